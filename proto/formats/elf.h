@@ -1,0 +1,49 @@
+/* The little of 64-bit ELF that identifies a module. Every offset in the file is checked. */
+#pragma once
+
+#include <elf.h>
+
+#include "proto/util/cursor.h"
+#include "proto/wire.h"
+
+struct build_id {
+	uint8_t size; /* 0: none */
+	uint8_t bytes[WIRE_MAX_BUILD_ID];
+};
+
+#define BUILD_ID_TEXT_SIZE (2 * WIRE_MAX_BUILD_ID + 1)
+
+/* Unused bytes are zeroed, so that an id can be a table's key. Too long an id becomes none. */
+struct build_id build_id_of(struct slice bytes);
+
+static inline struct slice build_id_bytes(const struct build_id *id)
+{
+	return (struct slice){id->bytes, id->size};
+}
+
+static inline bool build_id_equal(const struct build_id *a, const struct build_id *b)
+{
+	return slice_equal(build_id_bytes(a), build_id_bytes(b));
+}
+
+bool elf_header(struct slice file, Elf64_Ehdr *header);
+
+/* The program header table as bytes, and one entry of it. */
+struct slice elf_segments(struct slice file);
+bool elf_segment(struct slice segments, size_t index, Elf64_Phdr *segment);
+
+/* A section's content; empty if the file has none by that name. */
+struct slice elf_section(struct slice file, const char *name);
+
+/* The GNU build id among the notes of one segment or section. */
+struct build_id elf_notes_build_id(struct slice notes, uint64_t alignment);
+struct build_id elf_build_id(struct slice file);
+
+/* The id of something that has no build id: the XXH3-128 of its bytes. */
+struct build_id elf_content_id(struct slice file);
+
+/* What a module is known by: its build id, or else its content id. */
+struct build_id elf_module_id(struct slice file);
+
+/* The file name in .gnu_debuglink, or NULL, and the CRC-32 of that file. */
+const char *elf_debug_link(struct slice file, uint32_t *crc);

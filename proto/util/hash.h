@@ -1,0 +1,13 @@
+/* xxHash, compiled in, so that the runtime and the client library need no shared library for it. */
+#pragma once
+
+#include <stddef.h>
+#include <stdint.h>
+
+struct hash128 {
+	uint64_t low, high;
+};
+
+/* XXH3. Context ids and content ids are stored, so the function must never change. */
+uint64_t hash64(const void *bytes, size_t size, uint64_t seed);
+struct hash128 hash128(const void *bytes, size_t size);
