@@ -1,0 +1,26 @@
+pkg_check_modules(DAEMON_LIBRARIES REQUIRED IMPORTED_TARGET
+  libevent_core libevent_extra libevent_pthreads sqlite3>=3.38 libdw libelf zlib)
+find_library(LIBIBERTY iberty REQUIRED)
+
+# Makes the array `embedded_<name>` of daemon/embedded.h from the files that match a pattern.
+function(embed name pattern)
+  file(GLOB files CONFIGURE_DEPENDS ${PROJECT_SOURCE_DIR}/${pattern})
+  set(output ${CMAKE_CURRENT_BINARY_DIR}/embedded_${name}.c)
+  add_custom_command(OUTPUT ${output} DEPENDS ${files} embed.cmake VERBATIM
+    COMMAND ${CMAKE_COMMAND} -DNAME=${name} "-DFILES=${files}" -DOUTPUT=${output}
+            -P ${CMAKE_CURRENT_SOURCE_DIR}/embed.cmake)
+  target_sources(daemon PRIVATE ${output})
+endfunction()
+
+file(GLOB_RECURSE sources CONFIGURE_DEPENDS *.c)
+list(REMOVE_ITEM sources ${CMAKE_CURRENT_SOURCE_DIR}/main.c)
+add_library(daemon STATIC ${sources})
+embed(migrations "sql/[0-9]*.sql")
+embed(views sql/views.sql)
+target_link_libraries(daemon PRIVATE warnings
+  PUBLIC proto PkgConfig::DAEMON_LIBRARIES PkgConfig::JANSSON ${LIBIBERTY} Threads::Threads m)
+
+add_executable(memprofd main.c)
+target_link_libraries(memprofd PRIVATE warnings daemon)
+
+install(TARGETS memprofd)

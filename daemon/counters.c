@@ -1,0 +1,3 @@
+#include "daemon/counters.h"
+
+struct counters counters;

@@ -1,0 +1,17 @@
+/* What the stages of the daemon share. */
+#pragma once
+
+#include <event2/event.h>
+
+#include "daemon/config.h"
+#include "daemon/store/writer.h"
+#include "daemon/symbols/symbolizer.h"
+
+struct daemon {
+	const struct config *config;
+	char database_path[PATH_MAX];
+	int64_t started_ms;
+	struct event_base *base;
+	struct writer *writer;
+	struct symbolizer *symbolizer;
+};

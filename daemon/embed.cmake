@@ -1,0 +1,10 @@
+# Writes OUTPUT, a C file that holds FILES as the array embedded_<NAME>.
+set(code "#include \"daemon/embedded.h\"\n\nconst struct embedded_file embedded_${NAME}[] = {\n")
+foreach(file IN LISTS FILES)
+  get_filename_component(name ${file} NAME)
+  file(SIZE ${file} size)
+  file(READ ${file} hex HEX)
+  string(REGEX REPLACE "(..)" "\\\\x\\1" escaped "${hex}")
+  string(APPEND code "\t{\"${name}\", \"${escaped}\", ${size}},\n")
+endforeach()
+file(WRITE ${OUTPUT} "${code}\t{0},\n};\n")

@@ -1,0 +1,37 @@
+/* One request and its answer, apart from the connection, so that a worker can have it alone. */
+#pragma once
+
+#include <event2/buffer.h>
+#include <sys/queue.h>
+
+#include "daemon/query/report.h"
+
+#define JSON_TYPE "application/json"
+
+struct exchange {
+	TAILQ_ENTRY(exchange) link;
+	struct evhttp_request *http; /* the loop's own */
+	const char *method;
+	char *path, *query;
+	struct evbuffer *body;
+
+	int status;
+	const char *content_type;
+	const char *allowed; /* the method, for status 405 */
+	struct evbuffer *reply;
+};
+
+/* routes.c: sets the status and the reply. */
+void exchange_answer(struct exchange *exchange, const struct daemon *daemon, struct reader *reader);
+
+/* `error` is a negative errno. */
+void exchange_fail(struct exchange *exchange, int error, const struct problem *problem);
+
+/* Calls `set` for each decoded parameter of the query string, until one fails. */
+int exchange_parameters(const struct exchange *exchange,
+			int (*set)(void *argument, const char *name, const char *value,
+				   struct problem *problem),
+			void *argument, struct problem *problem);
+
+/* upload.c: takes one piece of a file for `symbols add`. */
+int upload_symbols(struct exchange *exchange, struct report *report);

@@ -1,0 +1,178 @@
+#include <errno.h>
+#include <event2/http.h>
+#include <stdlib.h>
+
+#include "daemon/http/exchange.h"
+#include "daemon/query/json.h"
+#include "proto/util/clock.h"
+
+#define MAX_REPLY_BYTES ((size_t)512 << 20)
+#define HTTP_INSUFFICIENT_STORAGE 507
+
+struct route {
+	const char *method, *path;
+	unsigned takes;
+	report_function *report;
+	int (*action)(struct exchange *exchange,
+		      struct report *report); /* reads its own parameters */
+};
+
+static const struct route routes[] = {
+	{"GET", "/v1/query", QUERY_TAKES, report_query, NULL},
+	{"GET", "/v1/show", SHOW_TAKES, report_show, NULL},
+	{"GET", "/v1/processes", PROCESSES_TAKES, report_processes, NULL},
+	{"GET", "/v1/status", 0, report_status, NULL},
+	{"POST", "/v1/symbols", 0, NULL, upload_symbols},
+};
+
+/* NULL if it holds a NUL, or without memory. */
+static char *decode(const char *text)
+{
+	size_t size;
+	char *decoded = evhttp_uridecode(text, 1, &size);
+
+	if (!decoded || strlen(decoded) == size)
+		return decoded;
+	free(decoded);
+	return NULL;
+}
+
+int exchange_parameters(const struct exchange *exchange,
+			int (*set)(void *argument, const char *name, const char *value,
+				   struct problem *problem),
+			void *argument, struct problem *problem)
+{
+	char *copy = strdup(exchange->query), *rest = copy, *pair;
+	int rc = copy ? 0 : problem_set(problem, -ENOMEM, "out of memory");
+
+	while (rc == 0 && (pair = strsep(&rest, "&"))) {
+		char *name, *value;
+
+		if (!pair[0])
+			continue;
+		name = decode(strsep(&pair, "="));
+		value = decode(pair ? pair : "");
+		rc = name && value ? set(argument, name, value, problem)
+				   : problem_set(problem, -EINVAL, "a parameter holds a NUL byte");
+		free(name);
+		free(value);
+	}
+	free(copy);
+	return rc;
+}
+
+struct parsing {
+	struct request *request;
+	unsigned takes;
+};
+
+static int set_parameter(void *argument, const char *name, const char *value,
+			 struct problem *problem)
+{
+	const struct parsing *parsing = argument;
+
+	return request_set(parsing->request, parsing->takes, name, value, problem);
+}
+
+static int add_to_reply(const char *bytes, size_t size, void *reply)
+{
+	return evbuffer_get_length(reply) > MAX_REPLY_BYTES ? -1 : evbuffer_add(reply, bytes, size);
+}
+
+static bool put_json(struct exchange *exchange, json_t *value)
+{
+	exchange->content_type = JSON_TYPE;
+	evbuffer_drain(exchange->reply, evbuffer_get_length(exchange->reply));
+	return json_dump_callback(value, add_to_reply, exchange->reply, JSON_COMPACT) == 0 &&
+	       evbuffer_add(exchange->reply, "\n", 1) == 0;
+}
+
+static int status_of(int error)
+{
+	switch (-error) {
+	case EINVAL:
+	case ENOEXEC:
+	case E2BIG:
+		return HTTP_BADREQUEST;
+	case ENOENT:
+		return HTTP_NOTFOUND;
+	case EOPNOTSUPP:
+		return HTTP_BADMETHOD;
+	case ETIMEDOUT:
+	case EBUSY:
+		return HTTP_SERVUNAVAIL;
+	case EDQUOT:
+		return HTTP_INSUFFICIENT_STORAGE;
+	default:
+		return HTTP_INTERNAL;
+	}
+}
+
+void exchange_fail(struct exchange *exchange, int error, const struct problem *problem)
+{
+	json_t *body = json_pack("{so so}", "error", json_any_text(problem->cause), "hint",
+				 problem->hint[0] ? json_any_text(problem->hint) : json_null());
+
+	exchange->status = status_of(error);
+	put_json(exchange, body);
+	json_decref(body);
+}
+
+static int refuse_path(const char *path, struct problem *problem)
+{
+	struct buf paths = {0};
+
+	for (size_t i = 0; i < COUNT_OF(routes); i++)
+		buf_printf(&paths, "%s%s", i ? ", " : "", routes[i].path);
+	problem_describe(problem, "there is no %.200s", path);
+	problem_hint(problem, "the routes are %s", buf_text(&paths));
+	buf_free(&paths);
+	return -ENOENT;
+}
+
+static int follow_route(struct exchange *exchange, struct report *report, struct request *request)
+{
+	const struct route *route = routes;
+	struct parsing parsing = {request, 0};
+	int rc;
+
+	while (strcmp(route->path, exchange->path) != 0)
+		if (++route == routes + COUNT_OF(routes))
+			return refuse_path(exchange->path, report->problem);
+	if (strcmp(route->method, exchange->method) != 0) {
+		exchange->allowed = route->method;
+		return problem_set(report->problem, -EOPNOTSUPP, "%s takes only %s", route->path,
+				   route->method);
+	}
+	if (route->action)
+		return route->action(exchange, report);
+	parsing.takes = route->takes;
+	if ((rc = exchange_parameters(exchange, set_parameter, &parsing, report->problem)) < 0 ||
+	    (rc = request_check(request, route->takes, report->problem)) < 0)
+		return rc;
+	return report_run(report, route->report);
+}
+
+void exchange_answer(struct exchange *exchange, const struct daemon *daemon, struct reader *reader)
+{
+	struct problem problem;
+	struct request request;
+	struct report report = {
+		.daemon = daemon, .reader = reader, .request = &request, .problem = &problem};
+	int rc;
+
+	json_ran_out();
+	request_init(&request, wall_ms());
+	exchange->status = HTTP_OK;
+	rc = follow_route(exchange, &report, &request);
+	if (rc == 0 && (json_ran_out() || !report.result))
+		rc = problem_set(&problem, -ENOMEM, "the daemon ran out of memory");
+	if (rc == 0 && !put_json(exchange, report.result)) {
+		rc = problem_set(&problem, -E2BIG, "the answer would be larger than 512 MiB");
+		problem_hint(&problem, "narrow the filter, or set a limit");
+	}
+	if (rc < 0)
+		exchange_fail(exchange, rc, &problem);
+	json_decref(report.result);
+	request_free(&request);
+}

@@ -1,0 +1,10 @@
+/* HTTP on the control socket. The loop reads and writes; workers answer. */
+#pragma once
+
+#include "daemon/daemon.h"
+
+struct http_server;
+
+int http_start(const struct daemon *daemon, int listening_fd, struct http_server **server,
+	       struct problem *problem);
+void http_stop(struct http_server *server);

@@ -1,0 +1,173 @@
+/* Hands merged changes to the writer, one set at a time, and answers the senders afterwards. */
+#include "daemon/counters.h"
+#include "daemon/ingest/internal.h"
+#include "daemon/timer.h"
+#include "proto/util/clock.h"
+
+/* Reports that arrive within this time share a commit. */
+#define COMMIT_SPACING_MS 200
+#define RETRY_MS 500
+/* Commit at once at the first size; stop reading at the second, until the writer has caught up. */
+#define COMMIT_AT_BYTES ((size_t)8 << 20)
+#define PAUSE_AT_BYTES ((size_t)32 << 20)
+
+static bool is_empty(const struct changes *changes)
+{
+	return !changes->processes.count;
+}
+
+static void set_paused(struct ingest *ingest, bool paused)
+{
+	struct connection *connection;
+
+	if (ingest->paused == paused)
+		return;
+	ingest->paused = paused;
+	counters.ingest_pauses += paused;
+	LIST_FOREACH (connection, &ingest->connections, link) {
+		if (paused)
+			event_del(connection->readable);
+		else
+			event_add(connection->readable, NULL);
+		if (!paused && connection->syncs_asked)
+			event_active(ingest->barrier, 0, 0);
+	}
+}
+
+/*
+ * After a failure, `writing` still holds its changes, which must be stored before any later ones.
+ */
+static void submit(struct ingest *ingest)
+{
+	if (is_empty(&ingest->writing)) {
+		ingest->writing = ingest->filling;
+		ingest->filling = changes_new();
+		ingest->commits_started++;
+		ingest->hurry = false;
+		set_paused(ingest, false);
+	}
+	ingest->last_commit_ms = monotonic_ms();
+	ingest->is_writing = true;
+	writer_submit(ingest->daemon->writer, &ingest->job);
+}
+
+void commit_soon(struct ingest *ingest)
+{
+	size_t bytes = changes_bytes(&ingest->filling);
+
+	if (bytes >= PAUSE_AT_BYTES)
+		set_paused(ingest, true);
+	if (!is_empty(&ingest->writing) || is_empty(&ingest->filling))
+		return;
+	if (ingest->hurry || bytes >= COMMIT_AT_BYTES)
+		timer_set(ingest->commit_timer, 0);
+	else if (!evtimer_pending(ingest->commit_timer, NULL))
+		timer_set(ingest->commit_timer,
+			  ingest->last_commit_ms + COMMIT_SPACING_MS - monotonic_ms());
+}
+
+static bool finish(struct ingest *ingest)
+{
+	struct connection *connection;
+
+	ingest->is_writing = false;
+	if (!writer_wait(ingest->daemon->writer, &ingest->job))
+		return false;
+	TABLE_FOREACH (struct process_change, change, &ingest->writing.processes)
+		if (change->reported)
+			change->key->committed_batch = change->status.batch;
+	if (ingest->writing.added_locations)
+		symbolizer_wake(ingest->daemon->symbolizer);
+	changes_clear(&ingest->writing, &ingest->catalog);
+	ingest->commits_done++;
+	LIST_FOREACH (connection, &ingest->connections, link)
+		connection_reply(connection);
+	return true;
+}
+
+static void on_timer(evutil_socket_t fd UNUSED, short events UNUSED, void *argument)
+{
+	struct ingest *ingest = argument;
+
+	if (!ingest->is_writing && !(is_empty(&ingest->writing) && is_empty(&ingest->filling)))
+		submit(ingest);
+}
+
+static void on_written(evutil_socket_t fd UNUSED, short events UNUSED, void *argument)
+{
+	struct ingest *ingest = argument;
+
+	if (finish(ingest))
+		commit_soon(ingest);
+	else
+		timer_set(ingest->commit_timer, RETRY_MS);
+}
+
+/*
+ * Answers SYNC: takes in all that anyone sent before it, and waits for the commit that holds that.
+ */
+static void on_barrier(evutil_socket_t fd UNUSED, short events UNUSED, void *argument)
+{
+	struct ingest *ingest = argument;
+	struct connection *connection;
+
+	if (ingest->paused)
+		return;
+	/* A SYNC that is read during the drain waits for the next one. */
+	LIST_FOREACH (connection, &ingest->connections, link) {
+		if (connection->syncs_asked)
+			connection->sync_commit = UINT64_MAX;
+		connection->syncs_waiting += connection->syncs_asked;
+		connection->syncs_asked = 0;
+	}
+	ingest_drain(ingest);
+	processes_sweep(ingest);
+	ingest->hurry = !is_empty(&ingest->filling);
+	LIST_FOREACH (connection, &ingest->connections, link) {
+		if (connection->sync_commit == UINT64_MAX)
+			connection->sync_commit = ingest->commits_started + ingest->hurry;
+		connection_reply(connection);
+	}
+	commit_soon(ingest);
+}
+
+static void wake_loop(struct writer_job *job)
+{
+	struct ingest *ingest = (void *)((char *)job - offsetof(struct ingest, job));
+
+	event_active(ingest->written, 0, 0);
+}
+
+bool commit_start(struct ingest *ingest)
+{
+	struct event_base *base = ingest->daemon->base;
+
+	ingest->filling = ingest->writing = changes_new();
+	ingest->job = (struct writer_job){
+		.write = changes_write, .done = wake_loop, .argument = &ingest->writing};
+	ingest->commit_timer = evtimer_new(base, on_timer, ingest);
+	ingest->written = evtimer_new(base, on_written, ingest);
+	ingest->barrier = evtimer_new(base, on_barrier, ingest);
+	return ingest->commit_timer && ingest->written && ingest->barrier;
+}
+
+bool commit_stop(struct ingest *ingest)
+{
+	if (ingest->is_writing)
+		finish(ingest);
+	while (!is_empty(&ingest->writing) || !is_empty(&ingest->filling)) {
+		submit(ingest);
+		if (!finish(ingest))
+			return false;
+	}
+	return true;
+}
+
+void commit_free(struct ingest *ingest)
+{
+	changes_clear(&ingest->filling, &ingest->catalog);
+	changes_clear(&ingest->writing, &ingest->catalog);
+	event_free_if_any(ingest->commit_timer);
+	event_free_if_any(ingest->written);
+	event_free_if_any(ingest->barrier);
+}

@@ -1,0 +1,222 @@
+/* One sender's socket: bytes and descriptors in, replies out. */
+#include <errno.h>
+#include <stdlib.h>
+#include <sys/ioctl.h>
+#include <unistd.h>
+
+#include "daemon/counters.h"
+#include "daemon/ingest/internal.h"
+#include "daemon/log.h"
+#include "daemon/timer.h"
+
+#define READ_BYTES ((size_t)120 << 10)
+#define FDS_PER_READ 16
+
+/* What one read came to. */
+enum {
+	READ_CLOSED = -1,
+	READ_NOTHING = 0,
+};
+
+void connection_close(struct connection *connection)
+{
+	LIST_REMOVE(connection, link);
+	counters.connections--;
+	session_free(connection->ingest, &connection->session);
+	event_free_if_any(connection->readable);
+	event_free_if_any(connection->writable);
+	close(connection->fd);
+	buf_free(&connection->input);
+	buf_free(&connection->output);
+	free(connection);
+}
+
+/* False if some is left. A peer that has gone may still have sent data, so errors close nothing. */
+static bool send_output(struct connection *connection)
+{
+	struct buf *output = &connection->output;
+	ssize_t sent =
+		output->size ? send(connection->fd, output->data, output->size, MSG_NOSIGNAL) : 0;
+
+	if (sent < 0 && errno != EAGAIN && errno != EINTR)
+		sent = (ssize_t)output->size;
+	buf_drop_front(output, (size_t)MAX(sent, 0));
+	if (output->size)
+		event_add(connection->writable, NULL);
+	return !output->size;
+}
+
+/* Replies are made only when the last are sent, so a peer that never reads costs no memory. */
+void connection_reply(struct connection *connection)
+{
+	const struct process *process = connection->session.process;
+	struct buf *output = &connection->output;
+
+	while (send_output(connection)) {
+		if (process && process->committed_batch > connection->acknowledged) {
+			wire_put_numbers(output, WIRE_ACK,
+					 &(uint64_t){(uint64_t)process->committed_batch}, 1);
+			if (buf_settle(output, 0))
+				connection->acknowledged = process->committed_batch;
+		} else if (connection->syncs_waiting &&
+			   connection->ingest->commits_done >= connection->sync_commit) {
+			wire_put_numbers(output, WIRE_SYNCED, NULL, 0);
+			connection->syncs_waiting -= buf_settle(output, 0);
+		}
+		if (!output->size)
+			return;
+	}
+}
+
+static void reject(struct connection *connection, const char *why)
+{
+	size_t start = connection->output.size;
+
+	counters.bad_messages++;
+	log_limited("closing the connection of pid %d, uid %u: %s", connection->peer.pid,
+		    connection->peer.uid, why);
+	wire_put_error(&connection->output, why);
+	buf_settle(&connection->output, start);
+	send_output(connection);
+	connection_close(connection);
+}
+
+static void keep_descriptors(struct connection *connection, struct msghdr *message)
+{
+	struct buf *unclaimed = &connection->session.unclaimed_fds;
+
+	for (struct cmsghdr *header = CMSG_FIRSTHDR(message); header;
+	     header = CMSG_NXTHDR(message, header)) {
+		if (header->cmsg_level != SOL_SOCKET || header->cmsg_type != SCM_RIGHTS)
+			continue;
+		for (size_t at = 0; CMSG_LEN(at) < header->cmsg_len; at += sizeof(int)) {
+			int fd;
+
+			memcpy(&fd, CMSG_DATA(header) + at, sizeof fd);
+			if (BUF_COUNT(unclaimed, int) >= MAX_UNCLAIMED_FDS ||
+			    !buf_push(unclaimed, &fd, sizeof fd)) {
+				counters.files_refused++;
+				close(fd);
+			}
+		}
+	}
+}
+
+static ssize_t receive(struct connection *connection)
+{
+	union {
+		struct cmsghdr header;
+		char space[CMSG_SPACE(FDS_PER_READ * sizeof(int))];
+	} control;
+	struct buf *input = &connection->input;
+	struct iovec data = {input->data + input->size, READ_BYTES};
+	struct msghdr message = {.msg_iov = &data,
+				 .msg_iovlen = 1,
+				 .msg_control = &control,
+				 .msg_controllen = sizeof control};
+	ssize_t size = recvmsg(connection->fd, &message, MSG_CMSG_CLOEXEC);
+
+	if (size > 0) {
+		input->size += (size_t)size;
+		counters.bytes_received += size;
+		keep_descriptors(connection, &message);
+	}
+	return size;
+}
+
+static const char *handle_input(struct connection *connection)
+{
+	struct buf *input = &connection->input;
+	struct cursor in = cursor_over((struct slice){input->data, input->size});
+	struct wire_message message;
+	const char *wrong;
+	int found;
+
+	while ((found = wire_next_message(&in, &message)) > 0)
+		if ((wrong = session_handle(connection, &message)))
+			return wrong;
+	buf_drop_front(input, input->size - in.left);
+	return found < 0 ? "a message is larger than 1 MiB, or this is not memprofd's protocol"
+			 : NULL;
+}
+
+/* Returns the number of bytes read, READ_NOTHING or READ_CLOSED. */
+static ssize_t read_once(struct connection *connection)
+{
+	const char *wrong = NULL;
+	ssize_t size;
+
+	if (!buf_reserve(&connection->input, READ_BYTES)) {
+		reject(connection, "out of memory");
+		return READ_CLOSED;
+	}
+	size = receive(connection);
+	if (size > 0) {
+		wrong = handle_input(connection);
+	} else if (size < 0 && (errno == EAGAIN || errno == EINTR)) {
+		size = READ_NOTHING;
+	} else if (connection->ingest->stopping) {
+		return READ_NOTHING; /* it stays open for its last acknowledgement */
+	} else if (connection->input.size) {
+		wrong = "the connection ended in the middle of a message";
+	} else {
+		connection_close(connection);
+		return READ_CLOSED;
+	}
+	if (wrong) {
+		reject(connection, wrong);
+		return READ_CLOSED;
+	}
+	if (!connection->input.size)
+		buf_free(&connection->input);
+	connection_reply(connection);
+	return size;
+}
+
+void connection_drain(struct connection *connection)
+{
+	int waiting = 0;
+	ssize_t size;
+
+	/* One read more than what waits, to find the end if it is there. */
+	ioctl(connection->fd, FIONREAD, &waiting);
+	while (waiting >= 0 && (size = read_once(connection)) > 0)
+		waiting -= (int)size;
+}
+
+static void on_readable(evutil_socket_t fd UNUSED, short events UNUSED, void *connection)
+{
+	read_once(connection);
+}
+
+static void on_writable(evutil_socket_t fd UNUSED, short events UNUSED, void *connection)
+{
+	connection_reply(connection);
+}
+
+void connection_open(struct ingest *ingest, int fd)
+{
+	struct connection *connection = calloc(1, sizeof *connection);
+	socklen_t size = sizeof connection->peer;
+
+	if (!connection) {
+		close(fd);
+		return;
+	}
+	connection->ingest = ingest;
+	connection->fd = fd;
+	session_init(&connection->session);
+	LIST_INSERT_HEAD(&ingest->connections, connection, link);
+	counters.connections++;
+	counters.connections_accepted++;
+	connection->readable =
+		event_new(ingest->daemon->base, fd, EV_READ | EV_PERSIST, on_readable, connection);
+	connection->writable =
+		event_new(ingest->daemon->base, fd, EV_WRITE, on_writable, connection);
+	if (!connection->readable || !connection->writable ||
+	    getsockopt(fd, SOL_SOCKET, SO_PEERCRED, &connection->peer, &size) < 0 ||
+	    (!ingest->paused && event_add(connection->readable, NULL) < 0))
+		connection_close(connection);
+	else if (counters.connections > MAX_CONNECTIONS)
+		reject(connection, "there are already 8192 connections");
+}

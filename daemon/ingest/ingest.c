@@ -1,0 +1,89 @@
+#include <errno.h>
+#include <stdlib.h>
+
+#include "daemon/ingest/internal.h"
+#include "daemon/listener.h"
+
+static void on_accept(struct evconnlistener *listener UNUSED, evutil_socket_t fd,
+		      struct sockaddr *address UNUSED, int size UNUSED, void *ingest)
+{
+	connection_open(ingest, fd);
+}
+
+static void accept_waiting(struct ingest *ingest)
+{
+	int listening = evconnlistener_get_fd(ingest->listener), fd;
+
+	for (int i = 0; i < MAX_CONNECTIONS &&
+			(fd = accept4(listening, NULL, NULL, SOCK_NONBLOCK | SOCK_CLOEXEC)) >= 0;
+	     i++)
+		connection_open(ingest, fd);
+}
+
+void ingest_drain(struct ingest *ingest)
+{
+	struct connection *connection, *next;
+
+	accept_waiting(ingest);
+	for (connection = LIST_FIRST(&ingest->connections); connection; connection = next) {
+		next = LIST_NEXT(connection, link);
+		/*
+		 * From here on a sender's write fails, so it knows to keep what we have not read.
+		 */
+		if (ingest->stopping)
+			shutdown(connection->fd, SHUT_RD);
+		connection_drain(connection);
+	}
+}
+
+static void free_ingest(struct ingest *ingest)
+{
+	ingest->stopping = true;
+	while (!LIST_EMPTY(&ingest->connections))
+		connection_close(LIST_FIRST(&ingest->connections));
+	if (ingest->listener)
+		evconnlistener_free(ingest->listener);
+	processes_stop(ingest);
+	commit_free(ingest);
+	catalog_free(&ingest->catalog);
+	buf_free(&ingest->records);
+	free(ingest);
+}
+
+int ingest_start(struct daemon *daemon, int listening_fd, struct ingest **out,
+		 struct problem *problem)
+{
+	struct ingest *ingest = calloc(1, sizeof *ingest);
+	int rc = problem_set(problem, -ENOMEM, "out of memory");
+
+	if (!ingest)
+		return rc;
+	ingest->daemon = daemon;
+	ingest->catalog = catalog_new();
+	ingest->listener = evconnlistener_new(daemon->base, on_accept, ingest,
+					      LEV_OPT_CLOSE_ON_EXEC, 0, listening_fd);
+	if (!commit_start(ingest) || !ingest->listener ||
+	    (rc = processes_start(ingest, problem)) < 0) {
+		free_ingest(ingest);
+		return rc;
+	}
+	evconnlistener_set_error_cb(ingest->listener, listener_pause);
+	*out = ingest;
+	return 0;
+}
+
+int ingest_stop(struct ingest *ingest, struct problem *problem)
+{
+	bool committed;
+
+	ingest->stopping = true;
+	ingest_drain(ingest);
+	committed = commit_stop(ingest);
+	free_ingest(ingest);
+	if (committed)
+		return 0;
+	problem_describe(problem, "stopped with data that could not be written");
+	problem_hint(problem,
+		     "fix the error above and start again; running programs will send theirs anew");
+	return -EIO;
+}

@@ -1,0 +1,99 @@
+/* What the files of the ingest stage share. All of it runs on the loop's thread. */
+#pragma once
+
+#include <sys/socket.h>
+
+#include "daemon/ingest/ingest.h"
+#include "daemon/store/changes.h"
+
+#define MAX_CONNECTIONS 8192
+/* Descriptors received ahead of their FILE messages, and files that wait for a valid batch. */
+#define MAX_UNCLAIMED_FDS 64
+#define MAX_WAITING_FILES 1024
+
+struct ingest {
+	struct daemon *daemon;
+	struct evconnlistener *listener;
+	LIST_HEAD(, connection) connections;
+	struct catalog catalog;
+	struct buf records; /* struct received_record, of the batch being read */
+
+	/* processes.c */
+	struct db db;
+	char boot_id[BOOT_ID_SIZE];
+	struct table watched;
+	struct event *sweep_timer;
+
+	/* commit.c */
+	struct changes filling, writing;
+	struct writer_job job;
+	bool is_writing, paused, stopping;
+	uint64_t commits_started, commits_done;
+	int64_t last_commit_ms;
+	bool hurry;
+	struct event *commit_timer, *written, *barrier;
+};
+
+/* What one connection has defined. */
+struct session {
+	struct process *process;
+	struct wire_schema schema;
+	struct table modules, stacks;
+	struct buf unclaimed_fds, waiting_files;
+};
+
+struct connection {
+	struct ingest *ingest;
+	LIST_ENTRY(connection) link;
+	int fd;
+	struct ucred peer;
+	struct event *readable, *writable;
+	struct buf input, output;
+	struct session session;
+	int64_t acknowledged;
+	/*
+	 * SYNCs not yet placed behind a commit, and those that wait for commit number
+	 * `sync_commit`.
+	 */
+	uint64_t syncs_asked, syncs_waiting, sync_commit;
+};
+
+/* connection.c */
+void connection_open(struct ingest *ingest, int fd);
+void connection_close(struct connection *connection);
+
+/* Reads all that the peer has sent so far. This may close the connection. */
+void connection_drain(struct connection *connection);
+
+/* Sends the acknowledgements and other replies that are due. */
+void connection_reply(struct connection *connection);
+
+/* session.c; session_handle returns NULL, or why the connection must close. */
+void session_init(struct session *session);
+void session_free(struct ingest *ingest, struct session *session);
+const char *session_handle(struct connection *connection, const struct wire_message *message);
+
+/* processes.c */
+int processes_start(struct ingest *ingest, struct problem *problem);
+void processes_stop(struct ingest *ingest);
+const char *processes_connect(struct ingest *ingest, const struct wire_hello *hello,
+			      const struct ucred *peer, struct process **process);
+void processes_disconnect(struct ingest *ingest, struct process *process);
+void processes_note_batch(struct ingest *ingest, struct process *process,
+			  const struct wire_batch *batch);
+
+/* Ends the processes that are gone. */
+void processes_sweep(struct ingest *ingest);
+
+/* commit.c */
+bool commit_start(struct ingest *ingest);
+
+/* Commits what is left, and returns whether that worked. */
+bool commit_stop(struct ingest *ingest);
+void commit_free(struct ingest *ingest);
+
+/* `filling` has changed. */
+void commit_soon(struct ingest *ingest);
+
+/* ingest.c: takes in every connection that waits, and all that has been sent. */
+void ingest_drain(struct ingest *ingest);

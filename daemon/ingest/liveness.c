@@ -1,0 +1,80 @@
+#include "daemon/ingest/liveness.h"
+
+#include <errno.h>
+#include <inttypes.h>
+#include <signal.h>
+#include <stdio.h>
+#include <stdlib.h>
+
+#include "proto/util/mapping.h"
+
+/* For a process in a pid namespace that the daemon cannot see into. */
+#define PRESUMED_GONE_MS (10 * MINUTE_MS)
+
+/* Fields of /proc/PID/stat, as proc(5) numbers them. */
+enum {
+	STAT_STATE = 3,
+	STAT_THREADS = 20,
+	STAT_START_TICKS = 22,
+};
+
+static bool read_small_file(const char *path, char *out, size_t size)
+{
+	int fd = mapping_open(path);
+	ssize_t got = fd < 0 ? -1 : read(fd, out, size - 1);
+
+	if (fd >= 0)
+		close(fd);
+	out[MAX(got, 0)] = '\0';
+	return got > 0;
+}
+
+void liveness_boot_id(char out[BOOT_ID_SIZE])
+{
+	read_small_file("/proc/sys/kernel/random/boot_id", out, BOOT_ID_SIZE);
+}
+
+/* UNKNOWN if /proc does not say. A main thread that has left is a zombie while the others run. */
+static int64_t read_stat(int64_t pid, bool *dead)
+{
+	char path[64], text[1024];
+	const char *field;
+	bool zombie = false;
+
+	snprintf(path, sizeof path, "/proc/%" PRId64 "/stat", pid);
+	if (!read_small_file(path, text, sizeof text) || !(field = strrchr(text, ')')))
+		return UNKNOWN;
+	for (int number = STAT_STATE; (field = strchr(field + 1, ' ')); number++) {
+		if (number == STAT_STATE)
+			zombie = field[1] == 'Z' || field[1] == 'X';
+		else if (number == STAT_THREADS)
+			*dead = zombie && strtol(field, NULL, 10) <= 1;
+		else if (number == STAT_START_TICKS)
+			return strtoll(field, NULL, 10);
+	}
+	return UNKNOWN;
+}
+
+int64_t liveness_start_ticks(int64_t pid)
+{
+	bool dead;
+
+	return pid == UNKNOWN ? UNKNOWN : read_stat(pid, &dead);
+}
+
+bool liveness_is_gone(const struct process *process, const char *boot_id, int64_t now_ms)
+{
+	bool dead = false;
+	int64_t start_ticks;
+
+	if (strcmp(process->boot_id, boot_id) != 0)
+		return true;
+	if (process->pid == UNKNOWN)
+		return !process->connections && now_ms - process->seen_ms > PRESUMED_GONE_MS;
+	if (kill((pid_t)process->pid, 0) < 0 && errno == ESRCH)
+		return true;
+	if (process->connections)
+		return false;
+	start_ticks = read_stat(process->pid, &dead);
+	return dead || (start_ticks != UNKNOWN && start_ticks != process->start_ticks);
+}

@@ -1,0 +1,11 @@
+/* Whether a process still exists, as far as this daemon can see. */
+#pragma once
+
+#include "daemon/store/catalog.h"
+
+void liveness_boot_id(char out[BOOT_ID_SIZE]);
+
+/* When the process with this pid started, in clock ticks since boot; or UNKNOWN. */
+int64_t liveness_start_ticks(int64_t pid);
+
+bool liveness_is_gone(const struct process *process, const char *boot_id, int64_t now_ms);

@@ -1,0 +1,232 @@
+/* A process's identity and state, across connections and restarts of the daemon. */
+#include <errno.h>
+#include <jansson.h>
+#include <stdlib.h>
+
+#include "daemon/ingest/internal.h"
+#include "daemon/ingest/liveness.h"
+#include "daemon/store/items.h"
+#include "daemon/timer.h"
+#include "proto/util/clock.h"
+#include "proto/util/text.h"
+
+#define SWEEP_EVERY_MS SECOND_MS
+/* A dying process closes its socket a moment before it is gone. */
+#define SWEEP_AFTER_DISCONNECT_MS 10
+
+/* Holds a reference to each stored process that has not ended. */
+struct watched {
+	struct process *key;
+};
+
+static bool has_ended(const struct process *process)
+{
+	return process->status.ended_ms != UNKNOWN;
+}
+
+static void watch(struct ingest *ingest, struct process *process)
+{
+	bool added;
+
+	if (!has_ended(process) && table_insert(&ingest->watched, &process, &added) && added)
+		catalog_hold(&process->item);
+}
+
+static void set_state(struct ingest *ingest, struct process *process, enum process_state state,
+		      int64_t ended_ms)
+{
+	struct process_status before = process->status;
+
+	process->status.state = state;
+	process->status.ended_ms = ended_ms;
+	if (changes_note_process(&ingest->filling, process))
+		commit_soon(ingest);
+	else
+		process->status = before;
+}
+
+void processes_sweep(struct ingest *ingest)
+{
+	int64_t now_ms = wall_ms();
+
+	for (size_t i = ingest->watched.count; i--;) {
+		struct watched *watched = table_at(&ingest->watched, i);
+		struct process *process = watched->key;
+
+		if (!has_ended(process) && liveness_is_gone(process, ingest->boot_id, now_ms))
+			set_state(ingest, process, PROCESS_LOST,
+				  MAX(process->seen_ms, process->status.reported_ms));
+		else if (process->connections || process->pid != UNKNOWN)
+			process->seen_ms = now_ms;
+		if (has_ended(process)) {
+			table_remove(&ingest->watched, watched);
+			catalog_release(&ingest->catalog, process);
+		}
+	}
+	timer_set(ingest->sweep_timer, SWEEP_EVERY_MS);
+}
+
+static void on_sweep(evutil_socket_t fd UNUSED, short events UNUSED, void *ingest)
+{
+	processes_sweep(ingest);
+}
+
+static void watch_stored(struct ingest *ingest)
+{
+	struct buf tokens = {0};
+
+	items_list_unended(&ingest->db, &tokens);
+	for (size_t at = 0; at < tokens.size; at += WIRE_PROCESS_ID_SIZE) {
+		struct process *process = db_allocated(
+			&ingest->db, catalog_process(&ingest->catalog, tokens.data + at));
+
+		if (process && items_load_process(&ingest->db, &ingest->catalog, process))
+			watch(ingest, process);
+		catalog_release(&ingest->catalog, process);
+	}
+	buf_free(&tokens);
+}
+
+int processes_start(struct ingest *ingest, struct problem *problem)
+{
+	int rc = db_open(&ingest->db, ingest->daemon->database_path, false, problem);
+
+	if (rc < 0)
+		return rc;
+	ingest->watched = TABLE_OF(struct watched);
+	liveness_boot_id(ingest->boot_id);
+	ingest->sweep_timer =
+		db_allocated(&ingest->db, evtimer_new(ingest->daemon->base, on_sweep, ingest));
+	watch_stored(ingest);
+	if (ingest->db.error)
+		return problem_set(problem, -EIO, "cannot read the stored processes: %s",
+				   ingest->db.message);
+	processes_sweep(ingest);
+	return 0;
+}
+
+void processes_stop(struct ingest *ingest)
+{
+	TABLE_FOREACH (struct watched, watched, &ingest->watched)
+		catalog_release(&ingest->catalog, watched->key);
+	table_free(&ingest->watched);
+	event_free_if_any(ingest->sweep_timer);
+	db_close(&ingest->db);
+}
+
+/* A JSON object with sorted keys, so that the same labels give the same text. */
+static char *labels_text(const struct wire_hello *hello)
+{
+	json_t *labels = json_object();
+	bool whole = true;
+	char *text;
+
+	for (size_t i = 0; whole && i < hello->label_count; i++) {
+		char *key = text_valid(hello->labels[i].key),
+		     *value = text_valid(hello->labels[i].value);
+
+		whole = json_object_set_new(labels, key, json_string(value)) == 0;
+		free(key);
+		free(value);
+	}
+	text = whole ? json_dumps(labels, JSON_COMPACT | JSON_SORT_KEYS) : NULL;
+	json_decref(labels);
+	return text;
+}
+
+static struct series *series_of(struct ingest *ingest, const struct wire_hello *hello, uid_t uid)
+{
+	char *service = text_valid(hello->service), *labels = labels_text(hello);
+	char build_id[BUILD_ID_TEXT_SIZE];
+	struct series_name name = {
+		.service = service,
+		.host = ingest->daemon->config->host,
+		.build_id = build_id,
+		.labels = labels,
+		.uid = uid,
+		.sample_bytes = hello->schema.sample_bytes,
+		.fields = wire_schema_fields(&hello->schema),
+		.histograms = hello->schema.histograms,
+	};
+	struct series *series;
+
+	text_hex(build_id, hello->build_id.data, hello->build_id.size);
+	series = service && labels ? catalog_series(&ingest->catalog, &name) : NULL;
+	free(service);
+	free(labels);
+	return series;
+}
+
+static const char *introduce(struct ingest *ingest, struct process *process,
+			     const struct wire_hello *hello, const struct ucred *peer)
+{
+	ingest->db.error = 0;
+	if (items_load_process(&ingest->db, &ingest->catalog, process))
+		return NULL;
+	if (ingest->db.error)
+		return "the daemon cannot read its database";
+	process->series = series_of(ingest, hello, peer->uid);
+	process->program = text_valid(hello->program);
+	process->pid = peer->pid > 0 ? peer->pid : UNKNOWN;
+	process->start_ticks = liveness_start_ticks(process->pid);
+	process->started_ms = MIN(hello->started_ms, wall_ms());
+	memcpy(process->boot_id, ingest->boot_id, sizeof process->boot_id);
+	process->status = (struct process_status){
+		PROCESS_RUNNING, process->started_ms, UNKNOWN, UNKNOWN, 0, 0};
+	return process->series && process->program ? NULL : "out of memory";
+}
+
+const char *processes_connect(struct ingest *ingest, const struct wire_hello *hello,
+			      const struct ucred *peer, struct process **out)
+{
+	struct process *process = catalog_process(&ingest->catalog, hello->process_id);
+	const char *wrong;
+
+	if (!process)
+		return "out of memory";
+	wrong = process->series ? NULL : introduce(ingest, process, hello, peer);
+	/*
+	 * A server that has dropped its privileges comes back as another user, with the same pid.
+	 */
+	if (!wrong && process->series->name.uid != peer->uid && process->pid != peer->pid)
+		wrong = "the process id belongs to another user";
+	if (wrong) {
+		catalog_release(&ingest->catalog, process);
+		return wrong;
+	}
+	process->connections++;
+	if (process->status.state == PROCESS_DISCONNECTED)
+		set_state(ingest, process, PROCESS_RUNNING, UNKNOWN);
+	*out = process;
+	return NULL;
+}
+
+void processes_disconnect(struct ingest *ingest, struct process *process)
+{
+	if (!--process->connections && process->status.batch && !has_ended(process) &&
+	    !ingest->stopping) {
+		process->seen_ms = wall_ms();
+		set_state(ingest, process, PROCESS_DISCONNECTED, UNKNOWN);
+		timer_set(ingest->sweep_timer, SWEEP_AFTER_DISCONNECT_MS);
+	}
+	catalog_release(&ingest->catalog, process);
+}
+
+void processes_note_batch(struct ingest *ingest, struct process *process,
+			  const struct wire_batch *batch)
+{
+	static const enum process_state states[] = {[WIRE_RUNNING] = PROCESS_RUNNING,
+						    [WIRE_GOODBYE] = PROCESS_EXITED,
+						    [WIRE_EXEC] = PROCESS_REPLACED};
+	const struct wire_status *status = &batch->status;
+
+	process->status.reported_ms = batch->time_ms;
+	process->status.batch = batch->number;
+	process->status.dropped = MAX(process->status.dropped, status->dropped);
+	process->status.exit_status =
+		status->ending == WIRE_GOODBYE ? status->exit_status : UNKNOWN;
+	/* This cannot fail: the batch has reserved the process's place. */
+	set_state(ingest, process, states[status->ending],
+		  status->ending == WIRE_RUNNING ? UNKNOWN : batch->time_ms);
+	watch(ingest, process);
+}

@@ -1,0 +1,258 @@
+/* The meaning of each message. */
+#include <unistd.h>
+
+#include "daemon/counters.h"
+#include "daemon/ingest/internal.h"
+#include "proto/util/clock.h"
+
+static const char no_memory[] = "out of memory";
+
+/* A module or a stack, by the id that this connection gave it. */
+struct definition {
+	uint64_t key;
+	void *item;
+};
+
+struct waiting_file {
+	const struct module *module;
+	int fd;
+};
+
+void session_init(struct session *session)
+{
+	*session = (struct session){.modules = TABLE_OF(struct definition),
+				    .stacks = TABLE_OF(struct definition)};
+}
+
+static void free_definitions(struct ingest *ingest, struct table *definitions)
+{
+	TABLE_FOREACH (struct definition, definition, definitions)
+		catalog_release(&ingest->catalog, definition->item);
+	table_free(definitions);
+}
+
+void session_free(struct ingest *ingest, struct session *session)
+{
+	for (size_t i = 0; i < BUF_COUNT(&session->unclaimed_fds, int); i++)
+		close(BUF_ITEMS(&session->unclaimed_fds, int)[i]);
+	for (size_t i = 0; i < BUF_COUNT(&session->waiting_files, struct waiting_file); i++)
+		close(BUF_ITEMS(&session->waiting_files, struct waiting_file)[i].fd);
+	buf_free(&session->unclaimed_fds);
+	buf_free(&session->waiting_files);
+	free_definitions(ingest, &session->stacks);
+	free_definitions(ingest, &session->modules);
+	if (session->process)
+		processes_disconnect(ingest, session->process);
+}
+
+static const char *handle_hello(struct connection *connection, struct slice payload)
+{
+	struct session *session = &connection->session;
+	struct wire_hello hello;
+	const char *wrong;
+
+	if (session->process)
+		return "a second greeting on one connection";
+	if ((wrong = wire_get_hello(payload, &hello)) ||
+	    (wrong = processes_connect(connection->ingest, &hello, &connection->peer,
+				       &session->process)))
+		return wrong;
+	session->schema = hello.schema;
+	connection->acknowledged = session->process->committed_batch;
+	wire_put_numbers(&connection->output, WIRE_WELCOME,
+			 (uint64_t[]){WIRE_VERSION, (uint64_t)connection->acknowledged}, 2);
+	return connection->output.failed ? no_memory : NULL;
+}
+
+static void *defined(const struct table *definitions, uint64_t id)
+{
+	const struct definition *definition = table_find(definitions, &id);
+
+	return definition ? definition->item : NULL;
+}
+
+/* Takes over the reference to `item`. */
+static const char *define(struct ingest *ingest, struct table *definitions, uint64_t id, void *item)
+{
+	bool added = false;
+	struct definition *definition = item ? table_insert(definitions, &id, &added) : NULL;
+
+	if (definition && added) {
+		definition->item = item;
+		return NULL;
+	}
+	catalog_release(&ingest->catalog, item);
+	return definition ? "an id is defined twice" : no_memory;
+}
+
+static int64_t owner(const struct session *session)
+{
+	return session->process->series->name.uid;
+}
+
+static const char *handle_module(struct ingest *ingest, struct session *session,
+				 struct slice payload)
+{
+	struct wire_module module;
+	const char *wrong = wire_get_module(payload, &module);
+
+	if (wrong)
+		return wrong;
+	if (session->modules.count == WIRE_MAX_MODULES)
+		return "more than 4096 modules on one connection";
+	return define(ingest, &session->modules, module.id,
+		      catalog_module(&ingest->catalog, owner(session), &module));
+}
+
+static const char *handle_file(struct session *session, struct slice payload)
+{
+	struct cursor in = cursor_over(payload);
+	struct waiting_file file = {defined(&session->modules, cursor_varint(&in)), -1};
+
+	if (!file.module)
+		return "a file belongs to a module that is not defined";
+	/* The kernel drops a descriptor when either side has too many. */
+	if (!session->unclaimed_fds.size)
+		return NULL;
+	file.fd = BUF_ITEMS(&session->unclaimed_fds, int)[0];
+	buf_drop_front(&session->unclaimed_fds, sizeof file.fd);
+	if (BUF_COUNT(&session->waiting_files, struct waiting_file) >= MAX_WAITING_FILES ||
+	    !buf_push(&session->waiting_files, &file, sizeof file)) {
+		counters.files_refused++;
+		close(file.fd);
+	}
+	return NULL;
+}
+
+static const char *handle_stack(struct ingest *ingest, struct session *session,
+				struct slice payload)
+{
+	struct stack_frame frames[WIRE_MAX_DEPTH];
+	struct wire_stack stack;
+	const char *wrong = wire_get_stack(payload, &stack);
+
+	if (wrong)
+		return wrong;
+	if (session->stacks.count == WIRE_MAX_STACKS)
+		return "more than 1048576 stacks on one connection";
+	for (size_t i = 0; i < stack.depth; i++) {
+		uint64_t module = stack.frames[i].module;
+
+		frames[i].address = stack.frames[i].address;
+		if (i && module == stack.frames[i - 1].module)
+			frames[i].module = frames[i - 1].module;
+		else
+			frames[i].module = module ? defined(&session->modules, module) : NULL;
+		if (module && !frames[i].module)
+			return "a stack uses a module that is not defined";
+	}
+	return define(
+		ingest, &session->stacks, stack.id,
+		catalog_stack(&ingest->catalog, owner(session), frames, stack.depth, stack.cut));
+}
+
+static const char *read_records(struct ingest *ingest, struct session *session,
+				struct wire_batch *batch)
+{
+	for (;;) {
+		struct received_record *received;
+		const char *wrong;
+		bool found;
+
+		if (!buf_reserve(&ingest->records, sizeof *received))
+			return no_memory;
+		received = memset(ingest->records.data + ingest->records.size, 0, sizeof *received);
+		wrong = wire_next_record(batch, &session->schema, &received->record, &found);
+		if (found)
+			ingest->records.size += sizeof *received;
+		if (wrong || !found)
+			return wrong;
+		if (BUF_COUNT(&ingest->records, struct received_record) > WIRE_MAX_RECORDS)
+			return "a batch has more than 4096 records";
+		if (!(received->stack = defined(&session->stacks, received->record.stack)))
+			return "a record uses a stack that is not defined";
+	}
+}
+
+static const char *merge_batch(struct ingest *ingest, struct process *process,
+			       const struct wire_batch *batch)
+{
+	size_t count = BUF_COUNT(&ingest->records, struct received_record);
+
+	if (batch->number <= process->status.batch) {
+		counters.duplicate_batches++;
+		return NULL;
+	}
+	if (process->status.state == PROCESS_EXITED)
+		return "a batch after the process's goodbye";
+	if (!changes_add_batch(&ingest->filling, process, batch->time_ms,
+			       ingest->daemon->config->window_ms,
+			       BUF_ITEMS(&ingest->records, struct received_record), count))
+		return no_memory;
+	counters.batches++;
+	counters.records += (int64_t)count;
+	processes_note_batch(ingest, process, batch);
+	return NULL;
+}
+
+static void hand_over_files(struct ingest *ingest, struct buf *waiting)
+{
+	for (size_t i = 0; i < BUF_COUNT(waiting, struct waiting_file); i++) {
+		const struct waiting_file *file = &BUF_ITEMS(waiting, struct waiting_file)[i];
+
+		symbolizer_offer(ingest->daemon->symbolizer, file->module->uid,
+				 &file->module->build_id, file->fd);
+	}
+	buf_free(waiting);
+}
+
+/* The whole batch is read and checked before any of it is merged. */
+static const char *handle_batch(struct ingest *ingest, struct session *session,
+				struct slice payload)
+{
+	struct wire_batch batch;
+	const char *wrong = wire_get_batch(payload, &batch);
+
+	if (wrong)
+		return wrong;
+	/* A process's time neither goes back nor runs ahead, whatever its clock does. */
+	batch.time_ms = MAX(MIN(batch.time_ms, wall_ms()), session->process->status.reported_ms);
+	if (!(wrong = read_records(ingest, session, &batch)) &&
+	    !(wrong = merge_batch(ingest, session->process, &batch)))
+		hand_over_files(ingest, &session->waiting_files);
+	for (size_t i = 0;
+	     session->schema.histograms && i < BUF_COUNT(&ingest->records, struct received_record);
+	     i++)
+		record_clear(&BUF_ITEMS(&ingest->records, struct received_record)[i].record);
+	buf_truncate(&ingest->records, 0);
+	return wrong;
+}
+
+const char *session_handle(struct connection *connection, const struct wire_message *message)
+{
+	struct session *session = &connection->session;
+	struct ingest *ingest = connection->ingest;
+
+	if (message->type == WIRE_HELLO)
+		return handle_hello(connection, message->payload);
+	if (message->type == WIRE_SYNC) {
+		connection->syncs_asked++;
+		event_active(ingest->barrier, 0, 0);
+		return NULL;
+	}
+	if (!session->process)
+		return "the first message is not a greeting";
+	switch (message->type) {
+	case WIRE_MODULE:
+		return handle_module(ingest, session, message->payload);
+	case WIRE_FILE:
+		return handle_file(session, message->payload);
+	case WIRE_STACK:
+		return handle_stack(ingest, session, message->payload);
+	case WIRE_BATCH:
+		return handle_batch(ingest, session, message->payload);
+	default:
+		return message->type >= WIRE_FIRST_OPTIONAL ? NULL
+							    : "a message has an unknown type";
+	}
+}

@@ -1,0 +1,62 @@
+#include "daemon/listener.h"
+
+#include <errno.h>
+#include <event2/event.h>
+#include <string.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include "daemon/counters.h"
+#include "daemon/log.h"
+#include "proto/places.h"
+
+#define BACKLOG 4096
+
+int listener_open(const char *directory, const char *name, mode_t mode, struct problem *problem)
+{
+	struct sockaddr_un address;
+	struct stat status;
+	int fd, rc;
+
+	if (!places_address(&address, directory, name)) {
+		problem_describe(problem, "%.300s is too long a path for a socket", directory);
+		problem_hint(problem, "pass a --runtime-dir of at most 90 bytes");
+		return -ENAMETOOLONG;
+	}
+	if (lstat(address.sun_path, &status) == 0 && S_ISSOCK(status.st_mode))
+		unlink(address.sun_path);
+	fd = socket(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC | SOCK_NONBLOCK, 0);
+	if (fd >= 0 && bind(fd, (const void *)&address, sizeof address) == 0 &&
+	    chmod(address.sun_path, mode) == 0 && listen(fd, BACKLOG) == 0)
+		return fd;
+	rc = -errno;
+	if (fd >= 0)
+		close(fd);
+	problem_describe(problem, "cannot listen on %s: %s", address.sun_path, strerror(-rc));
+	problem_hint(problem, "remove what is in the way, or pass another --runtime-dir");
+	return rc;
+}
+
+void listener_unlink(const char *directory, const char *name)
+{
+	struct sockaddr_un address;
+
+	if (places_address(&address, directory, name))
+		unlink(address.sun_path);
+}
+
+static void resume(evutil_socket_t fd UNUSED, short events UNUSED, void *listener)
+{
+	evconnlistener_enable(listener);
+}
+
+void listener_pause(struct evconnlistener *listener, void *argument UNUSED)
+{
+	const struct timeval pause = {.tv_usec = 200000};
+
+	counters.accept_pauses++;
+	log_limited("cannot accept a connection: %s; trying again shortly", strerror(errno));
+	if (event_base_once(evconnlistener_get_base(listener), -1, EV_TIMEOUT, resume, listener,
+			    &pause) == 0)
+		evconnlistener_disable(listener);
+}

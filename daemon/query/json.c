@@ -1,0 +1,214 @@
+#include "daemon/query/json.h"
+
+#include <inttypes.h>
+#include <math.h>
+#include <stdlib.h>
+
+#include "proto/util/text.h"
+#include "proto/util/units.h"
+
+struct location_frames {
+	int64_t key;
+	json_t *frames;
+};
+
+static __thread bool ran_out;
+
+static void *watched_malloc(size_t size)
+{
+	void *block = malloc(size);
+
+	ran_out |= !block;
+	return block;
+}
+
+void json_watch_memory(void)
+{
+	json_set_alloc_funcs(watched_malloc, free);
+	json_object_seed(0);
+}
+
+bool json_ran_out(void)
+{
+	bool result = ran_out;
+
+	ran_out = false;
+	return result;
+}
+
+json_t *json_optional(int64_t value)
+{
+	return value == UNKNOWN ? json_null() : json_integer(value);
+}
+
+json_t *json_optional_text(const char *text)
+{
+	return text ? json_string(text) : json_null();
+}
+
+json_t *json_time(int64_t ms)
+{
+	char text[TIME_TEXT_SIZE];
+
+	if (ms == UNKNOWN)
+		return json_null();
+	format_time(text, ms);
+	return json_string(text);
+}
+
+json_t *json_any_text(const char *text)
+{
+	char *valid = text_valid(slice_of_text(text));
+	json_t *string = json_string(valid);
+
+	ran_out |= !valid;
+	free(valid);
+	return string;
+}
+
+json_t *json_range(const struct range *range, int64_t now_ms)
+{
+	return json_pack("{so so}", "since", json_time(range->from_ms ? range->from_ms : UNKNOWN),
+			 "until", json_time(MAX(MIN(range->to_ms, now_ms), range->from_ms)));
+}
+
+static json_t *json_mib(const struct mib *mib)
+{
+	json_t *object, *histogram;
+
+	if (mib_is_empty(mib))
+		return json_null();
+	object = json_object();
+	for (size_t i = 0; i < MIB_FIELD_COUNT; i++)
+		json_object_set_new(object, mib_fields[i].name, json_optional(mib->field[i]));
+	histogram = mib->buckets ? json_array() : json_null();
+	for (size_t i = 0; i < mib->buckets; i++)
+		json_array_append_new(histogram, json_integer(mib->histogram[i]));
+	json_object_set_new(object, "AccessHistogram", histogram);
+	return object;
+}
+
+void json_frames_init(struct report *report)
+{
+	report->frames = TABLE_OF(struct location_frames);
+}
+
+void json_frames_free(struct report *report)
+{
+	TABLE_FOREACH (struct location_frames, entry, &report->frames)
+		json_decref(entry->frames);
+	table_free(&report->frames);
+}
+
+static json_t *json_frame(const struct stored_location *location, const struct stored_frame *frame)
+{
+	const struct stored_module *module = location->module;
+
+	return json_pack("{ss? ss? ss? so so sb ss? ss? so}", "function", frame->function,
+			 "linkage_name", frame->linkage_name, "file", frame->file, "line",
+			 json_optional(frame->line), "column", json_optional(frame->column),
+			 "inlined", frame->inlined, "module", module ? module->name : NULL,
+			 "build_id", module ? module->build_id : NULL, "address",
+			 module ? json_sprintf("0x%" PRIx64, location->address) : json_null());
+}
+
+static json_t *frames_at(struct report *report, int64_t id)
+{
+	struct location_frames *entry =
+		db_allocated(&report->reader->db, table_insert(&report->frames, &id, NULL));
+
+	if (entry && !entry->frames) {
+		const struct stored_location *location = reader_location(report->reader, id);
+
+		entry->frames = json_array();
+		for (size_t i = 0; i < location->count; i++)
+			json_array_append_new(entry->frames,
+					      json_frame(location, &location->frames[i]));
+	}
+	return entry ? entry->frames : NULL;
+}
+
+static void add_stack(json_t *object, struct report *report, int64_t handle)
+{
+	json_t *frames = json_array();
+	struct stored_context context;
+
+	reader_context(report->reader, handle, &context);
+	for (size_t i = 0; i < context.depth; i++)
+		json_array_extend(frames, frames_at(report, context.locations[i]));
+	json_object_set_new(object, "cut", json_boolean(context.cut));
+	json_object_set_new(object, "frames", frames);
+}
+
+static struct tally standard_error(const struct tally *tally)
+{
+	return (struct tally){.count = llround(fmin(sqrt(tally->count_variance), 0x1p62)),
+			      .bytes = llround(fmin(sqrt(tally->bytes_variance), 0x1p62))};
+}
+
+/* A NULL tally is unknown. */
+static void add_figures(json_t *object, const struct tally *allocated, const struct tally *live)
+{
+	json_object_set_new(object, "allocs",
+			    json_optional(allocated ? allocated->count : UNKNOWN));
+	json_object_set_new(object, "alloc_bytes",
+			    json_optional(allocated ? allocated->bytes : UNKNOWN));
+	json_object_set_new(object, "live_objects", json_optional(live ? live->count : UNKNOWN));
+	json_object_set_new(object, "live_bytes", json_optional(live ? live->bytes : UNKNOWN));
+}
+
+static void add_errors(json_t *object, const struct tally *allocated, const struct tally *live)
+{
+	struct tally allocated_error = allocated ? standard_error(allocated) : (struct tally){0};
+	struct tally live_error = live ? standard_error(live) : (struct tally){0};
+	json_t *errors = json_object();
+
+	add_figures(errors, allocated ? &allocated_error : NULL, live ? &live_error : NULL);
+	json_object_set_new(object, "standard_error", errors);
+}
+
+json_t *json_row(struct report *report, const struct profile *profile,
+		 const struct profile_row *row)
+{
+	const struct tally *allocated = profile->has_allocated ? &row->allocated : NULL;
+	const struct tally *live = row->has_live ? &row->live : NULL;
+	enum mib_class class = mib_classify(&row->measured, &report->request->thresholds);
+	json_t *object = json_object();
+
+	json_object_set_new(object, profile->group == GROUP_STACK ? "id" : "key",
+			    json_optional_text(row->name));
+	add_figures(object, allocated, live);
+	json_object_set_new(object, "accesses", json_optional(row->accesses));
+	json_object_set_new(object, "lifetime",
+			    json_optional(profile_value(profile, row, METRIC_LIFETIME)));
+	json_object_set_new(object, "samples",
+			    json_integer(allocated ? allocated->samples : row->live.samples));
+	add_errors(object, allocated, live);
+	json_object_set_new(object, "class", json_optional_text(mib_class_name(class)));
+	json_object_set_new(object, "mib", json_mib(&row->mib));
+	if (profile->group == GROUP_STACK)
+		add_stack(object, report, row->context);
+	return object;
+}
+
+void json_add_summary(json_t *result, struct report *report, const struct profile *profile)
+{
+	const struct tally *allocated = profile->has_allocated ? &profile->allocated : NULL;
+	const struct tally *live = profile->has_live ? &profile->live : NULL;
+	json_t *total = json_object(), *warnings = json_array();
+
+	add_figures(total, allocated, live);
+	if (profile->dropped)
+		json_array_append_new(warnings, json_sprintf("%" PRId64
+							     " allocations are missing: their "
+							     "processes had no room to record them",
+							     profile->dropped));
+	if (report->reader->saw_pending)
+		json_array_append_new(
+			warnings,
+			json_string("some symbols are still being looked up; ask again shortly"));
+	json_object_set_new(result, "range", json_range(&profile->range, report->request->now_ms));
+	json_object_set_new(result, "total", total);
+	add_errors(result, allocated, live);
+	json_object_set_new(result, "warnings", warnings);
+}

@@ -1,0 +1,35 @@
+#include "daemon/query/report.h"
+
+#include "daemon/query/json.h"
+#include "proto/util/clock.h"
+
+#define DEADLINE_MS (30 * SECOND_MS)
+#define SYMBOL_WAIT_MS (5 * SECOND_MS)
+
+static int run_once(struct report *report, report_function *function)
+{
+	int rc, read_rc;
+
+	json_decref(report->result);
+	report->result = NULL;
+	json_frames_init(report);
+	reader_begin(report->reader, monotonic_ms() + DEADLINE_MS);
+	rc = function(report);
+	json_frames_free(report);
+	read_rc = reader_end(report->reader, report->problem);
+	return read_rc < 0 ? read_rc : rc;
+}
+
+int report_run(struct report *report, report_function *function)
+{
+	struct symbolizer *symbolizer = report->daemon->symbolizer;
+	const struct reader *reader = report->reader;
+	bool was_busy = symbolizer_is_busy(symbolizer);
+	int rc = run_once(report, function);
+
+	if (!reader->saw_pending && !(was_busy && reader->saw_no_debug_info))
+		return rc;
+	symbolizer_wake(symbolizer);
+	symbolizer_settle(symbolizer, SYMBOL_WAIT_MS);
+	return run_once(report, function);
+}

@@ -1,0 +1,82 @@
+/* The daemon's own health. */
+#include <stdio.h>
+#include <stdlib.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include "daemon/counters.h"
+#include "daemon/directories.h"
+#include "daemon/query/json.h"
+
+static int64_t file_size(const char *path, const char *suffix)
+{
+	char whole[PATH_MAX];
+	struct stat status;
+
+	return path_format(whole, "%s%s", path, suffix) && stat(whole, &status) == 0
+		       ? status.st_size
+		       : 0;
+}
+
+static int64_t resident_bytes(void)
+{
+	FILE *file = fopen("/proc/self/statm", "re");
+	char line[128];
+	const char *pages = file && fgets(line, sizeof line, file) ? strchr(line, ' ') : NULL;
+
+	if (file)
+		fclose(file);
+	return pages ? strtoll(pages, NULL, 10) * sysconf(_SC_PAGESIZE) : UNKNOWN;
+}
+
+static json_t *json_stored(struct db *db)
+{
+	static const struct {
+		const char *name, *sql;
+	} counts[] = {
+		{"services", "SELECT count(DISTINCT service) FROM series"},
+		{"series", "SELECT count(*) FROM series"},
+		{"contexts", "SELECT count(*) FROM contexts"},
+		{"modules", "SELECT count(*) FROM modules"},
+		{"processes", "SELECT count(*) FROM processes"},
+		{"running_processes", "SELECT count(*) FROM processes WHERE ended_ms IS NULL"},
+		{"pending_addresses", "SELECT count(*) FROM locations WHERE pending"},
+		{"dropped_allocations", "SELECT CAST(total(dropped) AS INTEGER) FROM processes"},
+	};
+	json_t *stored = json_object();
+
+	for (size_t i = 0; i < COUNT_OF(counts); i++)
+		json_object_set_new(
+			stored, counts[i].name,
+			json_integer(db_integer(db, db_query(db, counts[i].sql, ""), 0)));
+	return stored;
+}
+
+static json_t *json_counters(void)
+{
+	json_t *object = json_object();
+
+#define X(name) json_object_set_new(object, #name, json_integer(counters.name));
+	COUNTERS(X)
+#undef X
+	return object;
+}
+
+int report_status(struct report *report)
+{
+	const struct daemon *daemon = report->daemon;
+	const char *path = daemon->database_path;
+	char error[256];
+
+	writer_last_error(daemon->writer, error, sizeof error);
+	report->result = json_pack(
+		"{ss si ss so sI so sI s{so sI so} so so}", "version", MEMPROFD_VERSION, "pid",
+		getpid(), "host", daemon->config->host, "started", json_time(daemon->started_ms),
+		"uptime", (json_int_t)MAX(report->request->now_ms - daemon->started_ms, 0),
+		"resident_bytes", json_optional(resident_bytes()), "window",
+		(json_int_t)daemon->config->window_ms, "database", "path", json_any_text(path),
+		"bytes", (json_int_t)file_size(path, "") + file_size(path, "-wal"), "error",
+		error[0] ? json_any_text(error) : json_null(), "stored",
+		json_stored(&report->reader->db), "counters", json_counters());
+	return 0;
+}

@@ -1,0 +1,122 @@
+/*
+ * The series, modules, stacks and processes that connections and uncommitted rows refer to. Each
+ * exists once, counts its references on the loop's thread, and never changes, so that the writer
+ * can read it. Every function that returns one gives the caller a reference, or NULL without
+ * memory.
+ */
+#pragma once
+
+#include "proto/formats/elf.h"
+#include "proto/util/hash.h"
+#include "proto/util/table.h"
+
+/* With this much in stacks, a new stack is counted in the overflow context. */
+#define CATALOG_MAX_STACK_BYTES ((size_t)128 << 20)
+
+struct catalog {
+	struct table items;
+	size_t stack_bytes;
+};
+
+enum item_kind {
+	ITEM_SERIES,
+	ITEM_MODULE,
+	ITEM_STACK,
+	ITEM_PROCESS,
+};
+
+struct item {
+	struct hash128 key;
+	enum item_kind kind;
+	size_t references;
+	/* The writer's own: the item's row, valid within one epoch. */
+	int64_t row;
+	uint64_t epoch;
+};
+
+struct series_name {
+	const char *service, *host, *build_id, *labels;
+	int64_t uid, sample_bytes, fields;
+	bool histograms, imported;
+};
+
+struct series {
+	struct item item;
+	struct series_name name;
+	char text[];
+};
+
+struct module {
+	struct item item;
+	int64_t uid;
+	struct build_id build_id;
+	char *path;
+};
+
+struct stack_frame {
+	struct module *module; /* or NULL */
+	uint64_t address;
+};
+
+struct stack {
+	struct item item;
+	uint64_t context_id;
+	int64_t uid;
+	bool cut;
+	size_t depth;
+	struct stack_frame frames[];
+};
+
+enum process_state {
+	PROCESS_RUNNING,
+	PROCESS_DISCONNECTED,
+	PROCESS_EXITED,
+	PROCESS_REPLACED, /* by exec */
+	PROCESS_LOST,	  /* gone without a goodbye */
+};
+
+extern const char *const process_state_names[PROCESS_LOST + 1];
+
+#define BOOT_ID_SIZE 37
+
+struct process_status {
+	enum process_state state;
+	int64_t reported_ms, ended_ms, exit_status, batch, dropped;
+};
+
+struct process {
+	struct item item;
+	uint8_t token[WIRE_PROCESS_ID_SIZE];
+	struct series *series;
+	char *program;
+	int64_t pid, start_ticks, started_ms;
+	char boot_id[BOOT_ID_SIZE];
+
+	/* The loop's own; the writer gets a copy of the status. */
+	struct process_status status;
+	int64_t committed_batch;
+	int64_t seen_ms; /* when it was last known to be alive */
+	size_t connections;
+};
+
+struct catalog catalog_new(void);
+
+/* All references must be gone. */
+void catalog_free(struct catalog *catalog);
+
+static inline void catalog_hold(struct item *item)
+{
+	item->references++;
+}
+
+/* Takes any of the four kinds, or NULL. */
+void catalog_release(struct catalog *catalog, void *item);
+
+struct series *catalog_series(struct catalog *catalog, const struct series_name *name);
+struct module *catalog_module(struct catalog *catalog, int64_t uid,
+			      const struct wire_module *module);
+struct stack *catalog_stack(struct catalog *catalog, int64_t uid, const struct stack_frame *frames,
+			    size_t depth, bool cut);
+
+/* A process is returned with no series if it is new, for the caller to fill in. */
+struct process *catalog_process(struct catalog *catalog, const uint8_t token[WIRE_PROCESS_ID_SIZE]);

@@ -1,0 +1,212 @@
+#include "daemon/store/items.h"
+
+#include <inttypes.h>
+#include <stdio.h>
+
+#include "daemon/store/columns.h"
+#include "proto/util/text.h"
+
+#define SERIES_COLUMNS \
+	"service, host, uid, build_id, labels, sample_bytes, fields, histograms, imported"
+#define SERIES_MARKS "?, ?, ?, ?, ?, ?, ?, ?, ?"
+
+static int64_t remember(struct item_writer *writer, struct item *item, int64_t row)
+{
+	item->row = row;
+	item->epoch = writer->epoch;
+	return row;
+}
+
+static int64_t last_row(struct db *db)
+{
+	return sqlite3_last_insert_rowid(db->handle);
+}
+
+static sqlite3_stmt *series_query(struct db *db, const char *sql, const struct series_name *name)
+{
+	return db_query(db, sql, "ttittiiii", name->service, name->host, name->uid, name->build_id,
+			name->labels, name->sample_bytes, name->fields, (int64_t)name->histograms,
+			(int64_t)name->imported);
+}
+
+int64_t items_series_row(struct item_writer *writer, struct series *series)
+{
+	static const char find[] =
+		"SELECT id FROM series WHERE (" SERIES_COLUMNS ") = (" SERIES_MARKS ")";
+	static const char insert[] =
+		"INSERT INTO series (" SERIES_COLUMNS ") VALUES (" SERIES_MARKS ")";
+	struct db *db = writer->db;
+	int64_t row;
+
+	if (series->item.epoch == writer->epoch)
+		return series->item.row;
+	if (!(row = db_integer(db, series_query(db, find, &series->name), 0))) {
+		db_step(db, series_query(db, insert, &series->name));
+		row = last_row(db);
+	}
+	return remember(writer, &series->item, row);
+}
+
+static int64_t module_row(struct item_writer *writer, struct module *module)
+{
+	char build_id[BUILD_ID_TEXT_SIZE];
+	struct db *db = writer->db;
+	int64_t row;
+
+	if (module->item.epoch == writer->epoch)
+		return module->item.row;
+	text_hex(build_id, module->build_id.bytes, module->build_id.size);
+	row = db_integer(db,
+			 db_query(db, "SELECT id FROM modules WHERE build_id = ? AND uid = ?", "ti",
+				  build_id, module->uid),
+			 0);
+	if (!row) {
+		db_run(db, "INSERT INTO modules (build_id, uid, name, path) VALUES (?, ?, ?, ?)",
+		       "titt", build_id, module->uid,
+		       module->path[0] ? text_basename(module->path) : build_id, module->path);
+		row = last_row(db);
+	}
+	return remember(writer, &module->item, row);
+}
+
+static int64_t location_row(struct item_writer *writer, const struct stack_frame *frame)
+{
+	int64_t module = module_row(writer, frame->module), address = (int64_t)frame->address;
+	struct db *db = writer->db;
+	int64_t row =
+		db_integer(db,
+			   db_query(db, "SELECT id FROM locations WHERE module = ? AND address = ?",
+				    "ii", module, address),
+			   0);
+
+	if (row)
+		return row;
+	db_run(db, "INSERT INTO locations (module, address) VALUES (?, ?)", "ii", module, address);
+	writer->added_locations = true;
+	return last_row(db);
+}
+
+static int64_t insert_context(struct item_writer *writer, const struct stack *stack,
+			      const char *hash)
+{
+	int64_t locations[WIRE_MAX_DEPTH];
+	struct buf list = {0};
+	const char *text;
+
+	for (size_t i = 0; i < stack->depth; i++)
+		locations[i] =
+			stack->frames[i].module ? location_row(writer, &stack->frames[i]) : 0;
+	columns_put_list(&list, locations, stack->depth);
+	text = buf_text(&list);
+	if (list.failed)
+		db_allocated(writer->db, NULL);
+	db_run(writer->db, "INSERT INTO contexts (hash, uid, cut, stack) VALUES (?, ?, ?, ?)",
+	       "tiit", hash, stack->uid, (int64_t)stack->cut, text);
+	buf_free(&list);
+	return last_row(writer->db);
+}
+
+int64_t items_context_row(struct item_writer *writer, struct stack *stack)
+{
+	struct db *db = writer->db;
+	char hash[17];
+	int64_t row;
+
+	if (stack->item.epoch == writer->epoch)
+		return stack->item.row;
+	snprintf(hash, sizeof hash, "%016" PRIx64, stack->context_id);
+	row = db_integer(db,
+			 db_query(db, "SELECT id FROM contexts WHERE hash = ? AND uid = ?", "ti",
+				  hash, stack->uid),
+			 0);
+	return remember(writer, &stack->item, row ? row : insert_context(writer, stack, hash));
+}
+
+static struct slice token_of(const struct process *process)
+{
+	return (struct slice){process->token, sizeof process->token};
+}
+
+int64_t items_write_process(struct item_writer *writer, struct process *process,
+			    const struct process_status *status)
+{
+	static const char upsert[] = "INSERT INTO processes (token, series, program, pid, boot_id, "
+				     "start_ticks, started_ms,"
+				     " reported_ms, ended_ms, state, exit_status, batch, dropped)"
+				     " VALUES (?, ?, ?, ?, ?, ?, ?, ?8, ?9, ?10, ?11, ?12, ?13) ON "
+				     "CONFLICT (token) DO UPDATE"
+				     " SET (reported_ms, ended_ms, state, exit_status, batch, "
+				     "dropped) = (?8, ?9, ?10, ?11, ?12, ?13)"
+				     " RETURNING id";
+	int64_t series = items_series_row(writer, process->series);
+	sqlite3_stmt *statement = db_query(
+		writer->db, upsert, "bitutuiiutuii", token_of(process), series, process->program,
+		process->pid, process->boot_id, process->start_ticks, process->started_ms,
+		status->reported_ms, status->ended_ms, process_state_names[status->state],
+		status->exit_status, status->batch, status->dropped);
+
+	return remember(writer, &process->item, db_integer(writer->db, statement, 0));
+}
+
+static enum process_state state_named(const char *name)
+{
+	for (size_t i = 0; name && i < COUNT_OF(process_state_names); i++)
+		if (strcmp(name, process_state_names[i]) == 0)
+			return (enum process_state)i;
+	return PROCESS_LOST;
+}
+
+static struct series *load_series(struct db *db, struct catalog *catalog, sqlite3_stmt *row)
+{
+	struct series_name name = {
+		.service = db_text(row, 0),
+		.host = db_text(row, 1),
+		.uid = sqlite3_column_int64(row, 2),
+		.build_id = db_text(row, 3),
+		.labels = db_text(row, 4),
+		.sample_bytes = sqlite3_column_int64(row, 5),
+		.fields = sqlite3_column_int64(row, 6),
+		.histograms = sqlite3_column_int(row, 7),
+		.imported = sqlite3_column_int(row, 8),
+	};
+	bool whole = name.service && name.host && name.build_id && name.labels;
+
+	return db_allocated(db, whole ? catalog_series(catalog, &name) : NULL);
+}
+
+bool items_load_process(struct db *db, struct catalog *catalog, struct process *process)
+{
+	sqlite3_stmt *row =
+		db_query(db,
+			 "SELECT " SERIES_COLUMNS
+			 ", program, pid, boot_id, start_ticks, started_ms, state, reported_ms,"
+			 " ended_ms, exit_status, batch, dropped FROM processes JOIN series ON "
+			 "series.id = series WHERE token = ?",
+			 "b", token_of(process));
+
+	if (!db_step(db, row))
+		return false;
+	process->series = load_series(db, catalog, row);
+	process->program = db_copy_text(db, row, 9);
+	process->pid = db_optional(row, 10);
+	snprintf(process->boot_id, sizeof process->boot_id, "%s", db_text(row, 11));
+	process->start_ticks = db_optional(row, 12);
+	process->started_ms = db_optional(row, 13);
+	process->status = (struct process_status){
+		state_named(db_text(row, 14)), db_optional(row, 15), db_optional(row, 16),
+		db_optional(row, 17),	       db_optional(row, 18), db_optional(row, 19)};
+	process->committed_batch = process->status.batch;
+	process->seen_ms = process->status.reported_ms;
+	sqlite3_reset(row);
+	return !db->error;
+}
+
+void items_list_unended(struct db *db, struct buf *tokens)
+{
+	sqlite3_stmt *row = db_query(db, "SELECT token FROM processes WHERE ended_ms IS NULL", "");
+
+	while (db_step(db, row))
+		if (sqlite3_column_bytes(row, 0) == WIRE_PROCESS_ID_SIZE &&
+		    !buf_push(tokens, sqlite3_column_blob(row, 0), WIRE_PROCESS_ID_SIZE))
+			db_allocated(db, NULL);
+}

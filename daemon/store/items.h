@@ -1,0 +1,23 @@
+/* The rows of the catalog's items. */
+#pragma once
+
+#include "daemon/store/catalog.h"
+#include "daemon/store/db.h"
+
+/* For the writer: each finds or inserts the item's row, and returns its id. */
+struct item_writer {
+	struct db *db;
+	uint64_t epoch;
+	bool added_locations;
+};
+
+int64_t items_series_row(struct item_writer *writer, struct series *series);
+int64_t items_context_row(struct item_writer *writer, struct stack *stack);
+int64_t items_write_process(struct item_writer *writer, struct process *process,
+			    const struct process_status *status);
+
+/* For the loop: fills in a new process from its row. False if it has none, or after an error. */
+bool items_load_process(struct db *db, struct catalog *catalog, struct process *process);
+
+/* Appends the tokens of the processes that have not ended. */
+void items_list_unended(struct db *db, struct buf *tokens);

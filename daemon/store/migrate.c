@@ -1,0 +1,65 @@
+#include "daemon/store/migrate.h"
+
+#include <errno.h>
+#include <inttypes.h>
+#include <stdio.h>
+
+#include "daemon/embedded.h"
+
+#define APPLICATION_ID 0x4d505246 /* "MPRF" */
+
+static int64_t latest_version(void)
+{
+	int64_t count = 0;
+
+	while (embedded_migrations[count].name)
+		count++;
+	return count;
+}
+
+static int refuse(struct db *db, const char *path, struct problem *problem)
+{
+	problem_describe(problem, "cannot use %s: %s", path, db->message);
+	if (db->error == SQLITE_NOTADB || db->error == SQLITE_CORRUPT)
+		problem_hint(problem, "restore a backup, or move the file away to start afresh");
+	else if (db->error == SQLITE_MISMATCH)
+		problem_hint(problem, "run the newer memprofd, or pass another --state-dir");
+	else
+		problem_hint(problem, "check the disk's free space and the file's permissions");
+	return -EIO;
+}
+
+static void apply_from(struct db *db, int64_t version)
+{
+	char stamp[128];
+
+	db_begin(db);
+	for (; embedded_migrations[version].name; version++)
+		db_script(db, embedded_migrations[version].content);
+	db_script(db, embedded_views[0].content);
+	snprintf(stamp, sizeof stamp, "PRAGMA application_id = %d; PRAGMA user_version = %" PRId64,
+		 APPLICATION_ID, version);
+	db_script(db, stamp);
+	db_end(db);
+}
+
+int migrate(struct db *db, const char *path, struct problem *problem)
+{
+	int64_t version = db_integer(db, db_query(db, "PRAGMA user_version", ""), 0);
+	int64_t application = db_integer(db, db_query(db, "PRAGMA application_id", ""), 0);
+	bool empty = !db_integer(db, db_query(db, "SELECT count(*) FROM sqlite_schema", ""), 0);
+
+	if (version < 0 || (application != APPLICATION_ID && (!empty || version)))
+		db_fail(db, SQLITE_NOTADB, "it is not a memprofd database");
+	if (version > latest_version())
+		db_fail(db, SQLITE_MISMATCH, "a newer release of memprofd wrote it");
+	if (empty)
+		db_script(db, "PRAGMA auto_vacuum = INCREMENTAL");
+	/* FULL, because a sender forgets a batch once it is acknowledged. */
+	db_script(db, "PRAGMA journal_mode = WAL; PRAGMA synchronous = FULL;"
+		      "PRAGMA journal_size_limit = 16777216; PRAGMA secure_delete = OFF;"
+		      "PRAGMA cache_size = -8192");
+	if (!db->error && version < latest_version())
+		apply_from(db, version);
+	return db->error ? refuse(db, path, problem) : 0;
+}

@@ -1,0 +1,39 @@
+/* Minute, hour and day rows: which of them exist, and which serve a time range. */
+#pragma once
+
+#include "daemon/store/db.h"
+
+enum {
+	RESOLUTION_FINEST = 0,
+	RESOLUTION_COARSEST = 2,
+	RESOLUTION_COUNT = 3,
+};
+
+#define RANGE_OPEN INT64_MAX
+
+struct resolution {
+	int64_t span_ms;
+	int64_t complete_since_ms;
+};
+
+struct range_piece {
+	int64_t resolution, from_ms, to_ms;
+};
+
+/* From `from_ms` up to but without `to_ms`, in the coarsest rows that serve. */
+struct range {
+	int64_t from_ms, to_ms;
+	size_t count;
+	struct range_piece pieces[2 * RESOLUTION_COUNT - 1];
+};
+
+static inline int64_t window_start(int64_t time_ms, int64_t span_ms)
+{
+	return time_ms - time_ms % span_ms;
+}
+
+void resolutions_read(struct db *db, struct resolution resolutions[RESOLUTION_COUNT]);
+
+/* Widens a range to whole stored windows. Either end may be UNKNOWN; an end past now is open. */
+struct range range_cover(const struct resolution resolutions[RESOLUTION_COUNT], int64_t since_ms,
+			 int64_t until_ms, int64_t now_ms);

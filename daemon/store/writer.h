@@ -1,0 +1,34 @@
+/* The one thread that writes to the database. Each job is one transaction. */
+#pragma once
+
+#include <sys/queue.h>
+
+#include "daemon/store/db.h"
+
+struct writer;
+
+/* `epoch` changes whenever row ids that a job remembered may have become wrong. */
+typedef void writer_function(struct db *db, uint64_t epoch, void *argument);
+
+struct writer_job {
+	writer_function *write;
+	void (*done)(struct writer_job *job); /* on the writer's thread; may be NULL */
+	void *argument;
+	bool finished, committed;
+	TAILQ_ENTRY(writer_job) link;
+};
+
+int writer_start(const char *path, int64_t window_ms, struct writer **writer,
+		 struct problem *problem);
+
+/* Finishes the jobs that are waiting first. */
+void writer_stop(struct writer *writer);
+
+void writer_submit(struct writer *writer, struct writer_job *job);
+
+/* Both block, and return whether the job was committed. */
+bool writer_wait(struct writer *writer, struct writer_job *job);
+bool writer_call(struct writer *writer, writer_function *write, void *argument);
+
+/* Why the last transaction failed; "" if it did not. */
+void writer_last_error(struct writer *writer, char *out, size_t size);

@@ -1,0 +1,172 @@
+/* The child's side of a lookup: picks the files that belong to the module, and answers. */
+#include <errno.h>
+#include <libiberty/demangle.h>
+#include <signal.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <sys/prctl.h>
+#include <sys/resource.h>
+#include <zlib.h>
+
+#include "daemon/symbols/child.h"
+#include "daemon/symbols/debug_info.h"
+#include "daemon/symbols/symbol_table.h"
+#include "proto/formats/elf.h"
+#include "proto/util/mapping.h"
+#include "proto/util/text.h"
+
+#define LOW_PRIORITY 5
+
+struct candidate {
+	struct slice content;
+	Elf *elf; /* NULL unless the file belongs to the module */
+	int fd;
+};
+
+static struct {
+	struct candidate files[CHILD_MAX_FILES];
+	size_t count;
+	struct debug_info debug_info;
+	struct buf symbols;
+} module;
+
+static void limit_self(rlim_t memory)
+{
+	prctl(PR_SET_PDEATHSIG, SIGKILL);
+	prctl(PR_SET_NAME, CHILD_NAME);
+	setpriority(PRIO_PROCESS, 0, LOW_PRIORITY);
+	setrlimit(RLIMIT_CORE, &(struct rlimit){0, 0});
+#if defined(__SANITIZE_ADDRESS__) || defined(__SANITIZE_THREAD__)
+	(void)memory; /* a sanitizer's shadow would count against it */
+#else
+	setrlimit(RLIMIT_DATA, &(struct rlimit){memory, memory});
+#endif
+}
+
+static bool has_id(struct slice content, const char *build_id)
+{
+	struct build_id id = elf_module_id(content);
+	char text[BUILD_ID_TEXT_SIZE];
+
+	text_hex(text, id.bytes, id.size);
+	return strcmp(text, build_id) == 0;
+}
+
+/* Without build ids, only the checksum in .gnu_debuglink ties a debug file to its module. */
+static bool is_linked(struct slice content)
+{
+	uint32_t crc;
+
+	for (size_t i = 0; i < module.count; i++)
+		if (module.files[i].elf && elf_debug_link(module.files[i].content, &crc) &&
+		    crc32_z(0, content.data, content.size) == crc)
+			return true;
+	return false;
+}
+
+static void open_files(char **paths, size_t count, const char *build_id)
+{
+	struct candidate *file;
+
+	elf_version(EV_CURRENT);
+	module.count = MIN(count, CHILD_MAX_FILES);
+	for (size_t i = 0; i < module.count; i++) {
+		file = &module.files[i];
+		file->fd = mapping_open(paths[i]);
+		file->content = mapping_of(file->fd);
+		if (has_id(file->content, build_id))
+			file->elf = elf_begin(file->fd, ELF_C_READ_MMAP, NULL);
+	}
+	for (file = module.files; file < module.files + module.count; file++)
+		if (!file->elf && file->content.size && is_linked(file->content))
+			file->elf = elf_begin(file->fd, ELF_C_READ_MMAP, NULL);
+}
+
+static void choose_sources(int quality)
+{
+	static const unsigned tables[] = {SHT_SYMTAB, SHT_DYNSYM};
+
+	for (size_t i = 0; quality == QUALITY_DEBUG_INFO && i < module.count; i++)
+		if (module.files[i].elf && debug_info_open(&module.debug_info, module.files[i].elf))
+			break;
+	for (size_t table = 0; table < COUNT_OF(tables); table++)
+		for (size_t i = 0; i < module.count; i++)
+			if (module.files[i].elf &&
+			    symbol_table_read(&module.symbols, module.files[i].elf, tables[table]))
+				return;
+}
+
+/* NULL unless the name is mangled. */
+static char *demangle(struct slice name)
+{
+	char *terminated = name.size && name.size <= MAX_SYMBOL_BYTES
+				   ? strndup((const char *)name.data, name.size)
+				   : NULL;
+	char *demangled =
+		terminated ? cplus_demangle(terminated, DMGL_AUTO | DMGL_PARAMS | DMGL_ANSI) : NULL;
+
+	free(terminated);
+	return demangled;
+}
+
+/* `symbol` may have a qualified name where DWARF has none, as for gcc's local C++ functions. */
+static void put_frame(struct buf *out, struct answer_frame frame, struct slice symbol)
+{
+	char *demangled = demangle(frame.linkage_name);
+
+	if (!demangled)
+		demangled = demangle(symbol);
+	if (demangled)
+		frame.function = slice_of_text(demangled);
+	else if (!frame.function.size)
+		frame.function = frame.linkage_name;
+	answer_put_frame(out, &frame);
+	free(demangled);
+}
+
+static void answer(struct buf *out, uint64_t address)
+{
+	struct answer_frame frames[MAX_INLINE_DEPTH];
+	size_t count = module.debug_info.dwarf
+			       ? debug_info_frames(&module.debug_info, address, frames)
+			       : 0;
+	const char *name = symbol_table_name(&module.symbols, address);
+	struct slice symbol = {(const uint8_t *)name, name ? strcspn(name, "@") : 0};
+	enum quality quality = QUALITY_DEBUG_INFO;
+
+	if (!count)
+		frames[0] = (struct answer_frame){0};
+	if (count <= 1 && !frames[0].linkage_name.size) {
+		frames[0].linkage_name = symbol;
+		count = count || name;
+		quality = count ? QUALITY_SYMBOL_TABLE : QUALITY_NONE;
+	}
+	buf_put_varint(out, quality);
+	buf_put_varint(out, count);
+	for (size_t i = 0; i < count; i++)
+		put_frame(out, frames[i], i + 1 == count ? symbol : (struct slice){0});
+}
+
+int child_main(int argc, char **argv)
+{
+	struct slice addresses = mapping_of(STDIN_FILENO);
+	struct cursor in = cursor_over(addresses);
+	struct buf out = {0};
+	bool whole;
+
+	if (argc < CHILD_ARG_FILES)
+		return 2;
+	limit_self(strtoull(argv[CHILD_ARG_MEMORY], NULL, 10));
+	open_files(argv + CHILD_ARG_FILES, (size_t)argc - CHILD_ARG_FILES,
+		   argv[CHILD_ARG_BUILD_ID]);
+	errno = 0;
+	choose_sources((int)strtol(argv[CHILD_ARG_QUALITY], NULL, 10));
+	/* libdw reports running out of memory as a file without DWARF. */
+	whole = !module.symbols.failed && (module.debug_info.dwarf || errno != ENOMEM);
+	while (whole && in.left)
+		answer(&out, cursor_fixed(&in, sizeof(uint64_t)));
+	whole = whole && !out.failed && out.size &&
+		fwrite(out.data, 1, out.size, stdout) == out.size && fflush(stdout) == 0;
+	buf_free(&out);
+	return !whole;
+}

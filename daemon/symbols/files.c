@@ -1,0 +1,233 @@
+#include "daemon/symbols/files.h"
+
+#include <errno.h>
+#include <glob.h>
+#include <inttypes.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <sys/sendfile.h>
+
+#include "daemon/counters.h"
+#include "daemon/directories.h"
+#include "daemon/log.h"
+#include "proto/util/clock.h"
+#include "proto/util/mapping.h"
+#include "proto/util/text.h"
+
+#define SYSTEM_DEBUG_FILES "/usr/lib/debug/.build-id"
+#define ABANDONED_AFTER_MS HOUR_MS
+/* What a file costs beside its content, so that the quota bounds their number too. */
+#define OVERHEAD_BYTES (16 * KIB)
+
+struct kept_file {
+	const char *path;
+	int64_t cost, used_ms;
+};
+
+static const char *owner_name(int64_t owner, char out[24])
+{
+	snprintf(out, 24, "%" PRId64, owner);
+	return owner == OWNER_ADDED ? "added" : out;
+}
+
+/* The files that match STATE/symbols/`directory`/`pattern`. Free them with globfree. */
+static glob_t find(const struct config *config, const char *directory, const char *pattern)
+{
+	struct buf escaped = {0};
+	glob_t found = {0};
+
+	for (const char *character = config->state_dir; *character; character++)
+		buf_printf(&escaped, strchr("*?[\\", *character) ? "\\%c" : "%c", *character);
+	buf_printf(&escaped, "/symbols/%s/%s", directory, pattern);
+	glob(buf_text(&escaped), 0, NULL, &found);
+	buf_free(&escaped);
+	return found;
+}
+
+static int64_t modified_ms(const struct stat *status)
+{
+	return status->st_mtim.tv_sec * SECOND_MS + status->st_mtim.tv_nsec / 1000000;
+}
+
+static void remove_incoming(const struct config *config, int64_t before_ms)
+{
+	glob_t found = find(config, "incoming", "*");
+	struct stat status;
+
+	for (size_t i = 0; i < found.gl_pathc; i++)
+		if (stat(found.gl_pathv[i], &status) == 0 && modified_ms(&status) < before_ms)
+			unlink(found.gl_pathv[i]);
+	globfree(&found);
+}
+
+void files_remove_abandoned(const struct config *config)
+{
+	remove_incoming(config, wall_ms() - ABANDONED_AFTER_MS);
+}
+
+void files_incoming_path(const struct config *config, const char *name, char out[PATH_MAX])
+{
+	path_format(out, "%s/symbols/incoming/%s", config->state_dir, name);
+}
+
+int files_prepare(const struct config *config, struct problem *problem)
+{
+	char path[PATH_MAX];
+	int rc;
+
+	files_incoming_path(config, "", path);
+	if ((rc = directory_create(path, 0700)) < 0) {
+		problem_describe(problem, "cannot create %.400s: %s", path, strerror(-rc));
+		problem_hint(problem, "check the state directory's permissions");
+		return rc;
+	}
+	remove_incoming(config, INT64_MAX);
+	return 0;
+}
+
+static void path_of(const struct config *config, const struct file_name *name, char out[PATH_MAX])
+{
+	char owner[24], build_id[BUILD_ID_TEXT_SIZE];
+
+	text_hex(build_id, name->build_id.bytes, name->build_id.size);
+	path_format(out, "%s/symbols/%s/%s/%" PRId64, config->state_dir,
+		    owner_name(name->owner, owner), build_id, name->size);
+}
+
+bool files_have(const struct config *config, const struct file_name *name)
+{
+	char path[PATH_MAX];
+
+	path_of(config, name, path);
+	return utimensat(AT_FDCWD, path, NULL, 0) == 0;
+}
+
+static int copy_and_check(const struct file_name *name, int from, int to, struct problem *problem)
+{
+	struct build_id claimed;
+	struct slice content;
+	Elf64_Ehdr header;
+	bool is_elf;
+
+	for (off_t offset = 0; offset < name->size;) {
+		ssize_t size = sendfile(to, from, &offset, (size_t)(name->size - offset));
+
+		if (size <= 0)
+			return problem_set(problem, -EIO, "%s",
+					   size ? strerror(errno) : "it shrank meanwhile");
+	}
+	content = mapping_of(to);
+	is_elf = elf_header(content, &header);
+	claimed = elf_build_id(content);
+	mapping_free(content);
+	if (!is_elf || (claimed.size && !build_id_equal(&claimed, &name->build_id)))
+		return problem_set(problem, -ENOEXEC, "it is not an ELF file of that build");
+	return fdatasync(to) == 0 ? 0 : problem_set(problem, -EIO, "%s", strerror(errno));
+}
+
+int files_receive(const struct file_name *name, int fd, const char *path, struct problem *problem)
+{
+	int copy = open(path, O_RDWR | O_CREAT | O_TRUNC | O_CLOEXEC, 0600), rc;
+
+	if (copy < 0)
+		return problem_set(problem, -EIO, "%s", strerror(errno));
+	rc = copy_and_check(name, fd, copy, problem);
+	close(copy);
+	return rc;
+}
+
+static int by_last_use(const void *left, const void *right)
+{
+	return ORDER(((const struct kept_file *)left)->used_ms,
+		     ((const struct kept_file *)right)->used_ms);
+}
+
+static void evict(const char *path)
+{
+	char directory[PATH_MAX];
+
+	counters.files_evicted++;
+	log_limited("removing %s to stay within symbol-quota", path);
+	unlink(path);
+	if (path_format(directory, "%.*s", (int)(text_basename(path) - path), path))
+		rmdir(directory);
+}
+
+static bool make_room(const struct config *config, const struct file_name *name)
+{
+	char owner[24];
+	glob_t found = find(config, owner_name(name->owner, owner), "*/*");
+	struct kept_file *files = calloc(found.gl_pathc + 1, sizeof *files);
+	int64_t total = name->size + OVERHEAD_BYTES;
+	bool may_evict = name->owner != OWNER_ADDED && total <= config->symbol_quota, fits;
+	size_t count = 0;
+	struct stat status;
+
+	for (size_t i = 0; files && i < found.gl_pathc; i++) {
+		if (stat(found.gl_pathv[i], &status) < 0)
+			continue;
+		files[count] = (struct kept_file){
+			found.gl_pathv[i], status.st_size + OVERHEAD_BYTES, modified_ms(&status)};
+		total += files[count++].cost;
+	}
+	if (count)
+		qsort(files, count, sizeof *files, by_last_use);
+	for (size_t i = 0; may_evict && i < count && total > config->symbol_quota; i++) {
+		evict(files[i].path);
+		total -= files[i].cost;
+	}
+	fits = files && total <= config->symbol_quota;
+	free(files);
+	globfree(&found);
+	return fits;
+}
+
+int files_keep(const struct config *config, const struct file_name *name, const char *path,
+	       struct problem *problem)
+{
+	char target[PATH_MAX], *slash;
+	int rc;
+
+	if (!files_have(config, name) && !make_room(config, name)) {
+		problem_describe(problem, "it does not fit in symbol-quota");
+		problem_hint(problem,
+			     "raise --symbol-quota, or remove files from %.300s/symbols/added",
+			     config->state_dir);
+		return -EDQUOT;
+	}
+	path_of(config, name, target);
+	slash = strrchr(target, '/');
+	*slash = '\0';
+	rc = directory_create(target, 0700);
+	*slash = '/';
+	if (rc < 0 || rename(path, target) < 0)
+		return problem_set(problem, -EIO, "%s", strerror(rc < 0 ? -rc : errno));
+	counters.files_stored++;
+	return 0;
+}
+
+static void list_owned(const struct config *config, int64_t owner, const char *build_id,
+		       struct buf *paths)
+{
+	char name[24], pattern[BUILD_ID_TEXT_SIZE + 2];
+	glob_t found;
+
+	snprintf(pattern, sizeof pattern, "%s/*", build_id);
+	found = find(config, owner_name(owner, name), pattern);
+	for (size_t i = 0; i < found.gl_pathc; i++) {
+		utimensat(AT_FDCWD, found.gl_pathv[i], NULL, 0);
+		buf_put(paths, found.gl_pathv[i], strlen(found.gl_pathv[i]) + 1);
+	}
+	globfree(&found);
+}
+
+void files_list(const struct config *config, int64_t uid, const char *build_id, struct buf *paths)
+{
+	char path[PATH_MAX];
+
+	list_owned(config, OWNER_ADDED, build_id, paths);
+	if (path_format(path, SYSTEM_DEBUG_FILES "/%.2s/%s.debug", build_id, build_id + 2) &&
+	    access(path, R_OK) == 0)
+		buf_put(paths, path, strlen(path) + 1);
+	list_owned(config, uid, build_id, paths);
+}
