@@ -1,0 +1,65 @@
+/* A command of memprofctl. Its record drives both the parsing and the help. */
+#pragma once
+
+#include <jansson.h>
+
+#include "proto/request.h"
+
+enum exit_status {
+	EXIT_DONE = 0,
+	EXIT_FAILED = 1,
+	EXIT_USAGE = 2,
+};
+
+struct command_option {
+	const char *name;
+	const char *value; /* its placeholder; NULL for a flag */
+	const char *help;
+	char letter;
+};
+
+struct given_option {
+	const char *name, *value;
+};
+
+struct invocation {
+	const struct command *command;
+	struct request request; /* the report's parameters, checked here and sent as `query` */
+	struct buf query;
+	struct buf options; /* struct given_option: the command's own, in order */
+	char **operands;
+	int operand_count;
+};
+
+struct command {
+	const char *name, *operands, *summary;
+	const char *description, *example;
+	unsigned takes;			      /* the sets of report parameters */
+	const struct command_option *options; /* ends with a NULL name; may be NULL */
+	bool operands_end_options;
+	int (*run)(struct invocation *invocation);
+	void (*print)(const struct invocation *invocation, json_t *answer); /* for run_report */
+};
+
+extern const struct command command_run, command_query, command_show, command_processes,
+	command_status, command_symbols;
+
+#define JSON_OPTION                           \
+	{                                     \
+		"json", NULL, "print JSON", 0 \
+	}
+
+/* For a report with no other option of its own. */
+extern const struct command_option report_options[];
+
+/* Parses the arguments after the command's name, and runs it. */
+int command_invoke(const struct command *command, int argc, char **argv);
+
+/* The last value given for one of the command's own options; "" for a flag; or NULL. */
+const char *invocation_option(const struct invocation *invocation, const char *name);
+
+/* Checks a report parameter and adds it to the query. Returns an exit status. */
+int invocation_set(struct invocation *invocation, const char *name, const char *value);
+
+/* Asks for GET /v1/COMMAND, and prints the answer. */
+int run_report(struct invocation *invocation);

@@ -1,0 +1,29 @@
+/* Finds the files behind a module, since the daemon may not be allowed to. */
+#pragma once
+
+#include "client/lib/stream.h"
+#include "proto/formats/elf.h"
+
+/* A module as the dynamic loader mapped it. */
+struct loaded_module {
+	uintptr_t bias;
+	struct build_id build_id;
+	uint64_t layout; /* a hash of its program headers */
+	bool is_program;
+};
+
+/* Describes the module that holds `address`, without a lock. Returns its link map, or NULL. */
+struct link_map *module_loaded_at(const void *address, struct loaded_module *module);
+
+/* The path to show for a module. */
+void module_path(const struct link_map *map, char out[PATH_MAX]);
+
+/*
+ * Opens the file that `module` was loaded from; -1 if it is gone or has been replaced. *id becomes
+ * what the module is known by, in either case.
+ */
+int module_open(const struct loaded_module *module, const char *path, struct build_id *id);
+
+/* Defines a module and sends `file`, which it takes over, and the debug file that it links to. */
+bool module_announce(struct stream *stream, uint64_t number, const struct build_id *id,
+		     const char *path, struct own_fd file);

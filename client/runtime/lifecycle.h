@@ -1,0 +1,7 @@
+/* The calls that end a process's image, or that need it to have one thread. */
+#pragma once
+
+/* Looks up libc's functions ahead of time: dlsym is not safe in a signal handler or after vfork. */
+void lifecycle_resolve(void);
+
+void lifecycle_watch_exit(void);

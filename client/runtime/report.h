@@ -1,0 +1,15 @@
+/* Turns the tables into reports. One thread at a time. */
+#pragma once
+
+#include "client/lib/stream.h"
+
+void report_init(void);
+
+/* The process's stream, or NULL before its first report. */
+struct stream *report_stream(void);
+
+/* Queues a report. While the daemon is behind, only a last one: the tables go on merging. */
+void report_make(enum wire_ending ending, int64_t exit_status, int descriptor_floor);
+
+/* Closes every descriptor. */
+void report_release(void);
