@@ -1,5 +1,5 @@
 pkg_check_modules(DAEMON_LIBRARIES REQUIRED IMPORTED_TARGET
-  libevent_core libevent_extra libevent_pthreads sqlite3>=3.38 libdw libelf zlib)
+  libevent_core libevent_extra libevent_pthreads sqlite3>=3.38 libdw libelf zlib inih libsystemd)
 find_library(LIBIBERTY iberty REQUIRED)
 
 # Makes the array `embedded_<name>` of daemon/embedded.h from the files that match a pattern.
@@ -14,11 +14,11 @@ endfunction()
 
 file(GLOB_RECURSE sources CONFIGURE_DEPENDS *.c)
 list(REMOVE_ITEM sources ${CMAKE_CURRENT_SOURCE_DIR}/main.c)
-add_library(daemon STATIC ${sources})
+add_library(daemon OBJECT ${sources})
 embed(migrations "sql/[0-9]*.sql")
 embed(views sql/views.sql)
 target_link_libraries(daemon PRIVATE warnings
-  PUBLIC proto PkgConfig::DAEMON_LIBRARIES PkgConfig::JANSSON ${LIBIBERTY} Threads::Threads m)
+  PUBLIC proto proto_formats PkgConfig::DAEMON_LIBRARIES PkgConfig::JANSSON ${LIBIBERTY} Threads::Threads m)
 
 add_executable(memprofd main.c)
 target_link_libraries(memprofd PRIVATE warnings daemon)

@@ -8,3 +8,5 @@ list(FILTER sources EXCLUDE REGEX "/util/memory\\.c$")
 add_library(proto_bare STATIC ${sources})
 target_link_libraries(proto_bare PRIVATE warnings)
 target_compile_options(proto_bare PRIVATE -ffunction-sections -fvisibility=hidden)
+
+add_library(proto_formats INTERFACE)

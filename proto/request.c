@@ -2,6 +2,7 @@
 
 #include <ctype.h>
 #include <errno.h>
+#include <math.h>
 #include <stdlib.h>
 
 #include "proto/util/text.h"
@@ -124,7 +125,59 @@ static const char *parse_context(struct request *request, const char *value)
 	return NULL;
 }
 
+static const char *set_density(float *density, const char *value)
+{
+	char *end;
+
+	*density = strtof(value, &end);
+	if (!isdigit((unsigned char)value[value[0] == '.']) || *end || isinf(*density))
+		return "accesses per byte per second, such as 0.05";
+	return NULL;
+}
+
+static const char *parse_cold_density(struct request *request, const char *value)
+{
+	return set_density(&request->thresholds.cold_density, value);
+}
+
+static const char *parse_hot_density(struct request *request, const char *value)
+{
+	return set_density(&request->thresholds.hot_density, value);
+}
+
+/* A bare number is in seconds, as clang takes it. */
+static const char *parse_cold_lifetime(struct request *request, const char *value)
+{
+	int64_t *ms = &request->thresholds.cold_lifetime_ms;
+
+	if (!parse_count(value, ms))
+		return parse_duration(value, ms) ? NULL : DURATION_FORMS;
+	*ms = saturating_multiply(*ms, SECOND_MS);
+	return NULL;
+}
+
+static const char *parse_format(struct request *request, const char *value)
+{
+	static const char *const names[] = {"memprof", "raw",	 "yaml", "text",
+					    "pprof",   "folded", "svg",	 NULL};
+	int format = index_of(names, value);
+
+	if (format < 0)
+		return "one of " FORMAT_NAMES;
+	request->format = names[format];
+	return NULL;
+}
+
+static const char *parse_terse(struct request *request, const char *value)
+{
+	request->terse = strcmp(value, "false") != 0;
+	return !request->terse || !value[0] || strcmp(value, "true") == 0 ? NULL : "true or false";
+}
+
 const struct parameter request_parameters[] = {
+	{"format", "NAME", "one of " FORMAT_NAMES, TAKES_FORMAT, false, parse_format},
+	{"terse", NULL, "with --format text, one line for each context", TAKES_FORMAT, false,
+	 parse_terse},
 	{"service", "NAME", "only this service", TAKES_FILTER, false, parse_service},
 	{"host", "NAME", "only this host", TAKES_FILTER, false, parse_host},
 	{"build", "ID", "only programs whose build id starts so", TAKES_FILTER, false, parse_build},
@@ -142,6 +195,12 @@ const struct parameter request_parameters[] = {
 	 false, parse_group},
 	{"limit", "N", "at most N rows, or 0 for all (default: 20)", TAKES_LIMIT, false,
 	 parse_limit},
+	{"cold-density", "X", "cold is under X accesses per byte per second (default: 0.05)",
+	 TAKES_THRESHOLDS, false, parse_cold_density},
+	{"cold-lifetime", "DUR", "and lives at least this long on average (default: 200s)",
+	 TAKES_THRESHOLDS, false, parse_cold_lifetime},
+	{"hot-density", "X", "hot is over X accesses per byte per second (default: 1000)",
+	 TAKES_THRESHOLDS, false, parse_hot_density},
 	{"context", "ID", NULL, TAKES_CONTEXT, false, parse_context},
 	{0},
 };
@@ -216,6 +275,16 @@ int request_check(const struct request *request, unsigned takes, struct problem 
 	if (filter->until_ms != UNKNOWN && filter->since_ms > filter->until_ms) {
 		problem_describe(problem, "the range ends before it starts");
 		problem_hint(problem, "since is the earlier time, as in --since 2h --until 1h");
+		return -EINVAL;
+	}
+	if (takes & TAKES_FORMAT && !request->format) {
+		problem_describe(problem, "no format is named");
+		problem_hint(problem, "give --format with one of " FORMAT_NAMES);
+		return -EINVAL;
+	}
+	if (request->terse && strcmp(request->format, "text") != 0) {
+		problem_describe(problem, "only the text format has a terse layout");
+		problem_hint(problem, "leave --terse out, or give --format text");
 		return -EINVAL;
 	}
 	if (takes & TAKES_CONTEXT && !request->context) {

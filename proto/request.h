@@ -7,6 +7,8 @@
 
 #define METRIC_NAMES "alloc-bytes, allocs, live-bytes, live-objects, accesses, lifetime"
 #define GROUP_NAMES "stack, line, function, module, service, host, build, label:KEY"
+#define FORMAT_NAMES "memprof, raw, yaml, text, pprof, folded, svg"
+#define SUMMARY_HEADER "Memprofd-Summary"
 #define REQUEST_DEFAULT_LIMIT 20
 
 enum metric {
@@ -48,6 +50,8 @@ struct request {
 	int64_t limit; /* 0: none */
 	char *context; /* the start of a context's id, in lower case */
 	struct thresholds thresholds;
+	const char *format;
+	bool terse;
 	uint64_t given; /* a bit for each parameter that was set */
 };
 
@@ -57,15 +61,21 @@ enum parameter_set {
 	TAKES_RANKING = 2,
 	TAKES_LIMIT = 4,
 	TAKES_CONTEXT = 8,
+	TAKES_THRESHOLDS = 16,
+	TAKES_FORMAT = 32,
 };
 
-#define QUERY_TAKES (TAKES_FILTER | TAKES_RANKING | TAKES_LIMIT)
-#define SHOW_TAKES (TAKES_FILTER | TAKES_CONTEXT)
+#define QUERY_TAKES (TAKES_FILTER | TAKES_RANKING | TAKES_LIMIT | TAKES_THRESHOLDS)
+#define SHOW_TAKES (TAKES_FILTER | TAKES_CONTEXT | TAKES_THRESHOLDS)
+#define COLD_TAKES (TAKES_FILTER | TAKES_LIMIT | TAKES_THRESHOLDS)
+#define EXPORT_TAKES (TAKES_FILTER | TAKES_FORMAT | TAKES_THRESHOLDS)
+#define SANSTATS_TAKES (TAKES_FILTER | TAKES_LIMIT)
+#define STATS_TAKES (TAKES_FILTER | TAKES_LIMIT)
 #define PROCESSES_TAKES (TAKES_FILTER | TAKES_LIMIT)
 
 struct parameter {
 	const char *name;
-	const char *value; /* its placeholder in the help */
+	const char *value; /* its placeholder in the help; NULL for a flag */
 	const char *help;
 	enum parameter_set set;
 	bool repeats;

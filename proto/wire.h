@@ -2,6 +2,7 @@
 #pragma once
 
 #include "proto/record.h"
+#include "proto/stats.h"
 #include "proto/util/buf.h"
 #include "proto/util/cursor.h"
 
@@ -89,9 +90,11 @@ struct wire_status {
 	enum wire_ending ending;
 	int64_t exit_status; /* or UNKNOWN */
 	int64_t dropped;     /* allocations so far that no record will hold */
+	bool has_stats;
+	struct stats stats;
 };
 
-#define WIRE_STATUS_RUNNING ((struct wire_status){WIRE_RUNNING, UNKNOWN, 0})
+#define WIRE_STATUS_RUNNING ((struct wire_status){.ending = WIRE_RUNNING, .exit_status = UNKNOWN})
 
 struct wire_batch {
 	int64_t number;
@@ -109,6 +112,7 @@ enum {
 	WIRE_PART_LIVE = 4,
 	WIRE_SECTION_RECORD = 1,
 	WIRE_SECTION_STATUS = 2,
+	WIRE_SECTION_STATS = 3,
 };
 
 /* Between a schema and a mask with bit (tag - 1) for each field. */

@@ -259,6 +259,21 @@ static const char *get_status(struct cursor *in, struct wire_status *status)
 	return in->failed ? cut_short : NULL;
 }
 
+static const char *get_stats(struct cursor *in, struct stats *stats)
+{
+	uint64_t count = cursor_varint(in);
+
+	for (size_t i = 0; i < STATS_FIELD_COUNT; i++)
+		stats->field[i] = i < count ? get_optional(in) : UNKNOWN;
+	for (; count > STATS_FIELD_COUNT && !in->failed; count--)
+		cursor_varint(in);
+	if ((stats->class_count = cursor_varint(in)) > STATS_CLASS_COUNT)
+		return "there are more than 53 size classes";
+	for (size_t i = 0; i < STATS_CLASS_COUNT; i++)
+		stats->by_class[i] = i < stats->class_count ? get_counter(in) : 0;
+	return in->failed ? cut_short : NULL;
+}
+
 const char *wire_next_record(struct wire_batch *batch, const struct wire_schema *schema,
 			     struct record *record, bool *found)
 {
@@ -271,6 +286,9 @@ const char *wire_next_record(struct wire_batch *batch, const struct wire_schema 
 		if (batch->sections.failed)
 			return cut_short;
 		if (tag == WIRE_SECTION_STATUS && (wrong = get_status(&in, &batch->status)))
+			return wrong;
+		batch->status.has_stats |= tag == WIRE_SECTION_STATS;
+		if (tag == WIRE_SECTION_STATS && (wrong = get_stats(&in, &batch->status.stats)))
 			return wrong;
 		if (tag == WIRE_SECTION_RECORD) {
 			*found = true;

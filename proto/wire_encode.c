@@ -176,6 +176,19 @@ void wire_put_record(struct buf *out, const struct wire_schema *schema, const st
 	end_section(out, start);
 }
 
+static void put_stats(struct buf *out, const struct stats *stats)
+{
+	size_t start = begin_section(out, WIRE_SECTION_STATS);
+
+	buf_put_varint(out, STATS_FIELD_COUNT);
+	for (size_t i = 0; i < STATS_FIELD_COUNT; i++)
+		put_optional(out, stats->field[i]);
+	buf_put_varint(out, stats->class_count);
+	for (size_t i = 0; i < stats->class_count; i++)
+		buf_put_varint(out, (uint64_t)stats->by_class[i]);
+	end_section(out, start);
+}
+
 void wire_put_status(struct buf *out, const struct wire_status *status)
 {
 	size_t start = begin_section(out, WIRE_SECTION_STATUS);
@@ -184,4 +197,6 @@ void wire_put_status(struct buf *out, const struct wire_status *status)
 	put_optional(out, status->exit_status);
 	buf_put_varint(out, (uint64_t)status->dropped);
 	end_section(out, start);
+	if (status->has_stats)
+		put_stats(out, &status->stats);
 }

@@ -180,3 +180,24 @@ CREATE TABLE levels (
     bytes_variance REAL NOT NULL,
     PRIMARY KEY (process, resolution, start_ms, context)
 ) STRICT, WITHOUT ROWID;
+
+-- Each process's allocator statistics, since it started, as of its last report.
+CREATE TABLE allocator_stats (
+    process INTEGER PRIMARY KEY,
+    resident_bytes INTEGER,
+    mallocs INTEGER,
+    malloced INTEGER,
+    malloced_overhead INTEGER,
+    frees INTEGER,
+    freed INTEGER,
+    real_frees INTEGER,
+    really_freed INTEGER,
+    reallocs INTEGER,
+    realloced INTEGER,
+    mmaps INTEGER,
+    mmaped INTEGER,
+    munmaps INTEGER,
+    munmaped INTEGER,
+    malloc_large INTEGER,
+    by_class TEXT  -- a JSON array: mallocs in each size class
+) STRICT;

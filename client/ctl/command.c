@@ -117,7 +117,8 @@ static int parse(struct invocation *invocation, const struct known_options *know
 					  code == ':' ? "%s needs a value" : "unknown option %s",
 					  argv[optind - 1]);
 		if (index < known->parameter_count)
-			status = invocation_set(invocation, known->all[index].name, optarg);
+			status = invocation_set(invocation, known->all[index].name,
+						optarg ? optarg : "true");
 		else
 			buf_put(&invocation->options,
 				&(struct given_option){known->all[index].name,

@@ -4,6 +4,7 @@
 #include <jansson.h>
 
 #include "proto/request.h"
+#include "proto/util/registry.h"
 
 enum exit_status {
 	EXIT_DONE = 0,
@@ -31,8 +32,16 @@ struct invocation {
 	int operand_count;
 };
 
+/* The headings of the help. */
+enum topic {
+	TOPIC_COLLECT,
+	TOPIC_ASK,
+	TOPIC_MAINTAIN,
+};
+
 struct command {
 	const char *name, *operands, *summary;
+	enum topic topic;
 	const char *description, *example;
 	unsigned takes;			      /* the sets of report parameters */
 	const struct command_option *options; /* ends with a NULL name; may be NULL */
@@ -41,8 +50,8 @@ struct command {
 	void (*print)(const struct invocation *invocation, json_t *answer); /* for run_report */
 };
 
-extern const struct command command_run, command_query, command_show, command_processes,
-	command_status, command_symbols;
+REGISTRY(commands, struct command);
+#define COMMAND(name) REGISTERED(commands, struct command, name##_command)
 
 #define JSON_OPTION                           \
 	{                                     \

@@ -11,6 +11,7 @@
 #define READ_BYTES ((size_t)256 << 10)
 #define HEAD_END "\r\n\r\n"
 #define LENGTH_HEADER "\r\nContent-Length:"
+#define SUMMARY_LINE "\r\n" SUMMARY_HEADER ":"
 #define UNRESERVED "ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789-._~"
 
 void control_put_parameter(struct buf *query, const char *name, const char *value)
@@ -49,10 +50,11 @@ static void read_to_end(int fd, struct buf *response)
 }
 
 /* Leaves only the body. Returns the HTTP status, or 0 if the response is not whole. */
-static long strip_head(struct buf *response)
+static long strip_head(struct buf *response, json_t **summary)
 {
 	const char *text = buf_text(response), *end = strstr(text, HEAD_END);
 	const char *length = strcasestr(text, LENGTH_HEADER), *code = strchr(text, ' ');
+	const char *line = strcasestr(text, SUMMARY_LINE);
 	size_t head_size;
 	long status;
 
@@ -62,6 +64,8 @@ static long strip_head(struct buf *response)
 	status = strtol(code, NULL, 10);
 	if (strtoull(length + strlen(LENGTH_HEADER), NULL, 10) != response->size - head_size)
 		return 0;
+	if (summary && line && line < end)
+		*summary = json_loads(line + strlen(SUMMARY_LINE), JSON_DISABLE_EOF_CHECK, NULL);
 	buf_drop_front(response, head_size);
 	return status;
 }
@@ -84,7 +88,7 @@ static void explain(long status, struct buf *body, struct problem *problem)
 }
 
 int control_ask(const char *route, struct buf *query, const struct slice *body, struct buf *answer,
-		struct problem *problem)
+		json_t **summary, struct problem *problem)
 {
 	int fd = socket_connect(CONTROL_SOCKET, TIMEOUT_MS, problem);
 	long status;
@@ -95,7 +99,7 @@ int control_ask(const char *route, struct buf *query, const struct slice *body, 
 	if (send_request(fd, route, query, body))
 		read_to_end(fd, answer);
 	close(fd);
-	if ((status = strip_head(answer)) == 200)
+	if ((status = strip_head(answer, summary)) == 200)
 		return EXIT_DONE;
 	explain(status, answer, problem);
 	buf_free(answer);
@@ -106,7 +110,7 @@ int control_ask_json(const char *route, struct buf *query, const struct slice *b
 		     json_t **answer, struct problem *problem)
 {
 	struct buf text;
-	int status = control_ask(route, query, body, &text, problem);
+	int status = control_ask(route, query, body, &text, NULL, problem);
 
 	if (status != EXIT_DONE)
 		return status;

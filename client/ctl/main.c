@@ -5,21 +5,36 @@
 
 #include "client/ctl/output.h"
 
-static const struct command *const commands[] = {
-	&command_run,	    &command_query,   &command_show,
-	&command_processes, &command_symbols, &command_status,
-};
+/* The command that follows `previous`, which may be NULL, in the alphabet. */
+static const struct command *next_command(const struct command *previous)
+{
+	const struct command *next = NULL;
+
+	REGISTRY_FOREACH (commands, struct command, each)
+		if ((!previous || strcmp(each->name, previous->name) > 0) &&
+		    (!next || strcmp(each->name, next->name) < 0))
+			next = each;
+	return next;
+}
 
 static void print_help(FILE *out)
 {
+	static const char *const topics[] = {"Collect profiles", "Ask about them",
+					     "Look after the daemon"};
+
 	fputs("Usage: memprofctl COMMAND [OPTION]...\n\n"
-	      "Profiles programs' heaps, and asks memprofd about them.\n\nCommands:\n",
+	      "Profiles programs' heaps, and asks memprofd about them.\n",
 	      out);
-	for (size_t i = 0; i < COUNT_OF(commands); i++)
-		fprintf(out, "  %-11s %s\n", commands[i]->name, commands[i]->summary);
+	for (size_t topic = 0; topic < COUNT_OF(topics); topic++) {
+		fprintf(out, "\n%s:\n", topics[topic]);
+		for (const struct command *each = NULL; (each = next_command(each));)
+			if (each->topic == topic)
+				fprintf(out, "  %-11s %s\n", each->name, each->summary);
+	}
 	fputs("\n'memprofctl COMMAND --help' explains each; --version prints the version.\n\n"
-	      "Example:\n  memprofd &\n  memprofctl run --service db -- sqlite3 :memory: < "
-	      "workload.sql\n"
+	      "Example:\n"
+	      "  memprofd &\n"
+	      "  memprofctl run --service db -- sqlite3 :memory: < workload.sql\n"
 	      "  memprofctl query --service db\n",
 	      out);
 }
@@ -29,8 +44,8 @@ static int refuse_command(const char *name)
 	struct problem problem;
 	struct buf names = {0};
 
-	for (size_t i = 0; i < COUNT_OF(commands); i++)
-		buf_printf(&names, "%s%s", i ? ", " : "", commands[i]->name);
+	for (const struct command *each = NULL; (each = next_command(each));)
+		buf_printf(&names, "%s%s", names.size ? ", " : "", each->name);
 	problem_describe(&problem, "unknown command '%s'", name);
 	problem_hint(&problem, "the commands are %s", buf_text(&names));
 	buf_free(&names);
@@ -58,9 +73,9 @@ static int dispatch(int argc, char **argv)
 		puts("memprofctl " MEMPROFD_VERSION);
 		return EXIT_DONE;
 	}
-	for (size_t i = 0; i < COUNT_OF(commands); i++)
-		if (strcmp(argv[0], commands[i]->name) == 0)
-			return command_invoke(commands[i], argc, argv);
+	REGISTRY_FOREACH (commands, struct command, command)
+		if (strcmp(argv[0], command->name) == 0)
+			return command_invoke(command, argc, argv);
 	return refuse_command(argv[0]);
 }
 

@@ -63,8 +63,9 @@ static void print_processes(const struct invocation *invocation, json_t *answer)
 	rows_print_remainder(answer);
 }
 
-const struct command command_processes = {
+COMMAND(processes) = {
 	.name = "processes",
+	.topic = TOPIC_ASK,
 	.summary = "list the profiled processes and how they ended",
 	.description =
 		"Lists profiled processes, the running ones first. LIVE is what each held at its\n"

@@ -91,8 +91,9 @@ static void print_query(const struct invocation *invocation, json_t *answer)
 		     "bytes");
 }
 
-const struct command command_query = {
+COMMAND(query) = {
 	.name = "query",
+	.topic = TOPIC_ASK,
 	.summary = "list what allocates or holds the most",
 	.description = "Lists the call stacks, or groups of them, that allocate or hold the most.\n"
 		       "ERROR is the standard error of a sampled figure. LIVE and BLOCKS are what "

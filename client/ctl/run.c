@@ -140,8 +140,9 @@ static int run_program(struct invocation *invocation)
 	return supervise_mimic(status);
 }
 
-const struct command command_run = {
+COMMAND(run) = {
 	.name = "run",
+	.topic = TOPIC_COLLECT,
 	.operands = "-- COMMAND [ARGUMENT]...",
 	.summary = "run a program, and stream its heap profile to the daemon",
 	.description =

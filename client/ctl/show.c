@@ -98,8 +98,9 @@ static int run_show(struct invocation *invocation)
 	return status == EXIT_DONE ? run_report(invocation) : status;
 }
 
-const struct command command_show = {
+COMMAND(show) = {
 	.name = "show",
+	.topic = TOPIC_ASK,
 	.operands = "CONTEXT",
 	.summary = "show one context's stack and statistics",
 	.description = "Shows one context in full. CONTEXT is its id from 'memprofctl query', or "

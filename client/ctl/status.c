@@ -40,8 +40,9 @@ static void print_status(const struct invocation *invocation UNUSED, json_t *sta
 	print_numbers("Since the start", json_object_get(status, "counters"));
 }
 
-const struct command command_status = {
+COMMAND(status) = {
 	.name = "status",
+	.topic = TOPIC_MAINTAIN,
 	.summary = "show the daemon's health",
 	.description =
 		"Shows whether the daemon works, what it has stored, and what it has refused.",

@@ -87,8 +87,9 @@ static int run_symbols(struct invocation *invocation)
 	return status;
 }
 
-const struct command command_symbols = {
+COMMAND(symbols) = {
 	.name = "symbols",
+	.topic = TOPIC_COLLECT,
 	.operands = "add FILE...",
 	.summary = "add debug files, to name frames already stored and to come",
 	.description = "Gives the daemon unstripped executables, libraries or debug files. Each is "

@@ -142,7 +142,8 @@ static int measure_live_blocks(struct memprofd *profile)
 
 static int report(struct memprofd *profile, enum wire_ending ending)
 {
-	struct wire_status status = {ending, UNKNOWN, profile->dropped};
+	struct wire_status status = {
+		.ending = ending, .exit_status = UNKNOWN, .dropped = profile->dropped};
 	int rc = measure_live_blocks(profile);
 
 	profile->next_report_ms = monotonic_ms() + profile->interval_ms;

@@ -80,7 +80,8 @@ static void report_context(struct context *context, int side)
 
 void report_make(enum wire_ending ending, int64_t exit_status, int descriptor_floor)
 {
-	struct wire_status status = {ending, exit_status, this_process.dropped};
+	struct wire_status status = {
+		.ending = ending, .exit_status = exit_status, .dropped = this_process.dropped};
 	int side;
 
 	if (!report.has_stream && !start_stream(descriptor_floor))

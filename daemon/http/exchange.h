@@ -18,6 +18,7 @@ struct exchange {
 	int status;
 	const char *content_type;
 	const char *allowed; /* the method, for status 405 */
+	char *summary;	     /* of a reply that is not JSON */
 	struct evbuffer *reply;
 };
 
@@ -32,6 +33,3 @@ int exchange_parameters(const struct exchange *exchange,
 			int (*set)(void *argument, const char *name, const char *value,
 				   struct problem *problem),
 			void *argument, struct problem *problem);
-
-/* upload.c: takes one piece of a file for `symbols add`. */
-int upload_symbols(struct exchange *exchange, struct report *report);

@@ -9,21 +9,7 @@
 #define MAX_REPLY_BYTES ((size_t)512 << 20)
 #define HTTP_INSUFFICIENT_STORAGE 507
 
-struct route {
-	const char *method, *path;
-	unsigned takes;
-	report_function *report;
-	int (*action)(struct exchange *exchange,
-		      struct report *report); /* reads its own parameters */
-};
-
-static const struct route routes[] = {
-	{"GET", "/v1/query", QUERY_TAKES, report_query, NULL},
-	{"GET", "/v1/show", SHOW_TAKES, report_show, NULL},
-	{"GET", "/v1/processes", PROCESSES_TAKES, report_processes, NULL},
-	{"GET", "/v1/status", 0, report_status, NULL},
-	{"POST", "/v1/symbols", 0, NULL, upload_symbols},
-};
+REGISTRY(routes, struct route);
 
 /* NULL if it holds a NUL, or without memory. */
 static char *decode(const char *text)
@@ -87,6 +73,16 @@ static bool put_json(struct exchange *exchange, json_t *value)
 	       evbuffer_add(exchange->reply, "\n", 1) == 0;
 }
 
+static bool put_answer(struct exchange *exchange, const struct report *report)
+{
+	if (!report->content_type)
+		return put_json(exchange, report->result);
+	exchange->content_type = report->content_type;
+	exchange->summary = json_dumps(report->result, JSON_COMPACT | JSON_ENSURE_ASCII);
+	return report->body.size <= MAX_REPLY_BYTES &&
+	       evbuffer_add(exchange->reply, report->body.data, report->body.size) == 0;
+}
+
 static int status_of(int error)
 {
 	switch (-error) {
@@ -122,8 +118,8 @@ static int refuse_path(const char *path, struct problem *problem)
 {
 	struct buf paths = {0};
 
-	for (size_t i = 0; i < COUNT_OF(routes); i++)
-		buf_printf(&paths, "%s%s", i ? ", " : "", routes[i].path);
+	REGISTRY_FOREACH (routes, struct route, route)
+		buf_printf(&paths, "%s%s", paths.size ? ", " : "", route->path);
 	problem_describe(problem, "there is no %.200s", path);
 	problem_hint(problem, "the routes are %s", buf_text(&paths));
 	buf_free(&paths);
@@ -132,13 +128,15 @@ static int refuse_path(const char *path, struct problem *problem)
 
 static int follow_route(struct exchange *exchange, struct report *report, struct request *request)
 {
-	const struct route *route = routes;
+	const struct route *route = NULL;
 	struct parsing parsing = {request, 0};
 	int rc;
 
-	while (strcmp(route->path, exchange->path) != 0)
-		if (++route == routes + COUNT_OF(routes))
-			return refuse_path(exchange->path, report->problem);
+	REGISTRY_FOREACH (routes, struct route, each)
+		if (strcmp(each->path, exchange->path) == 0)
+			route = each;
+	if (!route)
+		return refuse_path(exchange->path, report->problem);
 	if (strcmp(route->method, exchange->method) != 0) {
 		exchange->allowed = route->method;
 		return problem_set(report->problem, -EOPNOTSUPP, "%s takes only %s", route->path,
@@ -165,14 +163,15 @@ void exchange_answer(struct exchange *exchange, const struct daemon *daemon, str
 	request_init(&request, wall_ms());
 	exchange->status = HTTP_OK;
 	rc = follow_route(exchange, &report, &request);
-	if (rc == 0 && (json_ran_out() || !report.result))
+	if (rc == 0 && (json_ran_out() || !report.result || report.body.failed))
 		rc = problem_set(&problem, -ENOMEM, "the daemon ran out of memory");
-	if (rc == 0 && !put_json(exchange, report.result)) {
+	if (rc == 0 && !put_answer(exchange, &report)) {
 		rc = problem_set(&problem, -E2BIG, "the answer would be larger than 512 MiB");
 		problem_hint(&problem, "narrow the filter, or set a limit");
 	}
 	if (rc < 0)
 		exchange_fail(exchange, rc, &problem);
 	json_decref(report.result);
+	buf_free(&report.body);
 	request_free(&request);
 }

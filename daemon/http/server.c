@@ -27,6 +27,7 @@ static void free_exchange(struct exchange *exchange)
 		evbuffer_free(exchange->body);
 	if (exchange->reply)
 		evbuffer_free(exchange->reply);
+	free(exchange->summary);
 	free(exchange->path);
 	free(exchange->query);
 	free(exchange);
@@ -63,6 +64,8 @@ static void send_reply(struct exchange *exchange)
 
 	evhttp_add_header(headers, "Content-Type", exchange->content_type);
 	evhttp_add_header(headers, "X-Content-Type-Options", "nosniff");
+	if (exchange->summary)
+		evhttp_add_header(headers, SUMMARY_HEADER, exchange->summary);
 	if (exchange->allowed)
 		evhttp_add_header(headers, "Allow", exchange->allowed);
 	evhttp_send_reply(exchange->http, exchange->status, NULL, exchange->reply);

@@ -90,7 +90,7 @@ static int adopt(struct report *report, int fd, const char *path)
 	return 0;
 }
 
-int upload_symbols(struct exchange *exchange, struct report *report)
+static int upload_symbols(struct exchange *exchange, struct report *report)
 {
 	const struct config *config = report->daemon->config;
 	int64_t size = (int64_t)evbuffer_get_length(exchange->body);
@@ -122,3 +122,5 @@ int upload_symbols(struct exchange *exchange, struct report *report)
 	close(fd);
 	return rc;
 }
+
+ROUTE(symbols) = {"POST", "/v1/symbols", 0, NULL, upload_symbols};

@@ -185,8 +185,7 @@ static const char *merge_batch(struct ingest *ingest, struct process *process,
 	}
 	if (process->status.state == PROCESS_EXITED)
 		return "a batch after the process's goodbye";
-	if (!changes_add_batch(&ingest->filling, process, batch->time_ms,
-			       ingest->daemon->config->window_ms,
+	if (!changes_add_batch(&ingest->filling, process, batch, ingest->daemon->config->window_ms,
 			       BUF_ITEMS(&ingest->records, struct received_record), count))
 		return no_memory;
 	counters.batches++;

@@ -199,10 +199,10 @@ void json_add_summary(json_t *result, struct report *report, const struct profil
 
 	add_figures(total, allocated, live);
 	if (profile->dropped)
-		json_array_append_new(warnings, json_sprintf("%" PRId64
-							     " allocations are missing: their "
-							     "processes had no room to record them",
-							     profile->dropped));
+		json_array_append_new(warnings,
+				      json_sprintf("%" PRId64 " allocations are missing: their "
+						   "processes had no room to record them",
+						   profile->dropped));
 	if (report->reader->saw_pending)
 		json_array_append_new(
 			warnings,

@@ -64,7 +64,7 @@ static json_t *json_process(struct reader *reader, const struct listed *listed)
 		"live_bytes", (json_int_t)live.bytes, "dropped", (json_int_t)process->dropped);
 }
 
-int report_processes(struct report *report)
+static int report_processes(struct report *report)
 {
 	const struct request *request = report->request;
 	struct range range = reader_range(report->reader, request);
@@ -96,3 +96,5 @@ int report_processes(struct report *report)
 	reader_free_series(&series);
 	return 0;
 }
+
+ROUTE(processes) = {"GET", "/v1/processes", PROCESSES_TAKES, report_processes, NULL};

@@ -21,7 +21,7 @@ static json_t *group_name(const struct request *request)
 	return json_string(group_names[request->group]);
 }
 
-int report_query(struct report *report)
+static int report_query(struct report *report)
 {
 	const struct request *request = report->request;
 	enum metric metric = metric_for(request);
@@ -66,7 +66,7 @@ static int find_context(struct report *report, char id[CONTEXT_ID_SIZE])
 	return 0;
 }
 
-int report_show(struct report *report)
+static int report_show(struct report *report)
 {
 	char id[CONTEXT_ID_SIZE];
 	struct profile profile;
@@ -86,3 +86,7 @@ int report_show(struct report *report)
 	profile_free(&profile);
 	return rc;
 }
+
+ROUTE(query) = {"GET", "/v1/query", QUERY_TAKES, report_query, NULL};
+
+ROUTE(show) = {"GET", "/v1/show", SHOW_TAKES, report_show, NULL};

@@ -12,6 +12,7 @@ static int run_once(struct report *report, report_function *function)
 
 	json_decref(report->result);
 	report->result = NULL;
+	buf_truncate(&report->body, 0);
 	json_frames_init(report);
 	reader_begin(report->reader, monotonic_ms() + DEADLINE_MS);
 	rc = function(report);

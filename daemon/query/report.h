@@ -5,6 +5,7 @@
 
 #include "daemon/daemon.h"
 #include "daemon/store/reader.h"
+#include "proto/util/registry.h"
 
 struct report {
 	const struct daemon *daemon;
@@ -13,12 +14,25 @@ struct report {
 	struct problem *problem;
 	struct table frames; /* JSON for each location, shared by the rows */
 	json_t *result;
+	/* With a content type, the answer is `body`, and `result` sums it up in a header. */
+	const char *content_type;
+	struct buf body;
 };
 
 /* Sets `result`; or returns -EINVAL for a wrong request, -ENOENT, or another negative errno. */
 typedef int report_function(struct report *report);
 
-report_function report_query, report_show, report_processes, report_status;
+struct exchange;
+
+struct route {
+	const char *method, *path;
+	unsigned takes;
+	report_function *report;
+	/* In place of a report; it reads its own parameters. */
+	int (*action)(struct exchange *exchange, struct report *report);
+};
+
+#define ROUTE(name) REGISTERED(routes, struct route, name##_route)
 
 /* Runs the function in a snapshot; again, if symbols that it lacked have arrived meanwhile. */
 int report_run(struct report *report, report_function *function);

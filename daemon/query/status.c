@@ -62,7 +62,7 @@ static json_t *json_counters(void)
 	return object;
 }
 
-int report_status(struct report *report)
+static int report_status(struct report *report)
 {
 	const struct daemon *daemon = report->daemon;
 	const char *path = daemon->database_path;
@@ -80,3 +80,5 @@ int report_status(struct report *report)
 		json_stored(&report->reader->db), "counters", json_counters());
 	return 0;
 }
+
+ROUTE(status) = {"GET", "/v1/status", 0, report_status, NULL};

@@ -33,7 +33,7 @@ void changes_clear(struct changes *changes, struct catalog *catalog)
 size_t changes_bytes(const struct changes *changes)
 {
 	return changes->windows.entries.size + changes->live.entries.size +
-	       changes->processes.count * sizeof(struct process) +
+	       changes->processes.count * (sizeof(struct process) + sizeof(struct process_change)) +
 	       changes->buckets * sizeof(int64_t);
 }
 
@@ -51,8 +51,10 @@ bool changes_note_process(struct changes *changes, struct process *process)
 {
 	struct process_change *change = reserve_process(changes, process);
 
-	if (change)
-		*change = (struct process_change){process, true, process->status};
+	if (change) {
+		change->reported = true;
+		change->status = process->status;
+	}
 	return change;
 }
 
@@ -115,12 +117,14 @@ static void merge(struct changes *changes, int64_t time_ms, struct received_reco
 	}
 }
 
-bool changes_add_batch(struct changes *changes, struct process *process, int64_t time_ms,
-		       int64_t window_ms, struct received_record *records, size_t count)
+bool changes_add_batch(struct changes *changes, struct process *process,
+		       const struct wire_batch *batch, int64_t window_ms,
+		       struct received_record *records, size_t count)
 {
-	int64_t start_ms = window_start(time_ms, window_ms);
+	int64_t start_ms = window_start(batch->time_ms, window_ms);
+	struct process_change *change = reserve_process(changes, process);
 
-	if (!reserve_process(changes, process))
+	if (!change)
 		return false;
 	for (struct received_record *each = records; each < records + count; each++) {
 		struct window_key window = {process->series, each->stack, start_ms};
@@ -131,6 +135,10 @@ bool changes_add_batch(struct changes *changes, struct process *process, int64_t
 			return false;
 	}
 	for (size_t i = 0; i < count; i++)
-		merge(changes, time_ms, &records[i]);
+		merge(changes, batch->time_ms, &records[i]);
+	if (batch->status.has_stats) {
+		change->has_stats = true;
+		change->stats = batch->status.stats;
+	}
 	return true;
 }

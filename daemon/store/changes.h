@@ -33,6 +33,8 @@ struct process_change {
 	struct process *key;
 	bool reported;
 	struct process_status status;
+	bool has_stats;
+	struct stats stats;
 };
 
 struct changes {
@@ -60,8 +62,9 @@ struct received_record {
 };
 
 /* Merges all of a batch or, without memory, none of it. The caller then notes the process. */
-bool changes_add_batch(struct changes *changes, struct process *process, int64_t time_ms,
-		       int64_t window_ms, struct received_record *records, size_t count);
+bool changes_add_batch(struct changes *changes, struct process *process,
+		       const struct wire_batch *batch, int64_t window_ms,
+		       struct received_record *records, size_t count);
 
 /* A writer_function. It can be run again after a rollback. */
 void changes_write(struct db *db, uint64_t epoch, void *changes);

@@ -161,6 +161,19 @@ static void merge_live_for_good(struct writing *writing, const struct process_ch
 	}
 }
 
+static void write_process(struct writing *writing, const struct process_change *change)
+{
+	int64_t row = items_write_process(&writing->items, change->key, &change->status);
+	sqlite3_stmt *statement;
+
+	if (!change->has_stats)
+		return;
+	statement = db_query(writing->db,
+			     "REPLACE INTO allocator_stats VALUES (?, " STATS_MARKS ")", "i", row);
+	columns_bind_stats(writing->db, statement, 2, &change->stats);
+	db_step(writing->db, statement);
+}
+
 void changes_write(struct db *db, uint64_t epoch, void *argument)
 {
 	struct writing writing = {.items = {db, epoch, false}, .db = db};
@@ -169,7 +182,7 @@ void changes_write(struct db *db, uint64_t epoch, void *argument)
 	resolutions_read(db, writing.resolutions);
 	TABLE_FOREACH (struct process_change, change, &changes->processes)
 		if (change->reported)
-			items_write_process(&writing.items, change->key, &change->status);
+			write_process(&writing, change);
 	write_windows(&writing, &changes->windows);
 	/* They stand in the order of their windows, since a process's time never goes back. */
 	TABLE_FOREACH (struct live_change, change, &changes->live)

@@ -46,15 +46,16 @@ struct tally columns_tally(sqlite3_stmt *statement, int first)
 	};
 }
 
-static void bind_histogram(struct db *db, sqlite3_stmt *statement, int index, const struct mib *mib)
+static void bind_list(struct db *db, sqlite3_stmt *statement, int index, const int64_t *values,
+		      size_t count)
 {
 	struct buf text = {0};
 
-	if (!mib->buckets) {
+	if (!count) {
 		sqlite3_bind_null(statement, index);
 		return;
 	}
-	columns_put_list(&text, mib->histogram, mib->buckets);
+	columns_put_list(&text, values, count);
 	if (text.failed || sqlite3_bind_text(statement, index, (const char *)text.data,
 					     (int)text.size, SQLITE_TRANSIENT) != SQLITE_OK)
 		db_allocated(db, NULL);
@@ -69,7 +70,7 @@ void columns_bind_mib(struct db *db, sqlite3_stmt *statement, int first, const s
 	for (int i = 0; i < MIB_FIELD_COUNT; i++)
 		db_bind_optional(statement, first + i,
 				 i && mib_is_empty(mib) ? UNKNOWN : mib->field[i]);
-	bind_histogram(db, statement, first + MIB_FIELD_COUNT, mib);
+	bind_list(db, statement, first + MIB_FIELD_COUNT, mib->histogram, mib->buckets);
 	sqlite3_bind_int64(statement, first + MIB_FIELD_COUNT + 1, mib->reported_ms);
 }
 
@@ -90,4 +91,25 @@ void columns_mib(struct db *db, sqlite3_stmt *statement, int first, struct mib *
 		db_allocated(db, NULL);
 	else if (buckets)
 		memcpy(mib->histogram, counts, buckets * sizeof counts[0]);
+}
+
+void columns_bind_stats(struct db *db, sqlite3_stmt *statement, int first,
+			const struct stats *stats)
+{
+	if (!statement)
+		return;
+	for (int i = 0; i < STATS_FIELD_COUNT; i++)
+		db_bind_optional(statement, first + i, stats->field[i]);
+	bind_list(db, statement, first + STATS_FIELD_COUNT, stats->by_class, stats->class_count);
+}
+
+struct stats columns_stats(sqlite3_stmt *statement, int first)
+{
+	struct stats stats = {0};
+
+	for (int i = 0; i < STATS_FIELD_COUNT; i++)
+		stats.field[i] = db_optional(statement, first + i);
+	stats.class_count = columns_list(db_text(statement, first + STATS_FIELD_COUNT),
+					 stats.by_class, STATS_CLASS_COUNT);
+	return stats;
 }

@@ -3,6 +3,7 @@
 
 #include "daemon/store/db.h"
 #include "proto/record.h"
+#include "proto/stats.h"
 
 #define MIB_COLUMN_NAME(tag, name, ...) #name ", "
 #define MIB_COLUMN_MARK(...) "?, "
@@ -15,11 +16,17 @@
 
 #define MIB_COLUMNS MIB_FIELDS(MIB_COLUMN_NAME) "histogram, reported_ms"
 #define MIB_MARKS MIB_FIELDS(MIB_COLUMN_MARK) "?, ?"
+#define STATS_COLUMN_NAME(name) #name ", "
+#define STATS_COLUMNS STATS_FIELDS(STATS_COLUMN_NAME) "by_class"
+#define STATS_MARKS STATS_FIELDS(MIB_COLUMN_MARK) "?"
 
 /* The binders accept the NULL statement of a failed connection. */
 void columns_bind_tally(sqlite3_stmt *statement, int first, const struct tally *tally);
 void columns_bind_mib(struct db *db, sqlite3_stmt *statement, int first, const struct mib *mib);
+void columns_bind_stats(struct db *db, sqlite3_stmt *statement, int first,
+			const struct stats *stats);
 
+struct stats columns_stats(sqlite3_stmt *statement, int first);
 struct tally columns_tally(sqlite3_stmt *statement, int first);
 
 /* The caller clears *mib afterwards. */

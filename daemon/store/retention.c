@@ -53,6 +53,9 @@ static void expire_processes(struct db *db, int64_t time_ms)
 	db_run(db,
 	       "DELETE FROM levels WHERE process IN (SELECT id FROM processes WHERE ended_ms < ?)",
 	       "i", time_ms);
+	db_run(db,
+	       "DELETE FROM allocator_stats WHERE process IN (SELECT id FROM processes WHERE ended_ms < ?)",
+	       "i", time_ms);
 	db_run(db, "DELETE FROM processes WHERE ended_ms < ?", "i", time_ms);
 }
 

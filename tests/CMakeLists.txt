@@ -1,0 +1,30 @@
+pkg_check_modules(CMOCKA REQUIRED IMPORTED_TARGET cmocka)
+
+# The sampler has no dependencies, so it can be tested apart from the runtime.
+add_library(sampler STATIC ${PROJECT_SOURCE_DIR}/client/runtime/sampler.c)
+target_link_libraries(sampler PRIVATE checked)
+
+file(GLOB units CONFIGURE_DEPENDS unit/*.c)
+foreach(source IN LISTS units)
+  get_filename_component(name ${source} NAME_WE)
+  add_executable(${name} ${source})
+  target_link_libraries(${name} PRIVATE daemon sampler PkgConfig::CMOCKA)
+  set_target_properties(${name} PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${CMAKE_CURRENT_BINARY_DIR})
+  add_test(NAME unit/${name} COMMAND ${name})
+endforeach()
+
+set(MEMPROFD_PYTHON /usr/bin/python3 CACHE FILEPATH "A Python that has pytest and pytest-xdist")
+if(MEMPROFD_SANITIZE)
+  set(selection -m "not release_only")
+endif()
+file(GLOB scenarios CONFIGURE_DEPENDS e2e/test_*.py)
+foreach(source IN LISTS scenarios)
+  get_filename_component(name ${source} NAME_WE)
+  file(STRINGS ${source} release_only REGEX "^pytestmark = .*release_only")
+  if(MEMPROFD_SANITIZE AND release_only)
+    continue()
+  endif()
+  add_test(NAME e2e/${name} COMMAND ${MEMPROFD_PYTHON} -B -m pytest -q -n 3 ${selection} ${source})
+  set_tests_properties(e2e/${name} PROPERTIES
+    TIMEOUT 600 ENVIRONMENT "MEMPROFD_BUILD=${PROJECT_BINARY_DIR}")
+endforeach()

@@ -1,0 +1,26 @@
+"""What the benchmarks share."""
+import re
+import time
+
+
+def seconds(action):
+    start = time.perf_counter()
+    action()
+    return time.perf_counter() - start
+
+
+def best_seconds(actions, rounds):
+    """Runs named actions in turn, round after round, so that all meet the same noise."""
+    times = [{name: seconds(action) for name, action in actions.items()} for _ in range(rounds)]
+    return {name: min(each[name] for each in times) for name in actions}
+
+
+def resident_mib(pid, key="VmRSS"):
+    """VmHWM gives the peak."""
+    with open(f"/proc/{pid}/status") as status:
+        return int(re.search(rf"{key}:\s*(\d+)", status.read())[1]) / 1024
+
+
+def show(case, figure, target="", met=None):
+    verdict = {None: "", True: "met", False: "MISSED"}[met]
+    print(f"{case:<58} {figure:>16}  {target:<12} {verdict}".rstrip(), flush=True)

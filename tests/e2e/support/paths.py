@@ -1,0 +1,12 @@
+"""Where the sources and the build under test are."""
+import os
+import pathlib
+
+ROOT = pathlib.Path(__file__).resolve().parents[3]
+PROGRAMS = ROOT / "tests/programs"
+BUILD = pathlib.Path(os.environ.get("MEMPROFD_BUILD", ROOT / "build/release"))
+MEMPROFD = BUILD / "bin/memprofd"
+MEMPROFCTL = BUILD / "bin/memprofctl"
+LIB = BUILD / "lib"
+RUNTIME = LIB / "libmemprofd_rt.so"
+SANITIZED = "MEMPROFD_SANITIZE:STRING=\n" not in (BUILD / "CMakeCache.txt").read_text()
