@@ -9,6 +9,7 @@ if(NOT CMAKE_BUILD_TYPE)
   set(CMAKE_BUILD_TYPE RelWithDebInfo CACHE STRING "" FORCE)
 endif()
 
+include(CheckSymbolExists)
 include(GNUInstallDirs)
 find_package(PkgConfig REQUIRED)
 find_package(Threads REQUIRED)
@@ -24,6 +25,12 @@ set(CMAKE_LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/lib)
 
 include_directories(${PROJECT_SOURCE_DIR} ${XXHASH_INCLUDE_DIRS})
 add_compile_definitions(_GNU_SOURCE MEMPROFD_VERSION="${PROJECT_VERSION}")
+
+# Debian's inih can be told to take long lines.
+set(CMAKE_REQUIRED_LIBRARIES inih)
+check_symbol_exists(ini_max_line ini.h HAVE_INI_SWITCHES)
+unset(CMAKE_REQUIRED_LIBRARIES)
+add_compile_definitions($<$<BOOL:${HAVE_INI_SWITCHES}>:HAVE_INI_SWITCHES>)
 
 # Settings for the product's own code. The runtime goes into other people's programs, which have
 # no sanitizer's library, so it takes `warnings` without `checked`.

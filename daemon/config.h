@@ -1,17 +1,40 @@
-/* The daemon's settings, from its command line. */
+/* The daemon's settings: defaults, then the configuration file, then the command line. */
 #pragma once
 
 #include <limits.h>
 
 #include "proto/util/problem.h"
 
+#define CONFIG_MAX_SETTINGS 64
+
+/* What a reload may change is atomic, and read anew for each use. Text that is unset is NULL. */
 struct config {
-	char state_dir[PATH_MAX];
-	char runtime_dir[PATH_MAX];
-	char host[1024];
+	const char *state_dir, *runtime_dir, *spool_dir, *host;
 	int64_t window_ms;
-	int64_t symbol_timeout_ms, symbol_memory, symbol_quota;
+	_Atomic int64_t symbol_timeout_ms, symbol_memory, symbol_quota;
+
+	char *file;			   /* the one that was read, or NULL */
+	char *values[CONFIG_MAX_SETTINGS]; /* as they were written, in the order of `settings` */
 };
 
-/* Exits after --help or --version. Returns 0, or -EINVAL for wrong usage. */
+enum config_action {
+	CONFIG_RUN,
+	CONFIG_CHECK,
+	CONFIG_HELP,
+	CONFIG_VERSION,
+};
+
+/*
+ * Returns an action, -EINVAL for a wrong command line, or another negative errno for a wrong file.
+ * The caller frees the configuration in every case.
+ */
 int config_read(struct config *config, int argc, char **argv, struct problem *problem);
+void config_free(struct config *config);
+
+/* Reads everything again, and takes over what can change while running. Logs the outcome. */
+void config_reload(struct config *config, int argc, char **argv);
+
+void config_print_help(void);
+
+/* In the form of a configuration file. */
+void config_print(const struct config *config);

@@ -4,20 +4,42 @@
 #include <event2/event.h>
 #include <string.h>
 #include <sys/stat.h>
+#include <systemd/sd-daemon.h>
 #include <unistd.h>
 
 #include "daemon/counters.h"
 #include "daemon/log.h"
 #include "proto/places.h"
+#include "proto/util/text.h"
 
 #define BACKLOG 4096
 
-int listener_open(const char *directory, const char *name, mode_t mode, struct problem *problem)
+/* Known by the last part of its path, since systemd passes sockets in no fixed order. */
+static int find_passed(const char *name)
+{
+	for (int fd = SD_LISTEN_FDS_START + sd_listen_fds(0); --fd >= SD_LISTEN_FDS_START;) {
+		struct sockaddr_un address = {0};
+		socklen_t size = sizeof address - 1;
+
+		if (sd_is_socket_unix(fd, SOCK_STREAM, 1, NULL, 0) > 0 &&
+		    getsockname(fd, (void *)&address, &size) == 0 &&
+		    strcmp(text_basename(address.sun_path), name) == 0 &&
+		    evutil_make_socket_nonblocking(fd) == 0)
+			return fd;
+	}
+	return -1;
+}
+
+int listener_open(struct listener *listener, const char *directory, const char *name, mode_t mode,
+		  struct problem *problem)
 {
 	struct sockaddr_un address;
 	struct stat status;
-	int fd, rc;
+	int fd = find_passed(name), rc;
 
+	*listener = (struct listener){.fd = fd};
+	if (fd >= 0)
+		return 0;
 	if (!places_address(&address, directory, name)) {
 		problem_describe(problem, "%.300s is too long a path for a socket", directory);
 		problem_hint(problem, "pass a --runtime-dir of at most 90 bytes");
@@ -27,8 +49,11 @@ int listener_open(const char *directory, const char *name, mode_t mode, struct p
 		unlink(address.sun_path);
 	fd = socket(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC | SOCK_NONBLOCK, 0);
 	if (fd >= 0 && bind(fd, (const void *)&address, sizeof address) == 0 &&
-	    chmod(address.sun_path, mode) == 0 && listen(fd, BACKLOG) == 0)
-		return fd;
+	    chmod(address.sun_path, mode) == 0 && listen(fd, BACKLOG) == 0) {
+		listener->fd = fd;
+		memcpy(listener->own_path, address.sun_path, sizeof listener->own_path);
+		return 0;
+	}
 	rc = -errno;
 	if (fd >= 0)
 		close(fd);
@@ -37,12 +62,17 @@ int listener_open(const char *directory, const char *name, mode_t mode, struct p
 	return rc;
 }
 
-void listener_unlink(const char *directory, const char *name)
+void listener_unlink(struct listener *listener)
 {
-	struct sockaddr_un address;
+	if (listener->own_path[0])
+		unlink(listener->own_path);
+	listener->own_path[0] = '\0';
+}
 
-	if (places_address(&address, directory, name))
-		unlink(address.sun_path);
+void listener_close(struct listener *listener)
+{
+	listener_unlink(listener);
+	close(listener->fd);
 }
 
 static void resume(evutil_socket_t fd UNUSED, short events UNUSED, void *listener)

@@ -2,6 +2,8 @@
 #include <errno.h>
 #include <event2/thread.h>
 #include <signal.h>
+#include <stdio.h>
+#include <stdlib.h>
 #include <string.h>
 #include <sys/resource.h>
 #include <sys/stat.h>
@@ -12,14 +14,33 @@
 #include "daemon/ingest/ingest.h"
 #include "daemon/listener.h"
 #include "daemon/log.h"
+#include "daemon/supervisor.h"
 #include "daemon/symbols/child.h"
 #include "daemon/timer.h"
 #include "proto/places.h"
 #include "proto/util/clock.h"
 
-static void stop_loop(evutil_socket_t signal UNUSED, short events UNUSED, void *base)
+#define EXIT_USAGE 2
+
+struct program {
+	int argc;
+	char **argv;
+	struct config config;
+	struct daemon daemon;
+	struct listener ingest, control;
+};
+
+static void on_signal(evutil_socket_t signal, short events UNUSED, void *argument)
 {
-	event_base_loopbreak(base);
+	struct program *program = argument;
+
+	if (signal != SIGHUP) {
+		event_base_loopbreak(program->daemon.base);
+		return;
+	}
+	supervisor_notify("RELOADING=1");
+	config_reload(&program->config, program->argc, program->argv);
+	supervisor_notify("READY=1");
 }
 
 static void prepare_process(void)
@@ -36,8 +57,20 @@ static void prepare_process(void)
 	}
 }
 
-static int serve(struct daemon *daemon, int ingest_fd, int control_fd, struct problem *problem)
+static void run_loop(struct daemon *daemon)
 {
+	struct event *watchdog = supervisor_ready(daemon->base);
+
+	log_line("ready: sockets in %s, profiles in %s", daemon->config->runtime_dir,
+		 daemon->database_path);
+	event_base_dispatch(daemon->base);
+	supervisor_notify("STOPPING=1");
+	event_free_if_any(watchdog);
+}
+
+static int serve(struct program *program, struct problem *problem)
+{
+	struct daemon *daemon = &program->daemon;
 	const struct config *config = daemon->config;
 	struct http_server *http;
 	struct ingest *ingest;
@@ -48,15 +81,13 @@ static int serve(struct daemon *daemon, int ingest_fd, int control_fd, struct pr
 		return rc;
 	if ((rc = symbolizer_start(daemon, &daemon->symbolizer, problem)) < 0)
 		goto stop_writer;
-	if ((rc = http_start(daemon, control_fd, &http, problem)) < 0)
+	if ((rc = http_start(daemon, program->control.fd, &http, problem)) < 0)
 		goto stop_symbolizer;
-	if ((rc = ingest_start(daemon, ingest_fd, &ingest, problem)) < 0)
+	if ((rc = ingest_start(daemon, program->ingest.fd, &ingest, problem)) < 0)
 		goto stop_http;
 
-	log_line("ready: sockets in %s, profiles in %s", config->runtime_dir,
-		 daemon->database_path);
-	event_base_dispatch(daemon->base);
-	listener_unlink(config->runtime_dir, INGEST_SOCKET);
+	run_loop(daemon);
+	listener_unlink(&program->ingest);
 	rc = ingest_stop(ingest, problem);
 
 stop_http:
@@ -70,65 +101,85 @@ stop_writer:
 }
 
 /* The sockets come before the database, so that senders can queue while it is being opened. */
-static int listen_and_serve(struct daemon *daemon, struct problem *problem)
+static int listen_and_serve(struct program *program, struct problem *problem)
 {
-	const char *directory = daemon->config->runtime_dir;
-	int ingest_fd, control_fd, rc;
+	const char *directory = program->config.runtime_dir;
+	int rc;
 
-	if ((ingest_fd = listener_open(directory, INGEST_SOCKET, 0666, problem)) < 0)
-		return ingest_fd;
-	if ((rc = control_fd = listener_open(directory, CONTROL_SOCKET, 0660, problem)) >= 0) {
-		rc = serve(daemon, ingest_fd, control_fd, problem);
-		listener_unlink(directory, CONTROL_SOCKET);
-		close(control_fd);
+	if ((rc = listener_open(&program->ingest, directory, INGEST_SOCKET, 0666, problem)) < 0)
+		return rc;
+	if ((rc = listener_open(&program->control, directory, CONTROL_SOCKET, 0660, problem)) ==
+	    0) {
+		rc = serve(program, problem);
+		listener_close(&program->control);
 	}
-	listener_unlink(directory, INGEST_SOCKET);
-	close(ingest_fd);
+	listener_close(&program->ingest);
 	return rc;
 }
 
-static int run(const struct config *config, struct problem *problem)
+static int run(struct program *program, struct problem *problem)
 {
-	struct daemon daemon = {.config = config, .started_ms = wall_ms()};
-	struct event *terminate, *interrupt;
+	static const int signals[] = {SIGTERM, SIGINT, SIGHUP};
+	struct event *events[COUNT_OF(signals)] = {0};
+	const struct config *config = &program->config;
+	struct daemon *daemon = &program->daemon;
 	int rc;
 
+	prepare_process();
+	*daemon = (struct daemon){.config = config, .started_ms = wall_ms()};
 	/* Both locks are held until the process ends. */
 	if ((rc = directory_claim(config->state_dir, 0750, "state-dir", problem)) < 0 ||
 	    (rc = directory_claim(config->runtime_dir, 0755, "runtime-dir", problem)) < 0)
 		return rc;
-	path_format(daemon.database_path, "%s/profiles.db", config->state_dir);
-	if (evthread_use_pthreads() < 0 || !(daemon.base = event_base_new()))
+	path_format(daemon->database_path, "%s/profiles.db", config->state_dir);
+	if (evthread_use_pthreads() < 0 || !(daemon->base = event_base_new()))
 		return problem_set(problem, -ENOMEM, "cannot start the event loop");
-	terminate = evsignal_new(daemon.base, SIGTERM, stop_loop, daemon.base);
-	interrupt = evsignal_new(daemon.base, SIGINT, stop_loop, daemon.base);
-	if (terminate && interrupt && event_add(terminate, NULL) == 0 &&
-	    event_add(interrupt, NULL) == 0)
-		rc = listen_and_serve(&daemon, problem);
-	else
-		rc = problem_set(problem, -ENOMEM, "cannot watch for signals");
-	event_free_if_any(terminate);
-	event_free_if_any(interrupt);
-	event_base_free(daemon.base);
+	for (size_t i = 0; i < COUNT_OF(signals); i++)
+		if (!(events[i] = evsignal_new(daemon->base, signals[i], on_signal, program)) ||
+		    event_add(events[i], NULL) < 0)
+			rc = problem_set(problem, -ENOMEM, "cannot watch for signals");
+	if (rc >= 0 && (rc = listen_and_serve(program, problem)) == 0)
+		log_line("stopped");
+	for (size_t i = 0; i < COUNT_OF(signals); i++)
+		event_free_if_any(events[i]);
+	event_base_free(daemon->base);
 	return rc;
+}
+
+static int act(struct program *program, enum config_action action, struct problem *problem)
+{
+	const char *file = program->config.file;
+
+	switch (action) {
+	case CONFIG_HELP:
+		config_print_help();
+		return 0;
+	case CONFIG_VERSION:
+		puts("memprofd " MEMPROFD_VERSION);
+		return 0;
+	case CONFIG_CHECK:
+		config_print(&program->config);
+		fflush(stdout);
+		log_line(file ? "%s is valid" : "there is no configuration file", file);
+		return 0;
+	default:
+		return run(program, problem);
+	}
 }
 
 int main(int argc, char **argv)
 {
+	struct program program = {.argc = argc, .argv = argv};
 	struct problem problem;
-	struct config config;
+	int action, status = EXIT_SUCCESS;
 
 	if (strcmp(argv[0], CHILD_NAME) == 0)
 		return child_main(argc, argv);
-	if (config_read(&config, argc, argv, &problem) < 0) {
+	action = config_read(&program.config, argc, argv, &problem);
+	if (action < 0 || act(&program, (enum config_action)action, &problem) < 0) {
 		log_problem(&problem);
-		return 2;
+		status = action == -EINVAL ? EXIT_USAGE : EXIT_FAILURE;
 	}
-	prepare_process();
-	if (run(&config, &problem) < 0) {
-		log_problem(&problem);
-		return 1;
-	}
-	log_line("stopped");
-	return 0;
+	config_free(&program.config);
+	return status;
 }

@@ -7,6 +7,7 @@
 
 #define SYSTEM_RUNTIME_DIR "/run/memprofd"
 #define SYSTEM_STATE_DIR "/var/lib/memprofd"
+#define SYSTEM_CONFIG_FILE "/etc/memprofd.conf"
 
 static bool join(char out[PATH_MAX], const char *head, const char *tail)
 {
@@ -29,6 +30,14 @@ bool places_runtime_dir(char out[PATH_MAX])
 		return join(out, SYSTEM_RUNTIME_DIR, "");
 	/* Not /tmp without a login session: another user could take the name there first. */
 	return join(out, secure_getenv("XDG_RUNTIME_DIR"), "/memprofd") || places_state_dir(out);
+}
+
+bool places_config_file(char out[PATH_MAX])
+{
+	if (geteuid() == 0)
+		return join(out, SYSTEM_CONFIG_FILE, "");
+	return join(out, secure_getenv("XDG_CONFIG_HOME"), "/memprofd.conf") ||
+	       join(out, secure_getenv("HOME"), "/.config/memprofd.conf");
 }
 
 bool places_address(struct sockaddr_un *address, const char *directory, const char *name)

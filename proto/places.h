@@ -19,6 +19,7 @@ struct places {
 /* The defaults for this user. False if the environment gives no home to put them in. */
 bool places_state_dir(char out[PATH_MAX]);
 bool places_runtime_dir(char out[PATH_MAX]);
+bool places_config_file(char out[PATH_MAX]);
 
 /* False if the path is too long for a socket's address. */
 bool places_address(struct sockaddr_un *address, const char *directory, const char *name);

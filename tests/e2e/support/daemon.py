@@ -22,8 +22,10 @@ class Daemon:
         self.database = self.state_dir / "profiles.db"
         self.log_path = directory / "log"
         self.log_path.touch()
-        self.command = [MEMPROFD, "--state-dir", self.state_dir, "--runtime-dir", self.runtime_dir]
-        self.command += map(str, options)
+        self.config = directory / "memprofd.conf"
+        self.config.touch()
+        self.command = [MEMPROFD, "--config", self.config, "--state-dir", self.state_dir,
+                        "--runtime-dir", self.runtime_dir, *map(str, options)]
         inherited = {k: v for k, v in os.environ.items() if not k.startswith("MEMPROF")}
         inherited.pop("COLUMNS", None)
         self.env = {**inherited, **SANITIZER_OPTIONS, "MEMPROFD_RUNTIME_DIR": str(self.runtime_dir)}

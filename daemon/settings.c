@@ -1,0 +1,107 @@
+#include "daemon/settings.h"
+
+#include <errno.h>
+#include <stdlib.h>
+
+#include "proto/util/text.h"
+#include "proto/util/units.h"
+#include "proto/wire.h"
+
+/* Leaves room for the names of the files inside. */
+static bool check_path(const char *value)
+{
+	return value[0] && strlen(value) <= PATH_MAX / 2;
+}
+
+static bool check_name(const char *value)
+{
+	char *valid = text_valid(slice_of_text(value));
+	bool is_text = valid && strcmp(valid, value) == 0;
+
+	free(valid);
+	return is_text && value[0] && strlen(value) <= WIRE_MAX_NAME;
+}
+
+static bool parse_period(const char *value, int64_t *ms)
+{
+	return parse_duration(value, ms) && *ms;
+}
+
+static bool parse_window(const char *value, int64_t *ms)
+{
+	return parse_period(value, ms) && HOUR_MS % *ms == 0;
+}
+
+static bool parse_size(const char *value, int64_t *bytes)
+{
+	return parse_bytes(value, bytes) && *bytes;
+}
+
+static const struct setting_kind directory = {"DIR", "a directory's path of 1 to 2048 bytes",
+					      .check_text = check_path, .is_path = true};
+static const struct setting_kind name = {"NAME", "a name of 1 to 255 bytes of UTF-8",
+					 .check_text = check_name};
+static const struct setting_kind period = {"DUR", DURATION_FORMS, .parse_number = parse_period};
+static const struct setting_kind window = {
+	"DUR", "a duration that divides an hour, such as 200ms, 10s or 1m",
+	.parse_number = parse_window};
+static const struct setting_kind size = {"SIZE", "a size such as 512MiB or 4GiB",
+					 .parse_number = parse_size};
+
+#define FIXED(field) offsetof(struct config, field), SETTING_FIXED
+#define RELOADED(field) offsetof(struct config, field), SETTING_RELOADED
+
+const struct setting settings[] = {
+	{"state-dir", &directory, FIXED(state_dir), NULL,
+	 "where the database is (default: /var/lib/memprofd for root, else "
+	 "~/.local/state/memprofd)"},
+	{"runtime-dir", &directory, FIXED(runtime_dir), NULL,
+	 "where the sockets are (default: /run/memprofd for root, else $XDG_RUNTIME_DIR/memprofd)"},
+	{"spool-dir", &directory, FIXED(spool_dir), NULL,
+	 "take in the profiles that programs leave here"},
+	{"host", &name, FIXED(host), NULL,
+	 "the host that profiles are filed under (default: this machine's name)"},
+	{"window", &window, FIXED(window_ms), "1m", "the finest range that a query can ask for"},
+	{"symbol-timeout", &period, RELOADED(symbol_timeout_ms), "1m",
+	 "time for looking up one module's symbols"},
+	{"symbol-memory", &size, RELOADED(symbol_memory), "4GiB", "memory for that lookup"},
+	{"symbol-quota", &size, RELOADED(symbol_quota), "4GiB",
+	 "disk for the copies of each user's binaries"},
+	{0},
+};
+
+_Static_assert(COUNT_OF(settings) <= CONFIG_MAX_SETTINGS, "each setting has a place for its value");
+
+const struct setting *setting_named(const char *wanted)
+{
+	for (const struct setting *setting = settings; setting->name; setting++)
+		if (strcmp(setting->name, wanted) == 0)
+			return setting;
+	return NULL;
+}
+
+int setting_apply(const struct setting *setting, struct config *config, const char *value,
+		  struct problem *problem)
+{
+	const struct setting_kind *kind = setting->kind;
+	char **kept = &config->values[setting - settings], *copy;
+	void *field = (char *)config + setting->offset;
+	int64_t number = 0;
+
+	if (kind->check_text ? !kind->check_text(value) : !kind->parse_number(value, &number)) {
+		problem_describe(problem, "'%.200s' is not valid for %s", value, setting->name);
+		problem_hint(problem, "give %s", kind->expected);
+		return -EINVAL;
+	}
+	if (!(copy = strdup(value)))
+		return problem_set(problem, -ENOMEM, "out of memory");
+	free(*kept);
+	*kept = copy;
+	if (kind->check_text)
+		*(const char **)field = copy;
+	else if (setting->change == SETTING_RELOADED)
+		*(_Atomic int64_t *)field = number;
+	else
+		*(int64_t *)field = number;
+	return 0;
+}
