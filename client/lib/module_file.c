@@ -123,7 +123,8 @@ static void attach_debug_files(struct stream *stream, uint64_t number, const cha
 bool module_announce(struct stream *stream, uint64_t number, const struct build_id *id,
 		     const char *path, struct own_fd file)
 {
-	struct wire_module module = {number, build_id_bytes(id), slice_of_text(path)};
+	struct wire_module module = {
+		.id = number, .build_id = build_id_bytes(id), .path = slice_of_text(path)};
 	struct slice content;
 	const char *link;
 	uint32_t crc;
