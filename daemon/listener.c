@@ -30,6 +30,21 @@ static int find_passed(const char *name)
 	return -1;
 }
 
+bool listener_is_passed(const char *name)
+{
+	return find_passed(name) >= 0;
+}
+
+/* The lock keeps daemons apart, but systemd listens without it. */
+static bool is_answered(const struct sockaddr_un *address)
+{
+	int fd = socket(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC | SOCK_NONBLOCK, 0);
+	bool answered = connect(fd, (const void *)address, sizeof *address) == 0 || errno == EAGAIN;
+
+	close(fd);
+	return answered;
+}
+
 int listener_open(struct listener *listener, const char *directory, const char *name, mode_t mode,
 		  struct problem *problem)
 {
@@ -44,6 +59,12 @@ int listener_open(struct listener *listener, const char *directory, const char *
 		problem_describe(problem, "%.300s is too long a path for a socket", directory);
 		problem_hint(problem, "pass a --runtime-dir of at most 90 bytes");
 		return -ENAMETOOLONG;
+	}
+	if (is_answered(&address)) {
+		problem_describe(problem, "%s is in use", address.sun_path);
+		problem_hint(problem, "use the running service, or pass another --state-dir and "
+				      "--runtime-dir");
+		return -EBUSY;
 	}
 	if (lstat(address.sun_path, &status) == 0 && S_ISSOCK(status.st_mode))
 		unlink(address.sun_path);

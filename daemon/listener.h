@@ -12,6 +12,8 @@ struct listener {
 	char own_path[sizeof(((struct sockaddr_un *)0)->sun_path)]; /* "" if systemd made it */
 };
 
+bool listener_is_passed(const char *name);
+
 /*
  * Takes the socket that systemd has passed under this name, or else makes it, in place of a stale
  * one; the caller holds the directory's lock.

@@ -76,6 +76,8 @@ static int serve(struct program *program, struct problem *problem)
 	struct ingest *ingest;
 	int rc;
 
+	if ((rc = directory_claim(config->state_dir, 0750, "state-dir", problem)) < 0)
+		return rc;
 	if ((rc = writer_start(daemon->database_path, config->window_ms, &daemon->writer,
 			       problem)) < 0)
 		return rc;
@@ -100,12 +102,18 @@ stop_writer:
 	return rc;
 }
 
-/* The sockets come before the database, so that senders can queue while it is being opened. */
+/*
+ * The sockets come before the database, so that senders can queue while it is being opened.
+ * The locks on both directories are held until the process ends.
+ */
 static int listen_and_serve(struct program *program, struct problem *problem)
 {
 	const char *directory = program->config.runtime_dir;
 	int rc;
 
+	if (!(listener_is_passed(INGEST_SOCKET) && listener_is_passed(CONTROL_SOCKET)) &&
+	    (rc = directory_claim(directory, 0755, "runtime-dir", problem)) < 0)
+		return rc;
 	if ((rc = listener_open(&program->ingest, directory, INGEST_SOCKET, 0666, problem)) < 0)
 		return rc;
 	if ((rc = listener_open(&program->control, directory, CONTROL_SOCKET, 0660, problem)) ==
@@ -123,14 +131,10 @@ static int run(struct program *program, struct problem *problem)
 	struct event *events[COUNT_OF(signals)] = {0};
 	const struct config *config = &program->config;
 	struct daemon *daemon = &program->daemon;
-	int rc;
+	int rc = 0;
 
 	prepare_process();
 	*daemon = (struct daemon){.config = config, .started_ms = wall_ms()};
-	/* Both locks are held until the process ends. */
-	if ((rc = directory_claim(config->state_dir, 0750, "state-dir", problem)) < 0 ||
-	    (rc = directory_claim(config->runtime_dir, 0755, "runtime-dir", problem)) < 0)
-		return rc;
 	path_format(daemon->database_path, "%s/profiles.db", config->state_dir);
 	if (evthread_use_pthreads() < 0 || !(daemon->base = event_base_new()))
 		return problem_set(problem, -ENOMEM, "cannot start the event loop");
@@ -138,7 +142,7 @@ static int run(struct program *program, struct problem *problem)
 		if (!(events[i] = evsignal_new(daemon->base, signals[i], on_signal, program)) ||
 		    event_add(events[i], NULL) < 0)
 			rc = problem_set(problem, -ENOMEM, "cannot watch for signals");
-	if (rc >= 0 && (rc = listen_and_serve(program, problem)) == 0)
+	if (rc == 0 && (rc = listen_and_serve(program, problem)) == 0)
 		log_line("stopped");
 	for (size_t i = 0; i < COUNT_OF(signals); i++)
 		event_free_if_any(events[i]);

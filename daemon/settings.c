@@ -37,6 +37,16 @@ static bool parse_size(const char *value, int64_t *bytes)
 	return parse_bytes(value, bytes) && *bytes;
 }
 
+static bool parse_budget(const char *value, int64_t *bytes)
+{
+	return parse_bytes(value, bytes) && *bytes >= MIB && *bytes <= GIB << 20;
+}
+
+static bool parse_limit(const char *value, int64_t *count)
+{
+	return parse_count(value, count) && *count;
+}
+
 static const struct setting_kind directory = {"DIR", "a directory's path of 1 to 2048 bytes",
 					      .check_text = check_path, .is_path = true};
 static const struct setting_kind name = {"NAME", "a name of 1 to 255 bytes of UTF-8",
@@ -47,6 +57,10 @@ static const struct setting_kind window = {
 	.parse_number = parse_window};
 static const struct setting_kind size = {"SIZE", "a size such as 512MiB or 4GiB",
 					 .parse_number = parse_size};
+static const struct setting_kind budget = {"SIZE", "a size of 1MiB or more, such as 512MiB or 4GiB",
+					   .parse_number = parse_budget};
+static const struct setting_kind limit = {"N", "a whole number above 0, in plain digits",
+					  .parse_number = parse_limit};
 
 #define FIXED(field) offsetof(struct config, field), SETTING_FIXED
 #define RELOADED(field) offsetof(struct config, field), SETTING_RELOADED
@@ -62,6 +76,16 @@ const struct setting settings[] = {
 	{"host", &name, FIXED(host), NULL,
 	 "the host that profiles are filed under (default: this machine's name)"},
 	{"window", &window, FIXED(window_ms), "1m", "the finest range that a query can ask for"},
+	{"keep-minutes", &period, RELOADED(keep_minutes_ms), "6h", "how long the finest rows stay"},
+	{"keep-hours", &period, RELOADED(keep_hours_ms), "7d", "how long hourly rows stay"},
+	{"keep-days", &period, RELOADED(keep_days_ms), "365d", "how long anything stays"},
+	{"max-disk", &budget, RELOADED(max_disk), "2GiB",
+	 "size of the database, beyond which the finest and oldest rows go"},
+	{"max-memory", &budget, RELOADED(max_memory), "256MiB", "memory for senders"},
+	{"max-connections", &limit, RELOADED(max_connections), "4096", "senders of each user"},
+	{"max-series", &limit, RELOADED(max_series), "100000", "stored series of each user"},
+	{"max-contexts", &limit, RELOADED(max_contexts), "1000000",
+	 "stored contexts of each user; the rest share one"},
 	{"symbol-timeout", &period, RELOADED(symbol_timeout_ms), "1m",
 	 "time for looking up one module's symbols"},
 	{"symbol-memory", &size, RELOADED(symbol_memory), "4GiB", "memory for that lookup"},

@@ -7,6 +7,9 @@ set(MEMPROFD_PYTHON /usr/bin/python3 CACHE FILEPATH "A Python that has pytest")
 if(MEMPROFD_SANITIZE)
   set(selection -m "not release_only")
 endif()
+execute_process(COMMAND id -u OUTPUT_VARIABLE uid OUTPUT_STRIP_TRAILING_WHITESPACE)
+# Made here, so that it is not root's after a test that runs through sudo.
+file(MAKE_DIRECTORY ${PROJECT_BINARY_DIR}/programs)
 
 # A file's `pytestmark` chooses its builds. The longest files start first, to finish together.
 file(GLOB scenarios CONFIGURE_DEPENDS e2e/test_*.py)
@@ -18,10 +21,14 @@ foreach(source IN LISTS scenarios)
      OR (MEMPROFD_SANITIZE STREQUAL thread AND NOT marks MATCHES threaded))
     continue()
   endif()
+  set(command ${CMAKE_COMMAND} -E env MEMPROFD_BUILD=${PROJECT_BINARY_DIR}
+    PYTEST_DISABLE_PLUGIN_AUTOLOAD=1 ${MEMPROFD_PYTHON} -B -m pytest -q ${selection} ${source})
+  if(marks MATCHES as_root AND NOT uid EQUAL 0)
+    list(PREPEND command sudo)
+  endif()
   file(SIZE ${source} size)
-  add_test(NAME e2e/${name} COMMAND ${MEMPROFD_PYTHON} -B -m pytest -q ${selection} ${source})
-  set_tests_properties(e2e/${name} PROPERTIES COST ${size} TIMEOUT 600
-    ENVIRONMENT "MEMPROFD_BUILD=${PROJECT_BINARY_DIR};PYTEST_DISABLE_PLUGIN_AUTOLOAD=1")
+  add_test(NAME e2e/${name} COMMAND ${command})
+  set_tests_properties(e2e/${name} PROPERTIES COST ${size} TIMEOUT 600)
 endforeach()
 
 add_custom_target(threaded DEPENDS memprofd memprofctl memprofd_rt)

@@ -9,6 +9,15 @@ pytest.register_assert_rewrite("support")
 from support.daemon import Daemon  # noqa: E402
 
 
+def pytest_addoption(parser):
+    parser.addoption("--soak", action="store_true", help="run the tests marked soak at length")
+
+
+@pytest.fixture
+def soak(request):
+    return request.config.getoption("--soak")
+
+
 @pytest.fixture
 def work():
     """A directory with a path short enough for sockets, which other users may enter."""
