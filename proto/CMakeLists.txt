@@ -1,5 +1,4 @@
-file(GLOB_RECURSE sources CONFIGURE_DEPENDS *.c)
-
+file(GLOB sources CONFIGURE_DEPENDS *.c util/*.c formats/elf.c)
 add_library(proto STATIC ${sources})
 target_link_libraries(proto PRIVATE warnings PUBLIC checked)
 
@@ -9,4 +8,9 @@ add_library(proto_bare STATIC ${sources})
 target_link_libraries(proto_bare PRIVATE warnings)
 target_compile_options(proto_bare PRIVATE -ffunction-sections -fvisibility=hidden)
 
-add_library(proto_formats INTERFACE)
+# What needs libraries that a profiled program should not have to load.
+pkg_check_modules(FORMAT_LIBRARIES REQUIRED IMPORTED_TARGET libdw libelf libmd libzstd zlib)
+file(GLOB sources CONFIGURE_DEPENDS formats/*.c import/*.c)
+list(FILTER sources EXCLUDE REGEX "/formats/elf\\.c$")
+add_library(proto_formats STATIC ${sources})
+target_link_libraries(proto_formats PRIVATE warnings PUBLIC proto PkgConfig::FORMAT_LIBRARIES)

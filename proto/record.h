@@ -12,6 +12,13 @@ struct tally {
 	double bytes_variance; /* the sum of w(w - 1) * size^2, which outgrows 64 bits */
 };
 
+#define CHECK_KIND_COUNT 8
+
+/* How often one of a sanitizer's checks ran (-fsanitize-stats). */
+struct checks {
+	int64_t kind, count;
+};
+
 struct record {
 	uint64_t stack;
 	struct tally allocated; /* since the last report */
@@ -19,6 +26,7 @@ struct record {
 	bool has_live;		/* otherwise the level is unchanged */
 	struct tally live;
 	struct mib held; /* the live blocks, as if they were freed now */
+	struct checks checks;
 };
 
 static inline void tally_add_block(struct tally *tally, int64_t size, int64_t weight)

@@ -10,6 +10,7 @@
 #define WIRE_MAGIC "MEMPROFD"
 #define WIRE_HEADER_SIZE 5
 #define WIRE_PROCESS_ID_SIZE 16
+#define WIRE_DIGEST_SIZE 16
 
 #define WIRE_MAX_PAYLOAD (1U << 20)
 #define WIRE_MAX_RECORDS 4096
@@ -33,7 +34,14 @@ enum wire_type {
 	WIRE_ACK = 65,
 	WIRE_SYNCED = 66,
 	WIRE_ERROR = 67,
+	WIRE_SKIPPED = 68,
 	WIRE_FIRST_OPTIONAL = 128, /* from here on, a type that the reader lacks is skipped */
+};
+
+/* Why an imported batch was not stored. */
+enum wire_skip {
+	WIRE_SKIP_DUPLICATE = 1,
+	WIRE_SKIP_EXPIRED = 2,
 };
 
 struct wire_message {
@@ -45,6 +53,7 @@ struct wire_message {
 struct wire_schema {
 	int64_t sample_bytes; /* 0: every allocation */
 	bool histograms;
+	bool imported; /* from files, not from a running process */
 	size_t count;
 	uint8_t tags[WIRE_MAX_SCHEMA]; /* 0 stands for a tag that this release lacks */
 };
@@ -65,6 +74,8 @@ struct wire_hello {
 struct wire_module {
 	uint64_t id;
 	struct slice build_id, path;
+	bool has_code_address;
+	uint64_t code_address; /* of its executable segment */
 };
 
 struct wire_frame {
@@ -100,12 +111,14 @@ struct wire_batch {
 	int64_t number;
 	int64_t time_ms;
 	struct wire_status status; /* complete once wire_next_record has found the end */
+	struct slice digest;	   /* likewise; of an imported batch */
 	struct cursor sections;
 };
 
 /* The bits that docs/protocol.md gives for flags, parts and sections. */
 enum {
 	WIRE_HELLO_HISTOGRAMS = 1,
+	WIRE_HELLO_IMPORT = 2,
 	WIRE_STACK_CUT = 1,
 	WIRE_PART_ALLOCATED = 1,
 	WIRE_PART_FREED = 2,
@@ -113,6 +126,8 @@ enum {
 	WIRE_SECTION_RECORD = 1,
 	WIRE_SECTION_STATUS = 2,
 	WIRE_SECTION_STATS = 3,
+	WIRE_SECTION_DIGEST = 4,
+	WIRE_SECTION_CHECKS = 5,
 };
 
 /* Between a schema and a mask with bit (tag - 1) for each field. */
@@ -123,7 +138,7 @@ uint32_t wire_schema_fields(const struct wire_schema *schema);
 size_t wire_begin(struct buf *out, enum wire_type type);
 void wire_end(struct buf *out, size_t start);
 
-/* A whole message whose payload is `count` varints: FILE, SYNC, WELCOME, ACK or SYNCED. */
+/* A whole message whose payload is `count` varints: FILE, SYNC or a reply other than ERROR. */
 void wire_put_numbers(struct buf *out, enum wire_type type, const uint64_t *numbers, size_t count);
 void wire_put_error(struct buf *out, const char *text);
 void wire_put_hello(struct buf *out, const struct wire_hello *hello);
@@ -133,6 +148,8 @@ size_t wire_begin_batch(struct buf *out, int64_t number, int64_t time_ms);
 void wire_put_record(struct buf *out, const struct wire_schema *schema,
 		     const struct record *record);
 void wire_put_status(struct buf *out, const struct wire_status *status);
+void wire_put_digest(struct buf *out, const void *digest);
+void wire_put_checks(struct buf *out, uint64_t stack, const struct checks *checks);
 
 /*
  * Decoding. Slices point into the input. A decoder returns NULL, or what is wrong in words.

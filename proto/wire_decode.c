@@ -84,8 +84,9 @@ static const char *get_schema(struct cursor *in, struct wire_schema *schema)
 	schema->sample_bytes = get_counter(in);
 	flags = cursor_varint(in);
 	schema->histograms = flags & WIRE_HELLO_HISTOGRAMS;
+	schema->imported = flags & WIRE_HELLO_IMPORT;
 	schema->count = cursor_varint(in);
-	if (flags & ~(uint64_t)WIRE_HELLO_HISTOGRAMS)
+	if (flags & ~(uint64_t)(WIRE_HELLO_HISTOGRAMS | WIRE_HELLO_IMPORT))
 		return "the greeting has a flag that this daemon lacks";
 	if (schema->count > WIRE_MAX_SCHEMA)
 		return "a schema has more than 128 tags";
@@ -137,6 +138,8 @@ const char *wire_get_module(struct slice payload, struct wire_module *module)
 	module->id = cursor_varint(&in);
 	module->build_id = cursor_sized(&in);
 	module->path = cursor_sized(&in);
+	module->has_code_address = in.left;
+	module->code_address = in.left ? cursor_varint(&in) : 0;
 	if (in.failed)
 		return cut_short;
 	if (!module->id)
@@ -172,6 +175,7 @@ const char *wire_get_batch(struct slice payload, struct wire_batch *batch)
 	batch->number = get_counter(&batch->sections);
 	batch->time_ms = get_counter(&batch->sections);
 	batch->status = WIRE_STATUS_RUNNING;
+	batch->digest = (struct slice){0};
 	if (batch->sections.failed)
 		return cut_short;
 	if (batch->time_ms > TIME_MAX_MS)
@@ -274,28 +278,54 @@ static const char *get_stats(struct cursor *in, struct stats *stats)
 	return in->failed ? cut_short : NULL;
 }
 
+static const char *get_checks(struct cursor *in, struct record *record)
+{
+	record->stack = cursor_varint(in);
+	record->checks.kind = get_counter(in);
+	record->checks.count = get_counter(in);
+	if (record->checks.kind >= CHECK_KIND_COUNT)
+		return "a sanitizer check has a kind above 7";
+	return in->failed ? cut_short : NULL;
+}
+
+/* The sections that speak of the batch as a whole, and those that this release lacks. */
+static const char *get_other_section(struct cursor *in, uint64_t tag, struct wire_batch *batch)
+{
+	switch (tag) {
+	case WIRE_SECTION_STATUS:
+		return get_status(in, &batch->status);
+	case WIRE_SECTION_STATS:
+		batch->status.has_stats = true;
+		return get_stats(in, &batch->status.stats);
+	case WIRE_SECTION_DIGEST:
+		batch->digest = cursor_take(in, WIRE_DIGEST_SIZE);
+		return in->failed ? cut_short : NULL;
+	default:
+		return NULL;
+	}
+}
+
 const char *wire_next_record(struct wire_batch *batch, const struct wire_schema *schema,
 			     struct record *record, bool *found)
 {
+	const char *wrong = NULL;
+
 	*found = false;
-	while (batch->sections.left) {
+	while (batch->sections.left && !wrong && !*found) {
 		uint64_t tag = cursor_varint(&batch->sections);
 		struct cursor in = cursor_over(cursor_sized(&batch->sections));
-		const char *wrong;
 
 		if (batch->sections.failed)
 			return cut_short;
-		if (tag == WIRE_SECTION_STATUS && (wrong = get_status(&in, &batch->status)))
-			return wrong;
-		batch->status.has_stats |= tag == WIRE_SECTION_STATS;
-		if (tag == WIRE_SECTION_STATS && (wrong = get_stats(&in, &batch->status.stats)))
-			return wrong;
-		if (tag == WIRE_SECTION_RECORD) {
-			*found = true;
+		*found = tag == WIRE_SECTION_RECORD || tag == WIRE_SECTION_CHECKS;
+		if (tag == WIRE_SECTION_RECORD)
 			wrong = get_record(&in, schema, record);
-			record->freed.reported_ms = record->held.reported_ms = batch->time_ms;
-			return wrong;
-		}
+		else if (tag == WIRE_SECTION_CHECKS)
+			wrong = get_checks(&in, record);
+		else
+			wrong = get_other_section(&in, tag, batch);
 	}
-	return NULL;
+	if (*found)
+		record->freed.reported_ms = record->held.reported_ms = batch->time_ms;
+	return wrong;
 }

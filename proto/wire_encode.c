@@ -70,7 +70,8 @@ void wire_put_hello(struct buf *out, const struct wire_hello *hello)
 		put_slice(out, hello->labels[i].value);
 	}
 	buf_put_varint(out, (uint64_t)hello->schema.sample_bytes);
-	buf_put_varint(out, hello->schema.histograms ? WIRE_HELLO_HISTOGRAMS : 0);
+	buf_put_varint(out, (hello->schema.histograms ? WIRE_HELLO_HISTOGRAMS : 0U) |
+				    (hello->schema.imported ? WIRE_HELLO_IMPORT : 0U));
 	buf_put_varint(out, hello->schema.count);
 	for (size_t i = 0; i < hello->schema.count; i++)
 		buf_put_varint(out, hello->schema.tags[i]);
@@ -84,6 +85,8 @@ void wire_put_module(struct buf *out, const struct wire_module *module)
 	buf_put_varint(out, module->id);
 	put_slice(out, module->build_id);
 	put_slice(out, module->path);
+	if (module->has_code_address)
+		buf_put_varint(out, module->code_address);
 	wire_end(out, start);
 }
 
@@ -199,4 +202,20 @@ void wire_put_status(struct buf *out, const struct wire_status *status)
 	end_section(out, start);
 	if (status->has_stats)
 		put_stats(out, &status->stats);
+}
+
+void wire_put_digest(struct buf *out, const void *digest)
+{
+	buf_put_varint(out, WIRE_SECTION_DIGEST);
+	buf_put_sized(out, digest, WIRE_DIGEST_SIZE);
+}
+
+void wire_put_checks(struct buf *out, uint64_t stack, const struct checks *checks)
+{
+	size_t start = begin_section(out, WIRE_SECTION_CHECKS);
+
+	buf_put_varint(out, stack);
+	buf_put_varint(out, (uint64_t)checks->kind);
+	buf_put_varint(out, (uint64_t)checks->count);
+	end_section(out, start);
 }

@@ -29,7 +29,9 @@ CREATE TABLE modules (
     build_id TEXT NOT NULL,
     uid INTEGER NOT NULL,
     name TEXT NOT NULL,
-    path TEXT NOT NULL,
+    path TEXT NOT NULL,  -- '' until a file of an imported module arrives
+    code_address INTEGER,  -- of the executable segment
+    system INTEGER NOT NULL DEFAULT 0,  -- its frames come from the system's debug files
     UNIQUE (build_id, uid)
 ) STRICT;
 
@@ -201,3 +203,23 @@ CREATE TABLE allocator_stats (
     malloc_large INTEGER,
     by_class TEXT  -- a JSON array: mallocs in each size class
 ) STRICT;
+
+-- How often each check of -fsanitize-stats ran. Its context has one location.
+CREATE TABLE sanitizer_stats (
+    resolution INTEGER NOT NULL,
+    series INTEGER NOT NULL,
+    start_ms INTEGER NOT NULL,
+    context INTEGER NOT NULL,
+    kind INTEGER NOT NULL,
+    count INTEGER NOT NULL,
+    PRIMARY KEY (resolution, series, start_ms, context, kind)
+) STRICT, WITHOUT ROWID;
+
+-- The pieces of files that have been imported, so that each counts once.
+CREATE TABLE imports (
+    digest BLOB NOT NULL,
+    uid INTEGER NOT NULL,
+    series INTEGER NOT NULL,
+    time_ms INTEGER NOT NULL,
+    PRIMARY KEY (digest, uid)
+) STRICT, WITHOUT ROWID;

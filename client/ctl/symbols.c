@@ -10,7 +10,7 @@
 
 #define PIECE_BYTES ((size_t)4 << 20)
 
-static int upload(struct slice file, json_t **answer, struct problem *problem)
+static int upload(const char *path, struct slice file, json_t **answer, struct problem *problem)
 {
 	uint64_t id = (uint64_t)getpid();
 	int status = EXIT_DONE;
@@ -24,6 +24,7 @@ static int upload(struct slice file, json_t **answer, struct problem *problem)
 		json_decref(*answer);
 		*answer = NULL;
 		buf_printf(&query, "upload=%" PRIx64 "&offset=%zu&size=%zu", id, offset, file.size);
+		control_put_parameter(&query, "name", path);
 		status = control_ask_json("symbols", &query, &piece, answer, problem);
 		buf_free(&query);
 	}
@@ -59,7 +60,7 @@ static int add_file(const char *path)
 		return fail("cannot open %s: %s", path, strerror(errno));
 	close(fd);
 	if (elf_header(file, &header)) {
-		status = upload(file, &answer, &problem);
+		status = upload(path, file, &answer, &problem);
 	} else {
 		problem_describe(&problem, "it is not a 64-bit ELF file");
 		problem_hint(&problem, "give an executable, a shared library or a debug file");
@@ -92,9 +93,9 @@ COMMAND(symbols) = {
 	.topic = TOPIC_COLLECT,
 	.operands = "add FILE...",
 	.summary = "add debug files, to name frames already stored and to come",
-	.description = "Gives the daemon unstripped executables, libraries or debug files. Each is "
-		       "matched\n"
-		       "by its build id, and serves every user's profiles, stored and future.",
+	.description =
+		"Gives the daemon unstripped executables, libraries or debug files. Each is\n"
+		"matched by its build id, and serves every user's profiles, stored and future.",
 	.example = "memprofctl symbols add build/api.debug",
 	.run = run_symbols,
 };

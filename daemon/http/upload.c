@@ -1,6 +1,7 @@
 /* POST /v1/symbols. Debug files outgrow any request held in memory, so they come in pieces. */
 #include <errno.h>
 #include <stdio.h>
+#include <stdlib.h>
 
 #include "daemon/http/exchange.h"
 #include "daemon/symbols/answer.h"
@@ -13,6 +14,7 @@
 struct piece {
 	char upload[MAX_ID_DIGITS + 1];
 	int64_t offset, size;
+	char *name;
 };
 
 static int set_parameter(void *argument, const char *name, const char *value,
@@ -24,11 +26,16 @@ static int set_parameter(void *argument, const char *name, const char *value,
 		snprintf(piece->upload, sizeof piece->upload, "%s", value);
 		return 0;
 	}
+	if (strcmp(name, "name") == 0 && !piece->name && strlen(value) <= WIRE_MAX_PATH) {
+		piece->name = text_valid(slice_of_text(value));
+		return 0;
+	}
 	if ((strcmp(name, "offset") == 0 && parse_count(value, &piece->offset)) ||
 	    (strcmp(name, "size") == 0 && parse_count(value, &piece->size)))
 		return 0;
 	problem_describe(problem, "'%.100s' is not valid for %.100s", value, name);
-	problem_hint(problem, "the parameters are upload (up to 32 hex digits), offset and size");
+	problem_hint(problem,
+		     "the parameters are upload (up to 32 hex digits), offset, size and name");
 	return -EINVAL;
 }
 
@@ -56,8 +63,8 @@ static void describe(struct report *report, const struct build_id *id, bool has_
 	text_hex(build_id, id->bytes, id->size);
 	db_begin(db);
 	row = db_query(db,
-		       "SELECT count(*), count(*) FILTER (WHERE quality > 0), count(*) FILTER "
-		       "(WHERE pending)"
+		       "SELECT count(*), count(*) FILTER (WHERE quality > 0), "
+		       "count(*) FILTER (WHERE pending)"
 		       " FROM modules JOIN locations ON module = modules.id WHERE build_id = ?",
 		       "t", build_id);
 	if (db_step(db, row))
@@ -68,7 +75,7 @@ static void describe(struct report *report, const struct build_id *id, bool has_
 	db_end(db);
 }
 
-static int adopt(struct report *report, int fd, const char *path)
+static int adopt(struct report *report, int fd, const char *path, const char *origin)
 {
 	const struct daemon *daemon = report->daemon;
 	struct slice content = mapping_of(fd);
@@ -83,43 +90,51 @@ static int adopt(struct report *report, int fd, const char *path)
 		return problem_set(report->problem, -ENOEXEC, "it is not a 64-bit ELF file");
 	if (fdatasync(fd) < 0)
 		return problem_set(report->problem, -EIO, "cannot store it: %s", strerror(errno));
-	if ((rc = symbolizer_adopt(daemon->symbolizer, &name, path, report->problem)) < 0)
+	if ((rc = symbolizer_adopt(daemon->symbolizer, &name, path, origin, report->problem)) < 0)
 		return rc;
 	symbolizer_settle(daemon->symbolizer, MIN(daemon->config->symbol_timeout_ms, MINUTE_MS));
 	describe(report, &name.build_id, has_debug_info);
 	return 0;
 }
 
-static int upload_symbols(struct exchange *exchange, struct report *report)
+static int take_piece(struct report *report, const struct piece *piece, struct evbuffer *body)
 {
 	const struct config *config = report->daemon->config;
-	int64_t size = (int64_t)evbuffer_get_length(exchange->body);
-	struct piece piece = {.size = size};
+	int64_t end = saturating_add(piece->offset, (int64_t)evbuffer_get_length(body));
 	char path[PATH_MAX];
 	int fd, rc;
 
-	snprintf(piece.upload, sizeof piece.upload, "whole-%d", gettid());
-	if ((rc = exchange_parameters(exchange, set_parameter, &piece, report->problem)) < 0)
-		return rc;
-	if (piece.size > config->symbol_quota) {
+	if (piece->size > config->symbol_quota) {
 		problem_describe(report->problem, "it is larger than symbol-quota");
 		problem_hint(report->problem, "start memprofd with a larger --symbol-quota");
 		return -EDQUOT;
 	}
-	if (!piece.offset)
+	if (!piece->offset)
 		files_remove_abandoned(config);
-	files_incoming_path(config, piece.upload, path);
-	if ((fd = open(path, O_RDWR | O_CREAT | O_CLOEXEC | (piece.offset ? 0 : O_TRUNC), 0600)) <
-	    0)
+	files_incoming_path(config, piece->upload, path);
+	fd = open(path, O_RDWR | O_CREAT | O_CLOEXEC | (piece->offset ? 0 : O_TRUNC), 0600);
+	if (fd < 0)
 		return problem_set(report->problem, -EIO, "cannot store it: %s", strerror(errno));
-	rc = append(fd, &piece, exchange->body, report->problem);
-	if (rc == 0 && piece.offset + size == piece.size)
-		rc = adopt(report, fd, path);
+	rc = append(fd, piece, body, report->problem);
+	if (rc == 0 && end == piece->size)
+		rc = adopt(report, fd, path, piece->name);
 	else if (rc == 0)
-		report->result = json_pack("{sI}", "received", (json_int_t)piece.offset + size);
+		report->result = json_pack("{sI}", "received", (json_int_t)end);
 	if (rc < 0)
 		unlink(path);
 	close(fd);
+	return rc;
+}
+
+static int upload_symbols(struct exchange *exchange, struct report *report)
+{
+	struct piece piece = {.size = (int64_t)evbuffer_get_length(exchange->body)};
+	int rc;
+
+	snprintf(piece.upload, sizeof piece.upload, "whole-%d", gettid());
+	if ((rc = exchange_parameters(exchange, set_parameter, &piece, report->problem)) == 0)
+		rc = take_piece(report, &piece, exchange->body);
+	free(piece.name);
 	return rc;
 }
 

@@ -11,11 +11,6 @@
 #define COMMIT_AT_BYTES ((size_t)8 << 20)
 #define PAUSE_AT_BYTES ((size_t)32 << 20)
 
-static bool is_empty(const struct changes *changes)
-{
-	return !changes->processes.count;
-}
-
 static void set_paused(struct ingest *ingest, bool paused)
 {
 	struct connection *connection;
@@ -39,7 +34,7 @@ static void set_paused(struct ingest *ingest, bool paused)
  */
 static void submit(struct ingest *ingest)
 {
-	if (is_empty(&ingest->writing)) {
+	if (changes_are_empty(&ingest->writing)) {
 		ingest->writing = ingest->filling;
 		ingest->filling = changes_new();
 		ingest->commits_started++;
@@ -57,7 +52,7 @@ void commit_soon(struct ingest *ingest)
 
 	if (bytes >= PAUSE_AT_BYTES)
 		set_paused(ingest, true);
-	if (!is_empty(&ingest->writing) || is_empty(&ingest->filling))
+	if (!changes_are_empty(&ingest->writing) || changes_are_empty(&ingest->filling))
 		return;
 	if (ingest->hurry || bytes >= COMMIT_AT_BYTES)
 		timer_set(ingest->commit_timer, 0);
@@ -89,7 +84,8 @@ static void on_timer(evutil_socket_t fd UNUSED, short events UNUSED, void *argum
 {
 	struct ingest *ingest = argument;
 
-	if (!ingest->is_writing && !(is_empty(&ingest->writing) && is_empty(&ingest->filling)))
+	if (!ingest->is_writing &&
+	    !(changes_are_empty(&ingest->writing) && changes_are_empty(&ingest->filling)))
 		submit(ingest);
 }
 
@@ -122,7 +118,7 @@ static void on_barrier(evutil_socket_t fd UNUSED, short events UNUSED, void *arg
 	}
 	ingest_drain(ingest);
 	processes_sweep(ingest);
-	ingest->hurry = !is_empty(&ingest->filling);
+	ingest->hurry = !changes_are_empty(&ingest->filling);
 	LIST_FOREACH (connection, &ingest->connections, link) {
 		if (connection->sync_commit == UINT64_MAX)
 			connection->sync_commit = ingest->commits_started + ingest->hurry;
@@ -155,7 +151,7 @@ bool commit_stop(struct ingest *ingest)
 {
 	if (ingest->is_writing)
 		finish(ingest);
-	while (!is_empty(&ingest->writing) || !is_empty(&ingest->filling)) {
+	while (!changes_are_empty(&ingest->writing) || !changes_are_empty(&ingest->filling)) {
 		submit(ingest);
 		if (!finish(ingest))
 			return false;

@@ -194,7 +194,7 @@ static void on_writable(evutil_socket_t fd UNUSED, short events UNUSED, void *co
 	connection_reply(connection);
 }
 
-void connection_open(struct ingest *ingest, int fd)
+void connection_open(struct ingest *ingest, int fd, const struct ucred *peer)
 {
 	struct connection *connection = calloc(1, sizeof *connection);
 	socklen_t size = sizeof connection->peer;
@@ -205,6 +205,8 @@ void connection_open(struct ingest *ingest, int fd)
 	}
 	connection->ingest = ingest;
 	connection->fd = fd;
+	if (peer)
+		connection->peer = *peer;
 	session_init(&connection->session);
 	LIST_INSERT_HEAD(&ingest->connections, connection, link);
 	counters.connections++;
@@ -214,7 +216,7 @@ void connection_open(struct ingest *ingest, int fd)
 	connection->writable =
 		event_new(ingest->daemon->base, fd, EV_WRITE, on_writable, connection);
 	if (!connection->readable || !connection->writable ||
-	    getsockopt(fd, SOL_SOCKET, SO_PEERCRED, &connection->peer, &size) < 0 ||
+	    (!peer && getsockopt(fd, SOL_SOCKET, SO_PEERCRED, &connection->peer, &size) < 0) ||
 	    (!ingest->paused && event_add(connection->readable, NULL) < 0))
 		connection_close(connection);
 	else if (counters.connections > MAX_CONNECTIONS)

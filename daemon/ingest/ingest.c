@@ -7,7 +7,7 @@
 static void on_accept(struct evconnlistener *listener UNUSED, evutil_socket_t fd,
 		      struct sockaddr *address UNUSED, int size UNUSED, void *ingest)
 {
-	connection_open(ingest, fd);
+	connection_open(ingest, fd, NULL);
 }
 
 static void accept_waiting(struct ingest *ingest)
@@ -17,7 +17,7 @@ static void accept_waiting(struct ingest *ingest)
 	for (int i = 0; i < MAX_CONNECTIONS &&
 			(fd = accept4(listening, NULL, NULL, SOCK_NONBLOCK | SOCK_CLOEXEC)) >= 0;
 	     i++)
-		connection_open(ingest, fd);
+		connection_open(ingest, fd, NULL);
 }
 
 void ingest_drain(struct ingest *ingest)
@@ -63,7 +63,8 @@ int ingest_start(struct daemon *daemon, int listening_fd, struct ingest **out,
 	ingest->listener = evconnlistener_new(daemon->base, on_accept, ingest,
 					      LEV_OPT_CLOSE_ON_EXEC, 0, listening_fd);
 	if (!commit_start(ingest) || !ingest->listener ||
-	    (rc = processes_start(ingest, problem)) < 0) {
+	    (rc = processes_start(ingest, problem)) < 0 ||
+	    (rc = spool_start(ingest, problem)) < 0) {
 		free_ingest(ingest);
 		return rc;
 	}
@@ -76,6 +77,7 @@ int ingest_stop(struct ingest *ingest, struct problem *problem)
 {
 	bool committed;
 
+	spool_stop(ingest);
 	ingest->stopping = true;
 	ingest_drain(ingest);
 	committed = commit_stop(ingest);

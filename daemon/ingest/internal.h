@@ -18,6 +18,8 @@ struct ingest {
 	struct catalog catalog;
 	struct buf records; /* struct received_record, of the batch being read */
 
+	struct spool *spool;
+
 	/* processes.c */
 	struct db db;
 	char boot_id[BOOT_ID_SIZE];
@@ -36,7 +38,8 @@ struct ingest {
 
 /* What one connection has defined. */
 struct session {
-	struct process *process;
+	struct series *series;
+	struct process *process; /* NULL for an import */
 	struct wire_schema schema;
 	struct table modules, stacks;
 	struct buf unclaimed_fds, waiting_files;
@@ -59,7 +62,8 @@ struct connection {
 };
 
 /* connection.c */
-void connection_open(struct ingest *ingest, int fd);
+/* `peer` is NULL to ask the socket. */
+void connection_open(struct ingest *ingest, int fd, const struct ucred *peer);
 void connection_close(struct connection *connection);
 
 /* Reads all that the peer has sent so far. This may close the connection. */
@@ -73,7 +77,15 @@ void session_init(struct session *session);
 void session_free(struct ingest *ingest, struct session *session);
 const char *session_handle(struct connection *connection, const struct wire_message *message);
 
+/* imports.c: merges the records just read, or queues the reason why not. */
+const char *imports_merge(struct connection *connection, const struct wire_batch *batch);
+
+/* spool.c: both do nothing without a spool directory. */
+int spool_start(struct ingest *ingest, struct problem *problem);
+void spool_stop(struct ingest *ingest);
+
 /* processes.c */
+struct series *series_of(struct ingest *ingest, const struct wire_hello *hello, uid_t uid);
 int processes_start(struct ingest *ingest, struct problem *problem);
 void processes_stop(struct ingest *ingest);
 const char *processes_connect(struct ingest *ingest, const struct wire_hello *hello,

@@ -134,7 +134,7 @@ static char *labels_text(const struct wire_hello *hello)
 	return text;
 }
 
-static struct series *series_of(struct ingest *ingest, const struct wire_hello *hello, uid_t uid)
+struct series *series_of(struct ingest *ingest, const struct wire_hello *hello, uid_t uid)
 {
 	char *service = text_valid(hello->service), *labels = labels_text(hello);
 	char build_id[BUILD_ID_TEXT_SIZE];
@@ -147,6 +147,7 @@ static struct series *series_of(struct ingest *ingest, const struct wire_hello *
 		.sample_bytes = hello->schema.sample_bytes,
 		.fields = wire_schema_fields(&hello->schema),
 		.histograms = hello->schema.histograms,
+		.imported = hello->schema.imported,
 	};
 	struct series *series;
 

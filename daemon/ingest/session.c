@@ -31,36 +31,68 @@ static void free_definitions(struct ingest *ingest, struct table *definitions)
 	table_free(definitions);
 }
 
+static void forget_greeting(struct ingest *ingest, struct session *session)
+{
+	for (size_t i = 0; i < BUF_COUNT(&session->waiting_files, struct waiting_file); i++)
+		close(BUF_ITEMS(&session->waiting_files, struct waiting_file)[i].fd);
+	buf_free(&session->waiting_files);
+	free_definitions(ingest, &session->stacks);
+	free_definitions(ingest, &session->modules);
+	catalog_release(&ingest->catalog, session->series);
+	session->series = NULL;
+}
+
 void session_free(struct ingest *ingest, struct session *session)
 {
 	for (size_t i = 0; i < BUF_COUNT(&session->unclaimed_fds, int); i++)
 		close(BUF_ITEMS(&session->unclaimed_fds, int)[i]);
-	for (size_t i = 0; i < BUF_COUNT(&session->waiting_files, struct waiting_file); i++)
-		close(BUF_ITEMS(&session->waiting_files, struct waiting_file)[i].fd);
 	buf_free(&session->unclaimed_fds);
-	buf_free(&session->waiting_files);
-	free_definitions(ingest, &session->stacks);
-	free_definitions(ingest, &session->modules);
+	forget_greeting(ingest, session);
 	if (session->process)
 		processes_disconnect(ingest, session->process);
+}
+
+static const char *greet_process(struct connection *connection, const struct wire_hello *hello)
+{
+	struct session *session = &connection->session;
+	const char *wrong =
+		processes_connect(connection->ingest, hello, &connection->peer, &session->process);
+
+	if (wrong)
+		return wrong;
+	session->series = session->process->series;
+	catalog_hold(&session->series->item);
+	connection->acknowledged = session->process->committed_batch;
+	return NULL;
+}
+
+/* An import greets again for each series, and then defines its modules and stacks anew. */
+static const char *greet_import(struct connection *connection, const struct wire_hello *hello)
+{
+	struct session *session = &connection->session;
+
+	forget_greeting(connection->ingest, session);
+	session->series = series_of(connection->ingest, hello, connection->peer.uid);
+	return session->series ? NULL : no_memory;
 }
 
 static const char *handle_hello(struct connection *connection, struct slice payload)
 {
 	struct session *session = &connection->session;
+	bool is_first = !session->series;
 	struct wire_hello hello;
-	const char *wrong;
+	const char *wrong = wire_get_hello(payload, &hello);
 
-	if (session->process)
+	if (wrong)
+		return wrong;
+	if (!is_first && (session->process || !hello.schema.imported))
 		return "a second greeting on one connection";
-	if ((wrong = wire_get_hello(payload, &hello)) ||
-	    (wrong = processes_connect(connection->ingest, &hello, &connection->peer,
-				       &session->process)))
+	if ((wrong = (hello.schema.imported ? greet_import : greet_process)(connection, &hello)))
 		return wrong;
 	session->schema = hello.schema;
-	connection->acknowledged = session->process->committed_batch;
-	wire_put_numbers(&connection->output, WIRE_WELCOME,
-			 (uint64_t[]){WIRE_VERSION, (uint64_t)connection->acknowledged}, 2);
+	if (is_first)
+		wire_put_numbers(&connection->output, WIRE_WELCOME,
+				 (uint64_t[]){WIRE_VERSION, (uint64_t)connection->acknowledged}, 2);
 	return connection->output.failed ? no_memory : NULL;
 }
 
@@ -87,7 +119,7 @@ static const char *define(struct ingest *ingest, struct table *definitions, uint
 
 static int64_t owner(const struct session *session)
 {
-	return session->process->series->name.uid;
+	return session->series->name.uid;
 }
 
 static const char *handle_module(struct ingest *ingest, struct session *session,
@@ -171,6 +203,8 @@ static const char *read_records(struct ingest *ingest, struct session *session,
 			return "a batch has more than 4096 records";
 		if (!(received->stack = defined(&session->stacks, received->record.stack)))
 			return "a record uses a stack that is not defined";
+		if (session->process ? received->record.checks.count : received->record.has_live)
+			return "only a process has live blocks, and only an import sanitizer checks";
 	}
 }
 
@@ -200,24 +234,28 @@ static void hand_over_files(struct ingest *ingest, struct buf *waiting)
 		const struct waiting_file *file = &BUF_ITEMS(waiting, struct waiting_file)[i];
 
 		symbolizer_offer(ingest->daemon->symbolizer, file->module->uid,
-				 &file->module->build_id, file->fd);
+				 &file->module->build_id, file->module->path, file->fd);
 	}
 	buf_free(waiting);
 }
 
 /* The whole batch is read and checked before any of it is merged. */
-static const char *handle_batch(struct ingest *ingest, struct session *session,
-				struct slice payload)
+static const char *handle_batch(struct connection *connection, struct slice payload)
 {
+	struct session *session = &connection->session;
+	struct ingest *ingest = connection->ingest;
+	struct process *process = session->process;
 	struct wire_batch batch;
 	const char *wrong = wire_get_batch(payload, &batch);
 
 	if (wrong)
 		return wrong;
 	/* A process's time neither goes back nor runs ahead, whatever its clock does. */
-	batch.time_ms = MAX(MIN(batch.time_ms, wall_ms()), session->process->status.reported_ms);
+	batch.time_ms =
+		MAX(MIN(batch.time_ms, wall_ms()), process ? process->status.reported_ms : 0);
 	if (!(wrong = read_records(ingest, session, &batch)) &&
-	    !(wrong = merge_batch(ingest, session->process, &batch)))
+	    !(wrong = process ? merge_batch(ingest, process, &batch)
+			      : imports_merge(connection, &batch)))
 		hand_over_files(ingest, &session->waiting_files);
 	for (size_t i = 0;
 	     session->schema.histograms && i < BUF_COUNT(&ingest->records, struct received_record);
@@ -239,7 +277,7 @@ const char *session_handle(struct connection *connection, const struct wire_mess
 		event_active(ingest->barrier, 0, 0);
 		return NULL;
 	}
-	if (!session->process)
+	if (!session->series)
 		return "the first message is not a greeting";
 	switch (message->type) {
 	case WIRE_MODULE:
@@ -249,7 +287,7 @@ const char *session_handle(struct connection *connection, const struct wire_mess
 	case WIRE_STACK:
 		return handle_stack(ingest, session, message->payload);
 	case WIRE_BATCH:
-		return handle_batch(ingest, session, message->payload);
+		return handle_batch(connection, message->payload);
 	default:
 		return message->type >= WIRE_FIRST_OPTIONAL ? NULL
 							    : "a message has an unknown type";

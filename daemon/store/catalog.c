@@ -135,6 +135,7 @@ struct module *catalog_module(struct catalog *catalog, int64_t uid, const struct
 	if (module || !(module = add(catalog, key, ITEM_MODULE, sizeof *module)))
 		return module;
 	module->uid = uid;
+	module->code_address = sent->has_code_address ? saturate(sent->code_address) : UNKNOWN;
 	module->build_id = build_id_of(sent->build_id);
 	if ((module->path = text_valid(sent->path)))
 		return module;

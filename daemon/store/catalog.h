@@ -51,6 +51,7 @@ struct module {
 	int64_t uid;
 	struct build_id build_id;
 	char *path;
+	int64_t code_address; /* or UNKNOWN */
 };
 
 struct stack_frame {

@@ -8,6 +8,8 @@ struct changes changes_new(void)
 		.windows = TABLE_OF(struct window_change),
 		.live = TABLE_OF(struct live_change),
 		.processes = TABLE_OF(struct process_change),
+		.checks = TABLE_OF(struct checks_change),
+		.imports = TABLE_OF(struct import_change),
 	};
 }
 
@@ -24,6 +26,14 @@ void changes_clear(struct changes *changes, struct catalog *catalog)
 	}
 	TABLE_FOREACH (struct process_change, change, &changes->processes)
 		catalog_release(catalog, change->key);
+	TABLE_FOREACH (struct checks_change, change, &changes->checks) {
+		catalog_release(catalog, change->key.window.series);
+		catalog_release(catalog, change->key.window.stack);
+	}
+	TABLE_FOREACH (struct import_change, change, &changes->imports)
+		catalog_release(catalog, change->series);
+	table_free(&changes->checks);
+	table_free(&changes->imports);
 	table_free(&changes->windows);
 	table_free(&changes->live);
 	table_free(&changes->processes);
@@ -33,6 +43,7 @@ void changes_clear(struct changes *changes, struct catalog *catalog)
 size_t changes_bytes(const struct changes *changes)
 {
 	return changes->windows.entries.size + changes->live.entries.size +
+	       changes->checks.entries.size + changes->imports.entries.size +
 	       changes->processes.count * (sizeof(struct process) + sizeof(struct process_change)) +
 	       changes->buckets * sizeof(int64_t);
 }
@@ -96,6 +107,23 @@ static bool reserve_live(struct changes *changes, const struct live_key *key,
 	return true;
 }
 
+static bool reserve_checks(struct changes *changes, const struct window_key *window,
+			   struct received_record *received)
+{
+	struct checks_key key = {*window, received->record.checks.kind};
+	bool added;
+	struct checks_change *change = table_insert(&changes->checks, &key, &added);
+
+	if (!change)
+		return false;
+	if (added) {
+		catalog_hold(&window->series->item);
+		catalog_hold(&window->stack->item);
+	}
+	received->checks_index = table_index(&changes->checks, change);
+	return true;
+}
+
 static void merge(struct changes *changes, int64_t time_ms, struct received_record *received)
 {
 	struct record *record = &received->record;
@@ -105,6 +133,11 @@ static void merge(struct changes *changes, int64_t time_ms, struct received_reco
 
 		tally_add(&change->allocated, &record->allocated);
 		mib_merge(&change->freed, &record->freed);
+	}
+	if (record->checks.count) {
+		struct checks_change *change = table_at(&changes->checks, received->checks_index);
+
+		change->count = saturating_add(change->count, record->checks.count);
 	}
 	if (record->has_live) {
 		struct live_change *change = table_at(&changes->live, received->live_index);
@@ -117,28 +150,56 @@ static void merge(struct changes *changes, int64_t time_ms, struct received_reco
 	}
 }
 
+/* `process` is NULL for an import. */
+static bool add_records(struct changes *changes, struct series *series, struct process *process,
+			int64_t time_ms, int64_t window_ms, struct received_record *records,
+			size_t count)
+{
+	int64_t start_ms = window_start(time_ms, window_ms);
+
+	for (struct received_record *each = records; each < records + count; each++) {
+		struct window_key window = {series, each->stack, start_ms};
+		struct live_key live = {process, each->stack, start_ms};
+
+		if ((has_window_part(&each->record) && !reserve_window(changes, &window, each)) ||
+		    (each->record.has_live && !reserve_live(changes, &live, each)) ||
+		    (each->record.checks.count && !reserve_checks(changes, &window, each)))
+			return false;
+	}
+	for (size_t i = 0; i < count; i++)
+		merge(changes, time_ms, &records[i]);
+	return true;
+}
+
 bool changes_add_batch(struct changes *changes, struct process *process,
 		       const struct wire_batch *batch, int64_t window_ms,
 		       struct received_record *records, size_t count)
 {
-	int64_t start_ms = window_start(batch->time_ms, window_ms);
 	struct process_change *change = reserve_process(changes, process);
 
-	if (!change)
+	if (!change || !add_records(changes, process->series, process, batch->time_ms, window_ms,
+				    records, count))
 		return false;
-	for (struct received_record *each = records; each < records + count; each++) {
-		struct window_key window = {process->series, each->stack, start_ms};
-		struct live_key live = {process, each->stack, start_ms};
-
-		if ((has_window_part(&each->record) && !reserve_window(changes, &window, each)) ||
-		    (each->record.has_live && !reserve_live(changes, &live, each)))
-			return false;
-	}
-	for (size_t i = 0; i < count; i++)
-		merge(changes, batch->time_ms, &records[i]);
 	if (batch->status.has_stats) {
 		change->has_stats = true;
 		change->stats = batch->status.stats;
 	}
+	return true;
+}
+
+bool changes_add_import(struct changes *changes, const struct import_change *import,
+			int64_t window_ms, struct received_record *records, size_t count)
+{
+	struct import_change *change = table_insert(&changes->imports, &import->key, NULL);
+
+	if (!change)
+		return false;
+	if (!add_records(changes, import->series, NULL, import->time_ms, window_ms, records,
+			 count)) {
+		table_remove(&changes->imports, change);
+		return false;
+	}
+	*change = *import;
+	catalog_hold(&import->series->item);
 	return true;
 }

@@ -37,8 +37,26 @@ struct process_change {
 	struct stats stats;
 };
 
+struct checks_change {
+	struct checks_key {
+		struct window_key window;
+		int64_t kind;
+	} key;
+	int64_t count;
+};
+
+/* A piece of a file that a user has imported. */
+struct import_change {
+	struct import_key {
+		uint8_t digest[WIRE_DIGEST_SIZE];
+		int64_t uid;
+	} key;
+	struct series *series;
+	int64_t time_ms;
+};
+
 struct changes {
-	struct table windows, live, processes;
+	struct table windows, live, processes, checks, imports;
 	size_t buckets;	      /* of all histograms */
 	bool added_locations; /* set by changes_write */
 };
@@ -47,6 +65,11 @@ struct changes changes_new(void);
 
 /* Leaves it empty and usable. */
 void changes_clear(struct changes *changes, struct catalog *catalog);
+
+static inline bool changes_are_empty(const struct changes *changes)
+{
+	return !changes->processes.count && !changes->imports.count;
+}
 
 /* Roughly, the memory that it holds. */
 size_t changes_bytes(const struct changes *changes);
@@ -58,13 +81,17 @@ bool changes_note_process(struct changes *changes, struct process *process);
 struct received_record {
 	struct stack *stack;
 	struct record record;
-	size_t window_index, live_index; /* scratch for changes_add_batch */
+	size_t window_index, live_index, checks_index; /* scratch for changes_add_batch */
 };
 
 /* Merges all of a batch or, without memory, none of it. The caller then notes the process. */
 bool changes_add_batch(struct changes *changes, struct process *process,
 		       const struct wire_batch *batch, int64_t window_ms,
 		       struct received_record *records, size_t count);
+
+/* The same for a batch of an import, which has no live parts. */
+bool changes_add_import(struct changes *changes, const struct import_change *import,
+			int64_t window_ms, struct received_record *records, size_t count);
 
 /* A writer_function. It can be run again after a rollback. */
 void changes_write(struct db *db, uint64_t epoch, void *changes);

@@ -174,6 +174,30 @@ static void write_process(struct writing *writing, const struct process_change *
 	db_step(writing->db, statement);
 }
 
+static void write_checks(struct writing *writing, const struct checks_change *change)
+{
+	const struct window_key *key = &change->key.window;
+	int64_t series = items_series_row(&writing->items, key->series);
+	int64_t context = items_context_row(&writing->items, key->stack);
+
+	for (int64_t resolution = 0; resolution < RESOLUTION_COUNT; resolution++)
+		if (is_kept(writing, resolution, key->start_ms))
+			db_run(writing->db,
+			       "INSERT INTO sanitizer_stats VALUES (?, ?, ?, ?, ?, ?6) ON CONFLICT"
+			       " DO UPDATE SET count = min(count, ?7 - ?6) + ?6",
+			       "iiiiiii", resolution, series,
+			       window_start(key->start_ms,
+					    writing->resolutions[resolution].span_ms),
+			       context, change->key.kind, change->count, INT64_MAX);
+}
+
+static void write_import(struct writing *writing, const struct import_change *change)
+{
+	db_run(writing->db, "REPLACE INTO imports VALUES (?, ?, ?, ?)", "biii",
+	       (struct slice){change->key.digest, sizeof change->key.digest}, change->key.uid,
+	       items_series_row(&writing->items, change->series), change->time_ms);
+}
+
 void changes_write(struct db *db, uint64_t epoch, void *argument)
 {
 	struct writing writing = {.items = {db, epoch, false}, .db = db};
@@ -184,6 +208,11 @@ void changes_write(struct db *db, uint64_t epoch, void *argument)
 		if (change->reported)
 			write_process(&writing, change);
 	write_windows(&writing, &changes->windows);
+	TABLE_FOREACH (struct checks_change, change, &changes->checks)
+		if (change->count)
+			write_checks(&writing, change);
+	TABLE_FOREACH (struct import_change, change, &changes->imports)
+		write_import(&writing, change);
 	/* They stand in the order of their windows, since a process's time never goes back. */
 	TABLE_FOREACH (struct live_change, change, &changes->live)
 		if (change->reported)

@@ -6,6 +6,8 @@
 #include "daemon/store/columns.h"
 #include "proto/util/text.h"
 
+/* A module without a path is named by the start of its build id. */
+#define SHORT_ID_BYTES 6
 #define SERIES_COLUMNS \
 	"service, host, uid, build_id, labels, sample_bytes, fields, histograms, imported"
 #define SERIES_MARKS "?, ?, ?, ?, ?, ?, ?, ?, ?"
@@ -49,7 +51,7 @@ int64_t items_series_row(struct item_writer *writer, struct series *series)
 
 static int64_t module_row(struct item_writer *writer, struct module *module)
 {
-	char build_id[BUILD_ID_TEXT_SIZE];
+	char build_id[BUILD_ID_TEXT_SIZE], short_id[2 * SHORT_ID_BYTES + 1];
 	struct db *db = writer->db;
 	int64_t row;
 
@@ -61,9 +63,14 @@ static int64_t module_row(struct item_writer *writer, struct module *module)
 				  build_id, module->uid),
 			 0);
 	if (!row) {
-		db_run(db, "INSERT INTO modules (build_id, uid, name, path) VALUES (?, ?, ?, ?)",
-		       "titt", build_id, module->uid,
-		       module->path[0] ? text_basename(module->path) : build_id, module->path);
+		text_hex(short_id, module->build_id.bytes,
+			 MIN(module->build_id.size, SHORT_ID_BYTES));
+		db_run(db,
+		       "INSERT INTO modules (build_id, uid, name, path, code_address)"
+		       " VALUES (?, ?, ?, ?, ?)",
+		       "tittu", build_id, module->uid,
+		       module->path[0] ? text_basename(module->path) : short_id, module->path,
+		       module->code_address);
 		row = last_row(db);
 	}
 	return remember(writer, &module->item, row);

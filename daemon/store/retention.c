@@ -14,6 +14,12 @@ static void expire_before(struct db *db, int64_t resolution, int64_t time_ms)
 	       "DELETE FROM windows WHERE resolution = ?1 AND series IN (SELECT id FROM series) "
 	       "AND start_ms < ?2",
 	       "ii", resolution, time_ms);
+	db_run(db,
+	       "DELETE FROM sanitizer_stats WHERE resolution = ?1"
+	       " AND series IN (SELECT id FROM series) AND start_ms < ?2",
+	       "ii", resolution, time_ms);
+	if (resolution == RESOLUTION_COARSEST)
+		db_run(db, "DELETE FROM imports WHERE time_ms < ?", "i", time_ms);
 	/* A level holds until it changes, so of the coarsest rows each context's last one stays. */
 	db_run(db,
 	       "DELETE FROM levels WHERE process IN (SELECT id FROM processes WHERE started_ms < "
@@ -41,6 +47,8 @@ void retention_set_window(struct db *db, int64_t window_ms)
 	last_ms = MAX(last_ms,
 		      db_integer(db, db_query(db, "SELECT max(reported_ms) FROM processes", ""),
 				 -old_ms));
+	last_ms = MAX(last_ms, db_integer(db, db_query(db, "SELECT max(time_ms) FROM imports", ""),
+					  -old_ms));
 	expire_before(db, RESOLUTION_FINEST, last_ms + old_ms);
 	db_run(db, "UPDATE resolutions SET span_ms = ? WHERE id = 0", "i", window_ms);
 }

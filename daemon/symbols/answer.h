@@ -1,13 +1,12 @@
 /*
- * What the symbolizer's child says of each address, in turn: its quality, a number of frames, and
+ * What the symbolizer's child says: the address of the module's code plus 1, or 0; whether the
+ * debug information is the system's; then for each address its quality, a number of frames, and
  * the frames, innermost first.
  */
 #pragma once
 
-#include "proto/util/buf.h"
-#include "proto/util/cursor.h"
+#include "proto/formats/debug_info.h"
 
-#define MAX_INLINE_DEPTH 64
 #define MAX_SYMBOL_BYTES 16384
 
 /* Stored in the database. */
@@ -17,13 +16,7 @@ enum quality {
 	QUALITY_DEBUG_INFO = 2,
 };
 
-/* An empty name and a 0 are unknown. */
-struct answer_frame {
-	struct slice function, linkage_name, file;
-	uint64_t line, column, declaration_line;
-};
-
-static inline void answer_put_frame(struct buf *out, const struct answer_frame *frame)
+static inline void answer_put_frame(struct buf *out, const struct source_frame *frame)
 {
 	const struct slice names[] = {frame->function, frame->linkage_name, frame->file};
 
@@ -34,7 +27,7 @@ static inline void answer_put_frame(struct buf *out, const struct answer_frame *
 	buf_put_varint(out, frame->declaration_line);
 }
 
-static inline void answer_get_frame(struct cursor *in, struct answer_frame *frame)
+static inline void answer_get_frame(struct cursor *in, struct source_frame *frame)
 {
 	frame->function = cursor_sized(in);
 	frame->linkage_name = cursor_sized(in);

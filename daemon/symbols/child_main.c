@@ -8,9 +8,11 @@
 #include <sys/resource.h>
 #include <zlib.h>
 
+#include "daemon/symbols/answer.h"
 #include "daemon/symbols/child.h"
-#include "daemon/symbols/debug_info.h"
+#include "daemon/symbols/files.h"
 #include "daemon/symbols/symbol_table.h"
+#include "proto/formats/debug_info.h"
 #include "proto/formats/elf.h"
 #include "proto/util/mapping.h"
 #include "proto/util/text.h"
@@ -21,12 +23,14 @@ struct candidate {
 	struct slice content;
 	Elf *elf; /* NULL unless the file belongs to the module */
 	int fd;
+	bool is_system;
 };
 
 static struct {
 	struct candidate files[CHILD_MAX_FILES];
 	size_t count;
 	struct debug_info debug_info;
+	bool is_system;
 	struct buf symbols;
 } module;
 
@@ -74,6 +78,8 @@ static void open_files(char **paths, size_t count, const char *build_id)
 		file = &module.files[i];
 		file->fd = mapping_open(paths[i]);
 		file->content = mapping_of(file->fd);
+		file->is_system =
+			strncmp(paths[i], SYSTEM_DEBUG_FILES, strlen(SYSTEM_DEBUG_FILES)) == 0;
 		if (has_id(file->content, build_id))
 			file->elf = elf_begin(file->fd, ELF_C_READ_MMAP, NULL);
 	}
@@ -86,9 +92,13 @@ static void choose_sources(int quality)
 {
 	static const unsigned tables[] = {SHT_SYMTAB, SHT_DYNSYM};
 
-	for (size_t i = 0; quality == QUALITY_DEBUG_INFO && i < module.count; i++)
-		if (module.files[i].elf && debug_info_open(&module.debug_info, module.files[i].elf))
+	for (size_t i = 0; quality == QUALITY_DEBUG_INFO && i < module.count; i++) {
+		if (module.files[i].elf &&
+		    debug_info_open(&module.debug_info, module.files[i].elf)) {
+			module.is_system = module.files[i].is_system;
 			break;
+		}
+	}
 	for (size_t table = 0; table < COUNT_OF(tables); table++)
 		for (size_t i = 0; i < module.count; i++)
 			if (module.files[i].elf &&
@@ -110,7 +120,7 @@ static char *demangle(struct slice name)
 }
 
 /* `symbol` may have a qualified name where DWARF has none, as for gcc's local C++ functions. */
-static void put_frame(struct buf *out, struct answer_frame frame, struct slice symbol)
+static void put_frame(struct buf *out, struct source_frame frame, struct slice symbol)
 {
 	char *demangled = demangle(frame.linkage_name);
 
@@ -126,7 +136,7 @@ static void put_frame(struct buf *out, struct answer_frame frame, struct slice s
 
 static void answer(struct buf *out, uint64_t address)
 {
-	struct answer_frame frames[MAX_INLINE_DEPTH];
+	struct source_frame frames[MAX_INLINE_DEPTH];
 	size_t count = module.debug_info.dwarf
 			       ? debug_info_frames(&module.debug_info, address, frames)
 			       : 0;
@@ -135,7 +145,7 @@ static void answer(struct buf *out, uint64_t address)
 	enum quality quality = QUALITY_DEBUG_INFO;
 
 	if (!count)
-		frames[0] = (struct answer_frame){0};
+		frames[0] = (struct source_frame){0};
 	if (count <= 1 && !frames[0].linkage_name.size) {
 		frames[0].linkage_name = symbol;
 		count = count || name;
@@ -145,6 +155,17 @@ static void answer(struct buf *out, uint64_t address)
 	buf_put_varint(out, count);
 	for (size_t i = 0; i < count; i++)
 		put_frame(out, frames[i], i + 1 == count ? symbol : (struct slice){0});
+}
+
+static void describe_module(struct buf *out)
+{
+	Elf64_Phdr code;
+	bool found = false;
+
+	for (size_t i = 0; i < module.count && !found; i++)
+		found = module.files[i].elf && elf_code_segment(module.files[i].content, &code);
+	buf_put_varint(out, found ? code.p_vaddr + 1 : 0);
+	buf_put_varint(out, module.is_system);
 }
 
 int child_main(int argc, char **argv)
@@ -163,6 +184,7 @@ int child_main(int argc, char **argv)
 	choose_sources((int)strtol(argv[CHILD_ARG_QUALITY], NULL, 10));
 	/* libdw reports running out of memory as a file without DWARF. */
 	whole = !module.symbols.failed && (module.debug_info.dwarf || errno != ENOMEM);
+	describe_module(&out);
 	while (whole && in.left)
 		answer(&out, cursor_fixed(&in, sizeof(uint64_t)));
 	whole = whole && !out.failed && out.size &&

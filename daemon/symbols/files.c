@@ -14,7 +14,6 @@
 #include "proto/util/mapping.h"
 #include "proto/util/text.h"
 
-#define SYSTEM_DEBUG_FILES "/usr/lib/debug/.build-id"
 #define ABANDONED_AFTER_MS HOUR_MS
 /* What a file costs beside its content, so that the quota bounds their number too. */
 #define OVERHEAD_BYTES (16 * KIB)

@@ -7,6 +7,8 @@
 #include "daemon/config.h"
 #include "proto/formats/elf.h"
 
+#define SYSTEM_DEBUG_FILES "/usr/lib/debug/.build-id"
+
 /* The owner of what `symbols add` brings, which serves every user. */
 #define OWNER_ADDED UNKNOWN
 

@@ -13,7 +13,7 @@
 #define MAX_ADDRESSES_PER_RUN ((int64_t)50000)
 
 struct lookup {
-	int64_t uid;
+	int64_t module, uid;
 	char *build_id, *name;
 	struct buf locations, addresses; /* int64_t each */
 	struct buf answer;		 /* empty: nothing was found */
@@ -22,21 +22,20 @@ struct lookup {
 static void read_pending(struct db *db, struct lookup *lookup)
 {
 	sqlite3_stmt *row = db_query(db,
-				     "SELECT id, uid, build_id, name FROM modules WHERE id = "
-				     "(SELECT module FROM locations WHERE pending)",
+				     "SELECT id, uid, build_id, name FROM modules"
+				     " WHERE id = (SELECT module FROM locations WHERE pending)",
 				     "");
-	int64_t module;
 
 	if (!db_step(db, row))
 		return;
-	module = sqlite3_column_int64(row, 0);
+	lookup->module = sqlite3_column_int64(row, 0);
 	lookup->uid = sqlite3_column_int64(row, 1);
 	lookup->build_id = db_copy_text(db, row, 2);
 	lookup->name = db_copy_text(db, row, 3);
 	row = db_query(db,
-		       "SELECT id, address FROM locations INDEXED BY pending_locations WHERE "
-		       "module = ? AND pending LIMIT ?",
-		       "ii", module, MAX_ADDRESSES_PER_RUN);
+		       "SELECT id, address FROM locations INDEXED BY pending_locations"
+		       " WHERE module = ? AND pending LIMIT ?",
+		       "ii", lookup->module, MAX_ADDRESSES_PER_RUN);
 	while (db_step(db, row)) {
 		buf_put(&lookup->locations, &(int64_t){sqlite3_column_int64(row, 0)},
 			sizeof(int64_t));
@@ -50,8 +49,10 @@ static void read_pending(struct db *db, struct lookup *lookup)
 static bool is_well_formed(const struct lookup *lookup)
 {
 	struct cursor in = cursor_over((struct slice){lookup->answer.data, lookup->answer.size});
-	struct answer_frame frame;
+	struct source_frame frame;
 
+	cursor_varint(&in);
+	cursor_varint(&in);
 	for (size_t i = 0; i < BUF_COUNT(&lookup->locations, int64_t); i++) {
 		uint64_t quality = cursor_varint(&in), count = cursor_varint(&in);
 
@@ -113,7 +114,7 @@ static int64_t optional_number(uint64_t number)
 }
 
 static void store_frame(struct db *db, int64_t location, int64_t depth,
-			const struct answer_frame *frame, bool inlined)
+			const struct source_frame *frame, bool inlined)
 {
 	char *function = optional_text(db, frame->function);
 	char *linkage_name = optional_text(db, frame->linkage_name);
@@ -128,27 +129,44 @@ static void store_frame(struct db *db, int64_t location, int64_t depth,
 	free(file);
 }
 
+static void store_module(struct db *db, int64_t module, struct cursor *in)
+{
+	int64_t code_address = saturate(cursor_varint(in)) - 1, is_system = cursor_varint(in) != 0;
+
+	if (code_address != UNKNOWN)
+		db_run(db, "UPDATE modules SET code_address = ?, system = ? WHERE id = ?", "iii",
+		       code_address, is_system, module);
+}
+
 /* Frames never get worse: the file that gave them may have been evicted since. */
 static void store_answer(struct db *db, uint64_t epoch UNUSED, void *argument)
 {
+	static const char settle[] = "UPDATE locations SET pending = 0, quality = max(quality, ?2)"
+				     " WHERE id = ?1 AND (module, address) = (?3, ?4)"
+				     " RETURNING quality = ?2";
 	const struct lookup *lookup = argument;
 	struct cursor in = cursor_over((struct slice){lookup->answer.data, lookup->answer.size});
 
+	/* Retention may have given the row to another module during the lookup. */
+	if (!db_integer(db,
+			db_query(db, "SELECT 1 FROM modules WHERE (id, build_id, uid) = (?, ?, ?)",
+				 "iti", lookup->module, lookup->build_id, lookup->uid),
+			0))
+		return;
+	store_module(db, lookup->module, &in);
 	for (size_t i = 0; i < BUF_COUNT(&lookup->locations, int64_t); i++) {
 		int64_t location = BUF_ITEMS(&lookup->locations, int64_t)[i];
 		int64_t quality = (int64_t)cursor_varint(&in), count = (int64_t)cursor_varint(&in);
 		bool replace =
 			db_integer(db,
-				   db_query(db,
-					    "UPDATE locations SET pending = 0, quality = "
-					    "max(quality, ?2) WHERE id = ?1 RETURNING quality = ?2",
-					    "ii", location, quality),
+				   db_query(db, settle, "iiii", location, quality, lookup->module,
+					    BUF_ITEMS(&lookup->addresses, int64_t)[i]),
 				   0);
 
 		if (replace)
 			db_run(db, "DELETE FROM frames WHERE location = ?", "i", location);
 		for (int64_t depth = 0; depth < count; depth++) {
-			struct answer_frame frame;
+			struct source_frame frame;
 
 			answer_get_frame(&in, &frame);
 			if (replace)

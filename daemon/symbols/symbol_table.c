@@ -2,7 +2,7 @@
 
 #include <gelf.h>
 
-#include "daemon/symbols/spans.h"
+#include "proto/util/spans.h"
 
 /*
  * Of several names for one function, people know the one without underscores, and the public one.

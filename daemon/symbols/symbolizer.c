@@ -18,7 +18,13 @@
 
 struct offer {
 	struct file_name key;
+	char *origin;
 	int fd;
+};
+
+struct arrival {
+	const struct file_name *name;
+	const char *origin;
 };
 
 struct symbolizer {
@@ -37,7 +43,8 @@ struct symbolizer {
 
 static void mark_pending(struct db *db, uint64_t epoch UNUSED, void *argument)
 {
-	const struct file_name *name = argument;
+	const struct arrival *arrival = argument;
+	const struct file_name *name = arrival->name;
 	char build_id[BUILD_ID_TEXT_SIZE];
 
 	text_hex(build_id, name->build_id.bytes, name->build_id.size);
@@ -45,17 +52,23 @@ static void mark_pending(struct db *db, uint64_t epoch UNUSED, void *argument)
 	       "UPDATE locations SET pending = 1 WHERE module IN"
 	       " (SELECT id FROM modules WHERE build_id = ?1 AND (?2 IS NULL OR uid = ?2))",
 	       "tu", build_id, name->owner);
+	if (arrival->origin && arrival->origin[0])
+		db_run(db,
+		       "UPDATE modules SET name = ?3, path = ?4"
+		       " WHERE build_id = ?1 AND (?2 IS NULL OR uid = ?2) AND path = ''",
+		       "tutt", build_id, name->owner, text_basename(arrival->origin),
+		       arrival->origin);
 }
 
 int symbolizer_adopt(struct symbolizer *symbolizer, const struct file_name *name, const char *path,
-		     struct problem *problem)
+		     const char *origin, struct problem *problem)
 {
 	const struct daemon *daemon = symbolizer->daemon;
 	int rc;
 
 	pthread_mutex_lock(&symbolizer->working);
 	/* Marked first, so that a crash in between leaves nothing undone. */
-	if (writer_call(daemon->writer, mark_pending, (void *)name))
+	if (writer_call(daemon->writer, mark_pending, &(struct arrival){name, origin}))
 		rc = files_keep(daemon->config, name, path, problem);
 	else
 		rc = problem_set(problem, -EIO,
@@ -78,7 +91,7 @@ static void take_offer(struct symbolizer *symbolizer, const struct offer *offer)
 	if (offer->key.size > config->symbol_quota)
 		rc = problem_set(&problem, -EDQUOT, "it is larger than symbol-quota");
 	else if ((rc = files_receive(&offer->key, offer->fd, path, &problem)) == 0)
-		rc = symbolizer_adopt(symbolizer, &offer->key, path, &problem);
+		rc = symbolizer_adopt(symbolizer, &offer->key, path, offer->origin, &problem);
 	if (rc == 0)
 		return;
 	unlink(path);
@@ -96,6 +109,7 @@ static int work(struct symbolizer *symbolizer, struct table *offers)
 	TABLE_FOREACH (struct offer, offer, offers) {
 		take_offer(symbolizer, offer);
 		close(offer->fd);
+		free(offer->origin);
 	}
 	table_free(offers);
 	pthread_mutex_lock(&symbolizer->working);
@@ -156,7 +170,7 @@ void symbolizer_wake(struct symbolizer *symbolizer)
 }
 
 void symbolizer_offer(struct symbolizer *symbolizer, int64_t uid, const struct build_id *build_id,
-		      int fd)
+		      const char *origin, int fd)
 {
 	struct offer *offer = NULL;
 	struct file_name name;
@@ -174,10 +188,12 @@ void symbolizer_offer(struct symbolizer *symbolizer, int64_t uid, const struct b
 		offer = table_insert(&symbolizer->offers, &name, &added);
 	}
 	counters.files_refused += !offer;
-	if (offer && added)
+	if (offer && added) {
+		offer->origin = strdup(origin);
 		offer->fd = fd;
-	else
+	} else {
 		close(fd);
+	}
 	wake_and_unlock(symbolizer);
 }
 

@@ -17,7 +17,7 @@ void symbolizer_stop(struct symbolizer *symbolizer);
 
 /* Takes over a descriptor that a user claims to be a file of this build. */
 void symbolizer_offer(struct symbolizer *symbolizer, int64_t uid, const struct build_id *build_id,
-		      int fd);
+		      const char *origin, int fd);
 
 /* New locations have been committed. */
 void symbolizer_wake(struct symbolizer *symbolizer);
@@ -28,6 +28,9 @@ bool symbolizer_is_busy(struct symbolizer *symbolizer);
 /* Waits until it has nothing to do. Returns whether that came in time. */
 bool symbolizer_settle(struct symbolizer *symbolizer, int64_t timeout_ms);
 
-/* Keeps a checked file, and has the module's stored addresses resolved again. */
+/*
+ * Keeps a checked file, and has the module's stored addresses resolved again. `origin`, the file's
+ * path at its sender or NULL, names a module that was imported without its file.
+ */
 int symbolizer_adopt(struct symbolizer *symbolizer, const struct file_name *name, const char *path,
-		     struct problem *problem);
+		     const char *origin, struct problem *problem);

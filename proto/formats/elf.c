@@ -46,6 +46,16 @@ bool elf_segment(struct slice segments, size_t index, Elf64_Phdr *segment)
 	return !in.failed;
 }
 
+bool elf_code_segment(struct slice file, Elf64_Phdr *segment)
+{
+	struct slice segments = elf_segments(file);
+
+	for (size_t i = 0; elf_segment(segments, i, segment); i++)
+		if (segment->p_type == PT_LOAD && segment->p_flags & PF_X)
+			return true;
+	return false;
+}
+
 static bool section_at(struct slice file, const Elf64_Ehdr *header, size_t index,
 		       Elf64_Shdr *section)
 {

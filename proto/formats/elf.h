@@ -32,6 +32,9 @@ bool elf_header(struct slice file, Elf64_Ehdr *header);
 struct slice elf_segments(struct slice file);
 bool elf_segment(struct slice segments, size_t index, Elf64_Phdr *segment);
 
+/* The first executable segment that is loaded. */
+bool elf_code_segment(struct slice file, Elf64_Phdr *segment);
+
 /* A section's content; empty if the file has none by that name. */
 struct slice elf_section(struct slice file, const char *name);
 

@@ -52,6 +52,12 @@ static inline void buf_put_byte(struct buf *buf, uint8_t byte)
 	buf_put(buf, &byte, 1);
 }
 
+/* The low 0 to 8 bytes of an integer, little-endian. */
+static inline void buf_put_fixed(struct buf *buf, uint64_t value, size_t size)
+{
+	buf_put(buf, &value, size);
+}
+
 /* Unsigned LEB128. */
 static inline void buf_put_varint(struct buf *buf, uint64_t value)
 {

@@ -1,9 +1,9 @@
-#include "daemon/symbols/debug_info.h"
+#include "proto/formats/debug_info.h"
 
 #include <dwarf.h>
 #include <stdlib.h>
 
-#include "daemon/symbols/spans.h"
+#include "proto/util/spans.h"
 
 #define MAX_NESTING 256
 
@@ -12,7 +12,7 @@ struct unit_functions {
 	struct buf spans;
 };
 
-/* A partial answer would look like a whole one, so the child fails instead. */
+/* A partial answer would look like a whole one, so the process fails instead. */
 static void need(bool memory)
 {
 	if (!memory)
@@ -143,7 +143,7 @@ static uint64_t inherited_number(Dwarf_Die *die, unsigned name)
 											 : 0;
 }
 
-static void name_frame(struct answer_frame *frame, Dwarf_Die *die)
+static void name_frame(struct source_frame *frame, Dwarf_Die *die)
 {
 	frame->function = inherited_text(die, DW_AT_name);
 	frame->linkage_name = inherited_text(die, DW_AT_linkage_name);
@@ -154,7 +154,7 @@ static void name_frame(struct answer_frame *frame, Dwarf_Die *die)
 	frame->declaration_line = inherited_number(die, DW_AT_decl_line);
 }
 
-static void place_at_address(struct answer_frame *frame, Dwarf_Die *unit, uint64_t address)
+static void place_at_address(struct source_frame *frame, Dwarf_Die *unit, uint64_t address)
 {
 	Dwarf_Line *row = dwarf_getsrc_die(unit, address);
 	int line = 0, column = 0;
@@ -168,7 +168,7 @@ static void place_at_address(struct answer_frame *frame, Dwarf_Die *unit, uint64
 	frame->column = (unsigned)column;
 }
 
-static void place_at_call(struct answer_frame *frame, Dwarf_Die *unit, Dwarf_Die *inlined)
+static void place_at_call(struct source_frame *frame, Dwarf_Die *unit, Dwarf_Die *inlined)
 {
 	Dwarf_Files *files;
 
@@ -180,7 +180,7 @@ static void place_at_call(struct answer_frame *frame, Dwarf_Die *unit, Dwarf_Die
 }
 
 size_t debug_info_frames(struct debug_info *info, uint64_t address,
-			 struct answer_frame frames[MAX_INLINE_DEPTH])
+			 struct source_frame frames[MAX_INLINE_DEPTH])
 {
 	const struct span *span = spans_find(&info->units, address);
 	Dwarf_Die unit, chain[MAX_INLINE_DEPTH];
@@ -188,17 +188,35 @@ size_t debug_info_frames(struct debug_info *info, uint64_t address,
 
 	if (!span || !dwarf_offdie(info->dwarf, span->value, &unit))
 		return 0;
-	frames[0] = (struct answer_frame){0};
+	frames[0] = (struct source_frame){0};
 	place_at_address(&frames[0], &unit, address);
 	if (!find_function(info, &unit, address, &chain[0]))
 		return frames[0].line != 0;
 	count = find_inlined(chain, address);
 	for (size_t i = 0; i < count; i++) {
 		if (i) {
-			frames[i] = (struct answer_frame){0};
+			frames[i] = (struct source_frame){0};
 			place_at_call(&frames[i], &unit, &chain[count - i]);
 		}
 		name_frame(&frames[i], &chain[count - 1 - i]);
 	}
 	return count;
+}
+
+void debug_info_each_address(struct debug_info *info,
+			     void (*visit)(void *argument, uint64_t address), void *argument)
+{
+	Dwarf_CU *unit = NULL;
+	Dwarf_Lines *rows;
+	Dwarf_Addr address;
+	Dwarf_Die die;
+	size_t count;
+
+	while (dwarf_get_units(info->dwarf, unit, &unit, NULL, NULL, &die, NULL) == 0) {
+		if (dwarf_getsrclines(&die, &rows, &count) != 0)
+			continue;
+		for (size_t i = 0; i < count; i++)
+			if (dwarf_lineaddr(dwarf_onesrcline(rows, i), &address) == 0)
+				visit(argument, address);
+	}
 }

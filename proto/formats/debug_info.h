@@ -1,10 +1,19 @@
-/* Addresses to source positions, with libdw. Runs in the child only. */
+/* Addresses to source positions, with libdw. Out of memory, it exits: never run it in the daemon.
+ */
 #pragma once
 
 #include <elfutils/libdw.h>
 
-#include "daemon/symbols/answer.h"
+#include "proto/util/cursor.h"
 #include "proto/util/table.h"
+
+#define MAX_INLINE_DEPTH 64
+
+/* An empty name and a 0 are unknown. */
+struct source_frame {
+	struct slice function, linkage_name, file;
+	uint64_t line, column, declaration_line;
+};
 
 struct debug_info {
 	Dwarf *dwarf;
@@ -21,4 +30,8 @@ void debug_info_close(struct debug_info *info);
  * line is known but no function, there is one frame without names.
  */
 size_t debug_info_frames(struct debug_info *info, uint64_t address,
-			 struct answer_frame frames[MAX_INLINE_DEPTH]);
+			 struct source_frame frames[MAX_INLINE_DEPTH]);
+
+/* Visits the address of each row of the line tables. */
+void debug_info_each_address(struct debug_info *info,
+			     void (*visit)(void *argument, uint64_t address), void *argument);

@@ -1,4 +1,4 @@
-#include "daemon/symbols/spans.h"
+#include "proto/util/spans.h"
 
 #include <stdlib.h>
 

@@ -1,0 +1,63 @@
+/* Batches that come from files. Each is known by its digest, so that a file counts once. */
+#include "daemon/counters.h"
+#include "daemon/ingest/internal.h"
+#include "daemon/store/resolutions.h"
+
+#define MAX_UNREAD_REPLY_BYTES ((size_t)1 << 20)
+
+/* 0 if the batch is to be stored. */
+static enum wire_skip reason_to_skip(struct ingest *ingest, const struct import_change *import)
+{
+	struct slice digest = {import->key.digest, sizeof import->key.digest};
+	struct resolution resolutions[RESOLUTION_COUNT];
+	struct db *db = &ingest->db;
+	bool is_stored;
+
+	db_begin(db);
+	is_stored = db_integer(db,
+			       db_query(db, "SELECT 1 FROM imports WHERE digest = ? AND uid = ?",
+					"bi", digest, import->key.uid),
+			       0);
+	resolutions_read(db, resolutions);
+	db_end(db);
+	if (is_stored || table_find(&ingest->filling.imports, &import->key) ||
+	    table_find(&ingest->writing.imports, &import->key))
+		return WIRE_SKIP_DUPLICATE;
+	if (import->time_ms < resolutions[RESOLUTION_COARSEST].complete_since_ms)
+		return WIRE_SKIP_EXPIRED;
+	return 0;
+}
+
+static const char *reply_skipped(struct buf *output, int64_t number, enum wire_skip reason)
+{
+	counters.duplicate_batches += reason == WIRE_SKIP_DUPLICATE;
+	if (output->size > MAX_UNREAD_REPLY_BYTES)
+		return "the importer does not read the replies";
+	wire_put_numbers(output, WIRE_SKIPPED, (uint64_t[]){(uint64_t)number, reason}, 2);
+	return output->failed ? "out of memory" : NULL;
+}
+
+const char *imports_merge(struct connection *connection, const struct wire_batch *batch)
+{
+	struct ingest *ingest = connection->ingest;
+	struct series *series = connection->session.series;
+	struct import_change import = {{.uid = series->name.uid}, series, batch->time_ms};
+	size_t count = BUF_COUNT(&ingest->records, struct received_record);
+	enum wire_skip reason;
+
+	if (!batch->digest.size)
+		return "an imported batch has no digest";
+	memcpy(import.key.digest, batch->digest.data, sizeof import.key.digest);
+	reason = reason_to_skip(ingest, &import);
+	if (ingest->db.error)
+		return "the daemon cannot read its database";
+	if (reason)
+		return reply_skipped(&connection->output, batch->number, reason);
+	if (!changes_add_import(&ingest->filling, &import, ingest->daemon->config->window_ms,
+				BUF_ITEMS(&ingest->records, struct received_record), count))
+		return "out of memory";
+	counters.batches++;
+	counters.records += (int64_t)count;
+	commit_soon(ingest);
+	return NULL;
+}

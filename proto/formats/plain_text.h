@@ -1,0 +1,12 @@
+#pragma once
+
+#include "proto/util/cursor.h"
+
+/* Whether the bytes have no control characters but tabs and line ends. */
+static inline bool text_is_plain(struct slice bytes)
+{
+	for (size_t i = 0; i < bytes.size; i++)
+		if (bytes.data[i] < ' ' && (!bytes.data[i] || !strchr("\t\r\n", bytes.data[i])))
+			return false;
+	return true;
+}

@@ -1,0 +1,21 @@
+/* The file that a program built with -fsanitize-stats writes. It has no magic and no build ids. */
+#pragma once
+
+#include "proto/record.h"
+#include "proto/util/buf.h"
+#include "proto/util/cursor.h"
+#include "proto/util/problem.h"
+
+struct sanstats_entry {
+	const char *module; /* its path, within the file */
+	uint64_t address;   /* within the call that counted */
+	struct checks checks;
+};
+
+/* Whether the bytes start as such a file does. */
+bool sanstats_is_in(struct slice bytes);
+
+/* Appends a struct sanstats_entry for each record. Returns as raw_read does. */
+int sanstats_read(struct buf *entries, struct slice bytes, struct problem *problem);
+
+const char *sanstats_kind_name(int64_t kind);

@@ -1,0 +1,61 @@
+/* Turns files into messages for the daemon. `memprofctl import` and the spool share it. */
+#pragma once
+
+#include "proto/import/binaries.h"
+#include "proto/import/channel.h"
+#include "proto/util/hash.h"
+#include "proto/util/table.h"
+
+struct import_source {
+	const char *path;
+	struct slice content;
+	struct timespec modified;
+	int64_t time_ms; /* what its data is dated by */
+};
+
+/* What a file held. The last four members are set by importer_finish. */
+struct import_result {
+	size_t dumps;	 /* 0 for sanitizer statistics */
+	bool may_be_cut; /* stacks end where LLVM's runtime cuts them by default */
+	bool lacks_binary;
+	size_t first_batch, batch_count;
+
+	enum wire_skip skipped; /* 0 if any of it is new */
+	int64_t allocs, alloc_bytes, checks;
+};
+
+struct importer {
+	struct channel channel;
+	struct binaries binaries;
+	struct wire_hello names; /* the labels, and the service unless that is empty */
+	size_t size_limit;	 /* of a file, once inflated */
+
+	/* The rest is the importer's own. */
+	struct buf inflated;
+	struct buf greeting; /* the one in force */
+	struct wire_schema schema;
+	struct table modules, stacks;
+	struct buf batch;
+	struct buf batches; /* struct import_batch, by number */
+};
+
+/* Takes over the socket. The caller may then add binaries and set names. */
+void importer_init(struct importer *importer, int socket, size_t size_limit);
+void importer_free(struct importer *importer);
+
+/*
+ * Reads a file or a pipe to its end, replacing what `content` held. Returns 0, -EFBIG or another
+ * negative errno.
+ */
+int importer_read(const struct importer *importer, int fd, struct buf *content,
+		  struct problem *problem);
+
+/*
+ * Sends all of a file, or nothing of a bad one. Returns 0, -ENODATA if more bytes could make it
+ * whole, or another negative errno. After an error in `channel`, it is no use going on.
+ */
+int importer_add(struct importer *importer, const struct import_source *source,
+		 struct import_result *result, struct problem *problem);
+
+/* Waits for the commit, and completes the results. False after an error in `channel`. */
+bool importer_finish(struct importer *importer, struct import_result *results, size_t count);

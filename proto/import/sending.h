@@ -1,0 +1,47 @@
+/* What the importers of each format send with. Failures stick to the channel's output. */
+#pragma once
+
+#include "proto/import/importer.h"
+
+/* Bounds the bytes of a record beside its histogram. */
+#define RECORD_BYTES_BOUND ((size_t)320)
+
+/* The series that a file's batches go to. */
+struct import_series {
+	const struct import_source *source;
+	const struct binary *program; /* may be NULL */
+	struct build_id build_id;
+	struct wire_schema schema;
+};
+
+struct import_batch {
+	int64_t allocs, alloc_bytes, checks;
+	enum wire_skip skipped;
+};
+
+/* Starts a batch that may use `modules` modules. Ids from earlier batches are void after it. */
+void sending_begin(struct importer *importer, const struct import_series *series, size_t modules,
+		   int64_t time_ms, struct hash128 digest);
+
+/* Whether another record could overfill the batch. `bound` sums the bounds of those in it. */
+bool sending_is_full(size_t records, size_t bound);
+
+/* Each defines its module or stack if that is new, and returns the id. */
+uint64_t sending_module(struct importer *importer, struct wire_module module);
+uint64_t sending_stack(struct importer *importer, struct wire_stack *stack);
+
+void sending_end(struct importer *importer, const struct import_batch *batch);
+
+/* A digest of two. */
+static inline struct hash128 digest_join(struct hash128 first, struct hash128 second)
+{
+	const struct hash128 both[] = {first, second};
+
+	return hash128(both, sizeof both);
+}
+
+/* import_raw.c and import_sanstats.c; as importer_add. */
+int import_raw(struct importer *importer, const struct import_source *source,
+	       struct import_result *result, struct problem *problem);
+int import_sanstats(struct importer *importer, const struct import_source *source,
+		    struct import_result *result, struct problem *problem);
