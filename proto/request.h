@@ -2,14 +2,15 @@
 #pragma once
 
 #include "proto/classify.h"
+#include "proto/filter.h"
 #include "proto/util/problem.h"
-#include "proto/wire.h"
 
 #define METRIC_NAMES "alloc-bytes, allocs, live-bytes, live-objects, accesses, lifetime"
 #define GROUP_NAMES "stack, line, function, module, service, host, build, label:KEY"
 #define FORMAT_NAMES "memprof, raw, yaml, text, pprof, folded, svg"
 #define SUMMARY_HEADER "Memprofd-Summary"
 #define REQUEST_DEFAULT_LIMIT 20
+#define REQUEST_MAX_GLOBS 32
 
 enum metric {
 	METRIC_ALLOC_BYTES,
@@ -31,56 +32,75 @@ enum group {
 	GROUP_LABEL,
 };
 
-/* NULL and UNKNOWN match everything. Text is valid UTF-8, as it is stored. */
-struct filter {
-	char *service, *host;
-	char *build; /* the start of a build id, in lower case */
-	size_t label_count;
-	char *labels[WIRE_MAX_LABELS]; /* KEY=VALUE */
-	int64_t uid, pid;
-	int64_t since_ms, until_ms;
+struct globs {
+	size_t count;
+	char *all[REQUEST_MAX_GLOBS];
 };
 
 struct request {
 	int64_t now_ms;
 	struct filter filter;
+	struct filter base; /* how the other side of a comparison differs from `filter` */
+	bool normalize;
+	struct globs skip, focus;
+	bool keep_wrappers;
+	int64_t min_lifetime_ms, max_lifetime_ms; /* or UNKNOWN */
 	enum metric by;
 	enum group group;
 	char *group_label;
-	int64_t limit; /* 0: none */
-	char *context; /* the start of a context's id, in lower case */
+	int64_t limit;	 /* 0: none */
+	int64_t step_ms; /* 0: the daemon chooses */
+	char *context;	 /* the start of a context's id, in lower case */
+	char *zoom;	 /* the id of a flame graph's node */
 	struct thresholds thresholds;
 	const char *format;
-	bool terse;
+	bool terse, csv;
 	uint64_t given; /* a bit for each parameter that was set */
 };
 
 /* The sets of parameters that a report can take. */
 enum parameter_set {
-	TAKES_FILTER = 1,
-	TAKES_RANKING = 2,
-	TAKES_LIMIT = 4,
-	TAKES_CONTEXT = 8,
-	TAKES_THRESHOLDS = 16,
-	TAKES_FORMAT = 32,
+	TAKES_SERIES = 1 << 0,
+	TAKES_PID_AND_TIME = 1 << 1,
+	TAKES_STACKS = 1 << 2,
+	TAKES_METRIC = 1 << 3,
+	TAKES_GROUP = 1 << 4,
+	TAKES_LIMIT = 1 << 5,
+	TAKES_CONTEXT = 1 << 6,
+	TAKES_OPTIONAL_CONTEXT = 1 << 7,
+	TAKES_THRESHOLDS = 1 << 8,
+	TAKES_FORMAT = 1 << 9,
+	TAKES_BASE = 1 << 10,
+	TAKES_STEP = 1 << 11,
+	TAKES_ZOOM = 1 << 12,
+	TAKES_CSV = 1 << 13,
+	TAKES_FILTER = TAKES_SERIES | TAKES_PID_AND_TIME,
 };
 
-#define QUERY_TAKES (TAKES_FILTER | TAKES_RANKING | TAKES_LIMIT | TAKES_THRESHOLDS)
-#define SHOW_TAKES (TAKES_FILTER | TAKES_CONTEXT | TAKES_THRESHOLDS)
-#define COLD_TAKES (TAKES_FILTER | TAKES_LIMIT | TAKES_THRESHOLDS)
-#define EXPORT_TAKES (TAKES_FILTER | TAKES_FORMAT | TAKES_THRESHOLDS)
+#define PROFILE_TAKES (TAKES_FILTER | TAKES_STACKS)
+#define QUERY_TAKES (PROFILE_TAKES | TAKES_METRIC | TAKES_GROUP | TAKES_LIMIT | TAKES_THRESHOLDS)
+#define SHOW_TAKES (PROFILE_TAKES | TAKES_CONTEXT | TAKES_THRESHOLDS)
+#define TIMELINE_TAKES (PROFILE_TAKES | TAKES_METRIC | TAKES_OPTIONAL_CONTEXT | TAKES_STEP)
+#define GROWTH_TAKES (PROFILE_TAKES | TAKES_LIMIT | TAKES_THRESHOLDS)
+#define DIFF_TAKES (QUERY_TAKES | TAKES_BASE)
+#define FLAME_TAKES (PROFILE_TAKES | TAKES_METRIC | TAKES_THRESHOLDS | TAKES_BASE | TAKES_ZOOM)
+#define COLD_TAKES (PROFILE_TAKES | TAKES_LIMIT | TAKES_THRESHOLDS)
+#define EXPORT_TAKES (PROFILE_TAKES | TAKES_FORMAT | TAKES_METRIC | TAKES_THRESHOLDS)
 #define SANSTATS_TAKES (TAKES_FILTER | TAKES_LIMIT)
 #define STATS_TAKES (TAKES_FILTER | TAKES_LIMIT)
-#define PROCESSES_TAKES (TAKES_FILTER | TAKES_LIMIT)
+#define PROCESSES_TAKES (PROFILE_TAKES | TAKES_LIMIT)
+#define SERVICES_TAKES PROFILE_TAKES
+#define LABELS_TAKES TAKES_FILTER
 
 struct parameter {
 	const char *name;
 	const char *value; /* its placeholder in the help; NULL for a flag */
-	const char *help;
-	enum parameter_set set;
+	const char *help;  /* NULL if memprofctl sets it by other means than an option */
+	unsigned set;
 	bool repeats;
-	/* Returns NULL, or a description of what is valid. */
-	const char *(*parse)(struct request *request, const char *value);
+	/* Returns NULL, or a description of what is valid. `filter` is the one that it belongs to.
+	 */
+	const char *(*parse)(struct request *request, struct filter *filter, const char *value);
 };
 
 /* Ends with a NULL name. */
@@ -95,3 +115,11 @@ void request_free(struct request *request);
 int request_set(struct request *request, unsigned takes, const char *name, const char *value,
 		struct problem *problem);
 int request_check(const struct request *request, unsigned takes, struct problem *problem);
+
+/* The metric asked for; but one process has live figures only. */
+enum metric request_metric(const struct request *request);
+
+static inline bool metric_is_level(enum metric metric)
+{
+	return metric == METRIC_LIVE_BYTES || metric == METRIC_LIVE_OBJECTS;
+}

@@ -4,22 +4,15 @@
 #include <stdio.h>
 
 #include "client/ctl/control.h"
+#include "client/ctl/help.h"
 #include "client/ctl/output.h"
 #include "proto/util/clock.h"
 
-#define MAX_OPTIONS 64
 #define FIRST_LONG_OPTION 256
-#define HELP_INDENT 24
-#define HELP_WIDTH 80
 
-const struct command_option report_options[] = {JSON_OPTION, {0}};
+const struct command_option report_options[] = {JSON_OPTION, {"csv", NULL, "print CSV", 0}, {0}};
 
-struct known_options {
-	struct command_option all[MAX_OPTIONS];
-	size_t count, parameter_count; /* the report's parameters come first */
-};
-
-static void list_options(const struct command *command, struct known_options *known)
+void command_list_options(const struct command *command, struct known_options *known)
 {
 	known->count = 0;
 	for (const struct parameter *each = request_parameters; each->name; each++)
@@ -32,31 +25,15 @@ static void list_options(const struct command *command, struct known_options *kn
 	known->all[known->count++] = (struct command_option){"help", NULL, "print this help", 'h'};
 }
 
-static void print_option(const struct command_option *option)
+const struct command *command_after(const struct command *previous)
 {
-	int column = option->letter ? printf("  -%c, ", option->letter) : printf("  ");
+	const struct command *next = NULL;
 
-	column += printf("--%s %s", option->name, option->value ? option->value : "");
-	for (const char *word = option->help; *word; word += strspn(word, " ")) {
-		int size = (int)strcspn(word, " ");
-
-		if (column + 1 + size > HELP_WIDTH ||
-		    (word == option->help && column >= HELP_INDENT))
-			column = printf("\n") - 1;
-		column += printf("%*s%.*s", MAX(HELP_INDENT - column, 1), "", size, word);
-		word += size;
-	}
-	putchar('\n');
-}
-
-static void print_help(const struct command *command, const struct known_options *known)
-{
-	printf("Usage: memprofctl %s [OPTION]...%s%s\n\n%s\n\nOptions:\n", command->name,
-	       command->operands ? " " : "", command->operands ? command->operands : "",
-	       command->description);
-	for (size_t i = 0; i < known->count; i++)
-		print_option(&known->all[i]);
-	printf("\nExample:\n  %s\n", command->example);
+	REGISTRY_FOREACH (commands, struct command, each)
+		if ((!previous || strcmp(each->name, previous->name) > 0) &&
+		    (!next || strcmp(each->name, next->name) < 0))
+			next = each;
+	return next;
 }
 
 const char *invocation_option(const struct invocation *invocation, const char *name)
@@ -91,14 +68,36 @@ static size_t index_of(const struct known_options *known, int code)
 	return index;
 }
 
+/* `code` is getopt's ':' or '?'. */
+static int refuse_option(const struct command *command, const struct known_options *known, int code,
+			 const char *typed)
+{
+	size_t size = strcspn(typed, "=");
+	struct buf meant = {0};
+	int status;
+
+	if (code == ':')
+		return fail_usage(command, "%s needs a value", typed);
+	if (optopt >= FIRST_LONG_OPTION)
+		return fail_usage(command, "%.*s takes no value", (int)size, typed);
+	if (optopt)
+		return fail_usage(command, "unknown option -%c", optopt);
+	for (size_t i = 0; size > 2 && i < known->count; i++)
+		if (strncmp(known->all[i].name, typed + 2, size - 2) == 0)
+			buf_printf(&meant, "%s --%s", meant.size ? " or" : "; write",
+				   known->all[i].name);
+	status = fail_usage(command, "unknown option %.*s%s", (int)size, typed, buf_text(&meant));
+	buf_free(&meant);
+	return status;
+}
+
 static int parse(struct invocation *invocation, const struct known_options *known, int argc,
 		 char **argv)
 {
 	const struct command *command = invocation->command;
 	struct option options[MAX_OPTIONS + 1] = {0};
-	char letters[2 * MAX_OPTIONS + 3] = "",
-				       *end = stpcpy(letters,
-						     command->operands_end_options ? "+:" : ":");
+	char letters[2 * MAX_OPTIONS + 3];
+	char *end = stpcpy(letters, command->operands_end_options ? "+:" : ":");
 	int code, status = EXIT_DONE;
 
 	for (size_t i = 0; i < known->count; i++) {
@@ -113,9 +112,7 @@ static int parse(struct invocation *invocation, const struct known_options *know
 		size_t index = index_of(known, code);
 
 		if (index == known->count)
-			return fail_usage(command,
-					  code == ':' ? "%s needs a value" : "unknown option %s",
-					  argv[optind - 1]);
+			return refuse_option(command, known, code, argv[optind - 1]);
 		if (index < known->parameter_count)
 			status = invocation_set(invocation, known->all[index].name,
 						optarg ? optarg : "true");
@@ -138,11 +135,11 @@ int command_invoke(const struct command *command, int argc, char **argv)
 	struct known_options known;
 	int status;
 
-	list_options(command, &known);
+	command_list_options(command, &known);
 	request_init(&invocation.request, wall_ms());
 	status = parse(&invocation, &known, argc, argv);
 	if (status == EXIT_DONE && invocation_option(&invocation, "help"))
-		print_help(command, &known);
+		help_print(command, &known);
 	else if (status == EXIT_DONE)
 		status = command->run(&invocation);
 	request_free(&invocation.request);
@@ -151,25 +148,58 @@ int command_invoke(const struct command *command, int argc, char **argv)
 	return status;
 }
 
+static void print_remarks(json_t *answer, FILE *out)
+{
+	json_t *empty = json_object_get(answer, "empty"), *warning;
+	size_t index;
+
+	if (empty)
+		print_empty(out, empty);
+	json_array_foreach (json_object_get(answer, "warnings"), index, warning)
+		warn("%s", json_string_value(warning));
+}
+
+static int run_csv(struct invocation *invocation)
+{
+	struct problem problem;
+	json_t *summary = NULL;
+	struct buf text;
+	int status;
+
+	if (invocation_option(invocation, "json"))
+		return fail_usage(invocation->command, "give --json or --csv, not both");
+	control_put_parameter(&invocation->query, "csv", "true");
+	status = control_ask(invocation->command->name, &invocation->query, NULL, &text, &summary,
+			     &problem);
+	if (status != EXIT_DONE)
+		return fail_with(status, &problem);
+	fputs(buf_text(&text), stdout);
+	print_remarks(summary, stderr);
+	json_decref(summary);
+	buf_free(&text);
+	return EXIT_DONE;
+}
+
 int run_report(struct invocation *invocation)
 {
 	const struct command *command = invocation->command;
 	struct problem problem;
-	json_t *answer, *warning;
-	size_t index;
+	json_t *answer;
 	int status;
 
 	if (request_check(&invocation->request, command->takes, &problem) < 0)
 		return fail_with(EXIT_USAGE, &problem);
-	if ((status = control_ask_json(command->name, &invocation->query, NULL, &answer,
-				       &problem)) != EXIT_DONE)
+	if (invocation_option(invocation, "csv"))
+		return run_csv(invocation);
+	status = control_ask_json(command->name, &invocation->query, NULL, &answer, &problem);
+	if (status != EXIT_DONE)
 		return fail_with(status, &problem);
 	if (invocation_option(invocation, "json")) {
 		print_json(answer);
 	} else {
-		command->print(invocation, answer);
-		json_array_foreach (json_object_get(answer, "warnings"), index, warning)
-			warn("%s", json_string_value(warning));
+		if (!json_object_get(answer, "empty"))
+			command->print(invocation, answer);
+		print_remarks(answer, stdout);
 	}
 	json_decref(answer);
 	return EXIT_DONE;

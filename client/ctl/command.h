@@ -19,6 +19,13 @@ struct command_option {
 	char letter;
 };
 
+#define MAX_OPTIONS 64
+
+struct known_options {
+	struct command_option all[MAX_OPTIONS];
+	size_t count, parameter_count; /* the report's parameters come first */
+};
+
 struct given_option {
 	const char *name, *value;
 };
@@ -37,12 +44,14 @@ enum topic {
 	TOPIC_COLLECT,
 	TOPIC_ASK,
 	TOPIC_MAINTAIN,
+	TOPIC_COUNT,
 };
 
 struct command {
 	const char *name, *operands, *summary;
 	enum topic topic;
-	const char *description, *example;
+	const char *description; /* it is wrapped to fit, but for lines that are indented */
+	const char *example;
 	unsigned takes;			      /* the sets of report parameters */
 	const struct command_option *options; /* ends with a NULL name; may be NULL */
 	bool operands_end_options;
@@ -60,6 +69,11 @@ REGISTRY(commands, struct command);
 
 /* For a report with no other option of its own. */
 extern const struct command_option report_options[];
+
+/* The command that follows `previous`, which may be NULL, in the alphabet. */
+const struct command *command_after(const struct command *previous);
+
+void command_list_options(const struct command *command, struct known_options *known);
 
 /* Parses the arguments after the command's name, and runs it. */
 int command_invoke(const struct command *command, int argc, char **argv);

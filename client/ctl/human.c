@@ -1,9 +1,11 @@
 #include "client/ctl/human.h"
 
 #include <inttypes.h>
+#include <math.h>
 #include <time.h>
 
 #include "client/ctl/output.h"
+#include "proto/util/function_name.h"
 #include "proto/util/units.h"
 
 #define FORMATTED(...)                                                    \
@@ -75,6 +77,28 @@ struct human human_duration(int64_t ms)
 	return ms < DAY_MS ? scaled((double)ms / HOUR_MS, " h") : scaled((double)ms / DAY_MS, " d");
 }
 
+struct human human_metric(enum metric metric, int64_t value)
+{
+	if (metric == METRIC_LIFETIME)
+		return human_duration(value);
+	return metric == METRIC_ALLOC_BYTES || metric == METRIC_LIVE_BYTES ? human_bytes(value)
+									   : human_quantity(value);
+}
+
+struct human human_amount(enum metric metric, double value, bool with_sign)
+{
+	const char *sign = value < 0 ? "-" : value > 0 && with_sign ? "+" : "";
+	double size = fabs(value);
+	struct human whole;
+
+	if (isnan(value))
+		return unknown;
+	whole = human_metric(metric, llround(fmin(size, 0x1p62)));
+	if (size >= 99.95 || size == floor(size))
+		return FORMATTED("%s%s", sign, whole.text);
+	return FORMATTED("%s%.*g%s", sign, size < 1 ? 2 : 3, size, strchrnul(whole.text, ' '));
+}
+
 struct human human_percent(int64_t part, int64_t whole)
 {
 	if (part == UNKNOWN || whole <= 0)
@@ -117,40 +141,40 @@ void human_put_range(struct buf *out, json_t *range)
 		buf_printf(out, "up to %s", human_time(text_at(range, "until")).text);
 }
 
-/* "std::vector<int>::push_back(int const&)" becomes "std::vector<>::push_back()". */
-static void put_without_arguments(struct buf *out, const char *name)
-{
-	static const char anonymous[] = "(anonymous namespace)::", keyword[] = "operator";
-	size_t depth = 0;
-
-	while (*name) {
-		size_t size = 1;
-
-		if (strncmp(name, anonymous, strlen(anonymous)) == 0) {
-			name += strlen(anonymous);
-			continue;
-		}
-		if (strncmp(name, keyword, strlen(keyword)) == 0)
-			size = strlen(keyword) + strspn(name + strlen(keyword), "<>=-");
-		else if (depth && (*name == '>' || *name == ')'))
-			depth--;
-		if (!depth)
-			buf_put(out, name, size);
-		depth += *name == '<' || *name == '(';
-		name += size;
-	}
-}
-
 void human_put_function(struct buf *out, json_t *frame, bool brief)
 {
 	const char *function = text_at(frame, "function"), *module = text_at(frame, "module");
 
 	if (function && brief)
-		put_without_arguments(out, function);
+		function_name_put_brief(out, function);
 	else if (function)
 		buf_put_text(out, function);
 	else if (module)
 		buf_printf(out, "%s+%s", module, text_at(frame, "address"));
 	else
 		buf_put_text(out, "[unknown]");
+}
+
+void human_put_sparkline(struct buf *out, const double *values, size_t count, double least)
+{
+	static const char *const bars[] = {"▁", "▂", "▃", "▄", "▅", "▆", "▇", "█"};
+	double most = least;
+
+	for (size_t i = 0; i < count; i++)
+		most = fmax(most, values[i]);
+	for (size_t i = 0; i < count; i++) {
+		double share = most > least ? (values[i] - least) / (most - least) : 0;
+
+		buf_put_text(out, isnan(values[i]) ? " " : bars[lround(fmax(share, 0) * 7)]);
+	}
+}
+
+void human_put_bar(struct buf *out, double share, size_t width)
+{
+	static const char *const parts[] = {"", "▏", "▎", "▍", "▌", "▋", "▊", "▉"};
+	size_t eighths = share > 0 ? (size_t)ceil(fmin(share, 1) * 8 * (double)width) : 0;
+
+	for (size_t i = 0; i < eighths / 8; i++)
+		buf_put_text(out, "█");
+	buf_put_text(out, parts[eighths % 8]);
 }

@@ -1,5 +1,6 @@
 #include "client/ctl/output.h"
 
+#include <math.h>
 #include <stdarg.h>
 #include <stdlib.h>
 
@@ -73,16 +74,16 @@ void print_json(json_t *value)
 	putchar('\n');
 }
 
-static bool has_filter(const struct filter *filter)
+void print_empty(FILE *out, json_t *empty)
 {
-	return filter->service || filter->host || filter->build || filter->label_count ||
-	       filter->uid != UNKNOWN || filter->pid != UNKNOWN || filter->since_ms != UNKNOWN ||
-	       filter->until_ms != UNKNOWN;
+	put_line(out,
+		 "Nothing to list: ", text_at(empty, "reason") ? text_at(empty, "reason") : "");
+	put_line(out, "hint: ", text_at(empty, "hint") ? text_at(empty, "hint") : "");
 }
 
 void print_nothing_found(const struct invocation *invocation, const char *what)
 {
-	if (has_filter(&invocation->request.filter))
+	if (!filter_is_all(&invocation->request.filter))
 		printf("No %s match the filter. 'memprofctl processes' shows what has reported.\n",
 		       what);
 	else
@@ -99,4 +100,11 @@ int64_t number_at(json_t *object, const char *key)
 const char *text_at(json_t *object, const char *key)
 {
 	return json_string_value(json_object_get(object, key));
+}
+
+double real_at(json_t *object, const char *key)
+{
+	json_t *value = json_object_get(object, key);
+
+	return json_is_number(value) ? json_number_value(value) : NAN;
 }

@@ -38,16 +38,12 @@ static void add_process(struct grid *grid, json_t *process)
 	buf_free(&text);
 }
 
-static void print_processes(const struct invocation *invocation, json_t *answer)
+static void print_processes(const struct invocation *invocation UNUSED, json_t *answer)
 {
 	json_t *rows = json_object_get(answer, "rows"), *process;
 	struct grid grid = {0};
 	size_t index;
 
-	if (!json_array_size(rows)) {
-		print_nothing_found(invocation, "processes");
-		return;
-	}
 	grid_column(&grid, "PID", COLUMN_RIGHT);
 	grid_column(&grid, "SERVICE", COLUMN_SHRINKS);
 	grid_column(&grid, "STATE", COLUMN_LEFT);

@@ -1,5 +1,6 @@
 #include "client/ctl/rows.h"
 
+#include <ctype.h>
 #include <inttypes.h>
 
 #include "client/ctl/human.h"
@@ -7,6 +8,36 @@
 
 #define SHORT_ID_DIGITS 8
 #define SITE_FRAMES 6
+
+const struct metric_column metric_columns[METRIC_LIFETIME + 1] = {
+	{"ALLOCATED", "alloc_bytes"}, {"ALLOCS", "allocs"},	{"LIVE", "live_bytes"},
+	{"BLOCKS", "live_objects"},   {"ACCESSES", "accesses"}, {"LIFETIME", "lifetime"},
+};
+
+enum metric rows_metric(json_t *answer)
+{
+	const char *by = text_at(answer, "by");
+
+	for (size_t i = 0; by && i < COUNT_OF(metric_columns); i++)
+		if (strcmp(metric_names[i], by) == 0)
+			return (enum metric)i;
+	return METRIC_ALLOC_BYTES;
+}
+
+void rows_site_columns(struct grid *grid, const struct request *request)
+{
+	const char *name =
+		request->group_label ? request->group_label : group_names[request->group];
+	char title[64];
+
+	snprintf(title, sizeof title, "%s",
+		 request->group == GROUP_STACK ? "site < callers" : name);
+	for (char *letter = title; *letter; letter++)
+		*letter = (char)toupper((unsigned char)*letter);
+	grid_column(grid, "CONTEXT", COLUMN_IF_FILLED);
+	grid_column(grid, title,
+		    COLUMN_SHRINKS | (request->group == GROUP_LINE ? COLUMN_KEEPS_END : 0));
+}
 
 static void print_total(json_t *answer, const char *title, const char *bytes_key,
 			const char *count_key)

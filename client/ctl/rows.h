@@ -4,6 +4,19 @@
 #include "client/ctl/grid.h"
 #include "client/ctl/output.h"
 
+struct metric_column {
+	const char *title, *key;
+};
+
+/* Indexed by enum metric. */
+extern const struct metric_column metric_columns[METRIC_LIFETIME + 1];
+
+/* The metric that an answer goes by. */
+enum metric rows_metric(json_t *answer);
+
+/* The columns for rows_id_cell and rows_site_cell. */
+void rows_site_columns(struct grid *grid, const struct request *request);
+
 /* The answer's range and totals, in two or three lines. */
 void rows_print_summary(json_t *answer);
 

@@ -3,6 +3,10 @@
 #include "client/ctl/human.h"
 #include "client/ctl/rows.h"
 
+#define BUCKET_BYTES 8
+#define HISTOGRAM_ROWS 32
+#define BAR_WIDTH 40
+
 static void add_spread(struct grid *grid, json_t *mib, const char *title, const char *field,
 		       struct human (*format)(int64_t))
 {
@@ -38,6 +42,44 @@ static void print_blocks(json_t *mib)
 	if (migrated > 0)
 		printf("%s of the blocks ended on another CPU than they began on.\n",
 		       human_percent(migrated, number_at(mib, "AllocCount")).text);
+}
+
+/* Adds up `step` buckets from `first` on. */
+static int64_t accesses_at(json_t *buckets, size_t first, size_t step)
+{
+	int64_t sum = 0;
+
+	for (size_t i = first; i < first + step; i++)
+		sum = saturating_add(sum, json_integer_value(json_array_get(buckets, i)));
+	return sum;
+}
+
+static void print_histogram(json_t *buckets)
+{
+	size_t count = json_array_size(buckets), step = 1;
+	struct grid grid = {0};
+	struct buf text = {0};
+	int64_t most = 1;
+
+	while (count > step * HISTOGRAM_ROWS)
+		step *= 2;
+	for (size_t i = 0; i < count; i += step)
+		most = MAX(most, accesses_at(buckets, i, step));
+	grid_column(&grid, "BYTES", COLUMN_RIGHT);
+	grid_column(&grid, "ACCESSES", COLUMN_RIGHT);
+	grid_column(&grid, "", COLUMN_OPTIONAL);
+	for (size_t i = 0; i < count; i += step) {
+		int64_t accesses = accesses_at(buckets, i, step);
+
+		buf_printf(&text, "%zu-%zu", i * BUCKET_BYTES,
+			   MIN(i + step, count) * BUCKET_BYTES - 1);
+		grid_cell_from(&grid, &text);
+		grid_cell(&grid, human_quantity(accesses).text);
+		human_put_bar(&text, (double)accesses / (double)most, BAR_WIDTH);
+		grid_cell_from(&grid, &text);
+	}
+	grid_print(&grid);
+	buf_free(&text);
 }
 
 static void print_stack(json_t *row)
@@ -83,6 +125,10 @@ static void print_context(const struct invocation *invocation UNUSED, json_t *ro
 		putchar('\n');
 		print_blocks(mib);
 	}
+	if (json_array_size(json_object_get(mib, "AccessHistogram"))) {
+		putchar('\n');
+		print_histogram(json_object_get(mib, "AccessHistogram"));
+	}
 	putchar('\n');
 	print_stack(row);
 }
@@ -103,9 +149,10 @@ COMMAND(show) = {
 	.topic = TOPIC_ASK,
 	.operands = "CONTEXT",
 	.summary = "show one context's stack and statistics",
-	.description = "Shows one context in full. CONTEXT is its id from 'memprofctl query', or "
-		       "as many of\n"
-		       "its first digits as tell it apart. --json has every field of its MIB.",
+	.description =
+		"Shows one context in full, with its access histogram if it has one. CONTEXT is "
+		"its id from 'memprofctl query', or as many of its first digits as tell it apart. "
+		"--json has every field of its MIB.",
 	.example = "memprofctl show 3fa9c2d0 --since 1h",
 	.takes = SHOW_TAKES,
 	.options = report_options,

@@ -3,6 +3,7 @@
 #include <stdlib.h>
 
 #include "daemon/http/exchange.h"
+#include "daemon/query/csv.h"
 #include "daemon/query/json.h"
 #include "proto/util/clock.h"
 
@@ -69,7 +70,8 @@ static bool put_json(struct exchange *exchange, json_t *value)
 {
 	exchange->content_type = JSON_TYPE;
 	evbuffer_drain(exchange->reply, evbuffer_get_length(exchange->reply));
-	return json_dump_callback(value, add_to_reply, exchange->reply, JSON_COMPACT) == 0 &&
+	return json_dump_callback(value, add_to_reply, exchange->reply,
+				  JSON_COMPACT | JSON_REAL_PRECISION(10)) == 0 &&
 	       evbuffer_add(exchange->reply, "\n", 1) == 0;
 }
 
@@ -145,10 +147,14 @@ static int follow_route(struct exchange *exchange, struct report *report, struct
 	if (route->action)
 		return route->action(exchange, report);
 	parsing.takes = route->takes;
+	if (strncmp(route->path, "/v1/", 4) == 0 && !(route->takes & TAKES_FORMAT))
+		parsing.takes |= TAKES_CSV;
 	if ((rc = exchange_parameters(exchange, set_parameter, &parsing, report->problem)) < 0 ||
 	    (rc = request_check(request, route->takes, report->problem)) < 0)
 		return rc;
-	return report_run(report, route->report);
+	if ((rc = report_run(report, route->report)) == 0 && request->csv && report->result)
+		csv_replace_result(report);
+	return rc;
 }
 
 void exchange_answer(struct exchange *exchange, const struct daemon *daemon, struct reader *reader)
@@ -163,8 +169,11 @@ void exchange_answer(struct exchange *exchange, const struct daemon *daemon, str
 	request_init(&request, wall_ms());
 	exchange->status = HTTP_OK;
 	rc = follow_route(exchange, &report, &request);
-	if (rc == 0 && (json_ran_out() || !report.result || report.body.failed))
-		rc = problem_set(&problem, -ENOMEM, "the daemon ran out of memory");
+	if (json_ran_out() || (rc == 0 && (!report.result || report.body.failed))) {
+		rc = problem_set(&problem, -ENOMEM,
+				 "the answer needs more memory than it may have");
+		problem_hint(&problem, "narrow the filter, or set a limit");
+	}
 	if (rc == 0 && !put_answer(exchange, &report)) {
 		rc = problem_set(&problem, -E2BIG, "the answer would be larger than 512 MiB");
 		problem_hint(&problem, "narrow the filter, or set a limit");

@@ -4,19 +4,16 @@
 #include <math.h>
 #include <stdlib.h>
 
+#include "daemon/query/empty.h"
 #include "proto/util/text.h"
 #include "proto/util/units.h"
 
-struct location_frames {
-	int64_t key;
-	json_t *frames;
-};
-
 static __thread bool ran_out;
+static __thread size_t allocated_bytes;
 
 static void *watched_malloc(size_t size)
 {
-	void *block = malloc(size);
+	void *block = (allocated_bytes += size) <= JSON_MAX_BYTES ? malloc(size) : NULL;
 
 	ran_out |= !block;
 	return block;
@@ -33,6 +30,7 @@ bool json_ran_out(void)
 	bool result = ran_out;
 
 	ran_out = false;
+	allocated_bytes = 0;
 	return result;
 }
 
@@ -66,6 +64,13 @@ json_t *json_any_text(const char *text)
 	return string;
 }
 
+json_t *json_group(const struct request *request)
+{
+	if (request->group == GROUP_LABEL)
+		return json_sprintf("label:%s", request->group_label);
+	return json_string(group_names[request->group]);
+}
+
 json_t *json_range(const struct range *range, int64_t now_ms)
 {
 	return json_pack("{so so}", "since", json_time(range->from_ms ? range->from_ms : UNKNOWN),
@@ -88,16 +93,11 @@ static json_t *json_mib(const struct mib *mib)
 	return object;
 }
 
-void json_frames_init(struct report *report)
-{
-	report->frames = TABLE_OF(struct location_frames);
-}
-
 void json_frames_free(struct report *report)
 {
-	TABLE_FOREACH (struct location_frames, entry, &report->frames)
-		json_decref(entry->frames);
-	table_free(&report->frames);
+	for (size_t i = 0; i < BUF_COUNT(&report->frames, json_t *); i++)
+		json_decref(BUF_ITEMS(&report->frames, json_t *)[i]);
+	buf_free(&report->frames);
 }
 
 static json_t *json_frame(const struct stored_location *location, const struct stored_frame *frame)
@@ -112,38 +112,45 @@ static json_t *json_frame(const struct stored_location *location, const struct s
 			 module ? json_sprintf("0x%" PRIx64, location->address) : json_null());
 }
 
-static json_t *frames_at(struct report *report, int64_t id)
+static json_t *shared_frame(struct report *report, uint32_t index)
 {
-	struct location_frames *entry =
-		db_allocated(&report->reader->db, table_insert(&report->frames, &id, NULL));
+	const struct named_frame *named = stacks_frame(&report->stacks, index);
+	json_t **frame;
 
-	if (entry && !entry->frames) {
-		const struct stored_location *location = reader_location(report->reader, id);
-
-		entry->frames = json_array();
-		for (size_t i = 0; i < location->count; i++)
-			json_array_append_new(entry->frames,
-					      json_frame(location, &location->frames[i]));
-	}
-	return entry ? entry->frames : NULL;
+	while (BUF_COUNT(&report->frames, json_t *) <= index)
+		if (!buf_push(&report->frames, &(json_t *){NULL}, sizeof(json_t *)))
+			return reader_allocated(report->reader, NULL);
+	frame = BUF_ITEMS(&report->frames, json_t *) + index;
+	if (!*frame)
+		*frame = json_frame(named->location, named->frame);
+	return *frame;
 }
 
-static void add_stack(json_t *object, struct report *report, int64_t handle)
+static void add_stack(json_t *object, struct report *report, int64_t context)
 {
+	struct named_stack stack = stacks_read(&report->stacks, context, STACK_WHOLE);
 	json_t *frames = json_array();
-	struct stored_context context;
 
-	reader_context(report->reader, handle, &context);
-	for (size_t i = 0; i < context.depth; i++)
-		json_array_extend(frames, frames_at(report, context.locations[i]));
-	json_object_set_new(object, "cut", json_boolean(context.cut));
+	for (size_t i = 0; stack.recorded && i < stack.depth; i++)
+		json_array_append(frames, shared_frame(report, stack.frames[i]));
+	json_object_set_new(object, "cut", json_boolean(stack.cut));
 	json_object_set_new(object, "frames", frames);
+}
+
+static int64_t root_of(double variance)
+{
+	return llround(fmin(sqrt(variance), 0x1p62));
+}
+
+json_t *json_standard_error(double variance)
+{
+	return variance < 0 ? json_null() : json_integer(root_of(variance));
 }
 
 static struct tally standard_error(const struct tally *tally)
 {
-	return (struct tally){.count = llround(fmin(sqrt(tally->count_variance), 0x1p62)),
-			      .bytes = llround(fmin(sqrt(tally->bytes_variance), 0x1p62))};
+	return (struct tally){.count = root_of(tally->count_variance),
+			      .bytes = root_of(tally->bytes_variance)};
 }
 
 /* A NULL tally is unknown. */
@@ -191,24 +198,65 @@ json_t *json_row(struct report *report, const struct profile *profile,
 	return object;
 }
 
-void json_add_summary(json_t *result, struct report *report, const struct profile *profile)
+void json_add_rows(json_t *result, json_t *rows, size_t count)
 {
-	const struct tally *allocated = profile->has_allocated ? &profile->allocated : NULL;
-	const struct tally *live = profile->has_live ? &profile->live : NULL;
-	json_t *total = json_object(), *warnings = json_array();
+	json_object_set_new(result, "row_count", json_integer((json_int_t)count));
+	json_object_set_new(result, "rows", rows);
+}
 
-	add_figures(total, allocated, live);
-	if (profile->dropped)
+static json_t *warn_of_symbols(const struct stacks *stacks)
+{
+	struct buf modules = {0};
+	json_t *warning;
+
+	for (size_t i = 0; i < stacks->module_count; i++)
+		buf_printf(&modules, "%s%s", i ? ", " : "", stacks->modules[i]->name);
+	warning =
+		json_sprintf("%zu %s in code without symbols, as in %s; install its debug package, "
+			     "or use 'memprofctl symbols add'",
+			     stacks->unnamed_count,
+			     stacks->unnamed_count == 1 ? "stack allocates" : "stacks allocate",
+			     buf_text(&modules));
+	buf_free(&modules);
+	return warning;
+}
+
+json_t *json_warnings(const struct report *report, int64_t dropped)
+{
+	const struct stacks *stacks = &report->stacks;
+	json_t *warnings = json_array();
+
+	if (dropped)
 		json_array_append_new(warnings,
 				      json_sprintf("%" PRId64 " allocations are missing: their "
 						   "processes had no room to record them",
-						   profile->dropped));
+						   dropped));
+	if (stacks->cut_count)
+		json_array_append_new(
+			warnings,
+			json_sprintf("%zu %s cut short: the outer frames are not known",
+				     stacks->cut_count,
+				     stacks->cut_count == 1 ? "stack was" : "stacks were"));
 	if (report->reader->saw_pending)
 		json_array_append_new(
 			warnings,
 			json_string("some symbols are still being looked up; ask again shortly"));
+	else if (stacks->unnamed_count)
+		json_array_append_new(warnings, warn_of_symbols(stacks));
+	return warnings;
+}
+
+void json_add_summary(json_t *result, struct report *report, const struct profile *profile)
+{
+	const struct tally *allocated = profile->has_allocated ? &profile->allocated : NULL;
+	const struct tally *live = profile->has_live ? &profile->live : NULL;
+	json_t *total = json_object();
+
+	add_figures(total, allocated, live);
 	json_object_set_new(result, "range", json_range(&profile->range, report->request->now_ms));
 	json_object_set_new(result, "total", total);
 	add_errors(result, allocated, live);
-	json_object_set_new(result, "warnings", warnings);
+	json_object_set_new(result, "warnings", json_warnings(report, profile->dropped));
+	if (!profile->row_count)
+		empty_add(result, report, &report->request->filter);
 }

@@ -5,8 +5,10 @@
 
 /*
  * jansson leaves out what it cannot allocate, which would pass for a whole answer. So failures are
- * noted, for each thread, and checked once. json_ran_out also forgets them.
+ * noted, for each thread, and checked once. json_ran_out also forgets them, and starts the count
+ * towards JSON_MAX_BYTES anew.
  */
+#define JSON_MAX_BYTES ((size_t)1 << 30)
 void json_watch_memory(void);
 bool json_ran_out(void);
 
@@ -18,12 +20,24 @@ json_t *json_time(int64_t ms);
 /* Any bytes, made valid. */
 json_t *json_any_text(const char *text);
 
+json_t *json_group(const struct request *request);
 json_t *json_range(const struct range *range, int64_t now_ms);
 json_t *json_row(struct report *report, const struct profile *profile,
 		 const struct profile_row *row);
 
-/* Adds what every report on a profile has: the range, the total and its error, and warnings. */
+/*
+ * Adds what every report on a profile has: the range, the total and its error, warnings, and the
+ * reason if nothing matched.
+ */
 void json_add_summary(json_t *result, struct report *report, const struct profile *profile);
 
-void json_frames_init(struct report *report);
+/* Takes over the rows listed, of `count` in all. */
+void json_add_rows(json_t *result, json_t *rows, size_t count);
+
+/* Of dropped data, and of the stacks read so far: cut ones and missing symbols. */
+json_t *json_warnings(const struct report *report, int64_t dropped);
+
+/* The root of a variance, or null for a negative one. */
+json_t *json_standard_error(double variance);
+
 void json_frames_free(struct report *report);

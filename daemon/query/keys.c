@@ -1,55 +1,72 @@
 #include "daemon/query/keys.h"
 
 #include <inttypes.h>
-#include <jansson.h>
 
-#define UNKNOWN_NAME "[unknown]"
-
-bool key_is_of_series(enum group group)
+struct keys keys_within(const struct scope *scope, enum group group)
 {
-	return group >= GROUP_SERVICE;
+	struct keys keys = {scope->report, group, .by_handle = true};
+
+	SCOPE_FOREACH (series, scope)
+		keys.by_handle &= series->uid == scope_next(scope, NULL)->uid;
+	return keys;
 }
 
-void key_put_function(struct buf *out, const struct stored_location *location,
-		      const struct stored_frame *frame)
+struct keys keys_across(struct report *report, enum group group)
 {
-	if (frame->function)
-		buf_put_text(out, frame->function);
-	else if (location->module)
-		buf_printf(out, "%s+0x%" PRIx64, location->module->name, location->address);
-	else
-		buf_put_text(out, UNKNOWN_NAME);
+	return (struct keys){report, group, .by_names = true};
 }
 
-static void put_line(struct buf *out, const struct stored_location *location,
-		     const struct stored_frame *frame)
+void keys_free(struct keys *keys)
 {
-	if (frame->file && frame->line != UNKNOWN) {
-		buf_printf(out, "%s:%" PRId64, frame->file, frame->line);
-		return;
+	buf_free(&keys->text);
+}
+
+static struct hash128 key_of_stack(const struct keys *keys, int64_t context)
+{
+	struct stacks *stacks = &keys->report->stacks;
+	struct hash128 key = {0};
+	struct named_stack stack;
+
+	if (keys->by_handle)
+		return (struct hash128){(uint64_t)context, 0};
+	if (!keys->by_names) {
+		struct stored_context stored;
+
+		reader_context(keys->report->reader, context, &stored);
+		return hash128(stored.id, strlen(stored.id));
 	}
-	key_put_function(out, location, frame);
-	if (frame->function && location->module)
-		buf_printf(out, " (%s+0x%" PRIx64 ")", location->module->name, location->address);
+	stack = stacks_read(stacks, context, STACK_WHOLE);
+	for (size_t i = 0; i < stack.depth; i++) {
+		struct hash128 name =
+			stacks_name(stacks, stacks_frame(stacks, stack.frames[i])->name)->key;
+
+		key = (struct hash128){stacks_mix(key.low, name.low),
+				       stacks_mix(key.high, name.high)};
+	}
+	return key;
 }
 
-static void put_of_context(struct buf *out, struct reader *reader, enum group group, int64_t handle)
+static void put_site(struct keys *keys, int64_t context)
 {
-	const struct stored_location *location;
-	struct stored_context context;
+	bool keeps_wrappers = keys->group == GROUP_MODULE || keys->report->request->keep_wrappers;
+	struct stacks *stacks = &keys->report->stacks;
+	struct named_stack stack = stacks_read(
+		stacks, context, STACK_SITE_ONLY | (keeps_wrappers ? 0 : STACK_WITHOUT_WRAPPERS));
+	const struct named_frame *site = stack.depth ? stacks_frame(stacks, stack.frames[0]) : NULL;
+	const struct stored_module *module = site ? site->location->module : NULL;
+	bool by_line = keys->group == GROUP_LINE;
 
-	reader_context(reader, handle, &context);
-	if (group == GROUP_STACK) {
-		buf_put_text(out, context.id);
+	if (!site)
 		return;
-	}
-	location = reader_location(reader, context.depth ? context.locations[0] : 0);
-	if (group == GROUP_LINE)
-		put_line(out, location, &location->frames[0]);
-	else if (group == GROUP_FUNCTION)
-		key_put_function(out, location, &location->frames[0]);
+	if (keys->group == GROUP_MODULE && module)
+		buf_put_text(&keys->text, module->name);
+	else if (by_line && site->frame->file && site->frame->line != UNKNOWN)
+		buf_printf(&keys->text, "%s:%" PRId64, site->frame->file, site->frame->line);
+	else if (by_line && site->frame->function && module)
+		buf_printf(&keys->text, "%s (%s+0x%" PRIx64 ")", site->frame->function,
+			   module->name, site->location->address);
 	else
-		buf_put_text(out, location->module ? location->module->name : UNKNOWN_NAME);
+		buf_put_text(&keys->text, stacks_name(stacks, site->name)->text);
 }
 
 static bool put_label(struct buf *out, const char *labels, const char *key)
@@ -64,23 +81,45 @@ static bool put_label(struct buf *out, const char *labels, const char *key)
 	return found;
 }
 
-bool key_put(struct buf *out, struct reader *reader, enum group group, const char *label,
-	     const struct stored_series *series, int64_t context)
+static bool put_name(struct keys *keys, const struct stored_series *series, int64_t context)
 {
-	switch (group) {
+	switch (keys->group) {
 	case GROUP_SERVICE:
-		buf_put_text(out, series->service);
+		buf_put_text(&keys->text, series->service);
 		return true;
 	case GROUP_HOST:
-		buf_put_text(out, series->host);
+		buf_put_text(&keys->text, series->host);
 		return true;
 	case GROUP_BUILD:
-		buf_put_text(out, series->build_id);
+		buf_put_text(&keys->text, series->build_id);
 		return series->build_id[0];
 	case GROUP_LABEL:
-		return put_label(out, series->labels, label);
+		return put_label(&keys->text, series->labels, keys->report->request->group_label);
 	default:
-		put_of_context(out, reader, group, context);
+		put_site(keys, context);
 		return true;
 	}
+}
+
+struct hash128 keys_of(struct keys *keys, const struct stored_series *series, int64_t context,
+		       const char **name)
+{
+	*name = NULL;
+	if (keys->group == GROUP_STACK)
+		return key_of_stack(keys, context);
+	buf_truncate(&keys->text, 0);
+	if (!put_name(keys, series, context))
+		return (struct hash128){0};
+	*name = buf_text(&keys->text);
+	if (keys->text.failed)
+		reader_allocated(keys->report->reader, NULL);
+	return hash128(*name, strlen(*name));
+}
+
+char *keys_context_id(struct reader *reader, int64_t context)
+{
+	struct stored_context stored;
+
+	reader_context(reader, context, &stored);
+	return reader_allocated(reader, strdup(stored.id));
 }

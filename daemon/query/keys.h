@@ -1,15 +1,35 @@
 /* What rows are grouped by. */
 #pragma once
 
-#include "daemon/store/reader.h"
+#include "daemon/query/scope.h"
 
-/* Whether the key depends on the series alone; otherwise it depends on the context alone. */
-bool key_is_of_series(enum group group);
+/* Gives each reading of a scope its key. */
+struct keys {
+	struct report *report;
+	enum group group;
+	bool by_names;	/* stacks are the same if their functions are, whatever the build */
+	bool by_handle; /* one user's contexts differ in their handles, so ids need not be read */
+	struct buf text;
+};
 
-/* Appends the key. False if there is none, as for a label that the series lacks. */
-bool key_put(struct buf *out, struct reader *reader, enum group group, const char *label,
-	     const struct stored_series *series, int64_t context);
+/* Keys that hold within one scope; and keys that hold across scopes and builds. */
+struct keys keys_within(const struct scope *scope, enum group group);
+struct keys keys_across(struct report *report, enum group group);
+void keys_free(struct keys *keys);
 
-/* A frame's function; without symbols, its module and address. */
-void key_put_function(struct buf *out, const struct stored_location *location,
-		      const struct stored_frame *frame);
+/* What the key depends on: the series' row, or else the context's handle. */
+static inline int64_t keys_source(const struct keys *keys, const struct stored_series *series,
+				  int64_t context)
+{
+	return keys->group >= GROUP_SERVICE ? series->row : context;
+}
+
+/*
+ * The key, and its name in *name until the next call. That is NULL for stacks, which go by the id
+ * of a context, and where there is none, as for a label that the series lacks.
+ */
+struct hash128 keys_of(struct keys *keys, const struct stored_series *series, int64_t context,
+		       const char **name);
+
+/* A context's id, for the caller to free. */
+char *keys_context_id(struct reader *reader, int64_t context);

@@ -1,6 +1,7 @@
 /* The processes that have reported: the running ones first, then the latest. */
 #include <stdlib.h>
 
+#include "daemon/query/empty.h"
 #include "daemon/query/json.h"
 
 struct listed {
@@ -16,13 +17,16 @@ struct listing {
 static void list_process(void *argument, const struct stored_process *process)
 {
 	struct listing *listing = argument;
-	struct listed listed = {*process, strdup(process->program), strdup(process->state)};
+	struct listed listed = {*process, NULL, NULL}, *kept;
 
-	if (listed.program && listed.state && buf_push(&listing->all, &listed, sizeof listed))
+	if (!buf_push(&listing->all, &listed, sizeof listed)) {
+		reader_allocated(listing->reader, NULL);
 		return;
-	db_allocated(&listing->reader->db, NULL);
-	free(listed.program);
-	free(listed.state);
+	}
+	kept = BUF_ITEMS(&listing->all, struct listed) + BUF_COUNT(&listing->all, struct listed) -
+	       1;
+	kept->program = reader_allocated(listing->reader, strdup(process->program));
+	kept->state = reader_allocated(listing->reader, strdup(process->state));
 }
 
 static int by_relevance(const void *left, const void *right)
@@ -36,23 +40,32 @@ static int by_relevance(const void *left, const void *right)
 					      : ORDER(b->row, a->row);
 }
 
-static void add_level(void *live, const struct stored_series *series UNUSED,
+struct holding {
+	struct scope *scope;
+	struct tally live;
+};
+
+static void add_level(void *argument, const struct stored_series *series UNUSED,
 		      const struct reading *reading)
 {
-	tally_add(live, &reading->live);
+	struct holding *holding = argument;
+
+	if (scope_admits(holding->scope, reading->context))
+		tally_add(&holding->live, &reading->live);
 }
 
-static json_t *json_process(struct reader *reader, const struct listed *listed)
+static json_t *json_process(struct scope *scope, const struct listed *listed)
 {
 	const struct stored_process *process = &listed->process;
 	const struct stored_series *series = process->series;
 	bool has_ended = process->ended_ms != UNKNOWN;
-	struct tally live = {0};
+	struct holding holding = {.scope = scope};
 
-	reader_live(reader, process, add_level, &live);
+	reader_live(scope->report->reader, process, &(struct scan){DETAIL_NONE, NULL}, add_level,
+		    &holding);
 	return json_pack(
-		"{ss so ss ss sI ss ss? so sI ss so so so so so sI sI sI}", "id", process->id,
-		"pid", json_optional(process->pid), "service", series->service, "host",
+		"{ss so ss ss sI ss ss? so sI ss so so so so so sI sI s{so so} sI}", "id",
+		process->id, "pid", json_optional(process->pid), "service", series->service, "host",
 		series->host, "uid", (json_int_t)series->uid, "program", listed->program,
 		"build_id", series->build_id[0] ? series->build_id : NULL, "labels",
 		json_loads(series->labels, 0, NULL), "sample_bytes",
@@ -60,40 +73,45 @@ static json_t *json_process(struct reader *reader, const struct listed *listed)
 		has_ended ? json_boolean(strcmp(listed->state, "lost") != 0) : json_null(),
 		"exit_status", json_optional(process->exit_status), "started",
 		json_time(process->started_ms), "reported", json_time(process->reported_ms),
-		"ended", json_time(process->ended_ms), "live_objects", (json_int_t)live.count,
-		"live_bytes", (json_int_t)live.bytes, "dropped", (json_int_t)process->dropped);
+		"ended", json_time(process->ended_ms), "live_objects",
+		(json_int_t)holding.live.count, "live_bytes", (json_int_t)holding.live.bytes,
+		"standard_error", "live_objects", json_standard_error(holding.live.count_variance),
+		"live_bytes", json_standard_error(holding.live.bytes_variance), "dropped",
+		(json_int_t)process->dropped);
 }
 
 static int report_processes(struct report *report)
 {
 	const struct request *request = report->request;
-	struct range range = reader_range(report->reader, request);
 	struct listing listing = {.reader = report->reader};
 	json_t *rows = json_array();
-	struct buf series = {0};
+	struct scope scope;
 	struct listed *all;
 	size_t count;
 
-	reader_series(report->reader, &request->filter, &series);
-	for (size_t i = 0; i < BUF_COUNT(&series, struct stored_series); i++)
-		if (!BUF_ITEMS(&series, struct stored_series)[i].imported)
-			reader_processes(
-				report->reader, &BUF_ITEMS(&series, struct stored_series)[i],
-				&range, request->filter.pid, PROCESSES_ALL, list_process, &listing);
+	scope_open(&scope, report, &request->filter);
+	SCOPE_FOREACH (series, &scope)
+		if (!series->imported)
+			reader_processes(report->reader, series, &scope.range, request->filter.pid,
+					 PROCESSES_ALL, list_process, &listing);
 	all = BUF_ITEMS(&listing.all, struct listed);
 	count = BUF_COUNT(&listing.all, struct listed);
 	if (count)
 		qsort(all, count, sizeof *all, by_relevance);
 	for (size_t i = 0; i < count; i++) {
-		if (!request->limit || i < (size_t)request->limit)
-			json_array_append_new(rows, json_process(report->reader, &all[i]));
+		if ((!request->limit || i < (size_t)request->limit) &&
+		    !reader_failed(report->reader))
+			json_array_append_new(rows, json_process(&scope, &all[i]));
 		free(all[i].program);
 		free(all[i].state);
 	}
-	report->result = json_pack("{so sI so}", "range", json_range(&range, request->now_ms),
-				   "row_count", (json_int_t)count, "rows", rows);
+	report->result = json_pack("{so so}", "range", json_range(&scope.range, request->now_ms),
+				   "warnings", json_warnings(report, scope_dropped(&scope)));
+	if (!count)
+		empty_add(report->result, report, &request->filter);
+	json_add_rows(report->result, rows, count);
 	buf_free(&listing.all);
-	reader_free_series(&series);
+	scope_close(&scope);
 	return 0;
 }
 

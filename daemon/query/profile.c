@@ -2,181 +2,113 @@
 
 #include <stdlib.h>
 
-#include "daemon/query/keys.h"
-
-#define NO_ROW SIZE_MAX
-
-/* Which row a context, or a series, goes into. */
-struct placement {
-	int64_t key;
-	size_t row;
-};
-
 struct collector {
 	struct profile *profile;
+	const struct sums *sums;
 	struct reader *reader;
-	const struct request *request;
-	const char *context;
-	struct table placements;
-	struct buf name;
-	bool takes_level, takes_mib; /* of the live blocks being read */
-	int64_t latest_process;
-	int64_t latest_started_ms;
 };
 
-static size_t add_row(struct collector *collector, const struct stored_series *series,
-		      int64_t context)
+struct profile profile_of_totals(const struct scope *scope, const struct sum *total,
+				 size_t row_count)
 {
-	struct table *rows = &collector->profile->rows;
-	struct db *db = &collector->reader->db;
-	struct buf *name = &collector->name;
-	struct profile_row *row;
-	struct hash128 key = {0};
-	const char *text;
-	bool named, added;
-
-	buf_truncate(name, 0);
-	named = key_put(name, collector->reader, collector->profile->group,
-			collector->request->group_label, series, context);
-	text = buf_text(name);
-	if (collector->context && strcmp(text, collector->context) != 0)
-		return NO_ROW;
-	if (named)
-		key = hash128(text, name->size);
-	if (!(row = db_allocated(db, name->failed ? NULL : table_insert(rows, &key, &added))))
-		return NO_ROW;
-	if (added) {
-		row->name = named ? db_allocated(db, strdup(text)) : NULL;
-		row->context = context;
-		row->accesses = UNKNOWN;
-	}
-	return table_index(rows, row);
+	return (struct profile){
+		.range = scope->range,
+		.has_allocated = scope->has_allocated,
+		.has_live = scope_has_live(scope),
+		.allocated = total->allocated,
+		.live = total->live,
+		.dropped = scope_dropped(scope),
+		.series_count = BUF_COUNT(&scope->series, struct stored_series),
+		.row_count = row_count,
+		.rows = TABLE_OF(struct profile_row),
+	};
 }
 
-static struct profile_row *row_for(struct collector *collector, const struct stored_series *series,
-				   int64_t context)
+static void add_mib(void *argument, const struct stored_series *series,
+		    const struct reading *reading)
 {
-	int64_t key = key_is_of_series(collector->profile->group) ? series->row : context;
-	bool added;
-	struct placement *placement = db_allocated(
-		&collector->reader->db, table_insert(&collector->placements, &key, &added));
+	const struct collector *collector = argument;
+	const struct mib *mib = &reading->mib;
+	const struct sum *sum = sums_row_of(collector->sums, series, reading->context);
+	struct profile_row *row = sum ? table_find(&collector->profile->rows, &sum->key) : NULL;
 
-	if (!placement)
-		return NULL;
-	if (added)
-		placement->row = add_row(collector, series, context);
-	return placement->row == NO_ROW ? NULL
-					: table_at(&collector->profile->rows, placement->row);
-}
-
-static void add_mib(struct collector *collector, struct profile_row *row, const struct mib *mib)
-{
-	if (mib_is_empty(mib))
+	if (!row || mib_is_empty(mib))
 		return;
 	if (mib->TotalAccessCount != UNKNOWN)
 		row->accesses = saturating_add(MAX(row->accesses, 0), mib->TotalAccessCount);
 	if (!mib_merge(&row->mib, mib) ||
 	    (mib_can_classify(mib) && !mib_merge(&row->measured, mib)))
-		db_allocated(&collector->reader->db, NULL);
+		reader_allocated(collector->reader, NULL);
 }
 
-static void add_reading(void *argument, const struct stored_series *series,
-			const struct reading *reading)
+static void add_row(const struct collector *collector, struct sum *sum)
 {
-	struct collector *collector = argument;
-	struct profile_row *row = row_for(collector, series, reading->context);
+	struct profile_row *row = reader_allocated(
+		collector->reader, table_insert(&collector->profile->rows, &sum->key, NULL));
 
 	if (!row)
 		return;
-	row->has_live |= !series->imported;
-	tally_add(&row->allocated, &reading->allocated);
-	tally_add(&collector->profile->allocated, &reading->allocated);
-	if (collector->takes_level) {
-		tally_add(&row->live, &reading->live);
-		tally_add(&collector->profile->live, &reading->live);
-	}
-	if (collector->takes_mib)
-		add_mib(collector, row, &reading->mib);
+	sums_name(collector->sums, sum);
+	row->name = sum->name ? reader_allocated(collector->reader, strdup(sum->name)) : NULL;
+	row->context = sum->context;
+	row->allocated = sum->allocated;
+	row->live = sum->live;
+	row->has_live = sum->has_live;
+	row->accesses = UNKNOWN;
 }
 
-static void add_process(void *argument, const struct stored_process *process)
+static int by_handle(const void *left, const void *right)
 {
-	struct collector *collector = argument;
-	int64_t end_ms = collector->profile->range.to_ms;
-	bool by_pid = !collector->profile->has_allocated;
-
-	if (by_pid && process->row != collector->latest_process)
-		return;
-	collector->takes_level =
-		by_pid || process->ended_ms == UNKNOWN || process->ended_ms >= end_ms;
-	/*
-	 * The live MIB is as of the last report, so it belongs to a range only if that report does.
-	 */
-	collector->takes_mib = true;
-	if (process->reported_ms < end_ms)
-		reader_live(collector->reader, process, add_reading, collector);
-	else if (collector->takes_level)
-		reader_levels(collector->reader, process, end_ms, add_reading, collector);
+	return ORDER(*(const int64_t *)left, *(const int64_t *)right);
 }
 
-/* After an exec, and with time, several processes have had one pid. The last one is meant. */
-static void find_latest(void *argument, const struct stored_process *process)
+static void list_chosen(const struct sums *sums, struct buf *contexts)
 {
-	struct collector *collector = argument;
-
-	if (process->started_ms > collector->latest_started_ms ||
-	    (process->started_ms == collector->latest_started_ms &&
-	     process->row > collector->latest_process)) {
-		collector->latest_started_ms = process->started_ms;
-		collector->latest_process = process->row;
-	}
+	TABLE_FOREACH (struct placement, placement, &sums->placements)
+		if (((const struct sum *)table_at(&sums->rows, placement->row))->chosen)
+			buf_put(contexts, &placement->key, sizeof placement->key);
+	if (reader_allocated(sums->scope->report->reader, contexts->failed ? NULL : contexts) &&
+	    contexts->size)
+		qsort(contexts->data, BUF_COUNT(contexts, int64_t), sizeof(int64_t), by_handle);
 }
 
-static void add_series(struct collector *collector, const struct stored_series *series)
+void profile_of_chosen(struct profile *profile, const struct sums *sums)
 {
-	struct profile *profile = collector->profile;
-	struct reader *reader = collector->reader;
+	struct collector collector = {profile, sums, sums->scope->report->reader};
+	bool by_context = sums->keys.group < GROUP_SERVICE;
+	struct buf contexts = {0};
 
-	profile->has_live |= !series->imported;
-	collector->takes_mib = true;
-	if (profile->has_allocated) {
-		reader_windows(reader, series, &profile->range, collector->context, add_reading,
-			       collector);
-		profile->dropped = saturating_add(profile->dropped,
-						  reader_dropped(reader, series, &profile->range));
-	}
-	reader_processes(reader, series, &profile->range, collector->request->filter.pid,
-			 profile->has_allocated ? PROCESSES_WITHOUT_GOODBYE : PROCESSES_ALL,
-			 add_process, collector);
+	*profile = profile_of_totals(sums->scope, &sums->total, sums->rows.count);
+	profile->group = sums->keys.group;
+	TABLE_FOREACH (struct sum, sum, &sums->rows)
+		if (sum->chosen)
+			add_row(&collector, sum);
+	if (by_context)
+		list_chosen(sums, &contexts);
+	if (profile->rows.count)
+		scope_read(sums->scope, &(struct scan){DETAIL_ALL, by_context ? &contexts : NULL},
+			   add_mib, &collector);
+	buf_free(&contexts);
 }
 
 void profile_collect(struct profile *profile, struct report *report, enum group group,
 		     const char *context)
 {
-	const struct filter *filter = &report->request->filter;
-	struct collector collector = {profile, report->reader, report->request, context,
-				      .placements = TABLE_OF(struct placement)};
-	const struct stored_series *series;
-	struct buf matching = {0};
+	struct buf handles = {0};
+	struct scope scope;
+	struct sums sums;
 
-	*profile = (struct profile){
-		.range = reader_range(report->reader, report->request),
-		.group = group,
-		.has_allocated = filter->pid == UNKNOWN,
-		.rows = TABLE_OF(struct profile_row),
-	};
-	reader_series(report->reader, filter, &matching);
-	series = BUF_ITEMS(&matching, struct stored_series);
-	profile->series_count = BUF_COUNT(&matching, struct stored_series);
-	profile->has_live = !profile->series_count;
-	for (size_t i = 0; filter->pid != UNKNOWN && i < profile->series_count; i++)
-		reader_processes(report->reader, &series[i], &profile->range, filter->pid,
-				 PROCESSES_ALL, find_latest, &collector);
-	for (size_t i = 0; i < profile->series_count; i++)
-		add_series(&collector, &series[i]);
-	reader_free_series(&matching);
-	table_free(&collector.placements);
-	buf_free(&collector.name);
+	if (context)
+		reader_context_handles(report->reader, context, &handles);
+	scope_open(&scope, report, &report->request->filter);
+	sums_collect(&sums, &scope, keys_within(&scope, group), DETAIL_NONE,
+		     context ? &handles : NULL);
+	TABLE_FOREACH (struct sum, sum, &sums.rows)
+		sum->chosen = true;
+	profile_of_chosen(profile, &sums);
+	sums_free(&sums);
+	scope_close(&scope);
+	buf_free(&handles);
 }
 
 void profile_free(struct profile *profile)

@@ -1,8 +1,7 @@
 /* What matches a request, merged by its key. */
 #pragma once
 
-#include "daemon/query/report.h"
-#include "proto/util/hash.h"
+#include "daemon/query/sums.h"
 
 struct profile_row {
 	struct hash128 key;
@@ -23,12 +22,20 @@ struct profile {
 	struct tally allocated, live;
 	int64_t dropped;
 	size_t series_count;
+	size_t row_count; /* of all that matched; `rows` may hold only some */
 	struct table rows;
 };
 
 /* `context` is a whole id, or NULL for all. Errors stick to the reader. */
 void profile_collect(struct profile *profile, struct report *report, enum group group,
 		     const char *context);
+
+/* The totals of the sums, and their chosen rows in full, under the same keys. */
+void profile_of_chosen(struct profile *profile, const struct sums *sums);
+
+/* Only the totals; it needs no freeing. */
+struct profile profile_of_totals(const struct scope *scope, const struct sum *total,
+				 size_t row_count);
 void profile_free(struct profile *profile);
 
 /* A row's value for a metric, or UNKNOWN. */

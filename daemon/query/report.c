@@ -1,5 +1,7 @@
 #include "daemon/query/report.h"
 
+#include <errno.h>
+
 #include "daemon/query/json.h"
 #include "proto/util/clock.h"
 
@@ -13,10 +15,11 @@ static int run_once(struct report *report, report_function *function)
 	json_decref(report->result);
 	report->result = NULL;
 	buf_truncate(&report->body, 0);
-	json_frames_init(report);
+	stacks_init(&report->stacks, report->reader, report->request);
 	reader_begin(report->reader, monotonic_ms() + DEADLINE_MS);
 	rc = function(report);
 	json_frames_free(report);
+	stacks_free(&report->stacks);
 	read_rc = reader_end(report->reader, report->problem);
 	return read_rc < 0 ? read_rc : rc;
 }
@@ -33,4 +36,26 @@ int report_run(struct report *report, report_function *function)
 	symbolizer_wake(symbolizer);
 	symbolizer_settle(symbolizer, SYMBOL_WAIT_MS);
 	return run_once(report, function);
+}
+
+int report_find_context(struct report *report, char id[CONTEXT_ID_SIZE])
+{
+	const char *prefix = report->request->context;
+	char ids[2][CONTEXT_ID_SIZE];
+	size_t count = reader_find_contexts(report->reader, prefix, ids, COUNT_OF(ids));
+
+	if (!count) {
+		problem_describe(report->problem, "no context's id starts with %s", prefix);
+		problem_hint(report->problem, "'memprofctl query' lists them");
+		return -ENOENT;
+	}
+	if (count > 1) {
+		problem_describe(report->problem,
+				 "several contexts start with %s, such as %s and %s", prefix,
+				 ids[0], ids[1]);
+		problem_hint(report->problem, "give more digits");
+		return -EINVAL;
+	}
+	memcpy(id, ids[0], CONTEXT_ID_SIZE);
+	return 0;
 }

@@ -4,7 +4,7 @@
 #include <jansson.h>
 
 #include "daemon/daemon.h"
-#include "daemon/store/reader.h"
+#include "daemon/query/stacks.h"
 #include "proto/util/registry.h"
 
 struct report {
@@ -12,7 +12,8 @@ struct report {
 	struct reader *reader;
 	const struct request *request;
 	struct problem *problem;
-	struct table frames; /* JSON for each location, shared by the rows */
+	struct stacks stacks;
+	struct buf frames; /* JSON for each named frame, shared by the rows */
 	json_t *result;
 	/* With a content type, the answer is `body`, and `result` sums it up in a header. */
 	const char *content_type;
@@ -36,3 +37,6 @@ struct route {
 
 /* Runs the function in a snapshot; again, if symbols that it lacked have arrived meanwhile. */
 int report_run(struct report *report, report_function *function);
+
+/* The whole id of the request's context; or -ENOENT, or -EINVAL if several start so. */
+int report_find_context(struct report *report, char id[CONTEXT_ID_SIZE]);

@@ -1,4 +1,5 @@
-/* The daemon's own health. */
+#include "daemon/query/status.h"
+
 #include <stdio.h>
 #include <stdlib.h>
 #include <sys/stat.h>
@@ -29,26 +30,16 @@ static int64_t resident_bytes(void)
 	return pages ? strtoll(pages, NULL, 10) * sysconf(_SC_PAGESIZE) : UNKNOWN;
 }
 
-static json_t *json_stored(struct db *db)
+static void add_count(void *stored, const char *name, int64_t count)
 {
-	static const struct {
-		const char *name, *sql;
-	} counts[] = {
-		{"services", "SELECT count(DISTINCT service) FROM series"},
-		{"series", "SELECT count(*) FROM series"},
-		{"contexts", "SELECT count(*) FROM contexts"},
-		{"modules", "SELECT count(*) FROM modules"},
-		{"processes", "SELECT count(*) FROM processes"},
-		{"running_processes", "SELECT count(*) FROM processes WHERE ended_ms IS NULL"},
-		{"pending_addresses", "SELECT count(*) FROM locations WHERE pending"},
-		{"dropped_allocations", "SELECT CAST(total(dropped) AS INTEGER) FROM processes"},
-	};
+	json_object_set_new(stored, name, json_integer(count));
+}
+
+static json_t *json_stored(struct reader *reader)
+{
 	json_t *stored = json_object();
 
-	for (size_t i = 0; i < COUNT_OF(counts); i++)
-		json_object_set_new(
-			stored, counts[i].name,
-			json_integer(db_integer(db, db_query(db, counts[i].sql, ""), 0)));
+	reader_counts(reader, add_count, stored);
 	return stored;
 }
 
@@ -62,7 +53,7 @@ static json_t *json_counters(void)
 	return object;
 }
 
-static int report_status(struct report *report)
+int status_report(struct report *report)
 {
 	const struct daemon *daemon = report->daemon;
 	const char *path = daemon->database_path;
@@ -77,8 +68,8 @@ static int report_status(struct report *report)
 		(json_int_t)daemon->config->window_ms, "database", "path", json_any_text(path),
 		"bytes", (json_int_t)file_size(path, "") + file_size(path, "-wal"), "error",
 		error[0] ? json_any_text(error) : json_null(), "stored",
-		json_stored(&report->reader->db), "counters", json_counters());
+		json_stored(report->reader), "counters", json_counters());
 	return 0;
 }
 
-ROUTE(status) = {"GET", "/v1/status", 0, report_status, NULL};
+ROUTE(status) = {"GET", "/v1/status", 0, status_report, NULL};

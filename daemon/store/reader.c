@@ -1,10 +1,10 @@
 #include "daemon/store/reader.h"
 
 #include <errno.h>
+#include <jansson.h>
 #include <stdio.h>
 #include <stdlib.h>
 
-#include "daemon/store/columns.h"
 #include "proto/util/clock.h"
 
 #define STEPS_BETWEEN_DEADLINE_CHECKS 20000
@@ -54,25 +54,38 @@ int reader_end(struct reader *reader, struct problem *problem)
 	return -EIO;
 }
 
-struct range reader_range(struct reader *reader, const struct request *request)
+struct range reader_cover(struct reader *reader, const struct filter *filter, int64_t now_ms)
 {
-	struct resolution resolutions[RESOLUTION_COUNT];
-
-	resolutions_read(&reader->db, resolutions);
-	return range_cover(resolutions, request->filter.since_ms, request->filter.until_ms,
-			   request->now_ms);
+	resolutions_read(&reader->db, reader->resolutions);
+	return range_cover(reader->resolutions, filter->since_ms, filter->until_ms, now_ms);
 }
 
-static bool has_labels(struct db *db, const char *labels, const struct filter *filter)
+struct range reader_range(struct reader *reader, const struct request *request)
 {
-	for (size_t i = 0; i < filter->label_count; i++)
-		if (!db_integer(db,
-				db_query(db,
-					 "SELECT 1 FROM json_each(?) WHERE key || '=' || value = ?",
-					 "tt", labels, filter->labels[i]),
-				0))
-			return false;
-	return true;
+	return reader_cover(reader, &request->filter, request->now_ms);
+}
+
+static bool has_labels(struct db *db, const char *text, const struct filter *filter)
+{
+	json_t *labels = filter->label_count ? db_allocated(db, json_loads(text, 0, NULL)) : NULL;
+	bool matches = true;
+
+	for (size_t i = 0; matches && i < filter->label_count; i++) {
+		struct label_matcher matcher = filter_label(filter->labels[i]);
+		const char *value = json_string_value(
+			json_object_getn(labels, (const char *)matcher.key.data, matcher.key.size));
+
+		matches = (value && filter_matches(matcher.value, value)) != matcher.negated;
+	}
+	json_decref(labels);
+	return matches;
+}
+
+static bool is_wanted(struct db *db, const struct stored_series *series,
+		      const struct filter *filter)
+{
+	return filter_matches(filter->service, series->service) &&
+	       filter_matches(filter->host, series->host) && has_labels(db, series->labels, filter);
 }
 
 static void free_one_series(struct stored_series *series)
@@ -86,27 +99,30 @@ static void free_one_series(struct stored_series *series)
 void reader_series(struct reader *reader, const struct filter *filter, struct buf *out)
 {
 	struct db *db = &reader->db;
-	sqlite3_stmt *row =
-		db_query(db,
-			 "SELECT id, uid, sample_bytes, fields, service, host, build_id, labels, "
-			 "histograms, imported FROM series"
-			 " WHERE (?1 IS NULL OR service = ?1) AND (?2 IS NULL OR host = ?2)"
-			 " AND (?3 IS NULL OR substr(build_id, 1, length(?3)) = ?3) AND (?4 IS "
-			 "NULL OR uid = ?4) ORDER BY id",
-			 "tttu", filter->service, filter->host, filter->build, filter->uid);
+	sqlite3_stmt *row = db_query(
+		db,
+		"SELECT id, uid, sample_bytes, fields, service, host, build_id, labels, histograms,"
+		" imported FROM series WHERE (?1 IS NULL OR substr(build_id, 1, length(?1)) = ?1)"
+		" AND (?2 IS NULL OR uid = ?2) ORDER BY id",
+		"tu", filter->build, filter->uid);
 
 	while (db_step(db, row)) {
-		struct stored_series series;
+		struct stored_series series = {
+			.row = db_optional(row, 0),
+			.uid = db_optional(row, 1),
+			.sample_bytes = db_optional(row, 2),
+			.fields = db_optional(row, 3),
+			.service = db_copy_text(db, row, 4),
+			.host = db_copy_text(db, row, 5),
+			.build_id = db_copy_text(db, row, 6),
+			.labels = db_copy_text(db, row, 7),
+			.histograms = sqlite3_column_int(row, 8),
+			.imported = sqlite3_column_int(row, 9),
+		};
 
-		if (!has_labels(db, db_text(row, 7), filter))
-			continue;
-		series = (struct stored_series){
-			db_optional(row, 0),	    db_optional(row, 1),
-			db_optional(row, 2),	    db_optional(row, 3),
-			db_copy_text(db, row, 4),   db_copy_text(db, row, 5),
-			db_copy_text(db, row, 6),   db_copy_text(db, row, 7),
-			sqlite3_column_int(row, 8), sqlite3_column_int(row, 9)};
-		if (db->error || !buf_push(out, &series, sizeof series)) {
+		if (db->error || !is_wanted(db, &series, filter)) {
+			free_one_series(&series);
+		} else if (!buf_push(out, &series, sizeof series)) {
 			db_allocated(db, NULL);
 			free_one_series(&series);
 		}
@@ -120,35 +136,6 @@ void reader_free_series(struct buf *series)
 	buf_free(series);
 }
 
-#define READ_WINDOWS                                                          \
-	"SELECT context, " ALLOCATED_COLUMNS ", " MIB_COLUMNS " FROM windows" \
-	" WHERE resolution = ? AND series = ? AND start_ms >= ? AND start_ms < ?"
-
-void reader_windows(struct reader *reader, const struct stored_series *series,
-		    const struct range *range, const char *context, reading_visitor *visit,
-		    void *argument)
-{
-	const char *sql = context ? READ_WINDOWS
-				  " AND +context IN (SELECT id FROM contexts WHERE hash = ?)"
-				  : READ_WINDOWS;
-	struct db *db = &reader->db;
-
-	for (const struct range_piece *piece = range->pieces; piece < range->pieces + range->count;
-	     piece++) {
-		sqlite3_stmt *row = db_query(db, sql, context ? "iiiit" : "iiii", piece->resolution,
-					     series->row, piece->from_ms, piece->to_ms, context);
-
-		while (db_step(db, row)) {
-			struct reading reading = {.context = sqlite3_column_int64(row, 0),
-						  .allocated = columns_tally(row, 1)};
-
-			columns_mib(db, row, 1 + TALLY_COLUMN_COUNT, &reading.mib);
-			visit(argument, series, &reading);
-			mib_clear(&reading.mib);
-		}
-	}
-}
-
 #define PROCESSES_IN_RANGE \
 	" FROM processes WHERE series = ?1 AND started_ms < ?3 AND coalesce(ended_ms, ?2) >= ?2"
 
@@ -160,9 +147,8 @@ void reader_processes(struct reader *reader, const struct stored_series *series,
 	/* Half of the token names a process; the whole would let its reader speak for it. */
 	sqlite3_stmt *row = db_query(
 		db,
-		"SELECT lower(hex(substr(token, 1, 8))), program, state, id, pid, started_ms, "
-		"reported_ms, ended_ms,"
-		" exit_status, dropped" PROCESSES_IN_RANGE
+		"SELECT lower(hex(substr(token, 1, 8))), program, state, id, pid, started_ms,"
+		" reported_ms, ended_ms, exit_status, dropped" PROCESSES_IN_RANGE
 		" AND (?4 IS NULL OR pid = ?4) AND (?5 OR state != 'exited' OR ended_ms >= ?3)",
 		"iiiui", series->row, range->from_ms, range->to_ms, pid,
 		(int64_t)(choice == PROCESSES_ALL));
@@ -200,38 +186,22 @@ int64_t reader_dropped(struct reader *reader, const struct stored_series *series
 			  0);
 }
 
-void reader_live(struct reader *reader, const struct stored_process *process,
-		 reading_visitor *visit, void *argument)
+void reader_counts(struct reader *reader, count_visitor *visit, void *argument)
 {
+	static const struct {
+		const char *name, *sql;
+	} counts[] = {
+		{"services", "SELECT count(DISTINCT service) FROM series"},
+		{"series", "SELECT count(*) FROM series"},
+		{"contexts", "SELECT count(*) FROM contexts"},
+		{"modules", "SELECT count(*) FROM modules"},
+		{"processes", "SELECT count(*) FROM processes"},
+		{"running_processes", "SELECT count(*) FROM processes WHERE ended_ms IS NULL"},
+		{"pending_addresses", "SELECT count(*) FROM locations WHERE pending"},
+		{"dropped_allocations", "SELECT CAST(total(dropped) AS INTEGER) FROM processes"},
+	};
 	struct db *db = &reader->db;
-	sqlite3_stmt *row = db_query(
-		db, "SELECT context, " LIVE_COLUMNS ", " MIB_COLUMNS " FROM live WHERE process = ?",
-		"i", process->row);
 
-	while (db_step(db, row)) {
-		struct reading reading = {.context = sqlite3_column_int64(row, 0),
-					  .live = columns_tally(row, 1)};
-
-		columns_mib(db, row, 1 + TALLY_COLUMN_COUNT, &reading.mib);
-		visit(argument, process->series, &reading);
-		mib_clear(&reading.mib);
-	}
-}
-
-void reader_levels(struct reader *reader, const struct stored_process *process, int64_t time_ms,
-		   reading_visitor *visit, void *argument)
-{
-	/* With max(), SQLite takes the other columns from the row that has the maximum. */
-	sqlite3_stmt *row = db_query(&reader->db,
-				     "SELECT context, " LIVE_COLUMNS ", max(changed_ms) FROM levels"
-				     " WHERE process = ? AND changed_ms < ? GROUP BY context",
-				     "ii", process->row, time_ms);
-
-	while (db_step(&reader->db, row)) {
-		struct reading reading = {.context = sqlite3_column_int64(row, 0),
-					  .live = columns_tally(row, 1)};
-
-		if (reading.live.count)
-			visit(argument, process->series, &reading);
-	}
+	for (size_t i = 0; i < COUNT_OF(counts); i++)
+		visit(argument, counts[i].name, db_integer(db, db_query(db, counts[i].sql, ""), 0));
 }

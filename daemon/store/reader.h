@@ -14,6 +14,7 @@ struct reader {
 	struct db db;
 	int64_t deadline_ms;
 	const _Atomic bool *cancelled;
+	struct resolution resolutions[RESOLUTION_COUNT]; /* as of the last reader_range */
 	struct table locations, modules;
 	bool saw_pending; /* a location that was read waits for the symbolizer */
 	bool saw_no_debug_info;
@@ -30,6 +31,20 @@ struct reading {
 	int64_t context; /* a handle for reader_context */
 	struct tally allocated, live;
 	struct mib mib;
+	int64_t time_ms; /* the start of its window; of a level, when it changed */
+};
+
+/* How much of the MIBs to read. What is not read is empty or unknown. */
+enum detail {
+	DETAIL_ALL,
+	DETAIL_TOTALS, /* what the metrics and the class need */
+	DETAIL_NONE,
+};
+
+/* What to read. A NULL scan is all of every context. */
+struct scan {
+	enum detail detail;
+	const struct buf *contexts; /* int64_t handles in rising order, or NULL for all */
 };
 
 typedef void reading_visitor(void *argument, const struct stored_series *series,
@@ -80,14 +95,18 @@ void reader_begin(struct reader *reader, int64_t deadline_ms);
 int reader_end(struct reader *reader, struct problem *problem);
 
 struct range reader_range(struct reader *reader, const struct request *request);
+struct range reader_cover(struct reader *reader, const struct filter *filter, int64_t now_ms);
+
+/* The start of the series' first window, as finely as that is still known; or UNKNOWN. */
+int64_t reader_first_ms(struct reader *reader, const struct stored_series *series);
 
 /* Fills an array of struct stored_series, which reader_free_series frees. */
 void reader_series(struct reader *reader, const struct filter *filter, struct buf *series);
 void reader_free_series(struct buf *series);
 
-/* Allocations and freed blocks within the range. `context` is a context's whole id, or NULL. */
+/* Allocations and freed blocks within the range. */
 void reader_windows(struct reader *reader, const struct stored_series *series,
-		    const struct range *range, const char *context, reading_visitor *visit,
+		    const struct range *range, const struct scan *scan, reading_visitor *visit,
 		    void *argument);
 
 enum process_choice {
@@ -102,9 +121,14 @@ void reader_processes(struct reader *reader, const struct stored_series *series,
 
 /* What a process held at its last report, with the MIBs; and just before a time, without them. */
 void reader_live(struct reader *reader, const struct stored_process *process,
-		 reading_visitor *visit, void *argument);
+		 const struct scan *scan, reading_visitor *visit, void *argument);
 void reader_levels(struct reader *reader, const struct stored_process *process, int64_t time_ms,
-		   reading_visitor *visit, void *argument);
+		   const struct scan *scan, reading_visitor *visit, void *argument);
+
+/* The last level of each window of the range in which it changed, earliest window first. */
+void reader_level_changes(struct reader *reader, const struct stored_process *process,
+			  const struct range *range, const struct scan *scan,
+			  reading_visitor *visit, void *argument);
 
 /* Allocations that the series' processes could not record. */
 int64_t reader_dropped(struct reader *reader, const struct stored_series *series,
@@ -113,10 +137,29 @@ int64_t reader_dropped(struct reader *reader, const struct stored_series *series
 /* Up to `most` ids of contexts that start with `prefix`. */
 size_t reader_find_contexts(struct reader *reader, const char *prefix, char ids[][CONTEXT_ID_SIZE],
 			    size_t most);
+
+/* Appends the handles of the context with this whole id, in rising order: each user has one. */
+void reader_context_handles(struct reader *reader, const char *id, struct buf *handles);
 void reader_context(struct reader *reader, int64_t handle, struct stored_context *context);
 
 /* Never NULL. Valid until reader_end. */
 const struct stored_location *reader_location(struct reader *reader, int64_t location);
+
+/* How much of each kind is stored. */
+typedef void count_visitor(void *argument, const char *name, int64_t count);
+void reader_counts(struct reader *reader, count_visitor *visit, void *argument);
+
+/* Passes on a pointer just allocated, and fails the reader if it is NULL. */
+static inline void *reader_allocated(struct reader *reader, void *pointer)
+{
+	db_allocated(&reader->db, pointer);
+	return pointer;
+}
+
+static inline bool reader_failed(const struct reader *reader)
+{
+	return reader->db.error;
+}
 
 /* For reader.c. */
 void reader_init_frames(struct reader *reader);

@@ -64,6 +64,17 @@ size_t reader_find_contexts(struct reader *reader, const char *prefix, char ids[
 	return count;
 }
 
+void reader_context_handles(struct reader *reader, const char *id, struct buf *handles)
+{
+	struct db *db = &reader->db;
+	sqlite3_stmt *row =
+		db_query(db, "SELECT id FROM contexts WHERE hash = ? ORDER BY id", "t", id);
+
+	while (db_step(db, row))
+		if (!buf_push(handles, &(int64_t){sqlite3_column_int64(row, 0)}, sizeof(int64_t)))
+			db_allocated(db, NULL);
+}
+
 void reader_context(struct reader *reader, int64_t handle, struct stored_context *context)
 {
 	sqlite3_stmt *row = db_query(

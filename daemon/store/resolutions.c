@@ -26,29 +26,42 @@ static int64_t round_down(int64_t time_ms, int64_t span_ms)
 	return time_ms == RANGE_OPEN ? RANGE_OPEN : window_start(time_ms, span_ms);
 }
 
-static void add_piece(struct range *range, int64_t resolution, int64_t from_ms, int64_t to_ms)
+/* Takes the middle in whole windows of one size, and leaves the ends to finer ones. */
+static void add_pieces(struct range *range, const struct resolution *resolutions,
+		       int64_t resolution, int64_t from_ms, int64_t to_ms)
 {
-	if (from_ms < to_ms)
+	int64_t inner_from_ms = round_up(from_ms, resolutions[resolution].span_ms);
+	int64_t inner_to_ms = round_down(to_ms, resolutions[resolution].span_ms);
+
+	if (from_ms >= to_ms)
+		return;
+	if (resolution == RESOLUTION_FINEST) {
 		range->pieces[range->count++] = (struct range_piece){resolution, from_ms, to_ms};
+	} else if (inner_from_ms >= inner_to_ms) {
+		add_pieces(range, resolutions, resolution - 1, from_ms, to_ms);
+	} else {
+		add_pieces(range, resolutions, resolution - 1, from_ms, inner_from_ms);
+		range->pieces[range->count++] =
+			(struct range_piece){resolution, inner_from_ms, inner_to_ms};
+		add_pieces(range, resolutions, resolution - 1, inner_to_ms, to_ms);
+	}
 }
 
-/* Peels the ends off in fine rows, until what is left is whole coarser windows. */
-static void split(struct range *range, const struct resolution *resolutions)
+void range_split(struct range *range, const struct resolution resolutions[RESOLUTION_COUNT],
+		 int64_t coarsest)
 {
-	int64_t from_ms = range->from_ms, to_ms = range->to_ms, i;
+	range->count = 0;
+	add_pieces(range, resolutions, coarsest, range->from_ms, range->to_ms);
+}
 
-	for (i = RESOLUTION_FINEST; i < RESOLUTION_COARSEST; i++) {
-		int64_t inner_from_ms = round_up(from_ms, resolutions[i + 1].span_ms);
-		int64_t inner_to_ms = round_down(to_ms, resolutions[i + 1].span_ms);
+int64_t resolutions_finest_since(const struct resolution resolutions[RESOLUTION_COUNT],
+				 int64_t time_ms)
+{
+	int64_t finest = RESOLUTION_FINEST;
 
-		if (inner_from_ms > inner_to_ms)
-			break;
-		add_piece(range, i, from_ms, inner_from_ms);
-		add_piece(range, i, inner_to_ms, to_ms);
-		from_ms = inner_from_ms;
-		to_ms = inner_to_ms;
-	}
-	add_piece(range, i, from_ms, to_ms);
+	while (finest < RESOLUTION_COARSEST && time_ms < resolutions[finest].complete_since_ms)
+		finest++;
+	return finest;
 }
 
 static int64_t cover_start(const struct resolution *resolutions, int64_t since_ms)
@@ -63,11 +76,11 @@ static int64_t cover_start(const struct resolution *resolutions, int64_t since_m
 
 static int64_t cover_end(const struct resolution *resolutions, int64_t from_ms, int64_t until_ms)
 {
+	until_ms = round_up(until_ms, resolutions[RESOLUTION_FINEST].span_ms);
 	for (int i = RESOLUTION_FINEST; i < RESOLUTION_COARSEST; i++) {
-		int64_t needed_from_ms;
+		int64_t needed_from_ms =
+			MAX(from_ms, round_down(until_ms, resolutions[i + 1].span_ms));
 
-		until_ms = round_up(until_ms, resolutions[i].span_ms);
-		needed_from_ms = MAX(from_ms, round_down(until_ms, resolutions[i + 1].span_ms));
 		if (needed_from_ms < resolutions[i].complete_since_ms)
 			until_ms = round_up(until_ms, resolutions[i + 1].span_ms);
 	}
@@ -85,6 +98,6 @@ struct range range_cover(const struct resolution resolutions[RESOLUTION_COUNT], 
 		range.to_ms = cover_end(resolutions, range.from_ms, until_ms);
 	if (range.to_ms > now_ms)
 		range.to_ms = RANGE_OPEN;
-	split(&range, resolutions);
+	range_split(&range, resolutions, RESOLUTION_COARSEST);
 	return range;
 }

@@ -20,7 +20,7 @@ struct range_piece {
 	int64_t resolution, from_ms, to_ms;
 };
 
-/* From `from_ms` up to but without `to_ms`, in the coarsest rows that serve. */
+/* From `from_ms` up to but without `to_ms`, in the coarsest rows that serve, earliest first. */
 struct range {
 	int64_t from_ms, to_ms;
 	size_t count;
@@ -37,3 +37,11 @@ void resolutions_read(struct db *db, struct resolution resolutions[RESOLUTION_CO
 /* Widens a range to whole stored windows. Either end may be UNKNOWN; an end past now is open. */
 struct range range_cover(const struct resolution resolutions[RESOLUTION_COUNT], int64_t since_ms,
 			 int64_t until_ms, int64_t now_ms);
+
+/* Divides a range anew, into rows no coarser than `coarsest`. */
+void range_split(struct range *range, const struct resolution resolutions[RESOLUTION_COUNT],
+		 int64_t coarsest);
+
+/* The finest rows that are all still there from a time on. */
+int64_t resolutions_finest_since(const struct resolution resolutions[RESOLUTION_COUNT],
+				 int64_t time_ms);

@@ -1,0 +1,224 @@
+#include "daemon/query/stacks.h"
+
+#include <fnmatch.h>
+#include <inttypes.h>
+#include <stdlib.h>
+
+#include "proto/util/function_name.h"
+
+#define MODULE_PREFIX "module:"
+
+enum trait {
+	TRAIT_SKIPPED = 1,
+	TRAIT_WRAPPER = 2,
+	TRAIT_FOCUSED = 4,
+};
+
+/* Where a location's frames are, among the named ones. */
+struct frame_run {
+	int64_t key;
+	uint32_t first, count;
+};
+
+struct flawed_context {
+	int64_t key;
+};
+
+/* Functions that allocate only on behalf of their callers. docs/commands.md lists them. */
+static const char *const wrappers[] = {
+	"std::*",     "__gnu_cxx::*", "operator new*", "alloc::*",	 "<alloc::*",
+	"__rust_*",   "__rdl_*",      "[xz]malloc",    "[xz]calloc",	 "[xz]realloc",
+	"[xz]strdup", "xstrndup",     "xmemdup",       "strdup",	 "strndup",
+	"__strdup",   "__strndup",    "__GI___strdup", "__GI___strndup", "reallocarray",
+	"g_malloc*",  "g_realloc*",   "g_strdup",      "CRYPTO_*alloc",
+};
+
+void stacks_init(struct stacks *stacks, struct reader *reader, const struct request *request)
+{
+	*stacks = (struct stacks){reader, request, TABLE_OF(struct frame_run),
+				  TABLE_OF(struct function_name),
+				  .flawed = TABLE_OF(struct flawed_context)};
+}
+
+void stacks_free(struct stacks *stacks)
+{
+	TABLE_FOREACH (struct function_name, name, &stacks->names)
+		free(name->text);
+	table_free(&stacks->locations);
+	table_free(&stacks->names);
+	table_free(&stacks->flawed);
+	buf_free(&stacks->frames);
+	buf_free(&stacks->current);
+	buf_free(&stacks->text);
+}
+
+uint32_t stacks_intern(struct stacks *stacks, const char *text)
+{
+	struct hash128 key = hash128(text, strlen(text));
+	struct function_name *name =
+		reader_allocated(stacks->reader, table_insert(&stacks->names, &key, NULL));
+
+	if (!name)
+		return 0;
+	if (!name->text)
+		name->text = reader_allocated(stacks->reader, strdup(text));
+	return (uint32_t)table_index(&stacks->names, name);
+}
+
+static uint32_t name_of(struct stacks *stacks, const struct stored_location *location,
+			const struct stored_frame *frame)
+{
+	struct buf *text = &stacks->text;
+
+	buf_truncate(text, 0);
+	if (frame->function)
+		buf_put(text, frame->function, function_name_size(frame->function));
+	else if (location->module)
+		buf_printf(text, "%s+0x%" PRIx64, location->module->name, location->address);
+	else
+		buf_put_text(text, "[unknown]");
+	if (!buf_reserve(text, 1) || text->failed)
+		reader_allocated(stacks->reader, NULL);
+	return stacks_intern(stacks, buf_text(text));
+}
+
+/* Has no frames after a failure. */
+static struct frame_run frames_at(struct stacks *stacks, int64_t id)
+{
+	struct frame_run *run = table_find(&stacks->locations, &id);
+	const struct stored_location *location;
+
+	if (run)
+		return *run;
+	if (!(run = reader_allocated(stacks->reader, table_insert(&stacks->locations, &id, NULL))))
+		return (struct frame_run){0};
+	location = reader_location(stacks->reader, id);
+	run->first = (uint32_t)BUF_COUNT(&stacks->frames, struct named_frame);
+	for (size_t i = 0; i < location->count; i++) {
+		struct named_frame frame = {
+			location, &location->frames[i],
+			.name = name_of(stacks, location, &location->frames[i])};
+
+		if (!buf_push(&stacks->frames, &frame, sizeof frame))
+			reader_allocated(stacks->reader, NULL);
+	}
+	run->count = reader_failed(stacks->reader) ? 0 : (uint32_t)location->count;
+	return *run;
+}
+
+static bool matches_any(struct stacks *stacks, const struct named_frame *frame,
+			const char *const *globs, size_t count)
+{
+	const struct stored_module *module = frame->location->module;
+	const char *name = stacks_name(stacks, frame->name)->text, *start, *plain;
+	size_t prefix = strlen(MODULE_PREFIX);
+
+	if (!count)
+		return false;
+	buf_truncate(&stacks->text, 0);
+	function_name_put_plain(&stacks->text, name);
+	plain = buf_text(&stacks->text);
+	start = function_name_start(name);
+	for (const char *const *glob = globs; glob < globs + count; glob++) {
+		bool of_module =
+			strncmp(*glob, MODULE_PREFIX, prefix) == 0 && (*glob)[prefix] != ':';
+
+		if (of_module ? module && filter_matches(*glob + prefix, module->name)
+			      : strcmp(*glob, name) == 0 || fnmatch(*glob, plain, 0) == 0 ||
+					fnmatch(*glob, start, 0) == 0)
+			return true;
+	}
+	return false;
+}
+
+static bool has_trait(struct stacks *stacks, uint32_t index, enum trait trait)
+{
+	struct named_frame *frame = stacks_frame(stacks, index);
+	const struct globs *globs =
+		trait == TRAIT_SKIPPED ? &stacks->request->skip : &stacks->request->focus;
+
+	if (!(frame->asked & trait) &&
+	    (trait == TRAIT_WRAPPER
+		     ? matches_any(stacks, frame, wrappers, COUNT_OF(wrappers))
+		     : matches_any(stacks, frame, (const char *const *)globs->all, globs->count)))
+		frame->is |= (uint8_t)trait;
+	frame->asked |= (uint8_t)trait;
+	return frame->is & trait;
+}
+
+static bool is_skipped(struct stacks *stacks, uint32_t index, unsigned how)
+{
+	return has_trait(stacks, index, TRAIT_SKIPPED) ||
+	       (how & STACK_WITHOUT_WRAPPERS && has_trait(stacks, index, TRAIT_WRAPPER));
+}
+
+static void note_module(struct stacks *stacks, const struct stored_module *module)
+{
+	for (size_t i = 0; i < stacks->module_count; i++)
+		if (strcmp(stacks->modules[i]->name, module->name) == 0)
+			return;
+	if (stacks->module_count < COUNT_OF(stacks->modules))
+		stacks->modules[stacks->module_count++] = module;
+}
+
+/* Counts each context once, however often it is read. */
+static void note_flaws(struct stacks *stacks, int64_t context, const struct named_stack *stack)
+{
+	const struct named_frame *site = stacks_frame(stacks, stack->frames[0]);
+	bool unnamed = !site->frame->function && site->location->module, added = false;
+
+	if (stack->cut || unnamed)
+		reader_allocated(stacks->reader, table_insert(&stacks->flawed, &context, &added));
+	if (!added)
+		return;
+	stacks->cut_count += stack->cut;
+	stacks->unnamed_count += unnamed;
+	if (unnamed)
+		note_module(stacks, site->location->module);
+}
+
+struct named_stack stacks_read(struct stacks *stacks, int64_t context, unsigned how)
+{
+	struct buf *current = &stacks->current;
+	struct stored_context stored;
+	struct named_stack stack;
+	size_t skipped = 0, count = 0;
+
+	reader_context(stacks->reader, context, &stored);
+	stack = (struct named_stack){.cut = stored.cut, .recorded = stored.depth};
+	memcpy(stack.id, stored.id, sizeof stack.id);
+	if (!stored.depth)
+		stored.locations[stored.depth++] = 0;
+	buf_truncate(current, 0);
+	for (size_t i = 0; i < stored.depth && !(how & STACK_SITE_ONLY && skipped < count); i++) {
+		struct frame_run run = frames_at(stacks, stored.locations[i]);
+
+		for (uint32_t index = run.first; index < run.first + run.count; index++, count++) {
+			buf_put(current, &index, sizeof index);
+			skipped += skipped == count && is_skipped(stacks, index, how);
+		}
+	}
+	if (!reader_allocated(stacks->reader, current->failed ? NULL : current) || !count)
+		return stack;
+	/* With no caller left to charge, the outermost frame takes it. */
+	skipped = MIN(skipped, count - 1);
+	stack.frames = BUF_ITEMS(current, uint32_t) + skipped;
+	stack.depth = count - skipped;
+	note_flaws(stacks, context, &stack);
+	return stack;
+}
+
+bool stacks_in_focus(struct stacks *stacks, int64_t context)
+{
+	struct stored_context stored;
+
+	reader_context(stacks->reader, context, &stored);
+	for (size_t i = 0; i < stored.depth; i++) {
+		struct frame_run run = frames_at(stacks, stored.locations[i]);
+
+		for (uint32_t index = run.first; index < run.first + run.count; index++)
+			if (has_trait(stacks, index, TRAIT_FOCUSED))
+				return true;
+	}
+	return false;
+}

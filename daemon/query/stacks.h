@@ -1,0 +1,70 @@
+/* Contexts as lists of named frames, with the request's --skip and --focus. One for each report. */
+#pragma once
+
+#include "daemon/store/reader.h"
+#include "proto/util/hash.h"
+
+struct named_frame {
+	const struct stored_location *location;
+	const struct stored_frame *frame;
+	uint32_t name;	   /* for stacks_name */
+	uint8_t asked, is; /* sets of enum trait, worked out when first needed */
+};
+
+struct function_name {
+	struct hash128 key;
+	char *text;
+};
+
+struct stacks {
+	struct reader *reader;
+	const struct request *request;
+	struct table locations, names, flawed;
+	struct buf frames, current, text;
+	size_t cut_count, unnamed_count;
+	size_t module_count;
+	const struct stored_module *modules[3]; /* the first of those that lack symbols */
+};
+
+/* Innermost first, without the frames that are skipped. Valid until the next one is read. */
+struct named_stack {
+	char id[CONTEXT_ID_SIZE];
+	bool cut;
+	bool recorded;		/* otherwise its one frame stands for none */
+	size_t depth;		/* at least 1, unless the reader has failed */
+	const uint32_t *frames; /* for stacks_frame */
+};
+
+enum stack_reading {
+	STACK_WHOLE = 0,
+	STACK_SITE_ONLY = 1, /* frames after the first may be left out */
+	STACK_WITHOUT_WRAPPERS = 2,
+};
+
+void stacks_init(struct stacks *stacks, struct reader *reader, const struct request *request);
+void stacks_free(struct stacks *stacks);
+
+struct named_stack stacks_read(struct stacks *stacks, int64_t context, unsigned how);
+bool stacks_in_focus(struct stacks *stacks, int64_t context);
+
+/* The number of any name, such as one that stands for missing frames. */
+uint32_t stacks_intern(struct stacks *stacks, const char *text);
+
+/* Valid until the next stack is read. */
+static inline struct named_frame *stacks_frame(const struct stacks *stacks, uint32_t index)
+{
+	return BUF_ITEMS(&stacks->frames, struct named_frame) + index;
+}
+
+/* A function, the same in every build; without symbols, a module and an address. */
+static inline const struct function_name *stacks_name(const struct stacks *stacks, uint32_t name)
+{
+	return table_at(&stacks->names, name);
+}
+
+/* Folds a name into the hash of the names before it. */
+static inline uint64_t stacks_mix(uint64_t hash, uint64_t name_hash)
+{
+	hash = (hash ^ name_hash) * 0x9e3779b97f4a7c15;
+	return hash ^ hash >> 29;
+}
