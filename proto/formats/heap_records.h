@@ -1,0 +1,68 @@
+/*
+ * A profile as clang wants it: for each function, the contexts that allocate in it and the calls
+ * through which contexts pass. Frames name source positions, so any builds merge.
+ */
+#pragma once
+
+#include "proto/mib.h"
+#include "proto/util/cursor.h"
+#include "proto/util/hash.h"
+#include "proto/util/table.h"
+
+struct source_place {
+	uint64_t function; /* its GUID */
+	uint32_t line_offset, column;
+};
+
+struct heap_frame {
+	struct source_place place;
+	bool inlined;
+};
+
+struct heap_site {
+	uint64_t function;     /* whose record holds it */
+	const struct mib *mib; /* NULL for a call */
+	size_t first, depth;
+};
+
+struct heap_records {
+	struct table places, contexts, calls;
+	struct buf frames; /* uint32_t: twice the index of a place, plus 1 if inlined */
+	struct buf sites;  /* struct heap_site, after heap_records_sort */
+	bool failed;	   /* for lack of memory */
+};
+
+struct heap_context {
+	struct hash128 key;
+	size_t first, depth;
+	struct mib mib;
+};
+
+/* The place that clang computes for a line and column of a function. */
+struct source_place source_place_of(uint64_t function, uint64_t declaration_line, uint64_t line,
+				    uint64_t column);
+uint64_t function_guid(struct slice linkage_name);
+
+struct heap_records heap_records_new(void);
+void heap_records_free(struct heap_records *records);
+
+/* `frames` are innermost first, and the last is not inlined. Equal places merge. */
+void heap_records_add(struct heap_records *records, const struct heap_frame *frames, size_t depth,
+		      const struct mib *mib);
+
+/* Ends the adding. Sites go by function, allocations first, in an order that depends on them alone.
+ */
+void heap_records_sort(struct heap_records *records);
+
+struct heap_frame heap_site_frame(const struct heap_records *records, const struct heap_site *site,
+				  size_t index);
+
+/* One function's sites. */
+struct heap_record {
+	uint64_t function;
+	const struct heap_site *sites;
+	size_t allocation_count, call_count;
+};
+
+/* Moves a record, zeroed at first, on to the next. False at the end. */
+bool heap_records_next(const struct heap_records *records, struct heap_record *record);

@@ -1,0 +1,7 @@
+/* The YAML form of an indexed profile, which `llvm-profdata merge` reads from release 22 on. */
+#pragma once
+
+#include "proto/formats/heap_records.h"
+
+/* The records are sorted. */
+void yaml_write(struct buf *out, const struct heap_records *records);
