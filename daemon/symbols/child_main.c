@@ -119,11 +119,24 @@ static char *demangle(struct slice name)
 	return demangled;
 }
 
+static bool is_absolute(struct slice path)
+{
+	return path.size && path.data[0] == '/';
+}
+
 /* `symbol` may have a qualified name where DWARF has none, as for gcc's local C++ functions. */
 static void put_frame(struct buf *out, struct source_frame frame, struct slice symbol)
 {
 	char *demangled = demangle(frame.linkage_name);
+	struct buf path = {0};
 
+	if (frame.file.size && !is_absolute(frame.file) && is_absolute(frame.directory)) {
+		buf_put(&path, frame.directory.data, frame.directory.size);
+		buf_put_byte(&path, '/');
+		buf_put(&path, frame.file.data, frame.file.size);
+		frame.file = (struct slice){path.data, path.size};
+		out->failed |= path.failed;
+	}
 	if (!demangled)
 		demangled = demangle(symbol);
 	if (demangled)
@@ -132,6 +145,7 @@ static void put_frame(struct buf *out, struct source_frame frame, struct slice s
 		frame.function = frame.linkage_name;
 	answer_put_frame(out, &frame);
 	free(demangled);
+	buf_free(&path);
 }
 
 static void answer(struct buf *out, uint64_t address)

@@ -190,12 +190,13 @@ size_t debug_info_frames(struct debug_info *info, uint64_t address,
 		return 0;
 	frames[0] = (struct source_frame){0};
 	place_at_address(&frames[0], &unit, address);
+	frames[0].directory = inherited_text(&unit, DW_AT_comp_dir);
 	if (!find_function(info, &unit, address, &chain[0]))
 		return frames[0].line != 0;
 	count = find_inlined(chain, address);
 	for (size_t i = 0; i < count; i++) {
 		if (i) {
-			frames[i] = (struct source_frame){0};
+			frames[i] = (struct source_frame){.directory = frames[0].directory};
 			place_at_call(&frames[i], &unit, &chain[count - i]);
 		}
 		name_frame(&frames[i], &chain[count - 1 - i]);

@@ -13,6 +13,7 @@
 struct source_frame {
 	struct slice function, linkage_name, file;
 	uint64_t line, column, declaration_line;
+	struct slice directory; /* of the compilation, which a relative file starts from */
 };
 
 struct debug_info {
