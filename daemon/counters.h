@@ -12,7 +12,6 @@
 	X(duplicate_batches)    \
 	X(records)              \
 	X(bad_messages)         \
-	X(overflowed_stacks)    \
 	X(ingest_pauses)        \
 	X(commits)              \
 	X(failed_commits)       \
@@ -22,7 +21,18 @@
 	X(symbolizer_runs)      \
 	X(symbolizer_failures)  \
 	X(requests)             \
-	X(requests_refused)
+	X(requests_refused)     \
+	X(spool_files_stored)   \
+	X(spool_files_rejected) \
+	X(limit_message_size)   \
+	X(limit_stack_depth)    \
+	X(limit_labels)         \
+	X(limit_definitions)    \
+	X(limit_series)         \
+	X(limit_contexts)       \
+	X(limit_connections)    \
+	X(limit_memory)         \
+	X(limit_disk)
 
 struct counters {
 #define X(name) _Atomic int64_t name;

@@ -12,8 +12,6 @@
 #include "proto/places.h"
 #include "proto/util/text.h"
 
-#define BACKLOG 4096
-
 /* Known by the last part of its path, since systemd passes sockets in no fixed order. */
 static int find_passed(const char *name)
 {
@@ -70,7 +68,7 @@ int listener_open(struct listener *listener, const char *directory, const char *
 		unlink(address.sun_path);
 	fd = socket(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC | SOCK_NONBLOCK, 0);
 	if (fd >= 0 && bind(fd, (const void *)&address, sizeof address) == 0 &&
-	    chmod(address.sun_path, mode) == 0 && listen(fd, BACKLOG) == 0) {
+	    chmod(address.sun_path, mode) == 0 && listen(fd, LISTENER_BACKLOG) == 0) {
 		listener->fd = fd;
 		memcpy(listener->own_path, address.sun_path, sizeof listener->own_path);
 		return 0;

@@ -7,6 +7,8 @@
 
 #include "proto/util/problem.h"
 
+#define LISTENER_BACKLOG 4096
+
 struct listener {
 	int fd;
 	char own_path[sizeof(((struct sockaddr_un *)0)->sun_path)]; /* "" if systemd made it */

@@ -48,6 +48,8 @@ static void prepare_process(void)
 	struct rlimit files;
 
 	umask(027);
+	/* SQLite's count of its memory takes a lock for each allocation. */
+	sqlite3_config(SQLITE_CONFIG_MEMSTATUS, 0);
 	signal(SIGPIPE, SIG_IGN);
 	signal(SIGXFSZ, SIG_IGN);
 	signal(SIGCHLD, SIG_DFL);
@@ -78,8 +80,7 @@ static int serve(struct program *program, struct problem *problem)
 
 	if ((rc = directory_claim(config->state_dir, 0750, "state-dir", problem)) < 0)
 		return rc;
-	if ((rc = writer_start(daemon->database_path, config->window_ms, &daemon->writer,
-			       problem)) < 0)
+	if ((rc = writer_start(config, daemon->database_path, &daemon->writer, problem)) < 0)
 		return rc;
 	if ((rc = symbolizer_start(daemon, &daemon->symbolizer, problem)) < 0)
 		goto stop_writer;

@@ -4,13 +4,15 @@ CREATE TABLE resolutions (
     id INTEGER PRIMARY KEY,
     name TEXT NOT NULL,
     span_ms INTEGER NOT NULL,
-    complete_since_ms INTEGER NOT NULL  -- earlier rows have expired
+    complete_since_ms INTEGER NOT NULL,  -- earlier rows have expired
+    swept_before_ms INTEGER NOT NULL DEFAULT 0  -- and these have been removed
 ) STRICT;
 
-INSERT INTO resolutions VALUES (0, 'minute', 60000, 0), (1, 'hour', 3600000, 0), (2, 'day', 86400000, 0);
+INSERT INTO resolutions (id, name, span_ms, complete_since_ms)
+VALUES (0, 'minute', 60000, 0), (1, 'hour', 3600000, 0), (2, 'day', 86400000, 0);
 
 CREATE TABLE series (
-    id INTEGER PRIMARY KEY,
+    id INTEGER PRIMARY KEY AUTOINCREMENT,
     service TEXT NOT NULL,
     host TEXT NOT NULL,
     uid INTEGER NOT NULL,
@@ -22,6 +24,8 @@ CREATE TABLE series (
     imported INTEGER NOT NULL,
     UNIQUE (service, host, uid, build_id, labels, sample_bytes, fields, histograms, imported)
 ) STRICT;
+
+CREATE INDEX series_by_user ON series (uid);
 
 -- A build id is only a claim, so each user has modules, symbols and contexts of their own.
 CREATE TABLE modules (
@@ -67,6 +71,20 @@ CREATE TABLE contexts (
     stack TEXT NOT NULL,  -- a JSON array of locations, innermost first; 0 is in no module
     UNIQUE (hash, uid)
 ) STRICT;
+
+-- How many contexts each user has, for max-contexts.
+CREATE TABLE quotas (
+    uid INTEGER PRIMARY KEY,
+    contexts INTEGER NOT NULL
+) STRICT;
+
+CREATE TRIGGER context_added AFTER INSERT ON contexts BEGIN
+    INSERT INTO quotas VALUES (new.uid, 1) ON CONFLICT DO UPDATE SET contexts = contexts + 1;
+END;
+
+CREATE TRIGGER context_removed AFTER DELETE ON contexts BEGIN
+    UPDATE quotas SET contexts = contexts - 1 WHERE uid = old.uid;
+END;
 
 CREATE TABLE processes (
     id INTEGER PRIMARY KEY,
@@ -166,6 +184,45 @@ CREATE TABLE live (
     histogram TEXT,  -- a JSON array
     reported_ms INTEGER NOT NULL,
     PRIMARY KEY (process, context)
+) STRICT, WITHOUT ROWID;
+
+-- The stacks whose sum is a process's live row for the overflow context.
+CREATE TABLE overflow_parts (
+    process INTEGER NOT NULL,
+    stack INTEGER NOT NULL,  -- the bits of the id that its context would have had
+    live_objects INTEGER NOT NULL,
+    live_bytes INTEGER NOT NULL,
+    samples INTEGER NOT NULL,
+    count_variance REAL NOT NULL,
+    bytes_variance REAL NOT NULL,
+    AllocCount INTEGER,
+    TotalAccessCount INTEGER,
+    MinAccessCount INTEGER,
+    MaxAccessCount INTEGER,
+    TotalSize INTEGER,
+    MinSize INTEGER,
+    MaxSize INTEGER,
+    AllocTimestamp INTEGER,
+    DeallocTimestamp INTEGER,
+    TotalLifetime INTEGER,
+    MinLifetime INTEGER,
+    MaxLifetime INTEGER,
+    AllocCpuId INTEGER,
+    DeallocCpuId INTEGER,
+    NumMigratedCpu INTEGER,
+    NumLifetimeOverlaps INTEGER,
+    NumSameAllocCpu INTEGER,
+    NumSameDeallocCpu INTEGER,
+    DataTypeId INTEGER,
+    TotalAccessDensity INTEGER,
+    MinAccessDensity INTEGER,
+    MaxAccessDensity INTEGER,
+    TotalLifetimeAccessDensity INTEGER,
+    MinLifetimeAccessDensity INTEGER,
+    MaxLifetimeAccessDensity INTEGER,
+    histogram TEXT,  -- a JSON array
+    reported_ms INTEGER NOT NULL,
+    PRIMARY KEY (process, stack)
 ) STRICT, WITHOUT ROWID;
 
 -- The last level of each window in which it changed.

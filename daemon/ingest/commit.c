@@ -6,10 +6,11 @@
 
 /* Reports that arrive within this time share a commit. */
 #define COMMIT_SPACING_MS 200
-#define RETRY_MS 500
-/* Commit at once at the first size; stop reading at the second, until the writer has caught up. */
-#define COMMIT_AT_BYTES ((size_t)8 << 20)
-#define PAUSE_AT_BYTES ((size_t)32 << 20)
+#define FIRST_RETRY_MS 2
+#define LAST_RETRY_MS SECOND_MS
+/* Parts of max-memory: commit at once at the first, stop reading at the second. */
+#define COMMIT_AT_PART 32
+#define PAUSE_AT_PART 8
 
 static void set_paused(struct ingest *ingest, bool paused)
 {
@@ -19,19 +20,17 @@ static void set_paused(struct ingest *ingest, bool paused)
 		return;
 	ingest->paused = paused;
 	counters.ingest_pauses += paused;
-	LIST_FOREACH (connection, &ingest->connections, link) {
+	TAILQ_FOREACH (connection, &ingest->connections, link) {
 		if (paused)
 			event_del(connection->readable);
 		else
 			event_add(connection->readable, NULL);
-		if (!paused && connection->syncs_asked)
+		if (!paused && (connection->syncs_asked || ingest->draining))
 			event_active(ingest->barrier, 0, 0);
 	}
 }
 
-/*
- * After a failure, `writing` still holds its changes, which must be stored before any later ones.
- */
+/* After a failure, `writing` still holds its changes, which go before any later ones. */
 static void submit(struct ingest *ingest)
 {
 	if (changes_are_empty(&ingest->writing)) {
@@ -42,19 +41,21 @@ static void submit(struct ingest *ingest)
 		set_paused(ingest, false);
 	}
 	ingest->last_commit_ms = monotonic_ms();
+	ingest->writing.max_contexts = ingest->daemon->config->max_contexts;
 	ingest->is_writing = true;
 	writer_submit(ingest->daemon->writer, &ingest->job);
 }
 
 void commit_soon(struct ingest *ingest)
 {
-	size_t bytes = changes_bytes(&ingest->filling);
+	int64_t bytes = (int64_t)changes_bytes(&ingest->filling);
+	int64_t max_memory = ingest->daemon->config->max_memory;
 
-	if (bytes >= PAUSE_AT_BYTES)
+	if (bytes >= max_memory / PAUSE_AT_PART)
 		set_paused(ingest, true);
 	if (!changes_are_empty(&ingest->writing) || changes_are_empty(&ingest->filling))
 		return;
-	if (ingest->hurry || bytes >= COMMIT_AT_BYTES)
+	if (ingest->hurry || bytes >= max_memory / COMMIT_AT_PART)
 		timer_set(ingest->commit_timer, 0);
 	else if (!evtimer_pending(ingest->commit_timer, NULL))
 		timer_set(ingest->commit_timer,
@@ -68,14 +69,19 @@ static bool finish(struct ingest *ingest)
 	ingest->is_writing = false;
 	if (!writer_wait(ingest->daemon->writer, &ingest->job))
 		return false;
-	TABLE_FOREACH (struct process_change, change, &ingest->writing.processes)
-		if (change->reported)
+	TABLE_FOREACH (struct process_change, change, &ingest->writing.processes) {
+		if (change->reported) {
 			change->key->committed_batch = change->status.batch;
+			catalog_settle_series(change->key->series);
+		}
+	}
+	TABLE_FOREACH (struct import_change, change, &ingest->writing.imports)
+		catalog_settle_series(change->series);
 	if (ingest->writing.added_locations)
 		symbolizer_wake(ingest->daemon->symbolizer);
 	changes_clear(&ingest->writing, &ingest->catalog);
 	ingest->commits_done++;
-	LIST_FOREACH (connection, &ingest->connections, link)
+	TAILQ_FOREACH (connection, &ingest->connections, link)
 		connection_reply(connection);
 	return true;
 }
@@ -93,15 +99,31 @@ static void on_written(evutil_socket_t fd UNUSED, short events UNUSED, void *arg
 {
 	struct ingest *ingest = argument;
 
-	if (finish(ingest))
+	if (finish(ingest)) {
+		ingest->retry_ms = 0;
 		commit_soon(ingest);
-	else
-		timer_set(ingest->commit_timer, RETRY_MS);
+	} else {
+		ingest->retry_ms = MIN(MAX(2 * ingest->retry_ms, FIRST_RETRY_MS), LAST_RETRY_MS);
+		timer_set(ingest->commit_timer, ingest->retry_ms);
+	}
 }
 
-/*
- * Answers SYNC: takes in all that anyone sent before it, and waits for the commit that holds that.
- */
+/* A SYNC that is read during a drain waits for the next one. */
+static void take_syncs(struct ingest *ingest)
+{
+	struct connection *connection;
+
+	TAILQ_FOREACH (connection, &ingest->connections, link) {
+		/* Not while earlier ones wait, or a stream of them would put those off for ever. */
+		if (connection->syncs_asked && !connection->syncs_waiting) {
+			connection->sync_commit = UINT64_MAX;
+			connection->syncs_waiting = connection->syncs_asked;
+			connection->syncs_asked = 0;
+		}
+	}
+}
+
+/* Answers SYNC: takes in all that anyone sent before it, and waits for the commit with that. */
 static void on_barrier(evutil_socket_t fd UNUSED, short events UNUSED, void *argument)
 {
 	struct ingest *ingest = argument;
@@ -109,17 +131,13 @@ static void on_barrier(evutil_socket_t fd UNUSED, short events UNUSED, void *arg
 
 	if (ingest->paused)
 		return;
-	/* A SYNC that is read during the drain waits for the next one. */
-	LIST_FOREACH (connection, &ingest->connections, link) {
-		if (connection->syncs_asked)
-			connection->sync_commit = UINT64_MAX;
-		connection->syncs_waiting += connection->syncs_asked;
-		connection->syncs_asked = 0;
-	}
-	ingest_drain(ingest);
+	if (!ingest->draining)
+		take_syncs(ingest);
+	if (!ingest_drain(ingest))
+		return;
 	processes_sweep(ingest);
 	ingest->hurry = !changes_are_empty(&ingest->filling);
-	LIST_FOREACH (connection, &ingest->connections, link) {
+	TAILQ_FOREACH (connection, &ingest->connections, link) {
 		if (connection->sync_commit == UINT64_MAX)
 			connection->sync_commit = ingest->commits_started + ingest->hurry;
 		connection_reply(connection);
@@ -139,8 +157,10 @@ bool commit_start(struct ingest *ingest)
 	struct event_base *base = ingest->daemon->base;
 
 	ingest->filling = ingest->writing = changes_new();
-	ingest->job = (struct writer_job){
-		.write = changes_write, .done = wake_loop, .argument = &ingest->writing};
+	ingest->job = (struct writer_job){.write = changes_write,
+					  .done = wake_loop,
+					  .argument = &ingest->writing,
+					  .kind = JOB_ADDS_DATA};
 	ingest->commit_timer = evtimer_new(base, on_timer, ingest);
 	ingest->written = evtimer_new(base, on_written, ingest);
 	ingest->barrier = evtimer_new(base, on_barrier, ingest);

@@ -20,7 +20,8 @@ enum {
 
 void connection_close(struct connection *connection)
 {
-	LIST_REMOVE(connection, link);
+	TAILQ_REMOVE(&connection->ingest->connections, connection, link);
+	limits_close_account(connection);
 	counters.connections--;
 	session_free(connection->ingest, &connection->session);
 	event_free_if_any(connection->readable);
@@ -64,8 +65,10 @@ void connection_reply(struct connection *connection)
 			connection->syncs_waiting -= buf_settle(output, 0);
 		}
 		if (!output->size)
-			return;
+			break;
 	}
+	if (connection->syncs_asked && !connection->syncs_waiting)
+		event_active(connection->ingest->barrier, 0, 0);
 }
 
 static void reject(struct connection *connection, const char *why)
@@ -94,6 +97,7 @@ static void keep_descriptors(struct connection *connection, struct msghdr *messa
 
 			memcpy(&fd, CMSG_DATA(header) + at, sizeof fd);
 			if (BUF_COUNT(unclaimed, int) >= MAX_UNCLAIMED_FDS ||
+			    !limits_have_descriptor(connection) ||
 			    !buf_push(unclaimed, &fd, sizeof fd)) {
 				counters.files_refused++;
 				close(fd);
@@ -108,8 +112,7 @@ static ssize_t receive(struct connection *connection)
 		struct cmsghdr header;
 		char space[CMSG_SPACE(FDS_PER_READ * sizeof(int))];
 	} control;
-	struct buf *input = &connection->input;
-	struct iovec data = {input->data + input->size, READ_BYTES};
+	struct iovec data = {connection->ingest->input.data, READ_BYTES};
 	struct msghdr message = {.msg_iov = &data,
 				 .msg_iovlen = 1,
 				 .msg_control = &control,
@@ -117,42 +120,65 @@ static ssize_t receive(struct connection *connection)
 	ssize_t size = recvmsg(connection->fd, &message, MSG_CMSG_CLOEXEC);
 
 	if (size > 0) {
-		input->size += (size_t)size;
 		counters.bytes_received += size;
 		keep_descriptors(connection, &message);
 	}
 	return size;
 }
 
-static const char *handle_input(struct connection *connection)
+/* Keeps the start of a message that is not whole, in no more memory than it needs. */
+static bool keep_rest(struct buf *input, struct cursor rest)
+{
+	struct buf kept = {0};
+
+	if (rest.at == input->data)
+		return true;
+	buf_put(&kept, rest.at, rest.left);
+	buf_free(input);
+	*input = kept;
+	return !kept.failed;
+}
+
+static const char *handle_input(struct connection *connection, struct slice received)
 {
 	struct buf *input = &connection->input;
-	struct cursor in = cursor_over((struct slice){input->data, input->size});
+	int64_t bytes_before = connection->user->bytes;
+	struct cursor in = cursor_over(received);
 	struct wire_message message;
 	const char *wrong;
 	int found;
 
+	if (input->size) {
+		if (!buf_push(input, received.data, received.size))
+			return "out of memory";
+		in = cursor_over((struct slice){input->data, input->size});
+	}
 	while ((found = wire_next_message(&in, &message)) > 0)
 		if ((wrong = session_handle(connection, &message)))
 			return wrong;
-	buf_drop_front(input, input->size - in.left);
-	return found < 0 ? "a message is larger than 1 MiB, or this is not memprofd's protocol"
-			 : NULL;
+	if (found < 0) {
+		counters.limit_message_size++;
+		return "a message is larger than 1 MiB, or this is not memprofd's protocol";
+	}
+	return keep_rest(input, in) ? limits_check_memory(connection, bytes_before)
+				    : "out of memory";
 }
 
 /* Returns the number of bytes read, READ_NOTHING or READ_CLOSED. */
 static ssize_t read_once(struct connection *connection)
 {
+	struct buf *shared = &connection->ingest->input;
 	const char *wrong = NULL;
 	ssize_t size;
 
-	if (!buf_reserve(&connection->input, READ_BYTES)) {
+	if (!buf_reserve(shared, READ_BYTES)) {
+		buf_free(shared);
 		reject(connection, "out of memory");
 		return READ_CLOSED;
 	}
 	size = receive(connection);
 	if (size > 0) {
-		wrong = handle_input(connection);
+		wrong = handle_input(connection, (struct slice){shared->data, (size_t)size});
 	} else if (size < 0 && (errno == EAGAIN || errno == EINTR)) {
 		size = READ_NOTHING;
 	} else if (connection->ingest->stopping) {
@@ -167,8 +193,6 @@ static ssize_t read_once(struct connection *connection)
 		reject(connection, wrong);
 		return READ_CLOSED;
 	}
-	if (!connection->input.size)
-		buf_free(&connection->input);
 	connection_reply(connection);
 	return size;
 }
@@ -184,8 +208,13 @@ void connection_drain(struct connection *connection)
 		waiting -= (int)size;
 }
 
-static void on_readable(evutil_socket_t fd UNUSED, short events UNUSED, void *connection)
+static void on_readable(evutil_socket_t fd UNUSED, short events UNUSED, void *argument)
 {
+	struct connection *connection = argument;
+
+	/* After a pause they are read in this order, so a busy one cannot starve the others. */
+	TAILQ_REMOVE(&connection->ingest->connections, connection, link);
+	TAILQ_INSERT_TAIL(&connection->ingest->connections, connection, link);
 	read_once(connection);
 }
 
@@ -194,31 +223,45 @@ static void on_writable(evutil_socket_t fd UNUSED, short events UNUSED, void *co
 	connection_reply(connection);
 }
 
-void connection_open(struct ingest *ingest, int fd, const struct ucred *peer)
+static struct connection *new_connection(struct ingest *ingest, int fd, const struct ucred *peer)
 {
 	struct connection *connection = calloc(1, sizeof *connection);
 	socklen_t size = sizeof connection->peer;
+
+	if (!connection)
+		return NULL;
+	if (peer)
+		connection->peer = *peer;
+	if ((!peer && getsockopt(fd, SOL_SOCKET, SO_PEERCRED, &connection->peer, &size) < 0) ||
+	    !(connection->user = users_get(&ingest->catalog.users, connection->peer.uid))) {
+		free(connection);
+		return NULL;
+	}
+	connection->ingest = ingest;
+	connection->fd = fd;
+	session_init(&connection->session);
+	TAILQ_INSERT_TAIL(&ingest->connections, connection, link);
+	connection->user->connections++;
+	counters.connections++;
+	counters.connections_accepted++;
+	return connection;
+}
+
+void connection_open(struct ingest *ingest, int fd, const struct ucred *peer)
+{
+	struct connection *connection = new_connection(ingest, fd, peer);
+	struct event_base *base = ingest->daemon->base;
+	const char *wrong;
 
 	if (!connection) {
 		close(fd);
 		return;
 	}
-	connection->ingest = ingest;
-	connection->fd = fd;
-	if (peer)
-		connection->peer = *peer;
-	session_init(&connection->session);
-	LIST_INSERT_HEAD(&ingest->connections, connection, link);
-	counters.connections++;
-	counters.connections_accepted++;
-	connection->readable =
-		event_new(ingest->daemon->base, fd, EV_READ | EV_PERSIST, on_readable, connection);
-	connection->writable =
-		event_new(ingest->daemon->base, fd, EV_WRITE, on_writable, connection);
+	connection->readable = event_new(base, fd, EV_READ | EV_PERSIST, on_readable, connection);
+	connection->writable = event_new(base, fd, EV_WRITE, on_writable, connection);
 	if (!connection->readable || !connection->writable ||
-	    (!peer && getsockopt(fd, SOL_SOCKET, SO_PEERCRED, &connection->peer, &size) < 0) ||
 	    (!ingest->paused && event_add(connection->readable, NULL) < 0))
 		connection_close(connection);
-	else if (counters.connections > MAX_CONNECTIONS)
-		reject(connection, "there are already 8192 connections");
+	else if ((wrong = limits_admit_connection(connection)))
+		reject(connection, wrong);
 }

@@ -14,38 +14,56 @@ static void accept_waiting(struct ingest *ingest)
 {
 	int listening = evconnlistener_get_fd(ingest->listener), fd;
 
-	for (int i = 0; i < MAX_CONNECTIONS &&
+	for (int i = 0; i <= LISTENER_BACKLOG &&
 			(fd = accept4(listening, NULL, NULL, SOCK_NONBLOCK | SOCK_CLOEXEC)) >= 0;
 	     i++)
 		connection_open(ingest, fd, NULL);
 }
 
-void ingest_drain(struct ingest *ingest)
+static void begin_drain(struct ingest *ingest)
+{
+	struct connection *connection;
+
+	accept_waiting(ingest);
+	TAILQ_FOREACH (connection, &ingest->connections, link) {
+		connection->needs_drain = true;
+		/* From here on a sender's write fails, so it knows to keep what is not read. */
+		if (ingest->stopping)
+			shutdown(connection->fd, SHUT_RD);
+	}
+	ingest->draining = true;
+}
+
+bool ingest_drain(struct ingest *ingest)
 {
 	struct connection *connection, *next;
 
-	accept_waiting(ingest);
-	for (connection = LIST_FIRST(&ingest->connections); connection; connection = next) {
-		next = LIST_NEXT(connection, link);
-		/*
-		 * From here on a sender's write fails, so it knows to keep what we have not read.
-		 */
-		if (ingest->stopping)
-			shutdown(connection->fd, SHUT_RD);
+	if (!ingest->draining)
+		begin_drain(ingest);
+	for (connection = TAILQ_FIRST(&ingest->connections); connection; connection = next) {
+		next = TAILQ_NEXT(connection, link);
+		if (!connection->needs_drain)
+			continue;
+		if (ingest->paused)
+			return false;
+		connection->needs_drain = false;
 		connection_drain(connection);
 	}
+	ingest->draining = false;
+	return true;
 }
 
 static void free_ingest(struct ingest *ingest)
 {
 	ingest->stopping = true;
-	while (!LIST_EMPTY(&ingest->connections))
-		connection_close(LIST_FIRST(&ingest->connections));
+	while (!TAILQ_EMPTY(&ingest->connections))
+		connection_close(TAILQ_FIRST(&ingest->connections));
 	if (ingest->listener)
 		evconnlistener_free(ingest->listener);
 	processes_stop(ingest);
 	commit_free(ingest);
 	catalog_free(&ingest->catalog);
+	buf_free(&ingest->input);
 	buf_free(&ingest->records);
 	free(ingest);
 }
@@ -59,6 +77,8 @@ int ingest_start(struct daemon *daemon, int listening_fd, struct ingest **out,
 	if (!ingest)
 		return rc;
 	ingest->daemon = daemon;
+	TAILQ_INIT(&ingest->connections);
+	ingest->descriptor_budget = limits_descriptor_budget();
 	ingest->catalog = catalog_new();
 	ingest->listener = evconnlistener_new(daemon->base, on_accept, ingest,
 					      LEV_OPT_CLOSE_ON_EXEC, 0, listening_fd);
@@ -75,12 +95,15 @@ int ingest_start(struct daemon *daemon, int listening_fd, struct ingest **out,
 
 int ingest_stop(struct ingest *ingest, struct problem *problem)
 {
-	bool committed;
+	bool drained, committed;
 
 	spool_stop(ingest);
 	ingest->stopping = true;
-	ingest_drain(ingest);
-	committed = commit_stop(ingest);
+	ingest->draining = false;
+	do {
+		drained = ingest_drain(ingest);
+		committed = commit_stop(ingest);
+	} while (committed && !drained);
 	free_ingest(ingest);
 	if (committed)
 		return 0;

@@ -93,6 +93,7 @@ int processes_start(struct ingest *ingest, struct problem *problem)
 
 	if (rc < 0)
 		return rc;
+	ingest->db.never_waits = true;
 	ingest->watched = TABLE_OF(struct watched);
 	liveness_boot_id(ingest->boot_id);
 	ingest->sweep_timer =
@@ -134,7 +135,8 @@ static char *labels_text(const struct wire_hello *hello)
 	return text;
 }
 
-struct series *series_of(struct ingest *ingest, const struct wire_hello *hello, uid_t uid)
+const char *series_of(struct ingest *ingest, const struct wire_hello *hello, uid_t uid,
+		      struct series **out)
 {
 	char *service = text_valid(hello->service), *labels = labels_text(hello);
 	char build_id[BUILD_ID_TEXT_SIZE];
@@ -150,23 +152,32 @@ struct series *series_of(struct ingest *ingest, const struct wire_hello *hello, 
 		.imported = hello->schema.imported,
 	};
 	struct series *series;
+	const char *wrong;
 
 	text_hex(build_id, hello->build_id.data, hello->build_id.size);
 	series = service && labels ? catalog_series(&ingest->catalog, &name) : NULL;
 	free(service);
 	free(labels);
-	return series;
+	wrong = series ? limits_admit_series(ingest, series) : "out of memory";
+	if (wrong)
+		catalog_release(&ingest->catalog, series);
+	else
+		*out = series;
+	return wrong;
 }
 
 static const char *introduce(struct ingest *ingest, struct process *process,
 			     const struct wire_hello *hello, const struct ucred *peer)
 {
+	const char *wrong;
+
 	ingest->db.error = 0;
 	if (items_load_process(&ingest->db, &ingest->catalog, process))
 		return NULL;
 	if (ingest->db.error)
 		return "the daemon cannot read its database";
-	process->series = series_of(ingest, hello, peer->uid);
+	if ((wrong = series_of(ingest, hello, peer->uid, &process->series)))
+		return wrong;
 	process->program = text_valid(hello->program);
 	process->pid = peer->pid > 0 ? peer->pid : UNKNOWN;
 	process->start_ticks = liveness_start_ticks(process->pid);
@@ -174,7 +185,8 @@ static const char *introduce(struct ingest *ingest, struct process *process,
 	memcpy(process->boot_id, ingest->boot_id, sizeof process->boot_id);
 	process->status = (struct process_status){
 		PROCESS_RUNNING, process->started_ms, UNKNOWN, UNKNOWN, 0, 0};
-	return process->series && process->program ? NULL : "out of memory";
+	return process->program && catalog_own_process(&ingest->catalog, process) ? NULL
+										  : "out of memory";
 }
 
 const char *processes_connect(struct ingest *ingest, const struct wire_hello *hello,
@@ -186,9 +198,7 @@ const char *processes_connect(struct ingest *ingest, const struct wire_hello *he
 	if (!process)
 		return "out of memory";
 	wrong = process->series ? NULL : introduce(ingest, process, hello, peer);
-	/*
-	 * A server that has dropped its privileges comes back as another user, with the same pid.
-	 */
+	/* A server that has dropped its privileges comes back as another user, with one pid. */
 	if (!wrong && process->series->name.uid != peer->uid && process->pid != peer->pid)
 		wrong = "the process id belongs to another user";
 	if (wrong) {

@@ -1,17 +1,15 @@
 /* The meaning of each message. */
+#include <inttypes.h>
 #include <unistd.h>
 
 #include "daemon/counters.h"
 #include "daemon/ingest/internal.h"
+#include "daemon/log.h"
 #include "proto/util/clock.h"
 
-static const char no_memory[] = "out of memory";
+#define LOG_ONE_IN 4096
 
-/* A module or a stack, by the id that this connection gave it. */
-struct definition {
-	uint64_t key;
-	void *item;
-};
+static const char no_memory[] = "out of memory";
 
 struct waiting_file {
 	const struct module *module;
@@ -20,15 +18,19 @@ struct waiting_file {
 
 void session_init(struct session *session)
 {
-	*session = (struct session){.modules = TABLE_OF(struct definition),
-				    .stacks = TABLE_OF(struct definition)};
+	*session = (struct session){.modules = definitions_new(), .stacks = definitions_new()};
 }
 
-static void free_definitions(struct ingest *ingest, struct table *definitions)
+size_t session_descriptors(const struct session *session)
 {
-	TABLE_FOREACH (struct definition, definition, definitions)
-		catalog_release(&ingest->catalog, definition->item);
-	table_free(definitions);
+	return BUF_COUNT(&session->unclaimed_fds, int) +
+	       BUF_COUNT(&session->waiting_files, struct waiting_file);
+}
+
+static const char *over_limit(_Atomic int64_t *counter, const char *wrong)
+{
+	++*counter;
+	return wrong;
 }
 
 static void forget_greeting(struct ingest *ingest, struct session *session)
@@ -36,8 +38,8 @@ static void forget_greeting(struct ingest *ingest, struct session *session)
 	for (size_t i = 0; i < BUF_COUNT(&session->waiting_files, struct waiting_file); i++)
 		close(BUF_ITEMS(&session->waiting_files, struct waiting_file)[i].fd);
 	buf_free(&session->waiting_files);
-	free_definitions(ingest, &session->stacks);
-	free_definitions(ingest, &session->modules);
+	definitions_clear(&session->stacks, &ingest->catalog);
+	definitions_clear(&session->modules, &ingest->catalog);
 	catalog_release(&ingest->catalog, session->series);
 	session->series = NULL;
 }
@@ -72,17 +74,17 @@ static const char *greet_import(struct connection *connection, const struct wire
 	struct session *session = &connection->session;
 
 	forget_greeting(connection->ingest, session);
-	session->series = series_of(connection->ingest, hello, connection->peer.uid);
-	return session->series ? NULL : no_memory;
+	return series_of(connection->ingest, hello, connection->peer.uid, &session->series);
 }
 
 static const char *handle_hello(struct connection *connection, struct slice payload)
 {
 	struct session *session = &connection->session;
 	bool is_first = !session->series;
-	struct wire_hello hello;
+	struct wire_hello hello = {0};
 	const char *wrong = wire_get_hello(payload, &hello);
 
+	counters.limit_labels += hello.label_count > WIRE_MAX_LABELS;
 	if (wrong)
 		return wrong;
 	if (!is_first && (session->process || !hello.schema.imported))
@@ -96,25 +98,16 @@ static const char *handle_hello(struct connection *connection, struct slice payl
 	return connection->output.failed ? no_memory : NULL;
 }
 
-static void *defined(const struct table *definitions, uint64_t id)
-{
-	const struct definition *definition = table_find(definitions, &id);
-
-	return definition ? definition->item : NULL;
-}
-
 /* Takes over the reference to `item`. */
-static const char *define(struct ingest *ingest, struct table *definitions, uint64_t id, void *item)
+static const char *define(struct ingest *ingest, struct definitions *definitions, uint64_t id,
+			  void *item)
 {
-	bool added = false;
-	struct definition *definition = item ? table_insert(definitions, &id, &added) : NULL;
+	bool is_taken = definitions_find(definitions, id);
 
-	if (definition && added) {
-		definition->item = item;
+	if (item && !is_taken && definitions_add(definitions, id, item))
 		return NULL;
-	}
 	catalog_release(&ingest->catalog, item);
-	return definition ? "an id is defined twice" : no_memory;
+	return is_taken ? "an id is defined twice" : no_memory;
 }
 
 static int64_t owner(const struct session *session)
@@ -131,7 +124,8 @@ static const char *handle_module(struct ingest *ingest, struct session *session,
 	if (wrong)
 		return wrong;
 	if (session->modules.count == WIRE_MAX_MODULES)
-		return "more than 4096 modules on one connection";
+		return over_limit(&counters.limit_definitions,
+				  "more than 4096 modules on one connection");
 	return define(ingest, &session->modules, module.id,
 		      catalog_module(&ingest->catalog, owner(session), &module));
 }
@@ -139,7 +133,7 @@ static const char *handle_module(struct ingest *ingest, struct session *session,
 static const char *handle_file(struct session *session, struct slice payload)
 {
 	struct cursor in = cursor_over(payload);
-	struct waiting_file file = {defined(&session->modules, cursor_varint(&in)), -1};
+	struct waiting_file file = {definitions_find(&session->modules, cursor_varint(&in)), -1};
 
 	if (!file.module)
 		return "a file belongs to a module that is not defined";
@@ -156,6 +150,24 @@ static const char *handle_file(struct session *session, struct slice payload)
 	return NULL;
 }
 
+static struct stack *find_stack(struct ingest *ingest, const struct session *session,
+				const struct stack_frame *frames, size_t depth, bool cut)
+{
+	struct catalog *catalog = &ingest->catalog;
+	struct stack *stack;
+
+	if (users_have_room_for_frames(&catalog->users, session->series->item.user,
+				       ingest->daemon->config->max_memory))
+		return catalog_stack(catalog, owner(session), frames, depth, cut);
+	stack = catalog_stack_without_frames(catalog, owner(session),
+					     catalog_context_id(frames, depth, cut));
+	if (stack && stack->item.references == 1 && counters.limit_memory++ % LOG_ONE_IN == 0)
+		log_limited("uid %" PRId64
+			    " is near its share of max-memory; its new stacks share one context",
+			    owner(session));
+	return stack;
+}
+
 static const char *handle_stack(struct ingest *ingest, struct session *session,
 				struct slice payload)
 {
@@ -164,9 +176,11 @@ static const char *handle_stack(struct ingest *ingest, struct session *session,
 	const char *wrong = wire_get_stack(payload, &stack);
 
 	if (wrong)
-		return wrong;
+		return stack.depth > WIRE_MAX_DEPTH ? over_limit(&counters.limit_stack_depth, wrong)
+						    : wrong;
 	if (session->stacks.count == WIRE_MAX_STACKS)
-		return "more than 1048576 stacks on one connection";
+		return over_limit(&counters.limit_definitions,
+				  "more than 1048576 stacks on one connection");
 	for (size_t i = 0; i < stack.depth; i++) {
 		uint64_t module = stack.frames[i].module;
 
@@ -174,13 +188,13 @@ static const char *handle_stack(struct ingest *ingest, struct session *session,
 		if (i && module == stack.frames[i - 1].module)
 			frames[i].module = frames[i - 1].module;
 		else
-			frames[i].module = module ? defined(&session->modules, module) : NULL;
+			frames[i].module =
+				module ? definitions_find(&session->modules, module) : NULL;
 		if (module && !frames[i].module)
 			return "a stack uses a module that is not defined";
 	}
-	return define(
-		ingest, &session->stacks, stack.id,
-		catalog_stack(&ingest->catalog, owner(session), frames, stack.depth, stack.cut));
+	return define(ingest, &session->stacks, stack.id,
+		      find_stack(ingest, session, frames, stack.depth, stack.cut));
 }
 
 static const char *read_records(struct ingest *ingest, struct session *session,
@@ -200,8 +214,9 @@ static const char *read_records(struct ingest *ingest, struct session *session,
 		if (wrong || !found)
 			return wrong;
 		if (BUF_COUNT(&ingest->records, struct received_record) > WIRE_MAX_RECORDS)
-			return "a batch has more than 4096 records";
-		if (!(received->stack = defined(&session->stacks, received->record.stack)))
+			return over_limit(&counters.limit_message_size,
+					  "a batch has more than 4096 records");
+		if (!(received->stack = definitions_find(&session->stacks, received->record.stack)))
 			return "a record uses a stack that is not defined";
 		if (session->process ? received->record.checks.count : received->record.has_live)
 			return "only a process has live blocks, and only an import sanitizer checks";
@@ -250,9 +265,9 @@ static const char *handle_batch(struct connection *connection, struct slice payl
 
 	if (wrong)
 		return wrong;
-	/* A process's time neither goes back nor runs ahead, whatever its clock does. */
+	/* A process's time never runs ahead, and goes back only with the daemon's own clock. */
 	batch.time_ms =
-		MAX(MIN(batch.time_ms, wall_ms()), process ? process->status.reported_ms : 0);
+		MIN(MAX(batch.time_ms, process ? process->status.reported_ms : 0), wall_ms());
 	if (!(wrong = read_records(ingest, session, &batch)) &&
 	    !(wrong = process ? merge_batch(ingest, process, &batch)
 			      : imports_merge(connection, &batch)))
@@ -274,7 +289,6 @@ const char *session_handle(struct connection *connection, const struct wire_mess
 		return handle_hello(connection, message->payload);
 	if (message->type == WIRE_SYNC) {
 		connection->syncs_asked++;
-		event_active(ingest->barrier, 0, 0);
 		return NULL;
 	}
 	if (!session->series)

@@ -7,6 +7,7 @@
 #include <stdlib.h>
 #include <unistd.h>
 
+#include "daemon/counters.h"
 #include "daemon/directories.h"
 #include "daemon/ingest/internal.h"
 #include "daemon/ingest/spool_file.h"
@@ -124,6 +125,7 @@ static void take_open_file(struct spool *spool, struct watched_file *watched,
 	if (rc == -EAGAIN || fstat(file->fd, &file->status) < 0 ||
 	    !is_unchanged(watched, &file->status))
 		return;
+	counters.spool_files_stored += rc == 0 && watched->progress != STORED;
 	watched->progress = rc == 0 ? STORED : INCOMPLETE;
 	if (file->has_writer || (rc == -ENODATA && age_ms(&file->status) < TRUNCATED_PATIENCE_MS))
 		return;

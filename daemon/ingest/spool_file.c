@@ -7,6 +7,7 @@
 #include <stdio.h>
 #include <unistd.h>
 
+#include "daemon/counters.h"
 #include "daemon/log.h"
 #include "proto/import/importer.h"
 
@@ -199,12 +200,14 @@ void spool_file_set_aside(const struct spool_file *file, const char *reason)
 
 	if (rejected >= 0)
 		drop_oldest_if_full(rejected);
-	if (rejected >= 0 && move_into(rejected, file, reason))
+	if (rejected >= 0 && move_into(rejected, file, reason)) {
+		counters.spool_files_rejected++;
 		log_limited("moved %s to the spool's " REJECTED " directory: %s", file->name,
 			    reason);
-	else
+	} else {
 		log_limited("cannot move %s to the spool's " REJECTED " directory (%s): %s",
 			    file->name, strerror(errno), reason);
+	}
 	if (rejected >= 0)
 		close(rejected);
 }

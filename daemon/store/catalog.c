@@ -2,9 +2,11 @@
 
 #include <stdlib.h>
 
-#include "daemon/counters.h"
-#include "daemon/log.h"
+#include "daemon/store/pins.h"
 #include "proto/util/text.h"
+
+/* What an item takes beside itself: its place in the table, and in the heap. */
+#define OVERHEAD_BYTES 64
 
 struct entry {
 	struct hash128 key;
@@ -15,12 +17,13 @@ const char *const process_state_names[] = {"running", "disconnected", "exited", 
 
 struct catalog catalog_new(void)
 {
-	return (struct catalog){.items = TABLE_OF(struct entry)};
+	return (struct catalog){.items = TABLE_OF(struct entry), .users = users_new()};
 }
 
 void catalog_free(struct catalog *catalog)
 {
 	table_free(&catalog->items);
+	users_free(&catalog->users);
 }
 
 /* The kind and the user are part of a key in the clear, so no one can forge another user's. */
@@ -53,9 +56,25 @@ static void *add(struct catalog *catalog, struct hash128 key, enum item_kind kin
 	return item;
 }
 
-static size_t stack_size(size_t depth)
+static bool own(struct catalog *catalog, struct item *item, int64_t uid, size_t size)
 {
-	return sizeof(struct stack) + depth * sizeof(struct stack_frame);
+	if (!(item->user = users_get(&catalog->users, uid)))
+		return false;
+	item->bytes = (uint32_t)size + OVERHEAD_BYTES;
+	users_add_bytes(&catalog->users, item->user, item->bytes);
+	return true;
+}
+
+/* `more` is what the item will point to. */
+static void *add_owned(struct catalog *catalog, struct hash128 key, enum item_kind kind,
+		       int64_t uid, size_t size, size_t more)
+{
+	struct item *item = add(catalog, key, kind, size);
+
+	if (!item || own(catalog, item, uid, size + more))
+		return item;
+	catalog_release(catalog, item);
+	return NULL;
 }
 
 static bool drop_reference(struct catalog *catalog, struct item *item)
@@ -63,18 +82,32 @@ static bool drop_reference(struct catalog *catalog, struct item *item)
 	if (!item || --item->references)
 		return false;
 	table_remove(&catalog->items, table_find(&catalog->items, &item->key));
+	if (item->user)
+		users_add_bytes(&catalog->users, item->user, -(int64_t)item->bytes);
 	return true;
+}
+
+void catalog_settle_series(struct series *series)
+{
+	if (series->is_unstored)
+		series->item.user->unstored_series--;
+	series->is_unstored = false;
 }
 
 /* Series and modules refer to no other item. */
 static void release_leaf(struct catalog *catalog, void *pointer)
 {
+	struct module *module = pointer;
 	struct item *item = pointer;
 
 	if (!drop_reference(catalog, item))
 		return;
-	if (item->kind == ITEM_MODULE)
-		free(((struct module *)pointer)->path);
+	if (item->kind == ITEM_SERIES) {
+		catalog_settle_series(pointer);
+	} else if (module->path) {
+		pins_remove(module->uid, &module->build_id);
+		free(module->path);
+	}
 	free(item);
 }
 
@@ -96,7 +129,6 @@ void catalog_release(struct catalog *catalog, void *pointer)
 	} else {
 		for (size_t i = 0; i < stack->depth; i++)
 			release_leaf(catalog, stack->frames[i].module);
-		catalog->stack_bytes -= stack_size(stack->depth);
 	}
 	free(item);
 }
@@ -114,7 +146,8 @@ struct series *catalog_series(struct catalog *catalog, const struct series_name 
 	buf_put(&identity, mode, sizeof mode);
 	key = key_of(ITEM_SERIES, name->uid, hash128(identity.data, identity.size));
 	if (!identity.failed && !(series = find(catalog, key)) &&
-	    (series = add(catalog, key, ITEM_SERIES, sizeof *series + identity.size))) {
+	    (series = add_owned(catalog, key, ITEM_SERIES, name->uid,
+				sizeof *series + identity.size, 0))) {
 		memcpy(series->text, identity.data, identity.size);
 		series->name = *name;
 		series->name.service = series->text;
@@ -132,19 +165,21 @@ struct module *catalog_module(struct catalog *catalog, int64_t uid, const struct
 		key_of(ITEM_MODULE, uid, hash128(sent->build_id.data, sent->build_id.size));
 	struct module *module = find(catalog, key);
 
-	if (module || !(module = add(catalog, key, ITEM_MODULE, sizeof *module)))
+	if (module ||
+	    !(module = add_owned(catalog, key, ITEM_MODULE, uid, sizeof *module, sent->path.size)))
 		return module;
 	module->uid = uid;
 	module->code_address = sent->has_code_address ? saturate(sent->code_address) : UNKNOWN;
 	module->build_id = build_id_of(sent->build_id);
-	if ((module->path = text_valid(sent->path)))
+	if ((module->path = text_valid(sent->path)) && pins_add(uid, &module->build_id))
 		return module;
+	free(module->path);
+	module->path = NULL;
 	catalog_release(catalog, module);
 	return NULL;
 }
 
-/* docs/protocol.md defines this, since ids must agree between hosts and releases. */
-static uint64_t context_id(const struct stack_frame *frames, size_t depth, bool cut)
+uint64_t catalog_context_id(const struct stack_frame *frames, size_t depth, bool cut)
 {
 	uint8_t bytes[1 + WIRE_MAX_DEPTH * (sizeof(struct build_id) + sizeof(uint64_t))];
 	uint8_t *end = bytes;
@@ -161,25 +196,15 @@ static uint64_t context_id(const struct stack_frame *frames, size_t depth, bool 
 	return hash64(bytes, (size_t)(end - bytes), 0);
 }
 
-struct stack *catalog_stack(struct catalog *catalog, int64_t uid, const struct stack_frame *frames,
-			    size_t depth, bool cut)
+static struct stack *stack_with_id(struct catalog *catalog, int64_t uid, uint64_t id,
+				   const struct stack_frame *frames, size_t depth, bool cut)
 {
-	uint64_t id = context_id(frames, depth, cut);
-	struct stack *stack = find(catalog, key_of(ITEM_STACK, uid, (struct hash128){id, 0}));
+	struct hash128 key = key_of(ITEM_STACK, uid, (struct hash128){id, 0});
+	struct stack *stack = find(catalog, key);
 
-	if (!stack && catalog->stack_bytes >= CATALOG_MAX_STACK_BYTES) {
-		if (!counters.overflowed_stacks++)
-			log_line("the stacks of connected processes fill 128 MiB; new ones share "
-				 "one context");
-		depth = 0;
-		cut = true;
-		id = context_id(frames, depth, cut);
-		stack = find(catalog, key_of(ITEM_STACK, uid, (struct hash128){id, 0}));
-	}
-	if (stack || !(stack = add(catalog, key_of(ITEM_STACK, uid, (struct hash128){id, 0}),
-				   ITEM_STACK, stack_size(depth))))
+	if (stack || !(stack = add_owned(catalog, key, ITEM_STACK, uid,
+					 sizeof *stack + depth * sizeof *frames, 0)))
 		return stack;
-	catalog->stack_bytes += stack_size(depth);
 	stack->context_id = id;
 	stack->uid = uid;
 	stack->cut = cut;
@@ -192,6 +217,19 @@ struct stack *catalog_stack(struct catalog *catalog, int64_t uid, const struct s
 	return stack;
 }
 
+struct stack *catalog_stack(struct catalog *catalog, int64_t uid, const struct stack_frame *frames,
+			    size_t depth, bool cut)
+{
+	return stack_with_id(catalog, uid, catalog_context_id(frames, depth, cut), frames, depth,
+			     cut);
+}
+
+struct stack *catalog_stack_without_frames(struct catalog *catalog, int64_t uid,
+					   uint64_t context_id)
+{
+	return stack_with_id(catalog, uid, context_id, NULL, 0, true);
+}
+
 struct process *catalog_process(struct catalog *catalog, const uint8_t token[WIRE_PROCESS_ID_SIZE])
 {
 	struct hash128 key = key_of(ITEM_PROCESS, 0, hash128(token, WIRE_PROCESS_ID_SIZE));
@@ -200,4 +238,10 @@ struct process *catalog_process(struct catalog *catalog, const uint8_t token[WIR
 	if (!process && (process = add(catalog, key, ITEM_PROCESS, sizeof *process)))
 		memcpy(process->token, token, sizeof process->token);
 	return process;
+}
+
+bool catalog_own_process(struct catalog *catalog, struct process *process)
+{
+	return own(catalog, &process->item, process->series->name.uid,
+		   sizeof *process + strlen(process->program));
 }

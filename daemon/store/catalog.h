@@ -6,16 +6,13 @@
  */
 #pragma once
 
+#include "daemon/store/users.h"
 #include "proto/formats/elf.h"
 #include "proto/util/hash.h"
-#include "proto/util/table.h"
-
-/* With this much in stacks, a new stack is counted in the overflow context. */
-#define CATALOG_MAX_STACK_BYTES ((size_t)128 << 20)
 
 struct catalog {
 	struct table items;
-	size_t stack_bytes;
+	struct users users; /* each item counts towards its user's memory */
 };
 
 enum item_kind {
@@ -28,6 +25,8 @@ enum item_kind {
 struct item {
 	struct hash128 key;
 	enum item_kind kind;
+	uint32_t bytes;
+	struct user *user;
 	size_t references;
 	/* The writer's own: the item's row, valid within one epoch. */
 	int64_t row;
@@ -43,6 +42,7 @@ struct series_name {
 struct series {
 	struct item item;
 	struct series_name name;
+	bool is_admitted, is_unstored; /* the loop's own, for max-series */
 	char text[];
 };
 
@@ -59,11 +59,13 @@ struct stack_frame {
 	uint64_t address;
 };
 
+/* With no frames but the id of some, it stands for a stack whose frames found no room. */
 struct stack {
 	struct item item;
 	uint64_t context_id;
 	int64_t uid;
 	bool cut;
+	bool in_overflow; /* the writer's own, valid with the row */
 	size_t depth;
 	struct stack_frame frames[];
 };
@@ -119,5 +121,18 @@ struct module *catalog_module(struct catalog *catalog, int64_t uid,
 struct stack *catalog_stack(struct catalog *catalog, int64_t uid, const struct stack_frame *frames,
 			    size_t depth, bool cut);
 
+/* For a user who is short of memory: a stack that is not known yet keeps only its id. */
+struct stack *catalog_stack_without_frames(struct catalog *catalog, int64_t uid,
+					   uint64_t context_id);
+
+/* docs/protocol.md defines it, since ids must agree between hosts and releases. */
+uint64_t catalog_context_id(const struct stack_frame *frames, size_t depth, bool cut);
+
+/* The series is in the database, or no longer on its way there. */
+void catalog_settle_series(struct series *series);
+
 /* A process is returned with no series if it is new, for the caller to fill in. */
 struct process *catalog_process(struct catalog *catalog, const uint8_t token[WIRE_PROCESS_ID_SIZE]);
+
+/* Counts a process that has been filled in towards its user's memory. */
+bool catalog_own_process(struct catalog *catalog, struct process *process);

@@ -124,7 +124,8 @@ static bool reserve_checks(struct changes *changes, const struct window_key *win
 	return true;
 }
 
-static void merge(struct changes *changes, int64_t time_ms, struct received_record *received)
+static void merge(struct changes *changes, const struct wire_batch *batch,
+		  struct received_record *received)
 {
 	struct record *record = &received->record;
 
@@ -144,18 +145,18 @@ static void merge(struct changes *changes, int64_t time_ms, struct received_reco
 
 		changes->buckets += record->held.buckets - change->held.buckets;
 		mib_clear(&change->held);
-		*change = (struct live_change){change->key, true, time_ms, record->live,
-					       record->held};
+		*change = (struct live_change){change->key,    true,	     batch->number,
+					       batch->time_ms, record->live, record->held};
 		record->held = (struct mib){0};
 	}
 }
 
 /* `process` is NULL for an import. */
 static bool add_records(struct changes *changes, struct series *series, struct process *process,
-			int64_t time_ms, int64_t window_ms, struct received_record *records,
-			size_t count)
+			const struct wire_batch *batch, int64_t window_ms,
+			struct received_record *records, size_t count)
 {
-	int64_t start_ms = window_start(time_ms, window_ms);
+	int64_t start_ms = window_start(batch->time_ms, window_ms);
 
 	for (struct received_record *each = records; each < records + count; each++) {
 		struct window_key window = {series, each->stack, start_ms};
@@ -167,7 +168,7 @@ static bool add_records(struct changes *changes, struct series *series, struct p
 			return false;
 	}
 	for (size_t i = 0; i < count; i++)
-		merge(changes, time_ms, &records[i]);
+		merge(changes, batch, &records[i]);
 	return true;
 }
 
@@ -177,8 +178,8 @@ bool changes_add_batch(struct changes *changes, struct process *process,
 {
 	struct process_change *change = reserve_process(changes, process);
 
-	if (!change || !add_records(changes, process->series, process, batch->time_ms, window_ms,
-				    records, count))
+	if (!change ||
+	    !add_records(changes, process->series, process, batch, window_ms, records, count))
 		return false;
 	if (batch->status.has_stats) {
 		change->has_stats = true;
@@ -194,7 +195,8 @@ bool changes_add_import(struct changes *changes, const struct import_change *imp
 
 	if (!change)
 		return false;
-	if (!add_records(changes, import->series, NULL, import->time_ms, window_ms, records,
+	if (!add_records(changes, import->series, NULL,
+			 &(struct wire_batch){.time_ms = import->time_ms}, window_ms, records,
 			 count)) {
 		table_remove(&changes->imports, change);
 		return false;

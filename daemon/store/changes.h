@@ -24,7 +24,7 @@ struct live_change {
 		int64_t start_ms;
 	} key;
 	bool reported; /* otherwise only reserved, by a batch that then failed */
-	int64_t time_ms;
+	int64_t batch, time_ms;
 	struct tally live;
 	struct mib held;
 };
@@ -58,6 +58,7 @@ struct import_change {
 struct changes {
 	struct table windows, live, processes, checks, imports;
 	size_t buckets;	      /* of all histograms */
+	int64_t max_contexts; /* for each user, set before changes_write; 0 is no limit */
 	bool added_locations; /* set by changes_write */
 };
 

@@ -85,8 +85,11 @@ void columns_mib(struct db *db, sqlite3_stmt *statement, int first, struct mib *
 	for (int i = 1; i < MIB_FIELD_COUNT; i++)
 		mib->field[i] = db_optional(statement, first + i);
 	mib->reported_ms = sqlite3_column_int64(statement, first + MIB_FIELD_COUNT + 1);
+	if (sqlite3_column_type(statement, first + MIB_FIELD_COUNT) == SQLITE_NULL)
+		return;
 	buckets =
-		columns_list(db_text(statement, first + MIB_FIELD_COUNT), counts, MIB_MAX_BUCKETS);
+		columns_list(db_allocated(db, (void *)db_text(statement, first + MIB_FIELD_COUNT)),
+			     counts, MIB_MAX_BUCKETS);
 	if (!mib_reserve_buckets(mib, buckets))
 		db_allocated(db, NULL);
 	else if (buckets)

@@ -4,6 +4,7 @@
 #include <stdarg.h>
 #include <stdio.h>
 
+#include "daemon/store/wal.h"
 #include "proto/mib.h"
 #include "proto/util/cursor.h"
 
@@ -132,10 +133,24 @@ void db_script(struct db *db, const char *sql)
 		check(db, sqlite3_exec(db->handle, sql, NULL, NULL, NULL));
 }
 
+/* Without memory even this can fail, so the next transaction tries again. */
+static void roll_back(struct db *db)
+{
+	if (!sqlite3_get_autocommit(db->handle))
+		sqlite3_exec(db->handle, "ROLLBACK", NULL, NULL, NULL);
+}
+
 void db_begin(struct db *db)
 {
+	bool reads_only = sqlite3_db_readonly(db->handle, "main");
+
 	db->error = 0;
-	db_run(db, sqlite3_db_readonly(db->handle, "main") ? "BEGIN" : "BEGIN IMMEDIATE", "");
+	if (reads_only && !db->never_waits && !db->has_entered) {
+		wal_enter();
+		db->has_entered = true;
+	}
+	roll_back(db);
+	db_run(db, reads_only ? "BEGIN" : "BEGIN IMMEDIATE", "");
 }
 
 bool db_end(struct db *db)
@@ -144,8 +159,10 @@ bool db_end(struct db *db)
 	TABLE_FOREACH (struct cached_statement, cached, &db->statements)
 		sqlite3_reset(cached->statement);
 	db_run(db, "COMMIT", "");
-	if (!sqlite3_get_autocommit(db->handle))
-		sqlite3_exec(db->handle, "ROLLBACK", NULL, NULL, NULL);
+	roll_back(db);
+	if (db->has_entered)
+		wal_leave();
+	db->has_entered = false;
 	return !db->error;
 }
 

@@ -3,11 +3,14 @@
 #include <inttypes.h>
 #include <stdio.h>
 
+#include "daemon/counters.h"
+#include "daemon/log.h"
 #include "daemon/store/columns.h"
 #include "proto/util/text.h"
 
 /* A module without a path is named by the start of its build id. */
 #define SHORT_ID_BYTES 6
+#define HASH_TEXT_SIZE 17
 #define SERIES_COLUMNS \
 	"service, host, uid, build_id, labels, sample_bytes, fields, histograms, imported"
 #define SERIES_MARKS "?, ?, ?, ?, ?, ?, ?, ?, ?"
@@ -31,10 +34,16 @@ static sqlite3_stmt *series_query(struct db *db, const char *sql, const struct s
 			(int64_t)name->imported);
 }
 
-int64_t items_series_row(struct item_writer *writer, struct series *series)
+int64_t items_find_series(struct db *db, const struct series_name *name)
 {
 	static const char find[] =
 		"SELECT id FROM series WHERE (" SERIES_COLUMNS ") = (" SERIES_MARKS ")";
+
+	return db_integer(db, series_query(db, find, name), 0);
+}
+
+int64_t items_series_row(struct item_writer *writer, struct series *series)
+{
 	static const char insert[] =
 		"INSERT INTO series (" SERIES_COLUMNS ") VALUES (" SERIES_MARKS ")";
 	struct db *db = writer->db;
@@ -42,7 +51,7 @@ int64_t items_series_row(struct item_writer *writer, struct series *series)
 
 	if (series->item.epoch == writer->epoch)
 		return series->item.row;
-	if (!(row = db_integer(db, series_query(db, find, &series->name), 0))) {
+	if (!(row = items_find_series(db, &series->name))) {
 		db_step(db, series_query(db, insert, &series->name));
 		row = last_row(db);
 	}
@@ -93,6 +102,15 @@ static int64_t location_row(struct item_writer *writer, const struct stack_frame
 	return last_row(db);
 }
 
+static int64_t find_context(struct db *db, const struct stack *stack, char hash[HASH_TEXT_SIZE])
+{
+	snprintf(hash, HASH_TEXT_SIZE, "%016" PRIx64, stack->context_id);
+	return db_integer(db,
+			  db_query(db, "SELECT id FROM contexts WHERE hash = ? AND uid = ?", "ti",
+				   hash, stack->uid),
+			  0);
+}
+
 static int64_t insert_context(struct item_writer *writer, const struct stack *stack,
 			      const char *hash)
 {
@@ -113,20 +131,48 @@ static int64_t insert_context(struct item_writer *writer, const struct stack *st
 	return last_row(writer->db);
 }
 
-int64_t items_context_row(struct item_writer *writer, struct stack *stack)
+int64_t items_overflow_row(struct item_writer *writer, int64_t uid)
+{
+	struct stack overflow = {
+		.context_id = catalog_context_id(NULL, 0, true), .uid = uid, .cut = true};
+	char hash[HASH_TEXT_SIZE];
+	int64_t row = find_context(writer->db, &overflow, hash);
+
+	return row ? row : insert_context(writer, &overflow, hash);
+}
+
+static bool has_room_for_context(struct item_writer *writer, int64_t uid)
 {
 	struct db *db = writer->db;
-	char hash[17];
+
+	if (!writer->max_contexts ||
+	    db_integer(db, db_query(db, "SELECT contexts FROM quotas WHERE uid = ?", "i", uid), 0) <
+		    writer->max_contexts)
+		return true;
+	counters.limit_contexts++;
+	if (!writer->has_overflowed)
+		log_limited("uid %" PRId64
+			    " has reached max-contexts; its new stacks share one context",
+			    uid);
+	writer->has_overflowed = true;
+	return false;
+}
+
+int64_t items_context_row(struct item_writer *writer, struct stack *stack)
+{
+	bool has_no_frames = !stack->depth && stack->cut;
+	char hash[HASH_TEXT_SIZE];
 	int64_t row;
 
 	if (stack->item.epoch == writer->epoch)
 		return stack->item.row;
-	snprintf(hash, sizeof hash, "%016" PRIx64, stack->context_id);
-	row = db_integer(db,
-			 db_query(db, "SELECT id FROM contexts WHERE hash = ? AND uid = ?", "ti",
-				  hash, stack->uid),
-			 0);
-	return remember(writer, &stack->item, row ? row : insert_context(writer, stack, hash));
+	row = find_context(writer->db, stack, hash);
+	stack->in_overflow = stack->context_id == catalog_context_id(NULL, 0, true) ||
+			     (!row && (has_no_frames || !has_room_for_context(writer, stack->uid)));
+	if (!row)
+		row = stack->in_overflow ? items_overflow_row(writer, stack->uid)
+					 : insert_context(writer, stack, hash);
+	return remember(writer, &stack->item, row);
 }
 
 static struct slice token_of(const struct process *process)
@@ -137,14 +183,12 @@ static struct slice token_of(const struct process *process)
 int64_t items_write_process(struct item_writer *writer, struct process *process,
 			    const struct process_status *status)
 {
-	static const char upsert[] = "INSERT INTO processes (token, series, program, pid, boot_id, "
-				     "start_ticks, started_ms,"
-				     " reported_ms, ended_ms, state, exit_status, batch, dropped)"
-				     " VALUES (?, ?, ?, ?, ?, ?, ?, ?8, ?9, ?10, ?11, ?12, ?13) ON "
-				     "CONFLICT (token) DO UPDATE"
-				     " SET (reported_ms, ended_ms, state, exit_status, batch, "
-				     "dropped) = (?8, ?9, ?10, ?11, ?12, ?13)"
-				     " RETURNING id";
+	static const char upsert[] =
+		"INSERT INTO processes (token, series, program, pid, boot_id, start_ticks,"
+		" started_ms, reported_ms, ended_ms, state, exit_status, batch, dropped)"
+		" VALUES (?, ?, ?, ?, ?, ?, ?, ?8, ?9, ?10, ?11, ?12, ?13) ON CONFLICT (token)"
+		" DO UPDATE SET (reported_ms, ended_ms, state, exit_status, batch, dropped)"
+		" = (?8, ?9, ?10, ?11, ?12, ?13) RETURNING id";
 	int64_t series = items_series_row(writer, process->series);
 	sqlite3_stmt *statement = db_query(
 		writer->db, upsert, "bitutuiiutuii", token_of(process), series, process->program,
@@ -187,8 +231,8 @@ bool items_load_process(struct db *db, struct catalog *catalog, struct process *
 		db_query(db,
 			 "SELECT " SERIES_COLUMNS
 			 ", program, pid, boot_id, start_ticks, started_ms, state, reported_ms,"
-			 " ended_ms, exit_status, batch, dropped FROM processes JOIN series ON "
-			 "series.id = series WHERE token = ?",
+			 " ended_ms, exit_status, batch, dropped"
+			 " FROM processes JOIN series ON series.id = series WHERE token = ?",
 			 "b", token_of(process));
 
 	if (!db_step(db, row))
@@ -196,15 +240,22 @@ bool items_load_process(struct db *db, struct catalog *catalog, struct process *
 	process->series = load_series(db, catalog, row);
 	process->program = db_copy_text(db, row, 9);
 	process->pid = db_optional(row, 10);
-	snprintf(process->boot_id, sizeof process->boot_id, "%s", db_text(row, 11));
+	snprintf(process->boot_id, sizeof process->boot_id, "%s",
+		 db_allocated(db, (void *)db_text(row, 11)) ? db_text(row, 11) : "");
 	process->start_ticks = db_optional(row, 12);
 	process->started_ms = db_optional(row, 13);
-	process->status = (struct process_status){
-		state_named(db_text(row, 14)), db_optional(row, 15), db_optional(row, 16),
-		db_optional(row, 17),	       db_optional(row, 18), db_optional(row, 19)};
+	process->status =
+		(struct process_status){state_named(db_allocated(db, (void *)db_text(row, 14))),
+					db_optional(row, 15),
+					db_optional(row, 16),
+					db_optional(row, 17),
+					db_optional(row, 18),
+					db_optional(row, 19)};
 	process->committed_batch = process->status.batch;
 	process->seen_ms = process->status.reported_ms;
 	sqlite3_reset(row);
+	if (!db->error && !catalog_own_process(catalog, process))
+		db_allocated(db, NULL);
 	return !db->error;
 }
 

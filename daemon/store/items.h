@@ -8,13 +8,20 @@
 struct item_writer {
 	struct db *db;
 	uint64_t epoch;
-	bool added_locations;
+	int64_t max_contexts; /* 0: no limit */
+	bool added_locations, has_overflowed;
 };
 
 int64_t items_series_row(struct item_writer *writer, struct series *series);
+
+/* A new stack that has no frames, or that is one too many, gets its user's overflow context. */
 int64_t items_context_row(struct item_writer *writer, struct stack *stack);
+int64_t items_overflow_row(struct item_writer *writer, int64_t uid);
 int64_t items_write_process(struct item_writer *writer, struct process *process,
 			    const struct process_status *status);
+
+/* 0 if it has no row. */
+int64_t items_find_series(struct db *db, const struct series_name *name);
 
 /* For the loop: fills in a new process from its row. False if it has none, or after an error. */
 bool items_load_process(struct db *db, struct catalog *catalog, struct process *process);

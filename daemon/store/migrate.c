@@ -3,6 +3,7 @@
 #include <errno.h>
 #include <inttypes.h>
 #include <stdio.h>
+#include <string.h>
 
 #include "daemon/embedded.h"
 
@@ -29,6 +30,23 @@ static int refuse(struct db *db, const char *path, struct problem *problem)
 	return -EIO;
 }
 
+static void check_for_damage(struct db *db)
+{
+	sqlite3_stmt *row = db_query(db, "PRAGMA quick_check(1)", "");
+	char message[sizeof db->message];
+	const char *finding;
+
+	while (db_step(db, row)) {
+		if (!(finding = db_allocated(db, (void *)db_text(row, 0))) ||
+		    strcmp(finding, "ok") == 0)
+			continue;
+		if (strchr(finding, '\n'))
+			finding = strchr(finding, '\n') + 1;
+		snprintf(message, sizeof message, "it is damaged (%.200s)", finding);
+		db_fail(db, SQLITE_CORRUPT, message);
+	}
+}
+
 static void apply_from(struct db *db, int64_t version)
 {
 	char stamp[128];
@@ -45,21 +63,31 @@ static void apply_from(struct db *db, int64_t version)
 
 int migrate(struct db *db, const char *path, struct problem *problem)
 {
-	int64_t version = db_integer(db, db_query(db, "PRAGMA user_version", ""), 0);
-	int64_t application = db_integer(db, db_query(db, "PRAGMA application_id", ""), 0);
-	bool empty = !db_integer(db, db_query(db, "SELECT count(*) FROM sqlite_schema", ""), 0);
+	int64_t version, application;
+	bool empty;
 
+	/* Closing would otherwise write the log of a refused database into it. */
+	sqlite3_db_config(db->handle, SQLITE_DBCONFIG_NO_CKPT_ON_CLOSE, 1, NULL);
+	/* With its -wal and -shm files in place, it can be opened on a full disk, or read-only. */
+	sqlite3_file_control(db->handle, "main", SQLITE_FCNTL_PERSIST_WAL, &(int){1});
+	version = db_integer(db, db_query(db, "PRAGMA user_version", ""), 0);
+	application = db_integer(db, db_query(db, "PRAGMA application_id", ""), 0);
+	empty = !db_integer(db, db_query(db, "SELECT count(*) FROM sqlite_schema", ""), 0);
 	if (version < 0 || (application != APPLICATION_ID && (!empty || version)))
 		db_fail(db, SQLITE_NOTADB, "it is not a memprofd database");
 	if (version > latest_version())
 		db_fail(db, SQLITE_MISMATCH, "a newer release of memprofd wrote it");
+	check_for_damage(db);
 	if (empty)
 		db_script(db, "PRAGMA auto_vacuum = INCREMENTAL");
 	/* FULL, because a sender forgets a batch once it is acknowledged. */
 	db_script(db, "PRAGMA journal_mode = WAL; PRAGMA synchronous = FULL;"
-		      "PRAGMA journal_size_limit = 16777216; PRAGMA secure_delete = OFF;"
+		      "PRAGMA journal_size_limit = 33554432; PRAGMA secure_delete = OFF;"
 		      "PRAGMA cache_size = -8192");
 	if (!db->error && version < latest_version())
 		apply_from(db, version);
-	return db->error ? refuse(db, path, problem) : 0;
+	if (db->error)
+		return refuse(db, path, problem);
+	sqlite3_db_config(db->handle, SQLITE_DBCONFIG_NO_CKPT_ON_CLOSE, 0, NULL);
+	return 0;
 }

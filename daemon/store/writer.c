@@ -9,14 +9,24 @@
 #include "daemon/log.h"
 #include "daemon/store/migrate.h"
 #include "daemon/store/retention.h"
+#include "daemon/store/wal.h"
+#include "daemon/symbols/files.h"
 #include "proto/util/clock.h"
 
-#define EXPIRE_EVERY_MS MINUTE_MS
+#define IDLE_CHECK_MS SECOND_MS
+#define READERS_CHECK_MS 5
+/* Under load, retention gets about as much time as the job before it took, within these bounds. */
+#define LEAST_RETENTION_MS 20
+#define MOST_RETENTION_MS 500
 
 struct writer {
 	struct db db;
 	uint64_t epoch;
+	struct wal wal;
+	struct retention retention;
+	bool prepared, data_waits;
 	pthread_t thread;
+
 	pthread_mutex_t lock;
 	pthread_cond_t changed;
 	TAILQ_HEAD(, writer_job) jobs;
@@ -24,34 +34,101 @@ struct writer {
 	char error[256];
 };
 
-static bool transact(struct writer *writer, writer_function *write, void *argument)
+static void note_outcome(struct writer *writer, enum writer_job_kind kind, bool committed)
+{
+	const char *message = committed ? "" : writer->db.message;
+
+	counters.commits += committed;
+	counters.failed_commits += !committed;
+	if (kind == JOB_ADDS_DATA)
+		writer->data_waits = !committed;
+	else if (writer->data_waits)
+		return;
+	if (committed && writer->error[0])
+		log_limited("the database can be written again");
+	else if (!committed && !writer->error[0])
+		log_limited(
+			"cannot write to the database: %s; senders keep their data until it works",
+			message);
+	pthread_mutex_lock(&writer->lock);
+	snprintf(writer->error, sizeof writer->error, "%s", message);
+	pthread_mutex_unlock(&writer->lock);
+}
+
+/* The first transaction that succeeds also clears up after the last daemon. */
+static void begin(struct writer *writer)
+{
+	struct db *db = &writer->db;
+
+	db_begin(db);
+	if (writer->prepared)
+		return;
+	retention_set_window(db, writer->retention.config->window_ms);
+	db_run(db,
+	       "UPDATE processes SET state = 'disconnected' WHERE ended_ms IS NULL AND state = 'running'",
+	       "");
+}
+
+static bool end(struct writer *writer, enum writer_job_kind kind)
+{
+	bool committed = db_end(&writer->db);
+
+	writer->prepared |= committed;
+	writer->epoch += !committed || kind == JOB_REMOVES_ORPHANS;
+	note_outcome(writer, kind, committed);
+	if (committed && kind == JOB_REMOVES_ORPHANS)
+		files_expire(writer->retention.config, &writer->db);
+	return committed;
+}
+
+/* Returns whether it should be called again at once. */
+static bool expire(struct writer *writer, int64_t budget_ms)
+{
+	struct retention *retention = &writer->retention;
+
+	writer->db.error = 0;
+	if (!retention_is_due(retention, &writer->db))
+		return false;
+	begin(writer);
+	retention_step(retention, &writer->db, monotonic_ms() + budget_ms);
+	if (end(writer, retention->removed_orphans ? JOB_REMOVES_ORPHANS : JOB_PLAIN))
+		return retention->unfinished;
+	retention_start_over(retention);
+	return false;
+}
+
+static void make_room(struct writer *writer)
+{
+	writer->db.error = 0;
+	while (retention_is_over(&writer->retention, &writer->db) &&
+	       expire(writer, MOST_RETENTION_MS))
+		wal_tend(&writer->wal);
+}
+
+static void run_job(struct writer *writer, struct writer_job *job)
 {
 	struct db *db = &writer->db;
 	bool committed;
 
-	db_begin(db);
-	write(db, writer->epoch, argument);
-	committed = db_end(db);
-	if (committed) {
-		counters.commits++;
-	} else {
-		counters.failed_commits++;
-		writer->epoch++;
-	}
-	if (committed && writer->error[0])
-		log_line("the database can be written again");
-	else if (!committed && !writer->error[0])
-		log_line("cannot write to the database: %s; senders keep their data until it works",
-			 db->message);
-	pthread_mutex_lock(&writer->lock);
-	snprintf(writer->error, sizeof writer->error, "%s", committed ? "" : db->message);
-	pthread_mutex_unlock(&writer->lock);
-	return committed;
-}
+	if (job->kind == JOB_ADDS_DATA)
+		make_room(writer);
+	begin(writer);
+	if (job->kind == JOB_ADDS_DATA && retention_is_over(&writer->retention, db))
+		db_fail(db, SQLITE_FULL,
+			"today's data alone fills max-disk; raise it, or use 'memprofctl delete'");
+	else
+		job->write(db, writer->epoch, job->argument);
+	if (job->kind == JOB_REMOVES_ORPHANS)
+		expiry_remove_orphans(db);
+	committed = end(writer, job->kind);
 
-static void expire(struct db *db, uint64_t epoch UNUSED, void *argument UNUSED)
-{
-	retention_expire(db, wall_ms());
+	pthread_mutex_lock(&writer->lock);
+	job->committed = committed;
+	job->finished = true;
+	if (job->done)
+		job->done(job);
+	pthread_cond_broadcast(&writer->changed);
+	pthread_mutex_unlock(&writer->lock);
 }
 
 /* Returns NULL when stopping, or at the deadline. */
@@ -75,50 +152,28 @@ static struct writer_job *next_job(struct writer *writer, int64_t deadline_ms, b
 static void *run(void *argument)
 {
 	struct writer *writer = argument;
-	int64_t expire_ms = monotonic_ms() + EXPIRE_EVERY_MS;
-	bool stopping = false;
+	int64_t wait_ms = 0;
 
-	while (!stopping) {
-		struct writer_job *job = next_job(writer, expire_ms, &stopping);
+	for (;;) {
+		bool stopping, has_more;
+		struct writer_job *job = next_job(writer, monotonic_ms() + wait_ms, &stopping);
+		int64_t start_ms = monotonic_ms(), spent_ms;
 
-		if (job) {
-			bool committed = transact(writer, job->write, job->argument);
-
-			pthread_mutex_lock(&writer->lock);
-			job->committed = committed;
-			job->finished = true;
-			if (job->done)
-				job->done(job);
-			pthread_cond_broadcast(&writer->changed);
-			pthread_mutex_unlock(&writer->lock);
-		}
-		if (monotonic_ms() >= expire_ms) {
-			if (!writer->error[0])
-				transact(writer, expire, NULL);
-			expire_ms = monotonic_ms() + EXPIRE_EVERY_MS;
-		}
+		if (stopping)
+			return NULL;
+		if (job)
+			run_job(writer, job);
+		spent_ms = monotonic_ms() - start_ms;
+		has_more =
+			expire(writer, MIN(MAX(spent_ms, LEAST_RETENTION_MS), MOST_RETENTION_MS));
+		wait_ms = wal_tend(&writer->wal) ? READERS_CHECK_MS : IDLE_CHECK_MS;
+		if (has_more)
+			wait_ms = 0;
 	}
-	return NULL;
 }
 
-static int prepare(struct db *db, const char *path, int64_t window_ms, struct problem *problem)
-{
-	int rc = migrate(db, path, problem);
-
-	if (rc < 0)
-		return rc;
-	db_begin(db);
-	retention_set_window(db, window_ms);
-	retention_expire(db, wall_ms());
-	db_run(db, "UPDATE processes SET state = 'disconnected' WHERE ended_ms IS NULL", "");
-	if (db_end(db))
-		return 0;
-	problem_describe(problem, "cannot write to %s: %s", path, db->message);
-	problem_hint(problem, "check the disk's free space and the file's permissions");
-	return -EIO;
-}
-
-int writer_start(const char *path, int64_t window_ms, struct writer **out, struct problem *problem)
+int writer_start(const struct config *config, const char *path, struct writer **out,
+		 struct problem *problem)
 {
 	struct writer *writer = calloc(1, sizeof *writer);
 	int rc;
@@ -126,13 +181,16 @@ int writer_start(const char *path, int64_t window_ms, struct writer **out, struc
 	if (!writer)
 		return problem_set(problem, -ENOMEM, "out of memory");
 	writer->epoch = 1;
+	writer->retention = retention_new(config);
 	TAILQ_INIT(&writer->jobs);
 	pthread_mutex_init(&writer->lock, NULL);
 	pthread_cond_init(&writer->changed, NULL);
 	if ((rc = db_open(&writer->db, path, true, problem)) < 0)
 		goto free_writer;
-	if ((rc = prepare(&writer->db, path, window_ms, problem)) < 0)
+	if ((rc = migrate(&writer->db, path, problem)) < 0)
 		goto close_db;
+	wal_watch(&writer->wal, &writer->db);
+	expire(writer, LEAST_RETENTION_MS);
 	if ((rc = -pthread_create(&writer->thread, NULL, run, writer)) < 0) {
 		problem_describe(problem, "cannot start a thread: %s", strerror(-rc));
 		goto close_db;

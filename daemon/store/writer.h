@@ -3,6 +3,7 @@
 
 #include <sys/queue.h>
 
+#include "daemon/config.h"
 #include "daemon/store/db.h"
 
 struct writer;
@@ -10,15 +11,23 @@ struct writer;
 /* `epoch` changes whenever row ids that a job remembered may have become wrong. */
 typedef void writer_function(struct db *db, uint64_t epoch, void *argument);
 
+enum writer_job_kind {
+	JOB_PLAIN,
+	JOB_ADDS_DATA, /* fails at max-disk; `status` shows its failure until such a job succeeds */
+	JOB_REMOVES_ORPHANS, /* the writer removes what the job leaves unused, files too */
+};
+
 struct writer_job {
 	writer_function *write;
 	void (*done)(struct writer_job *job); /* on the writer's thread; may be NULL */
 	void *argument;
+	enum writer_job_kind kind;
 	bool finished, committed;
 	TAILQ_ENTRY(writer_job) link;
 };
 
-int writer_start(const char *path, int64_t window_ms, struct writer **writer,
+/* A database that can be read but not written, as on a full disk, does not stop the start. */
+int writer_start(const struct config *config, const char *path, struct writer **writer,
 		 struct problem *problem);
 
 /* Finishes the jobs that are waiting first. */
@@ -30,5 +39,5 @@ void writer_submit(struct writer *writer, struct writer_job *job);
 bool writer_wait(struct writer *writer, struct writer_job *job);
 bool writer_call(struct writer *writer, writer_function *write, void *argument);
 
-/* Why the last transaction failed; "" if it did not. */
+/* Why writing fails at present; "" if it does not. */
 void writer_last_error(struct writer *writer, char *out, size_t size);

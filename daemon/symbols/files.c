@@ -10,9 +10,11 @@
 #include "daemon/counters.h"
 #include "daemon/directories.h"
 #include "daemon/log.h"
+#include "daemon/store/pins.h"
 #include "proto/util/clock.h"
 #include "proto/util/mapping.h"
 #include "proto/util/text.h"
+#include "proto/util/units.h"
 
 #define ABANDONED_AFTER_MS HOUR_MS
 /* What a file costs beside its content, so that the quota bounds their number too. */
@@ -141,15 +143,55 @@ static int by_last_use(const void *left, const void *right)
 		     ((const struct kept_file *)right)->used_ms);
 }
 
-static void evict(const char *path)
+static void remove_file(const char *path)
 {
 	char directory[PATH_MAX];
 
-	counters.files_evicted++;
-	log_limited("removing %s to stay within symbol-quota", path);
 	unlink(path);
 	if (path_format(directory, "%.*s", (int)(text_basename(path) - path), path))
 		rmdir(directory);
+}
+
+static void evict(const char *path)
+{
+	counters.files_evicted++;
+	log_limited("removing %s to stay within symbol-quota", path);
+	remove_file(path);
+}
+
+static void expire_file(const struct config *config, struct db *db, const char *path)
+{
+	char name[PATH_MAX], *rest = name;
+	const char *owner, *build_id;
+	int64_t uid = OWNER_ADDED;
+	struct stat status;
+
+	path_format(name, "%s", path + strlen(config->state_dir) + strlen("/symbols/"));
+	owner = strsep(&rest, "/");
+	build_id = strsep(&rest, "/");
+	if (strcmp(owner, "added") != 0 && !parse_count(owner, &uid))
+		return;
+	if (db_integer(
+		    db,
+		    db_query(
+			    db,
+			    "SELECT 1 FROM modules WHERE build_id = ?1 AND (?2 IS NULL OR uid = ?2)",
+			    "tu", build_id, uid),
+		    0) ||
+	    db->error)
+		return;
+	if (uid != OWNER_ADDED ||
+	    (stat(path, &status) == 0 && modified_ms(&status) < wall_ms() - config->keep_days_ms))
+		pins_unless(uid, build_id, remove_file, path);
+}
+
+void files_expire(const struct config *config, struct db *db)
+{
+	glob_t found = find(config, "*", "*/*");
+
+	for (size_t i = 0; i < found.gl_pathc; i++)
+		expire_file(config, db, found.gl_pathv[i]);
+	globfree(&found);
 }
 
 static bool make_room(const struct config *config, const struct file_name *name)

@@ -5,6 +5,7 @@
 #pragma once
 
 #include "daemon/config.h"
+#include "daemon/store/db.h"
 #include "proto/formats/elf.h"
 
 #define SYSTEM_DEBUG_FILES "/usr/lib/debug/.build-id"
@@ -34,6 +35,12 @@ int files_receive(const struct file_name *name, int fd, const char *path, struct
 /* Moves `path` into place. A user's least recently used files make room; added ones never go. */
 int files_keep(const struct config *config, const struct file_name *name, const char *path,
 	       struct problem *problem);
+
+/*
+ * Removes the files of modules that have no row and that no sender has defined. Added files stay
+ * for keep-days after their last use.
+ */
+void files_expire(const struct config *config, struct db *db);
 
 /* Appends the paths that may serve a user's module, each with its NUL, the most trusted first. */
 void files_list(const struct config *config, int64_t uid, const char *build_id, struct buf *paths);

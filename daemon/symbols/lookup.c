@@ -19,12 +19,14 @@ struct lookup {
 	struct buf answer;		 /* empty: nothing was found */
 };
 
+/* Users take turns, from the one after `uid`, so that one's slow files do not hold up the rest. */
 static void read_pending(struct db *db, struct lookup *lookup)
 {
 	sqlite3_stmt *row = db_query(db,
 				     "SELECT id, uid, build_id, name FROM modules"
-				     " WHERE id = (SELECT module FROM locations WHERE pending)",
-				     "");
+				     " WHERE id IN (SELECT module FROM locations WHERE pending)"
+				     " ORDER BY uid <= ?, uid, id LIMIT 1",
+				     "i", lookup->uid);
 
 	if (!db_step(db, row))
 		return;
@@ -175,9 +177,10 @@ static void store_answer(struct db *db, uint64_t epoch UNUSED, void *argument)
 	}
 }
 
-int lookup_next_module(const struct daemon *daemon, struct db *db, const _Atomic bool *interrupted)
+int lookup_next_module(const struct daemon *daemon, struct db *db, const _Atomic bool *interrupted,
+		       int64_t *last_uid)
 {
-	struct lookup lookup = {0};
+	struct lookup lookup = {.uid = *last_uid};
 	int rc = 0;
 
 	db_begin(db);
@@ -187,6 +190,7 @@ int lookup_next_module(const struct daemon *daemon, struct db *db, const _Atomic
 	else if (lookup.locations.size &&
 		 (rc = ask_child(daemon->config, &lookup, interrupted)) == 0)
 		rc = writer_call(daemon->writer, store_answer, &lookup) ? 1 : -EIO;
+	*last_uid = lookup.uid;
 	free(lookup.build_id);
 	free(lookup.name);
 	buf_free(&lookup.locations);

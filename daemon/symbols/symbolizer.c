@@ -13,7 +13,8 @@
 #include "proto/util/clock.h"
 #include "proto/util/text.h"
 
-#define MAX_OFFERS 4096
+#define MAX_OFFERS 2048
+#define MAX_OFFERS_OF_ONE_USER 1024
 #define RETRY_MS SECOND_MS
 
 struct offer {
@@ -34,6 +35,7 @@ struct symbolizer {
 	/* Held for a lookup, whose answer would otherwise hide a file that arrived meanwhile. */
 	pthread_mutex_t working;
 	_Atomic bool interrupted;
+	int64_t last_uid; /* whose module was looked up last */
 
 	pthread_mutex_t lock;
 	pthread_cond_t changed;
@@ -115,7 +117,7 @@ static int work(struct symbolizer *symbolizer, struct table *offers)
 	pthread_mutex_lock(&symbolizer->working);
 	if (!symbolizer->interrupted)
 		rc = lookup_next_module(symbolizer->daemon, &symbolizer->db,
-					&symbolizer->interrupted);
+					&symbolizer->interrupted, &symbolizer->last_uid);
 	pthread_mutex_unlock(&symbolizer->working);
 	return rc;
 }
@@ -169,6 +171,15 @@ void symbolizer_wake(struct symbolizer *symbolizer)
 	wake_and_unlock(symbolizer);
 }
 
+static bool has_room(const struct table *offers, int64_t uid)
+{
+	size_t own = 0;
+
+	TABLE_FOREACH (struct offer, offer, offers)
+		own += offer->key.owner == uid;
+	return offers->count < MAX_OFFERS && own < MAX_OFFERS_OF_ONE_USER;
+}
+
 void symbolizer_offer(struct symbolizer *symbolizer, int64_t uid, const struct build_id *build_id,
 		      const char *origin, int fd)
 {
@@ -183,7 +194,7 @@ void symbolizer_offer(struct symbolizer *symbolizer, int64_t uid, const struct b
 	pthread_mutex_lock(&symbolizer->lock);
 	if (statx(fd, "", AT_EMPTY_PATH | AT_STATX_DONT_SYNC, STATX_TYPE | STATX_SIZE, &status) ==
 		    0 &&
-	    S_ISREG(status.stx_mode) && symbolizer->offers.count < MAX_OFFERS) {
+	    S_ISREG(status.stx_mode) && has_room(&symbolizer->offers, uid)) {
 		name.size = saturate(status.stx_size);
 		offer = table_insert(&symbolizer->offers, &name, &added);
 	}

@@ -29,6 +29,7 @@ class Daemon:
         inherited = {k: v for k, v in os.environ.items() if not k.startswith("MEMPROF")}
         inherited.pop("COLUMNS", None)
         self.env = {**inherited, **SANITIZER_OPTIONS, "MEMPROFD_RUNTIME_DIR": str(self.runtime_dir)}
+        self.own_env = {}  # for the daemon alone
         self.process = None
 
     @property
@@ -37,10 +38,9 @@ class Daemon:
 
     def start(self, env=None, **options):
         starts = self.log.count("ready:")
+        env = {**self.env, **self.own_env, **(env or {})}
         with open(self.log_path, "a") as log:
-            self.process = subprocess.Popen(
-                self.command, stderr=log, env={**self.env, **(env or {})}, **options
-            )
+            self.process = subprocess.Popen(self.command, stderr=log, env=env, **options)
         wait_for(lambda: self.log.count("ready:") > starts or self.process.poll() is not None)
         assert self.process.poll() is None, self.log
         return self

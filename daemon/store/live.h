@@ -1,0 +1,9 @@
+/* Stores what processes hold now, and their levels over time, on the writer's thread. */
+#pragma once
+
+#include "daemon/store/items.h"
+#include "daemon/store/resolutions.h"
+
+/* `changes` holds struct live_change. The rows of their processes are already written. */
+void live_write(struct item_writer *items, const struct resolution resolutions[RESOLUTION_COUNT],
+		const struct table *changes);

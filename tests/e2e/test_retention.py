@@ -1,0 +1,238 @@
+"""Expiry by age and by size, on an injected clock."""
+import os
+import signal
+import threading
+
+import pytest
+
+from support import faults, wire
+from support.programs import build, build_id
+from support.traffic import DAY, HOUR, MINUTE, Sender, count, sent_by, stored, totals
+from support.waiting import wait_for
+
+pytestmark = pytest.mark.threaded
+
+MIB = 2**20
+
+
+def start_at_noon(new_daemon, *options):
+    daemon = new_daemon(*options)
+    clock = faults.inject(daemon)
+    clock.set_time_of_day(12 * HOUR)
+    return daemon.start(), clock
+
+
+def limits(daemon):
+    return [since for (since,) in daemon.sql("SELECT complete_since_ms FROM resolutions")]
+
+
+def wait_until_swept(daemon, clock, keep_minutes=6 * HOUR):
+    expected = (clock.now_ms() - keep_minutes) // HOUR * HOUR
+    wait_for(lambda: limits(daemon)[0] >= expected and
+             not count(daemon, "resolutions WHERE swept_before_ms != complete_since_ms"))
+
+
+def test_minutes_go_first_then_hours_then_everything(new_daemon):
+    daemon, clock = start_at_noon(new_daemon)
+    program, added = build("service.c"), build("service.c", "-O0")
+    sender = Sender(daemon, build_id=bytes.fromhex(build_id(program))).connect()
+    sender.module(2, sender.build_id, file=program)
+    sender.store(live=2, ending=wire.GOODBYE, time_ms=clock.now_ms()).close()
+    daemon.ctl("symbols", "add", added)
+    assert len(list(daemon.state_dir.glob("symbols/*/*/*"))) == 2
+
+    for passed, kept in [(6 * HOUR, [0, 1, 2]), (HOUR, [1, 2]), (7 * DAY, [1, 2]), (DAY, [2]),
+                         (357 * DAY, [2]), (DAY, [])]:
+        clock.wait(passed)
+        wait_until_swept(daemon, clock)
+        for table in ("windows", "levels"):
+            assert daemon.sql(f"SELECT DISTINCT resolution FROM {table} ORDER BY 1") == [
+                (resolution,) for resolution in kept]
+        assert totals(daemon) == (sent_by(sender) if kept else (0, 0))
+    for table in ("series", "processes", "live", "contexts", "locations", "frames", "modules"):
+        assert count(daemon, table) == 0, table
+    wait_for(lambda: not list(daemon.state_dir.glob("symbols/*/*")))
+
+
+def test_a_running_process_keeps_its_level_its_stacks_and_its_files(new_daemon):
+    daemon, clock = start_at_noon(new_daemon, "--keep-days", "2d")
+    program = build("service.c")
+    sender = Sender(daemon).connect()
+    sender.module(2, bytes.fromhex(build_id(program)), file=program)
+    for live in (1, 2, 3):
+        sender.store(live=live, time_ms=clock.now_ms())
+        clock.wait(DAY)
+    clock.wait(5 * DAY)
+    wait_until_swept(daemon, clock)
+    assert count(daemon, "windows") == 0 and count(daemon, "levels") == 3
+    yesterday = (clock.now_ms() - DAY) // 1000
+    for filters in ([], ["--until", yesterday]):
+        assert daemon.query(*filters)["total"]["live_bytes"] == 3 * 6
+    daemon.stop()
+    assert len(list(daemon.state_dir.glob("symbols/*/*/*"))) == 1
+
+
+@pytest.mark.parametrize("step", [400 * DAY, -400 * DAY])
+def test_a_clock_step_expires_nothing_and_loses_nothing(new_daemon, step):
+    daemon, clock = start_at_noon(new_daemon)
+    sender = Sender(daemon).connect().store(live=1, time_ms=clock.now_ms())
+    before = limits(daemon)
+    clock.step(step)
+    sender.store(live=2, time_ms=clock.now_ms()).store(live=3, time_ms=clock.now_ms())
+    clock.step(-step)
+    sender.store(live=4, time_ms=clock.now_ms()).store(time_ms=clock.now_ms())
+    assert limits(daemon) == before
+    assert totals(daemon) == sent_by(sender)
+    assert daemon.query()["total"]["live_objects"] == 4 * 3
+    [(reported_ms,)] = daemon.sql("SELECT reported_ms FROM processes")
+    assert abs(reported_ms - clock.now_ms()) < HOUR
+
+
+def test_it_recovers_from_a_clock_that_was_ahead_at_its_start(new_daemon):
+    daemon, clock = start_at_noon(new_daemon)
+    daemon.stop()
+    clock.step(400 * DAY)
+    daemon.start()
+    clock.step(-400 * DAY)
+    sender = Sender(daemon).connect().store(time_ms=clock.now_ms())
+    assert totals(daemon) == sent_by(sender)
+    clock.wait(HOUR)
+    wait_for(lambda: limits(daemon)[0] < clock.now_ms() + 2 * MINUTE)
+    clock.wait(2 * MINUTE)
+    sender.store(time_ms=clock.now_ms())
+    assert totals(daemon) == sent_by(sender) and stored(daemon, 0) == (3, 6)
+
+
+def test_a_senders_clock_moves_only_its_own_data(daemon):
+    ahead = Sender(daemon, service="ahead").connect().store(time_ms=wire.now_ms() + 400 * DAY)
+    assert daemon.sql("SELECT max(start_ms) FROM windows")[0][0] <= wire.now_ms()
+    ahead.store(time_ms=0)
+    assert totals(daemon, "--since", "1h") == sent_by(ahead)
+
+
+def test_a_new_window_size_keeps_the_totals(daemon):
+    sender = Sender(daemon).connect().store()
+    daemon.stop()
+    daemon.command += ["--window", "1s"]
+    daemon.start()
+    sender.connect().store()
+    assert totals(daemon) == totals(daemon, "--since", "10m") == sent_by(sender)
+
+
+def used_bytes(daemon):
+    [(used,)] = daemon.sql("SELECT (page_count - freelist_count) * page_size"
+                           " FROM pragma_page_count, pragma_freelist_count, pragma_page_size")
+    return used
+
+
+def test_at_max_disk_the_finest_and_oldest_rows_go_first(new_daemon):
+    daemon, clock = start_at_noon(new_daemon)
+    sender = Sender(daemon, contexts=500).connect()
+    now_ms = clock.now_ms()
+    for step, times in ((DAY, range(90, 7, -1)), (HOUR, range(60, 6, -1)),
+                        (MINUTE, range(90, 0, -1))):
+        for ago in times:
+            sender.send(sender.numbered(time_ms=now_ms - ago * step))
+    sender.sync()
+
+    def shrink(most):
+        daemon.config.write_text(f"max-disk = {most}")
+        daemon.process.send_signal(signal.SIGHUP)
+        wait_for(lambda: daemon.sql("SELECT page_count * page_size <= ? FROM pragma_page_count,"
+                                    " pragma_page_size", most) == [(1,)])
+        return [stored(daemon, resolution)[0] // 500 for resolution in range(3)]
+
+    everything, whole = sent_by(sender)[0] // 500, used_bytes(daemon)
+    minutes, hours, days = shrink(whole * 9 // 10)
+    assert 0 < minutes < 90 and (hours, days) == (54 + 90, everything)
+    assert daemon.sql("SELECT max(start_ms) FROM windows WHERE resolution = 0") == [
+        (now_ms // MINUTE * MINUTE - MINUTE,)]
+    assert totals(daemon, "--since", (now_ms - 2 * HOUR) // 1000)[0] == 90 * 500
+    minutes, hours, days = shrink(whole * 58 // 100)
+    assert minutes == 0 and 0 < hours < 54 + 90 and days == everything
+    minutes, hours, days = shrink(whole * 3 // 10)
+    assert (minutes, hours) == (0, 0) and 54 + 90 < days < everything
+    assert daemon.counters()["limit_disk"] > 0 and "max-disk" in daemon.log
+
+
+def test_when_today_alone_is_too_much_senders_wait_until_there_is_room(new_daemon):
+    daemon, clock = start_at_noon(new_daemon, "--max-disk", "1MiB")
+    hog = Sender(daemon, contexts=4000, depth=100, service="hog").connect()
+    hog.store(ending=wire.GOODBYE, time_ms=clock.now_ms()).close()
+    sender = Sender(daemon).connect()
+    sender.send(sender.numbered(time_ms=clock.now_ms()))
+    assert "max-disk" in wait_for(lambda: daemon.json("status")["database"]["error"])
+    assert totals(daemon) == sent_by(hog)
+    daemon.ctl("delete", "--service", "hog")
+    assert sender.acknowledged()
+    assert totals(daemon) == sent_by(sender) and not daemon.json("status")["database"]["error"]
+
+
+def directory_bytes(path):
+    return sum(each.stat().st_size for each in path.rglob("*") if each.is_file())
+
+
+@pytest.mark.release_only
+def test_disk_and_memory_level_off_over_ninety_days(new_daemon, work):
+    daemon, clock = start_at_noon(new_daemon, "--keep-days", "30d")
+    program = bytearray(build("service.c").read_bytes())
+    at = program.index(bytes.fromhex(build_id(build("service.c"))))
+    sizes = []
+    for day in range(90):
+        clock.wait(DAY)
+        program[at:at + 20] = build_of_the_day = os.urandom(20)
+        (work / "program").write_bytes(program)
+        for service in ("api", "worker"):
+            sender = Sender(daemon, 100, depth=8, service=service, build_id=build_of_the_day,
+                            started_ms=clock.now_ms() - 3 * HOUR).connect()
+            sender.module(2, build_of_the_day, file=work / "program")
+            for ago in (3, 2, 1):
+                sender.send(sender.numbered(live=ago, time_ms=clock.now_ms() - ago * HOUR))
+            sender.send(sender.numbered(ending=wire.GOODBYE, time_ms=clock.now_ms()))
+            sender.close()
+        daemon.sync()
+        if day in (14, 44, 89):
+            wait_until_swept(daemon, clock)
+            wait_for(lambda: not count(daemon, "locations WHERE pending"))
+            sizes.append((used_bytes(daemon), directory_bytes(daemon.state_dir / "symbols"),
+                          daemon.json("status")["resident_bytes"]))
+    early, middle, late = sizes
+    assert early[0] < 0.8 * middle[0] and early[1] < 0.8 * middle[1]
+    assert late[0] < 1.1 * middle[0] and late[1] < 1.1 * middle[1]
+    assert late[2] < middle[2] + 4 * MIB
+    assert [count(daemon, table) for table in ("series", "processes", "modules", "contexts")] == [
+        2 * 31, 2 * 31, 31, 100 * 31]
+    assert totals(daemon)[0] == 31 * 2 * 4 * 100
+    daemon.stop()
+    assert daemon.database.stat().st_size < 1.3 * middle[0]
+
+
+@pytest.mark.release_only
+def test_the_wal_stays_small_under_overlapping_queries(daemon):
+    sender = Sender(daemon, contexts=4096).connect().store()
+    # A row or two on each page, so that a commit adds much to the log and costs little else.
+    scattered = [sender.record(n, (1, n)) for n in range(1, 4096, 16)]
+    done, answered, sizes = threading.Event(), threading.Semaphore(0), []
+
+    def ask():
+        while not done.is_set() and daemon.http("/v1/query?limit=1").status == 200:
+            answered.release()
+
+    askers = [threading.Thread(target=ask) for _ in range(4)]
+    for asker in askers:
+        asker.start()
+    try:
+        for _ in range(50):
+            sender.report(*scattered)
+            sender.sync()
+            sizes.append(daemon.database.with_name("profiles.db-wal").stat().st_size)
+            # On a slow machine too, a query lasts for only a few commits.
+            while answered.acquire(blocking=False):
+                pass
+            assert answered.acquire(timeout=60)
+    finally:
+        done.set()
+        for asker in askers:
+            asker.join()
+    print(max(sizes) / MIB)
+    assert max(sizes) < 64 * MIB
