@@ -40,10 +40,23 @@ struct stats {
 	int64_t by_class[STATS_CLASS_COUNT];
 };
 
+#define STATS_LARGEST_CLASSED ((size_t)128 << 10)
+
 /* The largest size in a class: steps of 16 bytes up to 256, then four steps for each doubling. */
-static inline int64_t stats_class_size(size_t class)
+static inline int64_t stats_class_size(size_t number)
 {
-	if (class <= 16)
-		return 16 * (int64_t) class;
-	return (int64_t)(4 + class % 4) << (class / 4 + 2);
+	if (number <= 16)
+		return 16 * (int64_t)number;
+	return (int64_t)(4 + number % 4) << (number / 4 + 2);
+}
+
+/* The numbers go on past STATS_CLASS_COUNT for larger sizes. */
+static inline size_t stats_class_of(size_t size)
+{
+	size_t step_bits;
+
+	if (size <= 256)
+		return (size + !size + 15) / 16;
+	step_bits = (size_t)(61 - __builtin_clzl(size - 1));
+	return 4 * step_bits - 11 + ((size - 1) >> step_bits);
 }

@@ -1,7 +1,9 @@
 #include <errno.h>
 #include <stdlib.h>
+#include <sys/socket.h>
 #include <unistd.h>
 
+#include "client/ctl/collect.h"
 #include "client/ctl/installation.h"
 #include "client/ctl/names.h"
 #include "client/ctl/output.h"
@@ -9,14 +11,15 @@
 #include "client/ctl/supervise.h"
 #include "client/runtime/variables.h"
 
-#define RUNTIME_LIBRARY "libmemprofd_rt.so"
-
 static const struct command_option options[] = {
 	{"service", "NAME", "file the profile under this name (default: the program's)", 0},
 	{"label", "K=V", "attach a label; may be repeated", 0},
 	{"sample", "BYTES|all",
-	 "the mean distance between samples (default: 512KiB), or every allocation", 0},
+	 "the mean distance between samples, or every allocation (default: 512KiB; with access counts, all)",
+	 0},
 	{"interval", "DUR", "the time between reports (default: 10s)", 0},
+	{"stats", NULL, "keep the allocator statistics when sampling too", 0},
+	{"spool-dir", "DIR", "leave the last report here if no daemon takes it", 0},
 	{0},
 };
 
@@ -104,40 +107,120 @@ static void pin_runtime_dir(void)
 		setenv(RUNTIME_DIR_VARIABLE, absolute, 1);
 }
 
-static bool look_for_daemon(void)
+static int set_spool_dir(const struct invocation *invocation)
 {
-	struct problem problem;
-	int fd = socket_connect(INGEST_SOCKET, SECOND_MS, &problem);
+	const char *given = invocation_option(invocation, "spool-dir");
+	const char *directory = given ? given : getenv(SPOOL_DIR_VARIABLE);
+	char absolute[PATH_MAX], inside[PATH_MAX + 2];
 
-	if (fd >= 0)
-		return close(fd) == 0;
-	warn("the profile is lost unless a daemon starts before the program ends");
-	fail_with(EXIT_FAILED, &problem);
-	return false;
+	if (!given && (!directory || !directory[0]))
+		return EXIT_DONE;
+	if (realpath(directory, absolute) && sprintf(inside, "%s/.", absolute) > 0 &&
+	    access(inside, W_OK) == 0)
+		return setenv(SPOOL_DIR_VARIABLE, absolute, 1) == 0 ? EXIT_DONE
+								    : fail("out of memory");
+	return fail_usage(invocation->command, "cannot write to the spool directory '%s': %s",
+			  directory, strerror(errno));
 }
 
-static int run_program(struct invocation *invocation)
+static int set_variables(const struct invocation *invocation)
 {
-	struct problem problem;
-	bool had_daemon;
 	int status;
 
-	if (!invocation->operand_count)
-		return fail_usage(invocation->command, "no command to run");
+	if (invocation_option(invocation, "stats"))
+		setenv(STATS_VARIABLE, "1", 1);
+	pin_runtime_dir();
 	if ((status = set_names(invocation)) ||
 	    (status = set_checked(invocation, "sample", SAMPLE_VARIABLE, parse_sample,
 				  SAMPLE_FORMS)) ||
 	    (status = set_checked(invocation, "interval", INTERVAL_VARIABLE, parse_interval,
 				  INTERVAL_FORMS)) ||
-	    (status = preload_runtime()))
+	    (status = set_checked(invocation, "", STATS_VARIABLE, parse_switch, SWITCH_FORMS)))
 		return status;
-	pin_runtime_dir();
-	had_daemon = look_for_daemon();
-	if ((status = supervise(invocation->operands)) < 0)
+	return set_spool_dir(invocation);
+}
+
+static bool look_for_daemon(void)
+{
+	const char *spool = getenv(SPOOL_DIR_VARIABLE);
+	struct problem problem;
+	int fd = socket_connect(INGEST_SOCKET, SECOND_MS, &problem);
+
+	if (fd >= 0)
+		return close(fd) == 0;
+	if (spool && spool[0])
+		warn("the profile waits in %s until a daemon reads that directory", spool);
+	else
+		warn("the profile is lost unless a daemon starts before the program ends");
+	fail_with(EXIT_FAILED, &problem);
+	return false;
+}
+
+/* Connecting waits a moment for a daemon that is starting, which would only delay the exit. */
+static bool daemon_has_appeared(void)
+{
+	struct places places;
+
+	if (!places_find(&places, NULL, INGEST_SOCKET))
+		return false;
+	for (size_t i = 0; i < places.count; i++) {
+		int fd = socket(AF_UNIX, SOCK_STREAM | SOCK_NONBLOCK, 0);
+		bool answers = connect(fd, (const void *)&places.addresses[i],
+				       sizeof places.addresses[i]) == 0;
+
+		close(fd);
+		if (answers)
+			return true;
+	}
+	return false;
+}
+
+static int pass_on(const struct invocation *invocation, int wait_status)
+{
+	if (wait_status < 0)
 		return fail("cannot start %s: %s", invocation->operands[0], strerror(errno));
-	if (socket_sync(&problem) < 0 && had_daemon)
+	return supervise_mimic(wait_status);
+}
+
+static int run_with_runtime(const struct invocation *invocation, bool preload)
+{
+	struct problem problem;
+	bool had_daemon;
+	int status;
+
+	if (preload && (status = preload_runtime()))
+		return status;
+	had_daemon = look_for_daemon();
+	status = supervise(invocation->operands);
+	if (status >= 0 && (had_daemon || daemon_has_appeared()) && socket_sync(&problem) < 0)
 		fail_with(EXIT_FAILED, &problem);
-	return supervise_mimic(status);
+	return pass_on(invocation, status);
+}
+
+static int run_program(struct invocation *invocation)
+{
+	struct problem problem;
+	struct binary binary;
+	int status;
+
+	if (!invocation->operand_count)
+		return fail_usage(invocation->command, "no command to run");
+	if ((status = set_variables(invocation)))
+		return status;
+	/* What cannot be read may still run; if not, exec says why. */
+	if (binary_open(&binary, invocation->operands[0], &problem))
+		binary_close(&binary);
+	if (binary.obstacle) {
+		binary_describe_obstacle(&binary, &problem);
+		warn("%s", problem.cause);
+		fprintf(stderr, "hint: %s\n", problem.hint);
+	}
+	if (binary.obstacle == OBSTACLE_LLVM_RUNTIME)
+		return pass_on(invocation, collect_at_exit(invocation, &binary));
+	/* ASan refuses to start behind a preloaded library, and a foreign loader complains of it.
+	 */
+	return run_with_runtime(invocation, binary.obstacle != OBSTACLE_SANITIZER &&
+						    binary.obstacle != OBSTACLE_FOREIGN);
 }
 
 COMMAND(run) = {
@@ -148,7 +231,8 @@ COMMAND(run) = {
 	.description =
 		"Runs an unmodified program, and the programs that it starts, with the profiler\n"
 		"preloaded. Passes on its exit status and signals. Ends once the daemon has\n"
-		"stored the profile, so the next query sees it.",
+		"stored the profile, so the next query sees it. Of a program that is linked with\n"
+		"LLVM's runtime, it imports the profile at exit instead.",
 	.example =
 		"memprofctl run --service db --label env=test -- sqlite3 :memory: < workload.sql",
 	.options = options,

@@ -1,6 +1,7 @@
 #include "client/ctl/supervise.h"
 
 #include <errno.h>
+#include <fcntl.h>
 #include <signal.h>
 #include <sys/prctl.h>
 #include <sys/resource.h>
@@ -40,6 +41,18 @@ static bool came_to_both(const siginfo_t *signal, pid_t child)
 	return signal->si_code == SI_KERNEL && !hangup_to_leader && getpgid(child) == getpgrp();
 }
 
+/* Keeps the number taken, so that nothing that we open later gets it. */
+static void let_go(int fd)
+{
+	int null = open("/dev/null", O_RDWR);
+
+	if (null != fd) {
+		close(fd);
+		dup2(null, fd);
+		close(null);
+	}
+}
+
 int supervise(char **command)
 {
 	struct sigaction reap = {.sa_handler = SIG_DFL}, inherited;
@@ -58,8 +71,8 @@ int supervise(char **command)
 		become(command, parent);
 	}
 	/* Whoever reads from the command, or writes to it, must see it close its end. */
-	close(STDIN_FILENO);
-	close(STDOUT_FILENO);
+	let_go(STDIN_FILENO);
+	let_go(STDOUT_FILENO);
 	while (waitpid(child, &status, WNOHANG) == 0) {
 		siginfo_t signal;
 

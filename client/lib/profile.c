@@ -167,6 +167,17 @@ static int report(struct memprofd *profile, enum wire_ending ending)
 	return stream_end_report(&profile->stream, &status) ? rc : -ENOMEM;
 }
 
+/* A thread that was cancelled in a socket call would keep the lock for ever. */
+static void pump(struct stream *stream)
+{
+	int saved_errno = errno, cancel;
+
+	pthread_setcancelstate(PTHREAD_CANCEL_DISABLE, &cancel);
+	stream_pump(stream);
+	pthread_setcancelstate(cancel, NULL);
+	errno = saved_errno;
+}
+
 int profile_unlock(struct memprofd *profile, int result)
 {
 	struct stream *stream = &profile->stream;
@@ -174,27 +185,36 @@ int profile_unlock(struct memprofd *profile, int result)
 	bool due = now_ms >= profile->next_report_ms;
 
 	if ((due || stream->queue.size) && now_ms >= profile->next_pump_ms) {
-		int saved_errno = errno;
-
 		profile->next_pump_ms = now_ms + PUMP_EVERY_MS;
 		if (profile->pid == getpid()) {
 			if (due && !stream_is_full(stream))
 				report(profile, WIRE_RUNNING);
-			stream_pump(stream);
+			pump(stream);
 		}
-		errno = saved_errno;
 	}
 	pthread_mutex_unlock(&profile->lock);
 	return result;
 }
 
-static int wait_until_stored(struct stream *stream, int64_t deadline_ms)
+/* Gives up the lock while it waits, so that other threads can go on recording. */
+static int wait_until_stored(struct memprofd *profile, int64_t deadline_ms)
 {
-	int64_t left_ms = deadline_ms - monotonic_ms();
+	struct stream *stream = &profile->stream;
+	int64_t number = stream->last_number;
 
-	if (stream_wait(stream, STREAM_ACKNOWLEDGED, left_ms, left_ms))
-		return 0;
-	return stream->error == EPROTO ? -EPROTO : -ETIMEDOUT;
+	for (pump(stream); stream->acknowledged < number; pump(stream)) {
+		struct pollfd wanted = stream_events(stream);
+		int64_t left_ms = deadline_ms - monotonic_ms();
+
+		if (stream->error == EPROTO)
+			return -EPROTO;
+		if (left_ms <= 0)
+			return -ETIMEDOUT;
+		pthread_mutex_unlock(&profile->lock);
+		poll(&wanted, 1, (int)MIN(left_ms, PUMP_EVERY_MS));
+		pthread_mutex_lock(&profile->lock);
+	}
+	return 0;
 }
 
 static int deliver(struct memprofd *profile, enum wire_ending ending, uint32_t timeout_ms)
@@ -205,10 +225,12 @@ static int deliver(struct memprofd *profile, enum wire_ending ending, uint32_t t
 	if (profile->pid != getpid())
 		return -ECHILD;
 	pthread_mutex_lock(&profile->lock);
+	if (profile->stream.error != EPROTO)
+		profile->stream.retry_ms = 0;
 	if (ending == WIRE_RUNNING && stream_is_full(&profile->stream))
-		rc = wait_until_stored(&profile->stream, deadline_ms);
+		rc = wait_until_stored(profile, deadline_ms);
 	if (rc == 0 && (rc = report(profile, ending)) == 0)
-		rc = wait_until_stored(&profile->stream, deadline_ms);
+		rc = wait_until_stored(profile, deadline_ms);
 	pthread_mutex_unlock(&profile->lock);
 	return rc;
 }

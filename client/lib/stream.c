@@ -130,9 +130,3 @@ bool stream_end_report(struct stream *stream, const struct wire_status *status)
 	close_batch(stream);
 	return whole;
 }
-
-bool stream_has_reached(const struct stream *stream, enum stream_goal goal)
-{
-	return stream->acknowledged >= stream->last_number ||
-	       (goal == STREAM_SENT && stream->queue_sent == stream->queue.size);
-}

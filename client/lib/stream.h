@@ -4,6 +4,8 @@
  */
 #pragma once
 
+#include <poll.h>
+
 #include "client/lib/own_fd.h"
 #include "proto/places.h"
 #include "proto/wire.h"
@@ -40,6 +42,7 @@ struct stream {
 
 enum stream_goal {
 	STREAM_SENT,
+	STREAM_READ, /* by the daemon, which is therefore alive */
 	STREAM_ACKNOWLEDGED,
 };
 
@@ -70,6 +73,9 @@ bool stream_has_reached(const struct stream *stream, enum stream_goal goal);
 
 /* Connects, reads and writes as far as that is possible at once. Not within a report. */
 void stream_pump(struct stream *stream);
+
+/* What to wait for before the next pump. Without a connection, the descriptor is -1. */
+struct pollfd stream_events(const struct stream *stream);
 
 /* Pumps until the goal, or until nothing has moved for `stall_ms`, or for `limit_ms` in all. */
 bool stream_wait(struct stream *stream, enum stream_goal goal, int64_t stall_ms, int64_t limit_ms);

@@ -1,7 +1,8 @@
 /* A stream's connection to the daemon. */
 #include <errno.h>
-#include <poll.h>
+#include <linux/sockios.h>
 #include <stdio.h>
+#include <sys/ioctl.h>
 #include <sys/socket.h>
 
 #include "client/lib/stream_internal.h"
@@ -10,6 +11,8 @@
 
 #define RETRY_MS 25
 #define RETRY_AFTER_REFUSAL_MS (10 * SECOND_MS)
+/* What fits in the socket reaches a busy daemon even after the process has gone. */
+#define SOCKET_BUFFER_BYTES (1 << 20)
 #define READ_BYTES 1024
 #define KEPT_QUEUE_BYTES ((size_t)64 << 10)
 
@@ -40,6 +43,7 @@ static void try_to_connect(struct stream *stream)
 		const struct sockaddr_un *address = &stream->places.addresses[i];
 		int fd = socket(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC | SOCK_NONBLOCK, 0);
 
+		setsockopt(fd, SOL_SOCKET, SO_SNDBUF, &(int){SOCKET_BUFFER_BYTES}, sizeof(int));
 		stream->socket = own_fd_adopt(fd, stream->descriptor_floor);
 		if (stream->socket.held &&
 		    connect(stream->socket.number, (const void *)address, sizeof *address) == 0)
@@ -229,13 +233,32 @@ void stream_pump(struct stream *stream)
 	drop_acknowledged(stream);
 }
 
+bool stream_has_reached(const struct stream *stream, enum stream_goal goal)
+{
+	int unread;
+
+	if (stream->acknowledged >= stream->last_number)
+		return true;
+	if (goal == STREAM_ACKNOWLEDGED || stream->queue_sent < stream->queue.size)
+		return false;
+	return goal == STREAM_SENT ||
+	       (ioctl(stream->socket.number, SIOCOUTQ, &unread) == 0 && !unread);
+}
+
+struct pollfd stream_events(const struct stream *stream)
+{
+	return (struct pollfd){stream->socket.held ? stream->socket.number : -1,
+			       stream_has_reached(stream, STREAM_SENT) ? POLLIN : POLLIN | POLLOUT,
+			       0};
+}
+
 bool stream_wait(struct stream *stream, enum stream_goal goal, int64_t stall_ms, int64_t limit_ms)
 {
 	int64_t start_ms = monotonic_ms(), moved_ms = start_ms;
 
 	for (;;) {
 		uint64_t progress = stream->progress;
-		struct pollfd wanted = {.fd = -1, .events = POLLIN};
+		struct pollfd wanted;
 		int64_t now_ms, left_ms;
 
 		stream_pump(stream);
@@ -247,12 +270,11 @@ bool stream_wait(struct stream *stream, enum stream_goal goal, int64_t stall_ms,
 		left_ms = MIN(stall_ms - (now_ms - moved_ms), limit_ms - (now_ms - start_ms));
 		if (left_ms <= 0 || stream->error == EPROTO)
 			return false;
-		if (stream->socket.held)
-			wanted.fd = stream->socket.number;
-		else
+		wanted = stream_events(stream);
+		if (wanted.fd < 0)
 			left_ms = MIN(left_ms, RETRY_MS);
-		if (!stream_has_reached(stream, STREAM_SENT))
-			wanted.events |= POLLOUT;
+		else if (goal == STREAM_READ && wanted.events == POLLIN)
+			left_ms = 1; /* no event says that the daemon has read */
 		poll(&wanted, 1, (int)MIN(left_ms, INT_MAX));
 	}
 }

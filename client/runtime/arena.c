@@ -1,10 +1,9 @@
 #include "client/runtime/arena.h"
 
-#include <pthread.h>
 #include <string.h>
 #include <sys/mman.h>
 
-#include "client/runtime/runtime.h"
+#include "client/runtime/lock.h"
 
 #define GRAIN ((size_t)64)
 #define LARGEST_SMALL ((size_t)8192)
@@ -15,7 +14,7 @@ struct free_block {
 };
 
 static struct WIPED_ON_FORK {
-	pthread_mutex_t lock;
+	struct lock lock;
 	char *unused;
 	size_t unused_bytes;
 	struct free_block *free_lists[LARGEST_SMALL / GRAIN + 1];
@@ -28,6 +27,7 @@ void arena_init(void)
 
 static void *map_pages(size_t size)
 {
+	KEEP_ERRNO;
 	void *pages = mmap(NULL, size, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
 
 	if (pages == MAP_FAILED)
@@ -48,7 +48,7 @@ static void *take(size_t size)
 	if (size > LARGEST_SMALL)
 		return map_pages(size);
 	size = grains(size) * GRAIN;
-	pthread_mutex_lock(&arena.lock);
+	lock_take(&arena.lock);
 	if ((block = arena.free_lists[grains(size)])) {
 		arena.free_lists[grains(size)] = block->next;
 	} else {
@@ -57,11 +57,11 @@ static void *take(size_t size)
 			arena.unused_bytes = arena.unused ? CHUNK_BYTES : 0;
 		}
 		if ((block = (void *)arena.unused)) {
-			arena.unused += size;
 			arena.unused_bytes -= size;
+			arena.unused += size;
 		}
 	}
-	pthread_mutex_unlock(&arena.lock);
+	lock_release(&arena.lock);
 	return block;
 }
 
@@ -71,10 +71,10 @@ static void give_back(struct free_block *block, size_t size)
 		munmap(block, size);
 		return;
 	}
-	pthread_mutex_lock(&arena.lock);
+	lock_take(&arena.lock);
 	block->next = arena.free_lists[grains(size)];
 	arena.free_lists[grains(size)] = block;
-	pthread_mutex_unlock(&arena.lock);
+	lock_release(&arena.lock);
 }
 
 void *memory_resize(void *block, size_t size, size_t new_size)

@@ -2,9 +2,8 @@
 
 #include <sched.h>
 
+#include "client/runtime/age.h"
 #include "client/runtime/arena.h"
-#include "client/runtime/settings.h"
-#include "proto/util/clock.h"
 
 #define SHARDS 256
 #define CELLS_PER_LINE 64
@@ -12,7 +11,6 @@
 /* With a load of 3/4 in each of the shards, about 100 million blocks. */
 #define LARGEST_SHARD (1U << 19)
 #define SET_ASIDE ((uintptr_t)1 << 63)
-#define NO_CPU 0xffff
 
 struct block {
 	uintptr_t address; /* 0: a free slot */
@@ -26,7 +24,7 @@ struct block {
 
 /* An open-addressing table. Its lock also covers its cells of the filter. */
 struct CACHE_LINE_ALIGNED shard {
-	pthread_mutex_t lock;
+	struct lock lock;
 	struct block *slots;
 	uint32_t capacity, count;
 	unsigned side;
@@ -49,7 +47,7 @@ static struct shard *lock_shard(uintptr_t address)
 {
 	struct shard *shard = &blocks.shards[blocks_cell(address) / CELLS_PER_LINE % SHARDS];
 
-	pthread_mutex_lock(&shard->lock);
+	lock_take(&shard->lock);
 	return shard;
 }
 
@@ -78,23 +76,26 @@ static struct block *find(const struct shard *shard, uintptr_t address)
 
 static bool resize(struct shard *shard, uint32_t capacity)
 {
+	struct shard resized = {.slots = arena_zeroed(capacity * sizeof(struct block)),
+				.capacity = capacity};
 	struct block *old = shard->slots;
-	struct block *slots = arena_zeroed(capacity * sizeof *slots);
 	uint32_t old_capacity = shard->capacity;
 
-	if (!slots)
+	if (!resized.slots)
 		return false;
-	shard->slots = slots;
-	shard->capacity = capacity;
 	for (uint32_t i = 0; i < old_capacity; i++) {
-		uint32_t slot = home_slot(shard, old[i].address);
+		uint32_t slot = home_slot(&resized, old[i].address);
 
 		if (!old[i].address)
 			continue;
-		while (slots[slot].address)
+		while (resized.slots[slot].address)
 			slot = (slot + 1) & (capacity - 1);
-		slots[slot] = old[i];
+		resized.slots[slot] = old[i];
 	}
+	/* In this order, a growing table is readable wherever a signal ends the process. */
+	shard->slots = resized.slots;
+	atomic_signal_fence(memory_order_seq_cst);
+	shard->capacity = capacity;
 	memory_free(old, old_capacity * sizeof *old);
 	return true;
 }
@@ -146,33 +147,24 @@ static void erase(struct shard *shard, struct block *block)
 	shard->slots[hole].address = 0;
 }
 
-static int64_t process_age_ms(void)
+static struct ended_block end_now(const struct block *block, int64_t now_ms, int cpu)
 {
-	return monotonic_ms() - this_process.started_ms;
-}
-
-static struct mib_block measure(const struct block *block, int64_t now_ms, int cpu)
-{
-	return (struct mib_block){
-		.size = (int64_t)block->size,
+	return (struct ended_block){
+		.address = (const void *)(block->address & ~SET_ASIDE),
+		.size = block->size,
 		.weight = block->weight,
-		.alloc_ms = (int64_t)block->born_ms,
-		.dealloc_ms = now_ms,
-		.alloc_cpu = block->cpu == NO_CPU ? UNKNOWN : (int64_t)block->cpu,
-		.dealloc_cpu = cpu,
-		.accesses = UNKNOWN,
-		.sampled = settings.hello.schema.sample_bytes,
+		.born_ms = (int64_t)block->born_ms,
+		.ended_ms = now_ms,
+		.born_cpu = block->cpu,
+		.ended_cpu = (uint16_t)cpu,
 	};
 }
 
 static void count_as_freed(const struct shard *shard, const struct block *block)
 {
-	struct context *context = contexts_get(block->context);
-	struct mib_block measured = measure(block, process_age_ms(), sched_getcpu());
+	struct ended_block ended = end_now(block, process_age_ms(), sched_getcpu());
 
-	pthread_mutex_lock(&context->lock);
-	mib_add_block(&context->sides[shard->side].freed, &context->chain, &measured);
-	pthread_mutex_unlock(&context->lock);
+	context_count_freed(contexts_get(block->context), shard->side, &ended);
 }
 
 bool blocks_add(const void *address, size_t size, uint32_t weight, struct context *context)
@@ -189,11 +181,9 @@ bool blocks_add(const void *address, size_t size, uint32_t weight, struct contex
 		block->weight = weight;
 		block->born_ms = (uint64_t)process_age_ms() & (((uint64_t)1 << 47) - 1);
 		block->cpu = (uint16_t)sched_getcpu();
-		pthread_mutex_lock(&context->lock);
-		tally_add_block(&context->sides[shard->side].allocated, (int64_t)size, weight);
-		pthread_mutex_unlock(&context->lock);
+		context_count_allocated(context, shard->side, size, weight);
 	}
-	pthread_mutex_unlock(&shard->lock);
+	lock_release(&shard->lock);
 	return block;
 }
 
@@ -208,7 +198,7 @@ static void remove_key(uintptr_t key)
 			count_as_freed(shard, block);
 		erase(shard, block);
 	}
-	pthread_mutex_unlock(&shard->lock);
+	lock_release(&shard->lock);
 	if (UNLIKELY(watched))
 		modules_unloaded((const void *)key);
 }
@@ -226,7 +216,7 @@ static bool rename_key(uintptr_t key, uintptr_t new_key)
 
 	if (block)
 		block->address = new_key;
-	pthread_mutex_unlock(&shard->lock);
+	lock_release(&shard->lock);
 	return block;
 }
 
@@ -250,55 +240,45 @@ bool blocks_watch(const void *link_map)
 
 	if (block)
 		block->watched = true;
-	pthread_mutex_unlock(&shard->lock);
+	lock_release(&shard->lock);
 	return block;
 }
 
-static void count_as_held(const struct block *block, int64_t now_ms, int cpu)
-{
-	struct context *context = contexts_get(block->context);
-	struct mib_block measured = measure(block, now_ms, cpu);
-
-	/* The live blocks follow the freed ones, as they would at exit. */
-	if (!context->live.count) {
-		pthread_mutex_lock(&context->lock);
-		context->held_chain = context->chain;
-		pthread_mutex_unlock(&context->lock);
-	}
-	tally_add_block(&context->live, measured.size, measured.weight);
-	mib_add_block(&context->held, &context->held_chain, &measured);
-}
-
-static void count_all_as_held(const struct block *slots, uint32_t capacity)
+static void count_as_held(const struct block *slots, uint32_t capacity)
 {
 	int64_t now_ms = process_age_ms();
 	int cpu = sched_getcpu();
 
-	for (uint32_t i = 0; i < capacity; i++)
-		if (slots[i].address && slots[i].context)
-			count_as_held(&slots[i], now_ms, cpu);
+	for (uint32_t i = 0; i < capacity; i++) {
+		if (slots[i].address && slots[i].context) {
+			struct ended_block ended = end_now(&slots[i], now_ms, cpu);
+
+			context_count_held(contexts_get(slots[i].context), &ended);
+		}
+	}
 }
 
-int blocks_survey(void)
+static void survey_shard(struct shard *shard, unsigned side)
 {
-	unsigned side = blocks.shards[0].side;
+	uint32_t capacity;
 
-	for (struct shard *shard = blocks.shards; shard < blocks.shards + SHARDS; shard++) {
-		uint32_t capacity;
+	lock_take(&shard->lock);
+	shard->side = !side;
+	if (shard->capacity > 16 * SMALLEST_SHARD && shard->count < shard->capacity / 16)
+		resize(shard, shard->capacity / 4);
+	capacity = shard->count ? shard->capacity : 0;
+	buf_truncate(&blocks.copy, 0);
+	buf_put(&blocks.copy, shard->slots, capacity * sizeof(struct block));
+	if (blocks.copy.failed)
+		count_as_held(shard->slots, capacity);
+	lock_release(&shard->lock);
+	if (capacity && !blocks.copy.failed)
+		count_as_held(BUF_ITEMS(&blocks.copy, struct block), capacity);
+}
 
-		pthread_mutex_lock(&shard->lock);
-		shard->side = !side;
-		if (shard->capacity > 16 * SMALLEST_SHARD && shard->count < shard->capacity / 16)
-			resize(shard, shard->capacity / 4);
-		capacity = shard->count ? shard->capacity : 0;
-		buf_truncate(&blocks.copy, 0);
-		buf_put(&blocks.copy, shard->slots, capacity * sizeof(struct block));
-		if (blocks.copy.failed)
-			count_all_as_held(shard->slots, capacity);
-		pthread_mutex_unlock(&shard->lock);
-		if (capacity && !blocks.copy.failed)
-			count_all_as_held(BUF_ITEMS(&blocks.copy, struct block), capacity);
-	}
+void blocks_survey(unsigned side)
+{
+	for (size_t i = 0; i < SHARDS; i++)
+		survey_shard(&blocks.shards[i], side);
 	buf_free(&blocks.copy);
-	return (int)side;
 }

@@ -1,4 +1,4 @@
-/* The tracked blocks that are live, by address. */
+/* The live blocks of the allocator underneath that are tracked, by address. */
 #pragma once
 
 #include <stdatomic.h>
@@ -13,7 +13,7 @@ struct WIPED_ON_FORK block_filter {
 	_Atomic uint8_t cells[1 << FILTER_BITS];
 };
 
-extern struct block_filter block_filter __attribute__((visibility("hidden")));
+extern struct block_filter block_filter HIDDEN;
 
 /* Neighbouring blocks get neighbouring cells, which share a cache line. */
 static ALWAYS_INLINE size_t blocks_cell(uintptr_t address)
@@ -48,8 +48,7 @@ void blocks_settle(const void *address, bool freed);
 bool blocks_watch(const void *link_map);
 
 /*
- * Measures every live block into its context's `live` and `held`, and returns the side that holds
- * the activity up to that measurement; every block is in exactly one of `held` and a `freed`.
- * It holds each lock for one copy of a small part of the table.
+ * Measures every live block into its context, and sends later activity to the other side, so that
+ * each block is either held or freed. It holds each lock for one copy of a small part of the table.
  */
-int blocks_survey(void);
+void blocks_survey(unsigned side);

@@ -3,26 +3,43 @@
 #include <dlfcn.h>
 #include <errno.h>
 #include <fcntl.h>
+#include <grp.h>
+#include <linux/capability.h>
 #include <sched.h>
 #include <stdarg.h>
 #include <stdlib.h>
+#include <sys/syscall.h>
 #include <unistd.h>
 
 #include "client/runtime/reporter.h"
 #include "client/runtime/runtime.h"
 
+/* X(name, parameters, arguments) */
+#define CHANGING_IDS(X)                                                                    \
+	X(setuid, (uid_t user), (user))                                                    \
+	X(setgid, (gid_t group), (group))                                                  \
+	X(seteuid, (uid_t user), (user))                                                   \
+	X(setegid, (gid_t group), (group))                                                 \
+	X(setreuid, (uid_t real, uid_t effective), (real, effective))                      \
+	X(setregid, (gid_t real, gid_t effective), (real, effective))                      \
+	X(setresuid, (uid_t real, uid_t effective, uid_t saved), (real, effective, saved)) \
+	X(setresgid, (gid_t real, gid_t effective, gid_t saved), (real, effective, saved)) \
+	X(setgroups, (size_t count, const gid_t *groups), (count, groups))                 \
+	X(initgroups, (const char *user, gid_t group), (user, group))
+
 #define PASSED_ON(X) \
-	X(_exit) X(daemon) X(execve) X(execveat) X(execvpe) X(fexecve) X(setns) X(unshare)
+	X(_exit)     \
+	X(daemon) X(execve) X(execveat) X(execvpe) X(fexecve) X(setns) X(unshare) CHANGING_IDS(X)
 
 static struct {
-#define X(name) __typeof__(name) *name;
+#define X(name, ...) __typeof__(name) *name;
 	PASSED_ON(X)
 #undef X
 } next;
 
 void lifecycle_resolve(void)
 {
-#define X(name) next.name = dlsym(RTLD_NEXT, #name);
+#define X(name, ...) next.name = dlsym(RTLD_NEXT, #name);
 	PASSED_ON(X)
 #undef X
 }
@@ -169,3 +186,28 @@ EXPORT int setns(int fd, int kind)
 {
 	return WITHOUT_REPORTER(NEXT(setns)(fd, kind));
 }
+
+/* UNKNOWN if the thread is gone. */
+static int64_t capabilities_of(pid_t thread)
+{
+	KEEP_ERRNO;
+	struct __user_cap_header_struct header = {_LINUX_CAPABILITY_VERSION_3, thread};
+	struct __user_cap_data_struct sets[_LINUX_CAPABILITY_U32S_3];
+
+	return syscall(SYS_capget, &header, sets) < 0 ? UNKNOWN : sets[0].effective;
+}
+
+/*
+ * glibc repeats a change of ids on every thread, and aborts unless all have the same result. Ours
+ * would not, once the program has changed the capabilities of what it takes for its only thread.
+ */
+#define X(name, parameters, arguments)                                           \
+	EXPORT int name parameters                                               \
+	{                                                                        \
+		pid_t reporter = reporter_thread_id();                           \
+		if (reporter && capabilities_of(reporter) == capabilities_of(0)) \
+			return NEXT(name) arguments;                             \
+		return WITHOUT_REPORTER(NEXT(name) arguments);                   \
+	}
+CHANGING_IDS(X)
+#undef X

@@ -1,153 +1,125 @@
-/* The C allocation functions. */
+/* The C allocation functions. Most calls go straight on; track.c has the others. */
 #include <dlfcn.h>
-#include <errno.h>
 #include <malloc.h>
 #include <stdlib.h>
 
-#include "client/runtime/allocator.h"
+#include "client/runtime/counting/heap_blocks.h"
 #include "client/runtime/track.h"
 
-/* The functions that return a block: X(name, parameters, arguments). */
-#define ALLOCATING(X)                                                        \
-	X(malloc, (size_t size), (size))                                     \
-	X(calloc, (size_t count, size_t size), (count, size))                \
-	X(realloc, (void *block, size_t size), (block, size))                \
-	X(aligned_alloc, (size_t alignment, size_t size), (alignment, size)) \
-	X(memalign, (size_t alignment, size_t size), (alignment, size))      \
-	X(valloc, (size_t size), (size))                                     \
-	X(pvalloc, (size_t size), (size))
+/* The frame must outlast the call, which the compiler would turn into a jump. */
+#define FROM_THIS_FRAME(function, ...)                                            \
+	({                                                                        \
+		void *block_ = function(__VA_ARGS__, __builtin_frame_address(0)); \
+		__asm__ volatile("" : "+r"(block_));                              \
+		block_;                                                           \
+	})
 
-/* glibc 2.34 and later allocate in dlsym only when it fails, and libc has all of these. */
-COLD void allocator_resolve(void)
+/* Reached by a jump, so that the stack starts in the program. */
+static NOINLINE void *due_malloc(size_t size)
 {
-	int saved_errno = errno;
-
-	next_allocator.free = dlsym(RTLD_NEXT, "free");
-	next_allocator.posix_memalign = dlsym(RTLD_NEXT, "posix_memalign");
-#define X(name, parameters, arguments) next_allocator.name = dlsym(RTLD_NEXT, #name);
-	ALLOCATING(X)
-#undef X
-	errno = saved_errno;
+	return FROM_THIS_FRAME(track_allocate, CALL_MALLOC, size, 0);
 }
 
-#define X(name, parameters, arguments)                \
-	static COLD void *first_##name parameters     \
-	{                                             \
-		allocator_resolve();                  \
-		return next_allocator.name arguments; \
-	}
-ALLOCATING(X)
-#undef X
-
-static COLD int first_posix_memalign(void **block, size_t alignment, size_t size)
+static NOINLINE void *due_allocation(enum allocation_call call, size_t size, size_t alignment)
 {
-	allocator_resolve();
-	return next_allocator.posix_memalign(block, alignment, size);
+	return FROM_THIS_FRAME(track_allocate, call, size, alignment);
 }
 
-static COLD void first_free(void *block)
+static NOINLINE void *due_realloc(void *block, size_t size)
 {
-	/* dlsym itself frees the message of an earlier failure. */
-	static __thread __attribute__((tls_model("initial-exec"))) volatile bool resolving;
-
-	if (resolving || !block)
-		return;
-	resolving = true;
-	allocator_resolve();
-	next_allocator.free(block);
+	return FROM_THIS_FRAME(track_reallocate, block, size);
 }
 
-struct allocator next_allocator = {
-#define X(name, parameters, arguments) .name = first_##name,
-	ALLOCATING(X)
-#undef X
-		.posix_memalign = first_posix_memalign,
-	.free = first_free,
-};
-
-static NOINLINE void *sampled_malloc(size_t size)
-{
-	return SAMPLED(size, next_allocator.malloc(size));
-}
+#define ALLOCATE(call, size, alignment, pass_on) \
+	(track_is_due(size) ? due_allocation(call, size, alignment) : UNTRACKED(pass_on))
 
 void *tracked_malloc(size_t size)
 {
-	return track_is_due(size) ? sampled_malloc(size) : next_allocator.malloc(size);
-}
-
-static NOINLINE void sampled_free(void *block)
-{
-	track_free(block);
-	next_allocator.free(block);
+	return track_is_due(size) ? due_malloc(size) : next_allocator.malloc(size);
 }
 
 void tracked_free(void *block)
 {
 	if (UNLIKELY(blocks_may_hold(block)))
-		sampled_free(block);
+		track_free(block);
 	else
-		next_allocator.free(block);
+		next_allocator.free_unsampled(block);
+}
+
+void *tracked_memalign(size_t alignment, size_t size)
+{
+	return ALLOCATE(CALL_MEMALIGN, size, alignment, next_allocator.memalign(alignment, size));
 }
 
 EXPORT void *malloc(size_t size) __attribute__((alias("tracked_malloc")));
 EXPORT void free(void *block) __attribute__((alias("tracked_free")));
+EXPORT void *memalign(size_t alignment, size_t size) __attribute__((alias("tracked_memalign")));
 
 EXPORT void *calloc(size_t count, size_t size)
 {
-	return TRACKED(count * size, next_allocator.calloc(count, size));
-}
+	size_t bytes;
 
-/* A realloc is a free and a new allocation, even where the block stays in place. */
-static ALWAYS_INLINE void *reallocate(void *block, size_t size, bool set_aside)
-{
-	void *moved = next_allocator.realloc(block, size);
-
-	if (set_aside)
-		track_settle(block, moved || !size);
-	return moved;
+	if (__builtin_mul_overflow(count, size, &bytes))
+		return next_allocator.calloc(count, size);
+	return ALLOCATE(CALL_CALLOC, bytes, 0, next_allocator.calloc(count, size));
 }
 
 EXPORT void *realloc(void *block, size_t size)
 {
-	bool set_aside = UNLIKELY(blocks_may_hold(block)) && track_set_aside(block);
-
-	return TRACKED(size, reallocate(block, size, set_aside));
+	if (track_is_due(size))
+		return due_realloc(block, size);
+	if (LIKELY(!blocks_may_hold(block)))
+		return UNTRACKED(next_allocator.realloc(block, size));
+	track_draw_anew();
+	return due_realloc(block, size);
 }
 
+/* A program with an allocator of its own may still leave this one to libc, and so to us. */
 EXPORT void *reallocarray(void *block, size_t count, size_t size)
 {
+	static _Atomic(__typeof__(realloc) *) programs_realloc;
+
 	if (__builtin_mul_overflow(count, size, &size)) {
 		errno = ENOMEM;
 		return NULL;
 	}
-	return realloc(block, size);
+	if (UNLIKELY(!programs_realloc))
+		programs_realloc = dlsym(RTLD_DEFAULT, "realloc");
+	return (*programs_realloc)(block, size);
 }
 
-EXPORT int posix_memalign(void **block, size_t alignment, size_t size)
+EXPORT int posix_memalign(void **out, size_t alignment, size_t size)
 {
-	int error;
+	void *block;
 
-	TRACKED(size,
-		(error = next_allocator.posix_memalign(block, alignment, size)) ? NULL : *block);
-	return error;
+	if (alignment < sizeof block || !powerof2(alignment))
+		return next_allocator.posix_memalign(out, alignment, size);
+	block = ALLOCATE(CALL_POSIX_MEMALIGN, size, alignment,
+			 allocator_call(CALL_POSIX_MEMALIGN, size, alignment));
+	if (!block && size)
+		return ENOMEM;
+	*out = block;
+	return 0;
 }
 
 EXPORT void *aligned_alloc(size_t alignment, size_t size)
 {
-	return TRACKED(size, next_allocator.aligned_alloc(alignment, size));
-}
-
-EXPORT void *memalign(size_t alignment, size_t size)
-{
-	return TRACKED(size, next_allocator.memalign(alignment, size));
+	return ALLOCATE(CALL_ALIGNED_ALLOC, size, alignment,
+			next_allocator.aligned_alloc(alignment, size));
 }
 
 EXPORT void *valloc(size_t size)
 {
-	return TRACKED(size, next_allocator.valloc(size));
+	return ALLOCATE(CALL_VALLOC, size, PAGE_BYTES, next_allocator.valloc(size));
 }
 
 EXPORT void *pvalloc(size_t size)
 {
-	return TRACKED(size, next_allocator.pvalloc(size));
+	return ALLOCATE(CALL_PVALLOC, size, PAGE_BYTES, next_allocator.pvalloc(size));
+}
+
+EXPORT size_t malloc_usable_size(void *block)
+{
+	return heap_owns(block) ? heap_blocks_size(block)
+				: next_allocator.malloc_usable_size(block);
 }

@@ -1,14 +1,13 @@
 #include "client/runtime/modules.h"
 
 #include <link.h>
-#include <pthread.h>
 #include <sys/auxv.h>
 
 #include "client/runtime/arena.h"
 #include "client/runtime/blocks.h"
 #include "client/runtime/futex.h"
+#include "client/runtime/lock.h"
 #include "client/runtime/reporter.h"
-#include "client/runtime/runtime.h"
 #include "client/runtime/unwind.h"
 
 /* The files of further modules are opened only when a report needs them. */
@@ -24,7 +23,7 @@ struct module {
 };
 
 static struct WIPED_ON_FORK {
-	pthread_mutex_t lock;
+	struct lock lock;
 	_Atomic uint32_t count;
 	_Atomic uint32_t opened;
 	char path[PATH_MAX]; /* under the lock; a thread's stack may be too small for it */
@@ -87,6 +86,7 @@ static unsigned add(struct link_map *map, const struct loaded_module *loaded)
 
 unsigned modules_number_at(uintptr_t pc)
 {
+	KEEP_ERRNO;
 	struct loaded_module loaded;
 	struct link_map *map = module_loaded_at((const void *)pc, &loaded);
 	unsigned number;
@@ -95,10 +95,10 @@ unsigned modules_number_at(uintptr_t pc)
 		return 0;
 	if ((number = number_of(map)))
 		return number;
-	pthread_mutex_lock(&modules.lock);
+	lock_take(&modules.lock);
 	if (!(number = number_of(map)))
 		number = add(map, &loaded);
-	pthread_mutex_unlock(&modules.lock);
+	lock_release(&modules.lock);
 	return number;
 }
 
@@ -125,6 +125,7 @@ uintptr_t modules_bias(unsigned number)
 
 void modules_unloaded(const void *link_map)
 {
+	KEEP_ERRNO;
 	unsigned number = number_of(link_map);
 
 	if (!number)

@@ -1,14 +1,13 @@
 /*
- * C++'s operators. libstdc++'s and any replacement's get their memory from malloc, which sees it,
- * so those calls are only passed on. An allocator's own (jemalloc, tcmalloc) bypass malloc, so
- * there the request goes to malloc instead, and to the operator only to fail in the way that C++
- * requires.
+ * C++'s operators. A replacement gets its memory from malloc, which sees it, so where the program
+ * has one, calls are only passed on. Otherwise the request goes to malloc at once, since the
+ * operators of jemalloc and tcmalloc bypass it and libstdc++'s change sizes, and to the operator
+ * only to fail in the way that C++ requires.
  */
 #include <dlfcn.h>
 #include <link.h>
 #include <stdlib.h>
 
-#include "client/runtime/allocator.h"
 #include "client/runtime/track.h"
 
 /* X(mangled name, parameters, arguments, how to allocate) */
@@ -42,6 +41,8 @@
 	X(_ZdaPvSt11align_val_tRKSt9nothrow_t, (void *block, size_t align, void *tag), \
 	  (block, align, tag), )
 
+#define GET_NEW_HANDLER "_ZSt15get_new_handlerv"
+
 enum operator_index {
 #define X(name, ...) OPERATOR##name,
 	NEW_OPERATORS(X)
@@ -61,13 +62,6 @@ static void *next_operators[OPERATOR_COUNT];
 static bool uses_malloc[OPERATOR_COUNT];
 static _Atomic bool resolved;
 
-static struct link_map *module_of(const void *address)
-{
-	struct dl_find_object found;
-
-	return _dl_find_object((void *)address, &found) == 0 ? found.dlfo_link_map : NULL;
-}
-
 /* Looks without leaving a trace: a failed dlsym allocates a message for dlerror. */
 static void *look_up(void *scope, const char *name)
 {
@@ -82,22 +76,29 @@ static void *look_up(void *scope, const char *name)
 
 COLD void allocator_resolve_cxx(void)
 {
-	bool has_next, program_has_own;
+	const struct link_map *standard_library;
+	bool replaced = false, has_next;
 
 	if (resolved)
 		return;
 	allocator_resolve();
 	has_next = look_up(RTLD_NEXT, operator_names[OPERATOR_Znwm]);
-	program_has_own = module_of(look_up(RTLD_DEFAULT, operator_names[OPERATOR_Znwm])) !=
-			  module_of(operator_names);
+	standard_library = has_next ? module_of(look_up(RTLD_NEXT, GET_NEW_HANDLER)) : NULL;
 	for (size_t i = 0; i < OPERATOR_COUNT; i++) {
-		void *next = has_next ? look_up(RTLD_NEXT, operator_names[i]) : NULL;
+		const struct link_map *next;
 
-		next_operators[i] = next;
-		/* A C program has no next one, though a plug-in may bring libstdc++ later. */
-		uses_malloc[i] = next ? module_of(next) == module_of(next_allocator.malloc)
-				      : !program_has_own;
+		next_operators[i] = has_next ? look_up(RTLD_NEXT, operator_names[i]) : NULL;
+		next = module_of(next_operators[i]);
+		replaced |= module_of(look_up(RTLD_DEFAULT, operator_names[i])) !=
+			    module_of(operator_names);
+		replaced |= next && next != standard_library &&
+			    next != module_of(next_allocator.malloc);
 	}
+	/* A C program has no next one, though a plug-in may bring libstdc++ later. */
+	replaced |= !allocator_is_interposed();
+	for (size_t i = 0; i < OPERATOR_COUNT; i++)
+		uses_malloc[i] = !replaced ||
+				 module_of(next_operators[i]) == module_of(next_allocator.malloc);
 	resolved = true;
 }
 
@@ -147,9 +148,9 @@ static ALWAYS_INLINE bool goes_to_malloc(enum operator_index index)
 				      ? next_operators[OPERATOR##name] \
 				      : find_next(OPERATOR##name, __builtin_return_address(0))))
 
-static void *aligned(size_t size, size_t alignment)
+static ALWAYS_INLINE void *aligned(size_t size, size_t alignment)
 {
-	return TRACKED(size, next_allocator.memalign(alignment, size));
+	return tracked_memalign(alignment, size);
 }
 
 #define X(name, parameters, arguments, allocate)                                  \

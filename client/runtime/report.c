@@ -1,11 +1,15 @@
 #include "client/runtime/report.h"
 
 #include "client/runtime/blocks.h"
+#include "client/runtime/counting/heap_blocks.h"
 #include "client/runtime/settings.h"
+#include "client/runtime/spool.h"
+#include "client/runtime/statistics.h"
 #include "proto/util/clock.h"
 
 static struct WIPED_ON_FORK {
 	bool has_stream;
+	unsigned side;
 	struct stream stream;
 	struct wire_hello hello;
 	struct wire_stack stack;
@@ -50,50 +54,66 @@ static bool announce(struct context *context)
 	return context->announced;
 }
 
-static void report_context(struct context *context, int side)
+static void report_context(struct context *context, unsigned side)
 {
-	struct activity *activity = &context->sides[side];
-	struct record record;
+	const struct activity *activity = context->sides[side];
+	struct record record = {.stack = context->number,
+				.has_live = context->holding || context->was_live};
 
-	if (!activity->allocated.count && mib_is_empty(&activity->freed) && !context->live.count &&
-	    !context->was_live)
-		return;
-	record = (struct record){
-		.stack = context->number,
-		.allocated = activity->allocated,
-		.freed = activity->freed,
-		.has_live = context->live.count || context->was_live,
-		.live = context->live,
-		.held = context->held,
-	};
-	/*
-	 * Without memory the activity stays where it is, and goes out when its side's turn returns.
-	 */
-	if (announce(context) && stream_add_record(&report.stream, &record)) {
-		context->was_live = context->live.count;
-		activity->allocated = (struct tally){0};
-		mib_clear(&activity->freed);
+	if (activity) {
+		record.allocated = activity->allocated;
+		record.freed = activity->freed;
 	}
-	context->live = (struct tally){0};
-	mib_clear(&context->held);
+	if (context->holding) {
+		record.live = context->holding->live;
+		record.held = context->holding->held;
+	}
+	/* Without memory the activity stays, and goes out when its side's turn returns. */
+	if (!record_is_empty(&record) && announce(context) &&
+	    stream_add_record(&report.stream, &record)) {
+		context->was_live = record.live.count;
+		context_forget_side(context, side);
+	}
+	context_forget_holding(context);
+}
+
+/* Nothing that a last report misses is made up for later, so the heap stands still for it. */
+static void survey(unsigned side, bool is_last)
+{
+	workers_collect(side, is_last);
+	heap_blocks_survey();
+	if (is_last)
+		workers_resume();
+	blocks_survey(side);
 }
 
 void report_make(enum wire_ending ending, int64_t exit_status, int descriptor_floor)
 {
 	struct wire_status status = {
-		.ending = ending, .exit_status = exit_status, .dropped = this_process.dropped};
-	int side;
+		.ending = ending, .exit_status = exit_status, .has_stats = true};
+	unsigned side = report.side;
 
 	if (!report.has_stream && !start_stream(descriptor_floor))
 		return;
 	report.stream.descriptor_floor = descriptor_floor;
-	if (ending != WIRE_GOODBYE && stream_is_full(&report.stream))
+	/* An exec may fail again and again, so its reports have a limit too. */
+	if (ending != WIRE_GOODBYE &&
+	    report.stream.queue.size >= STREAM_QUEUE_LIMIT * (ending == WIRE_EXEC ? 4 : 1))
 		return;
-	side = blocks_survey();
+	report.side = !side;
+	survey(side, ending != WIRE_RUNNING);
 	stream_begin_report(&report.stream, wall_ms());
 	for (uint32_t number = 1, count = contexts_count(); number <= count; number++)
 		report_context(contexts_get(number), side);
+	status.dropped = this_process.dropped;
+	statistics_read(&status.stats);
 	stream_end_report(&report.stream, &status);
+}
+
+void report_spool(void)
+{
+	if (report.has_stream)
+		spool_write(&report.stream, report.hello.process_id);
 }
 
 void report_release(void)

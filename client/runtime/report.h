@@ -11,5 +11,8 @@ struct stream *report_stream(void);
 /* Queues a report. While the daemon is behind, only a last one: the tables go on merging. */
 void report_make(enum wire_ending ending, int64_t exit_status, int descriptor_floor);
 
+/* Leaves what the daemon has not confirmed in the spool directory. */
+void report_spool(void);
+
 /* Closes every descriptor. */
 void report_release(void);

@@ -6,6 +6,7 @@
 
 #include <errno.h>
 #include <linux/close_range.h>
+#include <pthread.h>
 #include <sched.h>
 #include <signal.h>
 #include <stdlib.h>
@@ -23,6 +24,7 @@
 /* Covers the measuring of a very large heap too. */
 #define LAST_REPORT_LIMIT_MS (60 * SECOND_MS)
 #define SEND_SLICE_MS 20
+#define UNSENT_POLL_MS 50
 #define UNACKNOWLEDGED_POLL_MS 250
 #define LAST_THREAD_POLL_MS 20
 #define SHARED_DESCRIPTOR_FLOOR 700
@@ -55,6 +57,11 @@ bool reporter_is_running(void)
 	return reporter.running;
 }
 
+pid_t reporter_thread_id(void)
+{
+	return reporter.running ? reporter.thread_id : 0;
+}
+
 void reporter_wake(void)
 {
 	reporter.wakeups++;
@@ -62,18 +69,39 @@ void reporter_wake(void)
 		futex_wake(&reporter.wakeups);
 }
 
+/* Returns whether anything moved. A frozen daemon costs no wait once its socket is full. */
+static bool send_while_it_moves(struct stream *stream, int64_t limit_ms)
+{
+	uint64_t progress = stream->progress;
+
+	stream_pump(stream);
+	if (!stream->socket.held || stream->progress == progress)
+		return false;
+	stream_wait(stream, STREAM_SENT, SEND_SLICE_MS, limit_ms);
+	return true;
+}
+
 static void report_and_send(enum wire_ending ending, int64_t exit_status, int descriptor_floor)
 {
+	bool spools = settings.spool_dir[0];
+	/* What waits in the socket of a frozen daemon is lost if that is killed. */
+	enum stream_goal goal = spools ? STREAM_READ : STREAM_SENT;
 	struct stream *stream;
 
 	report_make(ending, exit_status, descriptor_floor);
 	if (!(stream = report_stream()))
 		return;
-	/* With no daemon there is nothing to wait for, unless one is just being restarted. */
 	stream->retry_ms = 0;
+	if (ending == WIRE_RUNNING) {
+		send_while_it_moves(stream, EXIT_LIMIT_MS);
+		return;
+	}
 	stream_pump(stream);
-	if (stream->socket.held || stream->progress || stream->error == EAGAIN)
-		stream_wait(stream, STREAM_SENT, EXIT_STALL_MS, EXIT_LIMIT_MS);
+	/* With no daemon there is nothing to wait for, unless one is just being restarted. */
+	if (stream->socket.held || ((stream->progress || stream->error == EAGAIN) && !spools))
+		stream_wait(stream, goal, EXIT_STALL_MS, EXIT_LIMIT_MS);
+	if (spools && !stream_has_reached(stream, goal))
+		report_spool();
 }
 
 /* The main thread stays in the count, as a zombie, after it has left. */
@@ -116,15 +144,15 @@ static int64_t work(int descriptor_floor)
 		reporter.next_report_ms = monotonic_ms() + settings.interval_ms;
 	}
 	if ((stream = report_stream()) && stream->queue.size) {
-		uint64_t progress = stream->progress;
+		bool moved, is_behind;
 
 		stream->descriptor_floor = descriptor_floor;
-		stream_pump(stream);
-		if (stream->socket.held &&
-		    !stream_wait(stream, STREAM_SENT, SEND_SLICE_MS, SEND_SLICE_MS) &&
-		    stream->progress != progress)
+		moved = send_while_it_moves(stream, SEND_SLICE_MS);
+		is_behind = stream->socket.held && !stream_has_reached(stream, STREAM_SENT);
+		if (is_behind && moved)
 			return 0;
-		return MIN(UNACKNOWLEDGED_POLL_MS, reporter.next_report_ms - monotonic_ms());
+		return MIN(is_behind ? UNSENT_POLL_MS : UNACKNOWLEDGED_POLL_MS,
+			   reporter.next_report_ms - monotonic_ms());
 	}
 	return reporter.next_report_ms - monotonic_ms();
 }
@@ -200,6 +228,7 @@ void reporter_start(void)
 		reporter.next_report_ms = monotonic_ms() + MIN(settings.interval_ms, SECOND_MS);
 	if (!reporter.running) {
 		reporter.program_mask = mask;
+		reporter.thread_id = 0;
 		reporter.stopping = false;
 		reporter.running = true;
 		if (pthread_create(&reporter.thread, NULL, run, NULL) != 0)
@@ -237,24 +266,30 @@ bool reporter_stop(void)
 
 static void report_on_this_thread(enum wire_ending ending, int64_t exit_status)
 {
+	bool was_locked = this_thread.locked;
 	int cancel;
 
 	pthread_setcancelstate(PTHREAD_CANCEL_DISABLE, &cancel);
 	this_thread.locked = true;
 	report_and_send(ending, exit_status, SHARED_DESCRIPTOR_FLOOR);
 	report_release();
-	this_thread.locked = false;
+	this_thread.locked = was_locked;
 	pthread_setcancelstate(cancel, NULL);
 }
 
 void reporter_report(enum wire_ending ending, int64_t exit_status)
 {
-	int saved_errno = errno;
+	KEEP_ERRNO;
 	sigset_t mask;
 
-	/* A signal handler that interrupted the runtime would wait for its own lock. */
-	if (this_thread.locked || !runtime_owns_process())
+	if (!runtime_owns_process())
 		return;
+	/* This is a signal handler that interrupted the runtime. Only an exit never goes back. */
+	if (this_thread.locked) {
+		if (ending != WIRE_GOODBYE)
+			return;
+		this_process.interrupted = &this_thread;
+	}
 	if (this_process.forked && !contexts_count() && !report_stream())
 		return;
 	take_turn(&mask);
@@ -271,5 +306,4 @@ void reporter_report(enum wire_ending ending, int64_t exit_status)
 		}
 	}
 	end_turn(&mask);
-	errno = saved_errno;
 }

@@ -1,6 +1,8 @@
 /* The one thread that reports. */
 #pragma once
 
+#include <sys/types.h>
+
 #include "proto/wire.h"
 
 void reporter_init(void);
@@ -12,6 +14,9 @@ void reporter_start(void);
 bool reporter_stop(void);
 
 bool reporter_is_running(void);
+
+/* 0 unless it has begun to run. */
+pid_t reporter_thread_id(void);
 
 /* There is a new module, whose file should be opened now. */
 void reporter_wake(void);

@@ -1,25 +1,26 @@
 /* The runtime's start, in a new program and in a forked child. */
 #include "client/runtime/runtime.h"
 
-#include <errno.h>
 #include <pthread.h>
 #include <stdarg.h>
-#include <stdatomic.h>
 #include <stdio.h>
 #include <string.h>
 #include <sys/mman.h>
 #include <unistd.h>
 
+#include "client/runtime/age.h"
 #include "client/runtime/allocator.h"
 #include "client/runtime/arena.h"
 #include "client/runtime/blocks.h"
-#include "client/runtime/contexts.h"
+#include "client/runtime/counting/heap.h"
+#include "client/runtime/counting/instrumented.h"
 #include "client/runtime/lifecycle.h"
-#include "client/runtime/modules.h"
 #include "client/runtime/report.h"
 #include "client/runtime/reporter.h"
 #include "client/runtime/settings.h"
-#include "client/runtime/unwind.h"
+#include "client/runtime/sizes.h"
+#include "client/runtime/statistics.h"
+#include "client/runtime/track.h"
 #include "proto/util/clock.h"
 
 __thread struct thread_state this_thread;
@@ -49,17 +50,35 @@ void runtime_wipe_on_fork(void *state, size_t size)
 		cannot_wipe = true;
 }
 
+void *runtime_map_sparse(size_t size)
+{
+	void *pages = mmap(NULL, size, PROT_READ | PROT_WRITE,
+			   MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
+
+	if (pages == MAP_FAILED)
+		return NULL;
+	madvise(pages, size, MADV_DONTDUMP);
+	madvise(pages, size, MADV_NOHUGEPAGE);
+	runtime_wipe_on_fork(pages, size);
+	return pages;
+}
+
 static void begin_process(void)
 {
 	this_process.pid = getpid();
 	this_process.started_wall_ms = wall_ms();
-	this_process.started_ms = monotonic_ms();
+	this_process.started_ns = monotonic_ns();
 	atomic_store(&this_process.tracking, true);
 }
 
-bool runtime_start(void)
+COLD bool runtime_start(void)
 {
-	if (!environ || atomic_flag_test_and_set(&started) || !settings_read())
+	KEEP_ERRNO;
+
+	if (!environ || atomic_flag_test_and_set(&started))
+		return false;
+	allocator_resolve();
+	if (!settings_read(instrumented_find()))
 		return false;
 	runtime_wipe_on_fork(&this_process, sizeof this_process);
 	arena_init();
@@ -67,12 +86,21 @@ bool runtime_start(void)
 	unwind_init();
 	contexts_init();
 	blocks_init();
+	workers_init();
+	sizes_init();
+	statistics_init();
 	report_init();
 	reporter_init();
 	if (cannot_wipe) {
 		runtime_warn("not profiling: this kernel or sandbox lacks MADV_WIPEONFORK");
 		return false;
 	}
+	/* Any other allocator has functions of its own that the program may hand a block to. */
+	if (settings.counts_accesses && !settings.hello.schema.sample_bytes &&
+	    allocator_is_glibc() && allocator_is_interposed())
+		heap_init();
+	if (settings.keeps_stats)
+		allocator_divert_every_free(track_free);
 	begin_process();
 	return true;
 }
@@ -84,26 +112,26 @@ bool runtime_owns_process(void)
 
 static void restart_in_child(void)
 {
-	int saved_errno = errno;
+	KEEP_ERRNO;
 
-	/* Parent and child must not draw the same samples. */
-	this_thread.random = 0;
-	this_thread.countdown = 0;
+	/* Parent and child must share neither their samples nor their clock. */
+	this_thread = (struct thread_state){.busy = this_thread.busy, .locked = this_thread.locked};
 	this_process.forked = true;
 	begin_process();
 	reporter_start();
-	errno = saved_errno;
 }
 
 __attribute__((constructor)) static void start_with_program(void)
 {
-	int saved_errno = errno;
+	KEEP_ERRNO;
 
 	this_thread.busy = true;
-	allocator_resolve();
 	allocator_resolve_cxx();
 	lifecycle_resolve();
-	runtime_start();
+	/* A profile of no allocations would say that the program makes none. */
+	if (allocator_is_interposed())
+		runtime_start();
+	atomic_flag_test_and_set(&started);
 	if (this_process.tracking) {
 		/* An allocator registers its fork handlers on first use; ours must come after. */
 		next_allocator.free(next_allocator.malloc(1));
@@ -111,7 +139,8 @@ __attribute__((constructor)) static void start_with_program(void)
 		lifecycle_watch_exit();
 		modules_add_loaded();
 		reporter_start();
+	} else {
+		track_nothing();
 	}
 	this_thread.busy = false;
-	errno = saved_errno;
 }

@@ -54,14 +54,14 @@ static double chance(double x)
 	return p;
 }
 
-int64_t sampler_distance(uint64_t *random, int64_t mean)
+uint64_t sampler_distance(uint64_t *random, int64_t mean)
 {
-	return (int64_t)(-natural_log(uniform(random)) * (double)mean);
+	return (uint64_t)(-natural_log(uniform(random)) * (double)mean);
 }
 
-uint32_t sampler_weight(uint64_t *random, int64_t mean, int64_t charge)
+uint32_t sampler_weight(uint64_t *random, int64_t mean, size_t size)
 {
-	double exact = 1 / chance((double)charge / (double)mean);
+	double exact = 1 / chance(((double)size + 1) / (double)mean);
 	uint32_t whole = (uint32_t)exact;
 
 	return whole + (uniform(random) <= exact - whole);

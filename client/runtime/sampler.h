@@ -6,17 +6,8 @@
 
 #include "proto/util/base.h"
 
-/* Sizes past this fail in any allocator, and would overflow the countdown. */
-#define SAMPLER_MAX_CHARGE ((uint64_t)1 << 60)
+/* A block's charge is one more than its size, so that empty blocks are seen too. */
+uint64_t sampler_distance(uint64_t *random, int64_t mean);
 
-/* One more than the size, so that empty blocks are seen too. */
-static inline int64_t sampler_charge(size_t size)
-{
-	return (int64_t)(size % SAMPLER_MAX_CHARGE) + 1;
-}
-
-/* A block is picked when its charge takes the countdown below 0. */
-int64_t sampler_distance(uint64_t *random, int64_t mean);
-
-/* 1 / p, rounded at random so that the rounding adds no bias. */
-uint32_t sampler_weight(uint64_t *random, int64_t mean, int64_t charge);
+/* 1 / p for a block whose charge exceeded the distance, rounded at random to add no bias. */
+uint32_t sampler_weight(uint64_t *random, int64_t mean, size_t size);

@@ -1,24 +1,36 @@
-/* What every allocation function does around the allocator's own work. */
+/* What the allocation functions do when a call cannot go straight to the allocator. */
 #pragma once
 
+#include "client/runtime/allocator.h"
 #include "client/runtime/blocks.h"
-#include "client/runtime/sampler.h"
 
-/* Counts the request. If this is true, pass its result to track_allocation. */
+/* Charges the thread size + 1 bytes. If this is true, the call must go to a function below. */
 static ALWAYS_INLINE bool track_is_due(size_t size)
 {
-	return UNLIKELY((this_thread.countdown -= sampler_charge(size)) < 0);
+	return UNLIKELY(
+		!__builtin_add_overflow(this_thread.countdown, ~size, &this_thread.countdown));
 }
 
-/* `address` may be NULL. The frame is the caller's own: unwinding starts above it. */
-void track_allocation(const void *address, size_t size, const void *frame_address);
+/* Forgets the distance to the next sample. Distances have no memory, so that adds no bias. */
+static ALWAYS_INLINE void track_draw_anew(void)
+{
+	this_thread.countdown = 0;
+	this_thread.has_drawn = false;
+}
 
-/*
- * Call these only where blocks_may_hold is true. They are blocks.h's, made safe to call anywhere.
- */
-void track_free(const void *address);
-bool track_set_aside(const void *address);
-void track_settle(const void *address, bool freed);
+/* The frame is the caller's own: unwinding starts above it. */
+void *track_allocate(enum allocation_call call, size_t size, size_t alignment,
+		     const void *frame_address);
+void *track_reallocate(void *block, size_t size, const void *frame_address);
+void track_free(void *block);
+
+/* This program will not be profiled. */
+void track_nothing(void);
+
+/* The functions of these names, whatever else in the process has them. */
+void *tracked_malloc(size_t size);
+void *tracked_memalign(size_t alignment, size_t size);
+void tracked_free(void *block);
 
 /* An allocator may build one function from another, as calloc from malloc. That must count once. */
 #define UNTRACKED(call)                            \
@@ -30,15 +42,3 @@ void track_settle(const void *address, bool freed);
 		this_thread.busy = was_busy_;      \
 		result_;                           \
 	})
-
-/* Evaluates `call`, an allocation of `size` bytes that is due, and tracks its result. */
-#define SAMPLED(size, call)                                                 \
-	({                                                                  \
-		void *block_;                                               \
-		this_thread.countdown = INT64_MAX;                          \
-		block_ = UNTRACKED(call);                                   \
-		track_allocation(block_, size, __builtin_frame_address(0)); \
-		block_;                                                     \
-	})
-
-#define TRACKED(size, call) (track_is_due(size) ? SAMPLED(size, call) : UNTRACKED(call))

@@ -6,12 +6,11 @@
  */
 #include "client/runtime/unwind.h"
 
-#include <errno.h>
-#include <stdatomic.h>
 #include <sys/syscall.h>
 #include <unwind.h>
 
 #include "client/runtime/allocator.h"
+#include "client/runtime/counting/instrumented.h"
 #include "client/runtime/runtime.h"
 
 #ifndef __x86_64__
@@ -22,8 +21,9 @@
 #define CACHE_WAYS 4
 #define LARGEST_FRAME ((uintptr_t)64 << 20)
 #define NEAR_KNOWN_STACK ((uintptr_t)256 << 10)
-/* Bounds the walk even if every frame is hidden. */
-#define MAX_STEPS (2 * MAX_FRAMES)
+#define FRAMED_SLOTS (1U << 14)
+/* Leaves room for the frames that are hidden. */
+#define MAX_STEPS (MAX_FRAMES + 8)
 
 /* DWARF's register numbers, and what libgcc says of a register. */
 enum {
@@ -79,11 +79,10 @@ struct cached_rule {
 
 static struct WIPED_ON_FORK {
 	struct cached_rule sets[1 << CACHE_SET_BITS][CACHE_WAYS];
+	/* Return addresses into functions with a plain frame pointer. */
+	_Atomic uintptr_t framed[FRAMED_SLOTS];
+	_Atomic uint64_t unloads;
 } cache;
-
-/* The linker's names for the ends of this library's code. */
-extern const char __ehdr_start[] __attribute__((visibility("hidden")));
-extern const char __etext[] __attribute__((visibility("hidden")));
 
 void unwind_init(void)
 {
@@ -115,6 +114,11 @@ static enum step read_step(uintptr_t pc, union rule *rule)
 	return frame.cfa_register == REGISTER_RBP ? STEP_FROM_RBP : STEP_UNUSUAL;
 }
 
+static bool is_runtime(const struct link_map *module)
+{
+	return module == module_of(&cache) || module == instrumented_libc_module();
+}
+
 static COLD union rule learn_rule(uintptr_t pc, struct cached_rule *set)
 {
 	union rule rule = {.module = modules_number_at(pc) & ((1U << MODULE_NUMBER_BITS) - 1)};
@@ -130,7 +134,7 @@ static COLD union rule learn_rule(uintptr_t pc, struct cached_rule *set)
 
 		rule.step = step & 7;
 		rule.hidden = allocator_is_operator_new(bases.function) ||
-			      (pc >= (uintptr_t)__ehdr_start && pc < (uintptr_t)__etext);
+			      is_runtime(module_of((const void *)pc));
 	}
 	while (way < CACHE_WAYS && set[way].rule)
 		way++;
@@ -165,11 +169,17 @@ void unwind_forget_module(unsigned number)
 				entry->check = entry->rule = 0;
 		}
 	}
+	for (size_t i = 0; i < FRAMED_SLOTS; i++)
+		if (cache.framed[i])
+			cache.framed[i] = 0;
+	cache.unloads++;
 }
 
 /* The kernel reads the new mask, and may fault, before it looks at the invalid first argument. */
 static bool page_is_readable(uintptr_t page)
 {
+	KEEP_ERRNO;
+
 	return syscall(SYS_rt_sigprocmask, ~0, page, NULL, 8) < 0 && errno == EINVAL;
 }
 
@@ -227,19 +237,48 @@ static COLD void unwind_slowly(struct call_stack *stack)
 	_Unwind_Backtrace(visit_frame, stack);
 }
 
+/* The registers that the walk needs, as they are in one frame. */
+struct position {
+	uintptr_t sp, rbp;
+};
+
+static ALWAYS_INLINE struct position first_position(const void *frame_address)
+{
+	struct position at = {(uintptr_t)frame_address + 16, *(const uintptr_t *)frame_address};
+
+	if (UNLIKELY(at.sp < this_thread.stack_low || at.sp > this_thread.stack_high))
+		move_known_stack(at.sp);
+	return at;
+}
+
+static ALWAYS_INLINE uintptr_t return_address_at(struct position at)
+{
+	return ((const uintptr_t *)at.sp)[-1];
+}
+
+/* False if the rule leads off the stack. */
+static ALWAYS_INLINE bool step_out(struct position *at, union rule rule)
+{
+	uintptr_t cfa = (rule.step == STEP_FROM_RBP ? at->rbp : at->sp) + rule.cfa_offset;
+
+	if (UNLIKELY(cfa <= at->sp || cfa % 8 || cfa - at->sp < rule.rbp_below_cfa ||
+		     (cfa > this_thread.stack_high && !extend_known_stack(cfa))))
+		return false;
+	if (rule.rbp_below_cfa)
+		at->rbp = *(const uintptr_t *)(cfa - rule.rbp_below_cfa);
+	at->sp = cfa;
+	return true;
+}
+
 void unwind(const void *frame_address, struct call_stack *stack)
 {
-	uintptr_t sp = (uintptr_t)frame_address + 16;
-	uintptr_t rbp = *(const uintptr_t *)frame_address;
+	struct position at = first_position(frame_address);
 
-	if (UNLIKELY(sp < this_thread.stack_low || sp > this_thread.stack_high))
-		move_known_stack(sp);
 	stack->depth = 0;
 	stack->cut = true;
 	for (unsigned steps = 0; steps < MAX_STEPS; steps++) {
-		uintptr_t return_address = ((const uintptr_t *)sp)[-1];
+		uintptr_t return_address = return_address_at(at);
 		union rule rule;
-		uintptr_t cfa;
 
 		if (UNLIKELY(return_address < PAGE_BYTES)) {
 			stack->cut = return_address != 0;
@@ -254,12 +293,48 @@ void unwind(const void *frame_address, struct call_stack *stack)
 				unwind_slowly(stack);
 			return;
 		}
-		cfa = (rule.step == STEP_FROM_RBP ? rbp : sp) + rule.cfa_offset;
-		if (UNLIKELY(cfa <= sp || cfa % 8 || cfa - sp < rule.rbp_below_cfa ||
-			     (cfa > this_thread.stack_high && !extend_known_stack(cfa))))
+		if (!step_out(&at, rule))
 			return;
-		if (rule.rbp_below_cfa)
-			rbp = *(const uintptr_t *)(cfa - rule.rbp_below_cfa);
-		sp = cfa;
 	}
+}
+
+static ALWAYS_INLINE uint64_t mix(uint64_t hash, uint64_t value)
+{
+	hash = (hash ^ value) * 0x9e3779b97f4a7c15;
+	return hash << 29 | hash >> 35;
+}
+
+/*
+ * Where a frame is known to be a plain one, the next address does not wait for a rule to be looked
+ * up: the processor runs ahead along the frame pointers, and checks on the side.
+ */
+uint64_t unwind_fingerprint(const void *frame_address)
+{
+	struct position at = first_position(frame_address);
+	uintptr_t last_frame = this_thread.stack_high - 16;
+	uint64_t hash = mix(0, atomic_load_explicit(&cache.unloads, memory_order_relaxed));
+
+	for (unsigned steps = MAX_STEPS; steps; steps--) {
+		uintptr_t return_address = return_address_at(at);
+		_Atomic uintptr_t *framed = &cache.framed[return_address % FRAMED_SLOTS];
+		union rule rule;
+
+		hash = mix(hash, return_address);
+		if (LIKELY(atomic_load_explicit(framed, memory_order_relaxed) == return_address &&
+			   at.rbp >= at.sp && at.rbp <= last_frame)) {
+			at = (struct position){at.rbp + 16, *(const uintptr_t *)at.rbp};
+			continue;
+		}
+		if (return_address < PAGE_BYTES)
+			break;
+		rule = rule_for(return_address - 1);
+		if (rule.step > STEP_FROM_RBP)
+			return rule.step == STEP_UNUSUAL || !rule.module ? 0 : mix(hash, 0);
+		if (rule.step == STEP_FROM_RBP && rule.cfa_offset == 16 &&
+		    rule.rbp_below_cfa == 16 && !atomic_load_explicit(framed, memory_order_relaxed))
+			atomic_store_explicit(framed, return_address, memory_order_relaxed);
+		if (!step_out(&at, rule))
+			return 0;
+	}
+	return mix(hash, 0);
 }

@@ -27,4 +27,7 @@ void unwind_init(void);
  */
 void unwind(const void *frame_address, struct call_stack *stack);
 
+/* A hash that differs wherever that stack would, in a fraction of the time. 0 if there is none. */
+uint64_t unwind_fingerprint(const void *frame_address);
+
 void unwind_forget_module(unsigned number);

@@ -1,0 +1,20 @@
+/* Tracks the blocks of the runtime's own heap. */
+#pragma once
+
+#include "client/runtime/counting/heap.h"
+
+/* NULL if the heap cannot serve the request; the allocator underneath may. */
+void *heap_blocks_allocate(size_t size, size_t alignment, const void *frame_address);
+void heap_blocks_free(void *block);
+
+/* Frees the block and allocates it again in place, if the size fits. */
+bool heap_blocks_resize(void *block, size_t size, const void *frame_address);
+
+/* The bytes that the program may use. */
+size_t heap_blocks_size(const void *block);
+
+/*
+ * Measures every live block into its context, without a lock. Call it after workers_collect: a
+ * block that is freed in between shows in the next report, and never twice in one.
+ */
+void heap_blocks_survey(void);

@@ -1,0 +1,16 @@
+/* Whether the program has code that was compiled with -fmemory-profile. */
+#pragma once
+
+#include "client/runtime/attributes.h"
+
+enum instrumentation {
+	NOT_INSTRUMENTED,
+	COUNTS_BY_LINE,
+	COUNTS_BY_WORD, /* a histogram build */
+};
+
+/* Looks at the modules loaded so far, and has the counters ready if any of them counts. */
+enum instrumentation instrumented_find(void);
+
+/* libmemprofd_rt_libc, or NULL if the program does not link it. */
+const struct link_map *instrumented_libc_module(void);

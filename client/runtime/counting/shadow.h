@@ -1,0 +1,49 @@
+/* The access counters, as code compiled with -fmemory-profile addresses them. */
+#pragma once
+
+#include "client/runtime/attributes.h"
+
+/* One 64-bit counter for each line; in a histogram build, one byte for each word instead. */
+#define LINE_BYTES ((size_t)64)
+#define WORD_BYTES ((size_t)8)
+
+/* 0 until __memprof_init has run. */
+EXPORT extern uintptr_t __memprof_shadow_memory_dynamic_address;
+
+/* Whether the counters are by word. Exported for libmemprofd_rt_libc alone. */
+EXPORT extern bool __memprofd_counts_words;
+
+static ALWAYS_INLINE uint64_t *line_counter(const void *address)
+{
+	return (uint64_t *)__memprof_shadow_memory_dynamic_address +
+	       (uintptr_t)address / LINE_BYTES;
+}
+
+static ALWAYS_INLINE uint8_t *word_counter(const void *address)
+{
+	return (uint8_t *)__memprof_shadow_memory_dynamic_address + (uintptr_t)address / WORD_BYTES;
+}
+
+static ALWAYS_INLINE void count_word(uint8_t *counter)
+{
+	if (*counter < UINT8_MAX)
+		++*counter;
+}
+
+/*
+ * One access for each 8 bytes, as in LLVM. A range lies within one block, whose counters are only
+ * ever added up, so the first of them can take all.
+ */
+static ALWAYS_INLINE void count_range(const void *start, size_t size)
+{
+	size_t words = howmany(size, WORD_BYTES);
+
+	if (!words || UNLIKELY(!__memprof_shadow_memory_dynamic_address))
+		return;
+	if (LIKELY(!__memprofd_counts_words)) {
+		*line_counter(start) += words;
+		return;
+	}
+	for (uint8_t *counter = word_counter(start); words--; counter++)
+		count_word(counter);
+}

@@ -1,0 +1,36 @@
+#include "client/runtime/counting/spaced.h"
+
+#include "client/runtime/counting/counters.h"
+#include "client/runtime/track.h"
+
+/* No allocator can serve more, and it cannot overflow when rounded. */
+#define LARGEST_BYTES ((size_t)1 << 60)
+
+void *spaced_allocate(enum allocation_call call, size_t size, size_t alignment)
+{
+	size_t unit = call == CALL_PVALLOC ? PAGE_BYTES : LINE_BYTES;
+	void *block;
+
+	if (size > LARGEST_BYTES)
+		return UNTRACKED(allocator_call(call, size, alignment));
+	block = UNTRACKED(
+		next_allocator.memalign(MAX(alignment, LINE_BYTES), roundup(MAX(size, 1), unit)));
+	if (block && call == CALL_CALLOC)
+		uncounted_zero(block, size);
+	return block;
+}
+
+void *spaced_allocate_to_grow(size_t size)
+{
+	void *block =
+		size < LARGEST_BYTES ? spaced_allocate(CALL_MALLOC, size + size / 4, 0) : NULL;
+
+	return block ? block : spaced_allocate(CALL_MALLOC, size, 0);
+}
+
+bool spaced_fits(void *block, size_t size)
+{
+	size_t room = next_allocator.malloc_usable_size(block) & ~(LINE_BYTES - 1);
+
+	return (uintptr_t)block % LINE_BYTES == 0 && size <= room && size >= room / 2;
+}

@@ -1,0 +1,13 @@
+/* Blocks of the allocator underneath that have their lines, and so their counters, to themselves.
+ */
+#pragma once
+
+#include "client/runtime/allocator.h"
+
+void *spaced_allocate(enum allocation_call call, size_t size, size_t alignment);
+
+/* For realloc: with room to spare, so that growing in small steps does not copy at each. */
+void *spaced_allocate_to_grow(size_t size);
+
+/* Whether a block can stay where it is with this size. */
+bool spaced_fits(void *block, size_t size);
