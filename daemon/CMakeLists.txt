@@ -2,9 +2,10 @@ pkg_check_modules(DAEMON_LIBRARIES REQUIRED IMPORTED_TARGET
   libevent_core libevent_extra libevent_pthreads sqlite3>=3.38 libdw libelf zlib inih libsystemd)
 find_library(LIBIBERTY iberty REQUIRED)
 
-# Makes the array `embedded_<name>` of daemon/embedded.h from the files that match a pattern.
-function(embed name pattern)
-  file(GLOB files CONFIGURE_DEPENDS ${PROJECT_SOURCE_DIR}/${pattern})
+# Makes the array `embedded_<name>` of daemon/embedded.h from the files that match the patterns.
+function(embed name)
+  list(TRANSFORM ARGN PREPEND ${PROJECT_SOURCE_DIR}/)
+  file(GLOB files CONFIGURE_DEPENDS ${ARGN})
   set(output ${CMAKE_CURRENT_BINARY_DIR}/embedded_${name}.c)
   add_custom_command(OUTPUT ${output} DEPENDS ${files} embed.cmake VERBATIM
     COMMAND ${CMAKE_COMMAND} -DNAME=${name} "-DFILES=${files}" -DOUTPUT=${output}
@@ -17,6 +18,7 @@ list(REMOVE_ITEM sources ${CMAKE_CURRENT_SOURCE_DIR}/main.c)
 add_library(daemon OBJECT ${sources})
 embed(migrations "sql/[0-9]*.sql")
 embed(views sql/views.sql)
+embed(web daemon/web/*.html daemon/web/*.css daemon/web/*.js daemon/web/vendor/*/*.min.*)
 target_link_libraries(daemon PRIVATE warnings
   PUBLIC proto proto_formats PkgConfig::DAEMON_LIBRARIES PkgConfig::JANSSON ${LIBIBERTY} Threads::Threads m)
 
@@ -24,3 +26,4 @@ add_executable(memprofd main.c)
 target_link_libraries(memprofd PRIVATE warnings daemon)
 
 install(TARGETS memprofd)
+install(DIRECTORY web/vendor/ DESTINATION ${CMAKE_INSTALL_DOCDIR}/licenses FILES_MATCHING PATTERN LICENSE)

@@ -12,6 +12,7 @@ void request_init(struct request *request, int64_t now_ms)
 		.min_lifetime_ms = UNKNOWN,
 		.max_lifetime_ms = UNKNOWN,
 		.limit = REQUEST_DEFAULT_LIMIT,
+		.points = REQUEST_DEFAULT_POINTS,
 		.thresholds = CLANG_THRESHOLDS,
 	};
 }

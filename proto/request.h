@@ -8,8 +8,12 @@
 #define METRIC_NAMES "alloc-bytes, allocs, live-bytes, live-objects, accesses, lifetime"
 #define GROUP_NAMES "stack, line, function, module, service, host, build, label:KEY"
 #define FORMAT_NAMES "memprof, raw, yaml, text, pprof, folded, svg"
+/* What a context with no frames that is cut short goes by. */
+#define OVERFLOW_NAME "[overflow]"
 #define SUMMARY_HEADER "Memprofd-Summary"
 #define REQUEST_DEFAULT_LIMIT 20
+#define REQUEST_DEFAULT_POINTS 40
+#define REQUEST_MAX_POINTS 10000
 #define REQUEST_MAX_GLOBS 32
 
 enum metric {
@@ -49,9 +53,10 @@ struct request {
 	enum group group;
 	char *group_label;
 	int64_t limit;	 /* 0: none */
-	int64_t step_ms; /* 0: the daemon chooses */
-	char *context;	 /* the start of a context's id, in lower case */
-	char *zoom;	 /* the id of a flame graph's node */
+	int64_t step_ms; /* 0: one that gives at most `points` */
+	int64_t points;
+	char *context; /* the start of a context's id, in lower case */
+	char *zoom;    /* the id of a flame graph's node */
 	struct thresholds thresholds;
 	const char *format;
 	bool terse, csv;

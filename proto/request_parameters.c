@@ -233,6 +233,15 @@ PARSER(step)
 	return parse_duration(value, &request->step_ms) && request->step_ms ? NULL : DURATION_FORMS;
 }
 
+PARSER(points)
+{
+	int64_t *points = &request->points;
+
+	return parse_count(value, points) && *points && *points <= REQUEST_MAX_POINTS
+		       ? NULL
+		       : "a number from 1 to 10000";
+}
+
 PARSER(zoom)
 {
 	return set_hex(&request->zoom, value, 16) ? NULL : "the id of a node of the flame graph";
@@ -272,8 +281,8 @@ const struct parameter request_parameters[] = {
 	{"skip", "GLOB", "charge such functions, or module:GLOB, to their callers; may be repeated",
 	 TAKES_STACKS, true, parse_skip},
 	{"keep-wrappers", NULL,
-	 "by line or function, do not skip std::*, xmalloc, strdup and the like", TAKES_GROUP,
-	 false, parse_keep_wrappers},
+	 "do not charge std::*, xmalloc, strdup and the like to their callers in sites, lines and functions",
+	 TAKES_STACKS, false, parse_keep_wrappers},
 	{"min-lifetime", "DUR", "only contexts whose blocks live this long on average",
 	 TAKES_STACKS, false, parse_min_lifetime},
 	{"max-lifetime", "DUR", "only those whose blocks live at most this long", TAKES_STACKS,
@@ -284,8 +293,10 @@ const struct parameter request_parameters[] = {
 	 false, parse_group},
 	{"limit", "N", "at most N rows, or 0 for all (default: 20)", TAKES_LIMIT, false,
 	 parse_limit},
-	{"step", "DUR", "the time that each row covers (default: to suit the range)", TAKES_STEP,
-	 false, parse_step},
+	{"step", "DUR", "the time that each row covers, rounded up to whole stored windows",
+	 TAKES_STEP, false, parse_step},
+	{"points", "N", "without --step, choose one for at most N rows (default: 40)", TAKES_STEP,
+	 false, parse_points},
 	{"cold-density", "X", "cold is under X accesses per byte per second (default: 0.05)",
 	 TAKES_THRESHOLDS, false, parse_cold_density},
 	{"cold-lifetime", "DUR", "and lives at least this long on average (default: 200s)",

@@ -10,8 +10,6 @@
 #define TIMEOUT_MS (150 * SECOND_MS)
 #define READ_BYTES ((size_t)256 << 10)
 #define HEAD_END "\r\n\r\n"
-#define LENGTH_HEADER "\r\nContent-Length:"
-#define SUMMARY_LINE "\r\n" SUMMARY_HEADER ":"
 #define UNRESERVED "ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789-._~"
 
 void control_put_parameter(struct buf *query, const char *name, const char *value)
@@ -21,18 +19,17 @@ void control_put_parameter(struct buf *query, const char *name, const char *valu
 		buf_printf(query, strchr(UNRESERVED, *value) ? "%c" : "%%%02X", (uint8_t)*value);
 }
 
-static bool send_request(int fd, const char *route, struct buf *query, const struct slice *body)
+static bool send_request(int fd, const char *target, const struct slice *body)
 {
 	struct buf head = {0};
 	bool sent;
 
-	buf_printf(&head, "%s /v1/%s?%s HTTP/1.1\r\nHost: memprofd\r\nConnection: close\r\n",
-		   body ? "POST" : "GET", route, buf_text(query));
+	buf_printf(&head, "%s %s HTTP/1.1\r\nHost: memprofd\r\nConnection: close\r\n",
+		   body ? "POST" : "GET", target);
 	if (body)
 		buf_printf(&head, "Content-Length: %zu\r\n", body->size);
 	buf_put_text(&head, "\r\n");
-	sent = !head.failed && !query->failed &&
-	       socket_send(fd, (struct slice){head.data, head.size}) &&
+	sent = !head.failed && socket_send(fd, (struct slice){head.data, head.size}) &&
 	       (!body || socket_send(fd, *body));
 	buf_free(&head);
 	return sent;
@@ -49,61 +46,100 @@ static void read_to_end(int fd, struct buf *response)
 	}
 }
 
-/* Leaves only the body. Returns the HTTP status, or 0 if the response is not whole. */
-static long strip_head(struct buf *response, json_t **summary)
+/* `line` starts with the end of the line before. NULL if the head lacks it. */
+static const char *header_value(const char *head, const char *line)
 {
-	const char *text = buf_text(response), *end = strstr(text, HEAD_END);
-	const char *length = strcasestr(text, LENGTH_HEADER), *code = strchr(text, ' ');
-	const char *line = strcasestr(text, SUMMARY_LINE);
-	size_t head_size;
-	long status;
+	const char *found = strcasestr(head, line);
 
-	if (!end || !code || !length || length > end)
-		return 0;
-	head_size = (size_t)(end - text) + strlen(HEAD_END);
-	status = strtol(code, NULL, 10);
-	if (strtoull(length + strlen(LENGTH_HEADER), NULL, 10) != response->size - head_size)
-		return 0;
-	if (summary && line && line < end)
-		*summary = json_loads(line + strlen(SUMMARY_LINE), JSON_DISABLE_EOF_CHECK, NULL);
-	buf_drop_front(response, head_size);
-	return status;
+	return found ? found + strlen(line) + strspn(found + strlen(line), " ") : NULL;
 }
 
-static void explain(long status, struct buf *body, struct problem *problem)
+/* Leaves only the body. False if the response is not whole. */
+static bool strip_head(struct control_reply *reply)
 {
-	json_t *error = json_loads(buf_text(body), 0, NULL);
+	char *head = (char *)buf_text(&reply->body), *end = strstr(head, HEAD_END);
+	const char *code = strchr(head, ' '), *length, *type, *summary;
+	size_t head_size;
+
+	if (!end || !code)
+		return false;
+	*end = '\0';
+	head_size = (size_t)(end - head) + strlen(HEAD_END);
+	length = header_value(head, "\r\nContent-Length:");
+	if (!length || strtoull(length, NULL, 10) != reply->body.size - head_size)
+		return false;
+	reply->status = (int)strtol(code, NULL, 10);
+	if ((type = header_value(head, "\r\nContent-Type:")))
+		snprintf(reply->content_type, sizeof reply->content_type, "%.*s",
+			 (int)strcspn(type, "\r"), type);
+	if ((summary = header_value(head, "\r\n" SUMMARY_HEADER ":")))
+		reply->summary = json_loads(summary, JSON_DISABLE_EOF_CHECK, NULL);
+	buf_drop_front(&reply->body, head_size);
+	return true;
+}
+
+bool control_exchange(const char *target, const struct slice *body, struct control_reply *reply,
+		      struct problem *problem)
+{
+	int fd = socket_connect(CONTROL_SOCKET, TIMEOUT_MS, problem);
+
+	*reply = (struct control_reply){0};
+	if (fd < 0)
+		return false;
+	if (send_request(fd, target, body))
+		read_to_end(fd, &reply->body);
+	close(fd);
+	if (strip_head(reply))
+		return true;
+	problem_describe(problem, "the daemon did not answer");
+	problem_hint(problem, "check that memprofd is still running, and see its log");
+	return false;
+}
+
+void control_reply_free(struct control_reply *reply)
+{
+	json_decref(reply->summary);
+	buf_free(&reply->body);
+}
+
+static int explain(struct control_reply *reply, struct problem *problem)
+{
+	json_t *error = json_loads(buf_text(&reply->body), 0, NULL);
 
 	if (text_at(error, "error")) {
 		problem_describe(problem, "%s", text_at(error, "error"));
 		problem_hint(problem, "%s", text_at(error, "hint") ? text_at(error, "hint") : "");
 	} else {
-		problem_describe(problem,
-				 status ? "the daemon refused the request (HTTP %ld)"
-					: "the daemon did not answer",
-				 status);
-		problem_hint(problem, "check that memprofd is still running, and see its log");
+		problem_describe(problem, "the daemon refused the request (HTTP %d)",
+				 reply->status);
+		problem_hint(problem, "see its log");
 	}
 	json_decref(error);
+	return reply->status == 400 ? EXIT_USAGE : EXIT_FAILED;
 }
 
 int control_ask(const char *route, struct buf *query, const struct slice *body, struct buf *answer,
 		json_t **summary, struct problem *problem)
 {
-	int fd = socket_connect(CONTROL_SOCKET, TIMEOUT_MS, problem);
-	long status;
+	struct control_reply reply = {0};
+	struct buf target = {0};
+	int status = EXIT_FAILED;
 
 	*answer = (struct buf){0};
-	if (fd < 0)
-		return EXIT_FAILED;
-	if (send_request(fd, route, query, body))
-		read_to_end(fd, answer);
-	close(fd);
-	if ((status = strip_head(answer, summary)) == 200)
-		return EXIT_DONE;
-	explain(status, answer, problem);
-	buf_free(answer);
-	return status == 400 ? EXIT_USAGE : EXIT_FAILED;
+	buf_printf(&target, "/v1/%s?%s", route, buf_text(query));
+	if (target.failed || query->failed)
+		problem_describe(problem, "out of memory");
+	else if (control_exchange(buf_text(&target), body, &reply, problem))
+		status = reply.status == 200 ? EXIT_DONE : explain(&reply, problem);
+	if (status == EXIT_DONE) {
+		*answer = reply.body;
+		reply.body = (struct buf){0};
+		if (summary)
+			*summary = json_incref(reply.summary);
+	}
+	control_reply_free(&reply);
+	buf_free(&target);
+	return status;
 }
 
 int control_ask_json(const char *route, struct buf *query, const struct slice *body,

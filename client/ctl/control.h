@@ -3,6 +3,21 @@
 
 #include "client/ctl/command.h"
 
+struct control_reply {
+	int status;
+	char content_type[128];
+	json_t *summary; /* of a body that is not JSON; or NULL */
+	struct buf body;
+};
+
+/*
+ * Every request to the daemon goes through here: GET of a path and query, or POST if there is a
+ * body. False if no whole reply came. The caller frees the reply either way.
+ */
+bool control_exchange(const char *target, const struct slice *body, struct control_reply *reply,
+		      struct problem *problem);
+void control_reply_free(struct control_reply *reply);
+
 /* Appends NAME=VALUE to a query string. */
 void control_put_parameter(struct buf *query, const char *name, const char *value);
 

@@ -72,12 +72,12 @@ void rows_id_cell(struct grid *grid, json_t *row)
 	grid_cell(grid, id);
 }
 
-static void put_site(struct buf *out, json_t *frames)
+static void put_site(struct buf *out, json_t *frames, size_t site)
 {
-	size_t count = json_array_size(frames);
+	size_t count = json_array_size(frames) - MIN(site, json_array_size(frames));
 
 	for (size_t i = 0; i < MIN(count, SITE_FRAMES); i++) {
-		json_t *frame = json_array_get(frames, i);
+		json_t *frame = json_array_get(frames, site + i);
 
 		buf_put_text(out, i ? " < " : "");
 		human_put_function(out, frame, true);
@@ -91,12 +91,21 @@ static void put_site(struct buf *out, json_t *frames)
 	buf_put_text(out, count > SITE_FRAMES ? " < …" : count ? "" : "[stack not recorded]");
 }
 
+bool rows_is_overflow(json_t *row)
+{
+	return json_is_true(json_object_get(row, "cut")) &&
+	       !json_array_size(json_object_get(row, "frames"));
+}
+
 void rows_site_cell(struct grid *grid, json_t *row)
 {
 	struct buf site = {0};
 
-	if (json_object_get(row, "frames"))
-		put_site(&site, json_object_get(row, "frames"));
+	if (rows_is_overflow(row))
+		buf_put_text(&site, OVERFLOW_NAME);
+	else if (json_object_get(row, "frames"))
+		put_site(&site, json_object_get(row, "frames"),
+			 (size_t)MAX(number_at(row, "site"), 0));
 	else
 		buf_put_text(&site, text_at(row, "key") ? text_at(row, "key") : "(none)");
 	grid_cell_from(grid, &site);
@@ -110,4 +119,16 @@ void rows_print_remainder(json_t *answer)
 
 	if (more > 0)
 		printf("… and %s more; --limit 0 lists all\n", human_count(more).text);
+}
+
+void rows_list_cell(struct grid *grid, json_t *texts, int most)
+{
+	struct buf list = {0};
+	size_t index;
+	json_t *text;
+
+	json_array_foreach (texts, index, text)
+		buf_printf(&list, "%s%.*s", index ? " " : "", most, json_string_value(text));
+	grid_cell_from(grid, &list);
+	buf_free(&list);
 }

@@ -23,8 +23,13 @@ void rows_print_summary(json_t *answer);
 /* A context's short id, for `show`. */
 void rows_id_cell(struct grid *grid, json_t *row);
 
+bool rows_is_overflow(json_t *row);
+
 /* Where a context allocates and who calls that, in one line; for a group, its key. */
 void rows_site_cell(struct grid *grid, json_t *row);
 
 /* Says so if the limit left rows out. */
 void rows_print_remainder(json_t *answer);
+
+/* An array of texts, each cut to at most `most` bytes. */
+void rows_list_cell(struct grid *grid, json_t *texts, int most);

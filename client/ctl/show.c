@@ -130,7 +130,10 @@ static void print_context(const struct invocation *invocation UNUSED, json_t *ro
 		print_histogram(json_object_get(mib, "AccessHistogram"));
 	}
 	putchar('\n');
-	print_stack(row);
+	if (rows_is_overflow(row))
+		puts(OVERFLOW_NAME " has no stack of its own.");
+	else
+		print_stack(row);
 }
 
 static int run_show(struct invocation *invocation)

@@ -1,5 +1,6 @@
 #include <errno.h>
 #include <event2/http.h>
+#include <fnmatch.h>
 #include <stdlib.h>
 
 #include "daemon/http/exchange.h"
@@ -80,7 +81,8 @@ static bool put_answer(struct exchange *exchange, const struct report *report)
 	if (!report->content_type)
 		return put_json(exchange, report->result);
 	exchange->content_type = report->content_type;
-	exchange->summary = json_dumps(report->result, JSON_COMPACT | JSON_ENSURE_ASCII);
+	if (json_object_size(report->result))
+		exchange->summary = json_dumps(report->result, JSON_COMPACT | JSON_ENSURE_ASCII);
 	return report->body.size <= MAX_REPLY_BYTES &&
 	       evbuffer_add(exchange->reply, report->body.data, report->body.size) == 0;
 }
@@ -135,7 +137,7 @@ static int follow_route(struct exchange *exchange, struct report *report, struct
 	int rc;
 
 	REGISTRY_FOREACH (routes, struct route, each)
-		if (strcmp(each->path, exchange->path) == 0)
+		if (fnmatch(each->path, exchange->path, 0) == 0)
 			route = each;
 	if (!route)
 		return refuse_path(exchange->path, report->problem);

@@ -24,15 +24,16 @@ static void put_frame(struct buf *out, json_t *frame)
 		buf_put_text(out, function ? function : "[unknown]");
 }
 
-static void flatten_frames(json_t *cells, json_t *frames)
+static void flatten_frames(json_t *cells, json_t *row, json_t *frames)
 {
+	size_t site = (size_t)json_integer_value(json_object_get(row, "site"));
 	static const char *const site_keys[] = {"function", "file", "line", "module"};
 	struct buf stack = {0};
 	json_t *frame;
 	size_t index;
 
 	for (size_t i = 0; i < COUNT_OF(site_keys); i++) {
-		json_t *value = json_object_get(json_array_get(frames, 0), site_keys[i]);
+		json_t *value = json_object_get(json_array_get(frames, site), site_keys[i]);
 
 		json_object_set(cells, site_keys[i], value ? value : json_null());
 	}
@@ -40,6 +41,8 @@ static void flatten_frames(json_t *cells, json_t *frames)
 		buf_put_text(&stack, index ? " < " : "");
 		put_frame(&stack, frame);
 	}
+	if (!stack.size && json_is_true(json_object_get(row, "cut")))
+		buf_put_text(&stack, OVERFLOW_NAME);
 	json_object_set_new(cells, "stack", json_string(buf_text(&stack)));
 	buf_free(&stack);
 }
@@ -69,7 +72,7 @@ static void flatten(struct flattening *flat, json_t *object)
 		else if (!start && strcmp(key, "mib") == 0)
 			flatten_no_mib(flat);
 		else if (!start && strcmp(key, "frames") == 0)
-			flatten_frames(flat->cells, value);
+			flatten_frames(flat->cells, object, value);
 		else
 			json_object_set(flat->cells, buf_text(&flat->name), value);
 		flat->name.size = start;

@@ -134,6 +134,8 @@ static void add_stack(json_t *object, struct report *report, int64_t context)
 	for (size_t i = 0; stack.recorded && i < stack.depth; i++)
 		json_array_append(frames, shared_frame(report, stack.frames[i]));
 	json_object_set_new(object, "cut", json_boolean(stack.cut));
+	json_object_set_new(object, "site",
+			    json_integer((json_int_t)stacks_site(&report->stacks, &stack)));
 	json_object_set_new(object, "frames", frames);
 }
 
@@ -172,6 +174,20 @@ static void add_errors(json_t *object, const struct tally *allocated, const stru
 
 	add_figures(errors, allocated ? &allocated_error : NULL, live ? &live_error : NULL);
 	json_object_set_new(object, "standard_error", errors);
+}
+
+void json_add_figures(json_t *object, const struct tally *allocated, const struct tally *live)
+{
+	add_figures(object, allocated, live);
+	add_errors(object, allocated, live);
+}
+
+json_t *json_figure(double value)
+{
+	if (!isfinite(value))
+		return json_null();
+	return value == floor(value) && fabs(value) < 0x1p63 ? json_integer((json_int_t)value)
+							     : json_real(value);
 }
 
 json_t *json_row(struct report *report, const struct profile *profile,
@@ -237,6 +253,11 @@ json_t *json_warnings(const struct report *report, int64_t dropped)
 			json_sprintf("%zu %s cut short: the outer frames are not known",
 				     stacks->cut_count,
 				     stacks->cut_count == 1 ? "stack was" : "stacks were"));
+	if (stacks->saw_overflow)
+		json_array_append_new(
+			warnings,
+			json_string(OVERFLOW_NAME
+				    " holds the allocations of all contexts beyond a limit"));
 	if (report->reader->saw_pending)
 		json_array_append_new(
 			warnings,
@@ -246,7 +267,7 @@ json_t *json_warnings(const struct report *report, int64_t dropped)
 	return warnings;
 }
 
-void json_add_summary(json_t *result, struct report *report, const struct profile *profile)
+void json_add_totals(json_t *result, const struct report *report, const struct profile *profile)
 {
 	const struct tally *allocated = profile->has_allocated ? &profile->allocated : NULL;
 	const struct tally *live = profile->has_live ? &profile->live : NULL;
@@ -256,6 +277,11 @@ void json_add_summary(json_t *result, struct report *report, const struct profil
 	json_object_set_new(result, "range", json_range(&profile->range, report->request->now_ms));
 	json_object_set_new(result, "total", total);
 	add_errors(result, allocated, live);
+}
+
+void json_add_summary(json_t *result, struct report *report, const struct profile *profile)
+{
+	json_add_totals(result, report, profile);
 	json_object_set_new(result, "warnings", json_warnings(report, profile->dropped));
 	if (!profile->row_count)
 		empty_add(result, report, &report->request->filter);

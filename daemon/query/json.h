@@ -31,6 +31,15 @@ json_t *json_row(struct report *report, const struct profile *profile,
  */
 void json_add_summary(json_t *result, struct report *report, const struct profile *profile);
 
+/* Only the range, the total and its error. */
+void json_add_totals(json_t *result, const struct report *report, const struct profile *profile);
+
+/* The four figures and their standard errors. A NULL tally is unknown. */
+void json_add_figures(json_t *object, const struct tally *allocated, const struct tally *live);
+
+/* An integer where the value is whole; null for NAN. */
+json_t *json_figure(double value);
+
 /* Takes over the rows listed, of `count` in all. */
 void json_add_rows(json_t *result, json_t *rows, size_t count);
 

@@ -48,7 +48,7 @@ static struct hash128 key_of_stack(const struct keys *keys, int64_t context)
 
 static void put_site(struct keys *keys, int64_t context)
 {
-	bool keeps_wrappers = keys->group == GROUP_MODULE || keys->report->request->keep_wrappers;
+	bool keeps_wrappers = keys->group == GROUP_MODULE;
 	struct stacks *stacks = &keys->report->stacks;
 	struct named_stack stack = stacks_read(
 		stacks, context, STACK_SITE_ONLY | (keeps_wrappers ? 0 : STACK_WITHOUT_WRAPPERS));

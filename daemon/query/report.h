@@ -26,7 +26,7 @@ typedef int report_function(struct report *report);
 struct exchange;
 
 struct route {
-	const char *method, *path;
+	const char *method, *path; /* the path is a glob */
 	unsigned takes;
 	report_function *report;
 	/* In place of a report; it reads its own parameters. */

@@ -227,3 +227,16 @@ int64_t scope_dropped(const struct scope *scope)
 									 series, &scope->range));
 	return dropped;
 }
+
+int64_t scope_first_ms(const struct scope *scope)
+{
+	int64_t first_ms = UNKNOWN;
+
+	SCOPE_FOREACH (series, scope) {
+		int64_t own_ms = reader_first_ms(scope->report->reader, series);
+
+		if (own_ms != UNKNOWN && (first_ms == UNKNOWN || own_ms < first_ms))
+			first_ms = own_ms;
+	}
+	return first_ms;
+}

@@ -47,6 +47,9 @@ bool scope_has_live(const struct scope *scope); /* not for imports alone */
 bool scope_has_accesses(const struct scope *scope);
 int64_t scope_dropped(const struct scope *scope);
 
+/* The start of its series' first window, whatever the range; or UNKNOWN. */
+int64_t scope_first_ms(const struct scope *scope);
+
 /* Whether the process ran at a time, which may be RANGE_OPEN for now. */
 static inline bool process_runs_at(const struct stored_process *process, int64_t time_ms)
 {

@@ -7,6 +7,8 @@
 #include "proto/util/function_name.h"
 
 #define MODULE_PREFIX "module:"
+/* In place of a location, for the context that takes in all those beyond the limit. */
+#define OVERFLOW_LOCATION (-1)
 
 enum trait {
 	TRAIT_SKIPPED = 1,
@@ -97,7 +99,9 @@ static struct frame_run frames_at(struct stacks *stacks, int64_t id)
 	for (size_t i = 0; i < location->count; i++) {
 		struct named_frame frame = {
 			location, &location->frames[i],
-			.name = name_of(stacks, location, &location->frames[i])};
+			id == OVERFLOW_LOCATION ? stacks_intern(stacks, OVERFLOW_NAME)
+						: name_of(stacks, location, &location->frames[i]),
+			.left_in_location = (uint16_t)MIN(location->count - i, UINT16_MAX)};
 
 		if (!buf_push(&stacks->frames, &frame, sizeof frame))
 			reader_allocated(stacks->reader, NULL);
@@ -123,9 +127,12 @@ static bool matches_any(struct stacks *stacks, const struct named_frame *frame,
 		bool of_module =
 			strncmp(*glob, MODULE_PREFIX, prefix) == 0 && (*glob)[prefix] != ':';
 
-		if (of_module ? module && filter_matches(*glob + prefix, module->name)
-			      : strcmp(*glob, name) == 0 || fnmatch(*glob, plain, 0) == 0 ||
-					fnmatch(*glob, start, 0) == 0)
+		/* Only a glob with brackets sees arguments, so that *json* is not all that takes
+		 * one. */
+		if (of_module
+			    ? module && filter_matches(*glob + prefix, module->name)
+			    : strcmp(*glob, name) == 0 ||
+				      fnmatch(*glob, strpbrk(*glob, "(<") ? start : plain, 0) == 0)
 			return true;
 	}
 	return false;
@@ -149,7 +156,8 @@ static bool has_trait(struct stacks *stacks, uint32_t index, enum trait trait)
 static bool is_skipped(struct stacks *stacks, uint32_t index, unsigned how)
 {
 	return has_trait(stacks, index, TRAIT_SKIPPED) ||
-	       (how & STACK_WITHOUT_WRAPPERS && has_trait(stacks, index, TRAIT_WRAPPER));
+	       (how & STACK_WITHOUT_WRAPPERS && !stacks->request->keep_wrappers &&
+		has_trait(stacks, index, TRAIT_WRAPPER));
 }
 
 static void note_module(struct stacks *stacks, const struct stored_module *module)
@@ -167,7 +175,7 @@ static void note_flaws(struct stacks *stacks, int64_t context, const struct name
 	const struct named_frame *site = stacks_frame(stacks, stack->frames[0]);
 	bool unnamed = !site->frame->function && site->location->module, added = false;
 
-	if (stack->cut || unnamed)
+	if (stack->recorded && (stack->cut || unnamed))
 		reader_allocated(stacks->reader, table_insert(&stacks->flawed, &context, &added));
 	if (!added)
 		return;
@@ -187,8 +195,10 @@ struct named_stack stacks_read(struct stacks *stacks, int64_t context, unsigned 
 	reader_context(stacks->reader, context, &stored);
 	stack = (struct named_stack){.cut = stored.cut, .recorded = stored.depth};
 	memcpy(stack.id, stored.id, sizeof stack.id);
-	if (!stored.depth)
-		stored.locations[stored.depth++] = 0;
+	if (!stored.depth) {
+		stacks->saw_overflow |= stored.cut;
+		stored.locations[stored.depth++] = stored.cut ? OVERFLOW_LOCATION : 0;
+	}
 	buf_truncate(current, 0);
 	for (size_t i = 0; i < stored.depth && !(how & STACK_SITE_ONLY && skipped < count); i++) {
 		struct frame_run run = frames_at(stacks, stored.locations[i]);
@@ -206,6 +216,16 @@ struct named_stack stacks_read(struct stacks *stacks, int64_t context, unsigned 
 	stack.depth = count - skipped;
 	note_flaws(stacks, context, &stack);
 	return stack;
+}
+
+size_t stacks_site(struct stacks *stacks, const struct named_stack *stack)
+{
+	size_t site = 0;
+
+	while (site + 1 < stack->depth &&
+	       is_skipped(stacks, stack->frames[site], STACK_WITHOUT_WRAPPERS))
+		site++;
+	return site;
 }
 
 bool stacks_in_focus(struct stacks *stacks, int64_t context)

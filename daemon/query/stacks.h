@@ -4,11 +4,15 @@
 #include "daemon/store/reader.h"
 #include "proto/util/hash.h"
 
+/* Stands above a stack whose outer frames are not known, in a flame graph. */
+#define CUT_STACK_ROOT "[cut short]"
+
 struct named_frame {
 	const struct stored_location *location;
 	const struct stored_frame *frame;
-	uint32_t name;	   /* for stacks_name */
-	uint8_t asked, is; /* sets of enum trait, worked out when first needed */
+	uint32_t name;		   /* for stacks_name */
+	uint16_t left_in_location; /* itself and the frames that it is inlined into */
+	uint8_t asked, is;	   /* sets of enum trait, worked out when first needed */
 };
 
 struct function_name {
@@ -22,6 +26,7 @@ struct stacks {
 	struct table locations, names, flawed;
 	struct buf frames, current, text;
 	size_t cut_count, unnamed_count;
+	bool saw_overflow;
 	size_t module_count;
 	const struct stored_module *modules[3]; /* the first of those that lack symbols */
 };
@@ -37,14 +42,17 @@ struct named_stack {
 
 enum stack_reading {
 	STACK_WHOLE = 0,
-	STACK_SITE_ONLY = 1, /* frames after the first may be left out */
-	STACK_WITHOUT_WRAPPERS = 2,
+	STACK_SITE_ONLY = 1,	    /* frames after the first may be left out */
+	STACK_WITHOUT_WRAPPERS = 2, /* unless the request keeps them */
 };
 
 void stacks_init(struct stacks *stacks, struct reader *reader, const struct request *request);
 void stacks_free(struct stacks *stacks);
 
 struct named_stack stacks_read(struct stacks *stacks, int64_t context, unsigned how);
+
+/* The index of its first frame that is no wrapper, unless the request keeps those. */
+size_t stacks_site(struct stacks *stacks, const struct named_stack *stack);
 bool stacks_in_focus(struct stacks *stacks, int64_t context);
 
 /* The number of any name, such as one that stands for missing frames. */

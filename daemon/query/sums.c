@@ -90,6 +90,14 @@ void sums_free(struct sums *sums)
 	keys_free(&sums->keys);
 }
 
+void sums_choose(struct sums *sums, const struct hash128 *key)
+{
+	struct sum *sum = table_find(&sums->rows, key);
+
+	if (sum)
+		sum->chosen = true;
+}
+
 const char *sums_name(const struct sums *sums, struct sum *sum)
 {
 	if (!sum->name && sums->keys.group == GROUP_STACK)

@@ -39,6 +39,9 @@ void sums_free(struct sums *sums);
 struct sum *sums_row_of(const struct sums *sums, const struct stored_series *series,
 			int64_t context);
 
+/* Chooses the row with this key, if there is one. */
+void sums_choose(struct sums *sums, const struct hash128 *key);
+
 /* The row's name, or for a stack its id; "" if it has none. */
 const char *sums_name(const struct sums *sums, struct sum *sum);
 

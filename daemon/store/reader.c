@@ -31,9 +31,12 @@ void reader_close(struct reader *reader)
 
 void reader_begin(struct reader *reader, int64_t deadline_ms)
 {
-	reader->deadline_ms = deadline_ms;
+	int64_t asked_ms = monotonic_ms();
+
 	reader->saw_pending = reader->saw_no_debug_info = false;
 	db_begin(&reader->db);
+	/* Waiting for the log to restart is not held against the query. */
+	reader->deadline_ms = saturating_add(deadline_ms, monotonic_ms() - asked_ms);
 	sqlite3_progress_handler(reader->db.handle, STEPS_BETWEEN_DEADLINE_CHECKS, is_overdue,
 				 reader);
 }
@@ -88,7 +91,7 @@ static bool is_wanted(struct db *db, const struct stored_series *series,
 	       filter_matches(filter->host, series->host) && has_labels(db, series->labels, filter);
 }
 
-static void free_one_series(struct stored_series *series)
+void reader_free_one_series(struct stored_series *series)
 {
 	free(series->service);
 	free(series->host);
@@ -121,10 +124,10 @@ void reader_series(struct reader *reader, const struct filter *filter, struct bu
 		};
 
 		if (db->error || !is_wanted(db, &series, filter)) {
-			free_one_series(&series);
+			reader_free_one_series(&series);
 		} else if (!buf_push(out, &series, sizeof series)) {
 			db_allocated(db, NULL);
-			free_one_series(&series);
+			reader_free_one_series(&series);
 		}
 	}
 }
@@ -132,7 +135,7 @@ void reader_series(struct reader *reader, const struct filter *filter, struct bu
 void reader_free_series(struct buf *series)
 {
 	for (size_t i = 0; i < BUF_COUNT(series, struct stored_series); i++)
-		free_one_series(&BUF_ITEMS(series, struct stored_series)[i]);
+		reader_free_one_series(&BUF_ITEMS(series, struct stored_series)[i]);
 	buf_free(series);
 }
 

@@ -103,6 +103,7 @@ int64_t reader_first_ms(struct reader *reader, const struct stored_series *serie
 /* Fills an array of struct stored_series, which reader_free_series frees. */
 void reader_series(struct reader *reader, const struct filter *filter, struct buf *series);
 void reader_free_series(struct buf *series);
+void reader_free_one_series(struct stored_series *series);
 
 /* Allocations and freed blocks within the range. */
 void reader_windows(struct reader *reader, const struct stored_series *series,

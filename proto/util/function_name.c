@@ -3,6 +3,7 @@
 #include <ctype.h>
 
 #define ANONYMOUS "(anonymous namespace)::"
+#define ABI_TAG "[abi:"
 #define OPERATOR "operator"
 
 static bool is_word(char character)
@@ -76,6 +77,10 @@ static void put_without_arguments(struct buf *out, const char *name, bool bracke
 
 		if (strncmp(at, ANONYMOUS, strlen(ANONYMOUS)) == 0) {
 			at += strlen(ANONYMOUS);
+			continue;
+		}
+		if (strncmp(at, ABI_TAG, strlen(ABI_TAG)) == 0 && strchr(at, ']')) {
+			at = strchr(at, ']') + 1;
 			continue;
 		}
 		depth -= closes;

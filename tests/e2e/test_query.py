@@ -137,8 +137,13 @@ def test_wrappers_are_charged_to_their_callers(daemon):
         "f", "main", "xmalloc"]
     assert sites(daemon.query("--group", "function", "--keep-wrappers"))[0] == ("xmalloc", 40)
     assert functions()[0] == "xmalloc"
+    for glob, count in [("*int*", 0), ("make<int>*", 1), ("make", 1)]:
+        assert len(functions("--focus", glob)) == count
     assert functions("--skip", "xmalloc", "--skip", "std::*")[:2] == ["pool", make]
-    assert "std::vector<>::_M_realloc_insert<>() < make<>() < main" in daemon.ctl("query").stdout
+    assert [row["site"] for row in daemon.query()["rows"]] == [1, 1, 0]
+    assert "  make<>() < main" in daemon.ctl("query").stdout
+    assert "  std::vector<>::_M_realloc_insert<>() < make<>() < main" in \
+        daemon.ctl("query", "--keep-wrappers").stdout
 
 
 def test_a_range_is_served_by_whole_windows(daemon):

@@ -69,6 +69,7 @@ static void function_names(void **state UNUSED)
 {
 	static const char *const names[][3] = {
 		{"main", "main", "main"},
+		{"name[abi:cxx11]()", "name()", "name"},
 		{"a::B<int>::f(char) const", "a::B<>::f() const", "a::B::f"},
 		{"std::map<int, int> make<int>(int)", "make<>()", "make"},
 		{"unsigned int* (anonymous namespace)::f<1>()", "f<>()", "f"},

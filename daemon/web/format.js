@@ -1,0 +1,89 @@
+// Figures and names for people. What is unknown becomes a dash.
+
+const UNKNOWN = "–";
+const digits = (value) => String(Number(value.toPrecision(3)));
+const orUnknown = (format) => (value) => (value == null ? UNKNOWN : format(value));
+
+function inSteps(value, step, units) {
+  let index = 0;
+  for (; value >= 999.5 && index < units.length - 1; index++) value /= step;
+  return digits(value) + units[index];
+}
+
+export const bytes = orUnknown((value) =>
+  inSteps(value, 1024, [" B", " KiB", " MiB", " GiB", " TiB", " PiB", " EiB"]));
+
+export const whole = orUnknown((value) => Math.round(value).toLocaleString("en-US"));
+
+export const count = orUnknown((value) =>
+  (value >= 100 && value < 1e5 ? whole(value) : inSteps(value, 1000, ["", ..."kMGTPE"])));
+
+export const duration = orUnknown((ms) => {
+  const units = [[864e5, "d"], [36e5, "h"], [6e4, "min"], [1e3, "s"]];
+  const [size, unit] = units.find(([each]) => ms >= each) ?? [1, "ms"];
+  return `${count(ms / size)} ${unit}`;
+});
+
+export const percent = (part, all) => `${(100 * part / all || 0).toFixed(1)}%`;
+
+export function error(standardError, value) {
+  if (!standardError || !value) return "";
+  const share = 100 * standardError / value;
+  return `±${share < 0.95 ? Math.max(share, 0.1).toFixed(1) : share.toFixed(0)}%`;
+}
+
+export function signed(value, format) {
+  return value == null ? UNKNOWN : ["−", "", "+"][Math.sign(value) + 1] + format(Math.abs(value));
+}
+
+export function ratio({ base, value }) {
+  if (base == null || value == null || base === value) return "";
+  if (!base || !value) return base ? "gone" : "new";
+  return value >= 10 * base ? `×${count(Math.round(value / base))}`
+    : signed(100 * (value / base - 1), (share) => `${share.toFixed(share < 10 ? 1 : 0)}%`);
+}
+
+export const time = (when) => new Date(when).toLocaleString(undefined,
+  { month: "short", day: "numeric", hour: "2-digit", minute: "2-digit", second: "2-digit", hour12: false });
+
+export const METRICS = {
+  "alloc-bytes": { title: "Allocated", key: "alloc_bytes", format: bytes },
+  allocs: { title: "Allocations", key: "allocs", format: count },
+  "live-bytes": { title: "Live", key: "live_bytes", format: bytes },
+  "live-objects": { title: "Live blocks", key: "live_objects", format: count },
+  accesses: { title: "Accesses", key: "accesses", format: count },
+  lifetime: { title: "Lifetime", key: "lifetime", format: duration },
+};
+
+export const CLASS_COLORS = { cold: "#8ec1ee", notcold: "#f2cf7e", hot: "#f08c78" };
+
+// Control characters are spelt out, as memprofctl does.
+export const printable = (text) => text.replace(/[\p{Cc}\u2028-\u202e\u2066-\u2069]/gu, (each) => {
+  const code = each.codePointAt(0);
+  return (code < 128 ? "\\x" : "\\u") + code.toString(16).padStart(code < 128 ? 2 : 4, "0");
+});
+
+// "void std::vector<int>::push_back(int const&)" becomes "std::vector<>::push_back()".
+export function brief(name) {
+  let result = "", depth = 0, isPastReturnType = false;
+  if (name.startsWith("<") || !/[<(]/.test(name)) return printable(name);
+  const tokens = name.replace(/\(anonymous namespace\)::|\[abi:\w+\]/g, "").match(/\boperator(\(\)|[<>=-]+| )|[^]/g);
+  for (const token of tokens ?? []) {
+    if (depth && (token === ">" || token === ")")) depth--;
+    if (!depth) {
+      isPastReturnType ||= token === "(" || token.length > 1;
+      result = token === " " && !isPastReturnType ? "" : result + token;
+    }
+    if (token === "<" || token === "(") depth++;
+  }
+  return printable(result || name);
+}
+
+export function frameName(frame) {
+  return frame.function ?? (frame.module ? `${frame.module}+${frame.address}` : "[unknown]");
+}
+
+export function siteName(row) {
+  if (!row.frames) return row.key ?? "(none)";
+  return row.cut && !row.frames.length ? "[overflow]" : frameName(row.frames[row.site] ?? {});
+}

@@ -1,0 +1,26 @@
+# Fills in the man pages and the completion script from what the programs say of themselves.
+function(output_of variable)
+  execute_process(COMMAND ${ARGN} OUTPUT_VARIABLE text COMMAND_ERROR_IS_FATAL ANY)
+  string(STRIP "${text}" text)
+  set(${variable} "${text}" PARENT_SCOPE)
+endfunction()
+
+output_of(MANUAL ${DESCRIBE} manual)
+configure_file(${SOURCE}/memprofctl.1.in memprofctl.1 @ONLY)
+
+output_of(OPTIONS ${DAEMON} --help)
+string(REGEX REPLACE "^.*\nOptions:(.*)\n\nExample:.*$" "\\1" OPTIONS "${OPTIONS}")
+string(REGEX REPLACE "\n   +" " " OPTIONS "${OPTIONS}")
+string(REGEX REPLACE "\n\n" "\n.PP\n" OPTIONS "${OPTIONS}")
+string(REGEX REPLACE "\n  (--[a-z-]+)( [A-Z:=]*) +" "\n.TP\n\\\\fB\\1\\\\fI\\2\\\\fR\n" OPTIONS "${OPTIONS}")
+string(REPLACE "-" "\\-" OPTIONS "${OPTIONS}")
+string(STRIP "${OPTIONS}" OPTIONS)
+configure_file(${SOURCE}/memprofd.8.in memprofd.8 @ONLY)
+
+output_of(choices ${DESCRIBE} choices)
+output_of(completion ${DESCRIBE} completion)
+file(READ ${SOURCE}/memprofctl.bash script)
+string(REPLACE "# @CHOICES@" "${choices}" script "${script}")
+string(REPLACE "# @COMPLETION@" "${completion}" script "${script}")
+file(WRITE completion.bash "${script}")
+file(TOUCH memprofctl.1 memprofd.8)
