@@ -10,7 +10,7 @@ from support.programs import run
 
 pytestmark = pytest.mark.release_only
 
-CLIENT = "#include <memprofd.h>\nint main(int n, char **v) { return n > 1 && memprofd_close(0, 0); }"
+CLIENT = "#include <memprofd.h>\nint main(int n, char **v) { return n>1 && memprofd_close(0, 0); }"
 
 
 @pytest.fixture(scope="module")
@@ -23,7 +23,8 @@ def prefix(tmp_path_factory):
 def test_it_has_every_part_and_no_path_into_the_source_tree(prefix):
     for name in ["bin/memprofd", "bin/memprofctl", "lib/libmemprofd_rt.so", "include/memprofd.h",
                  "etc/memprofd.conf",
-                 "share/doc/memprofd/LICENSE"]:
+                 "share/man/man1/memprofctl.1*", "share/man/man8/memprofd.8*",
+                 "share/doc/memprofd/LICENSE", "share/doc/memprofd/docs/service.md"]:
         assert list(prefix.glob(name)), name
     for path in [*prefix.glob("bin/*"), *prefix.glob("lib/*.so")]:
         assert not re.search(f"{ROOT}|{BUILD}", run("readelf", "-d", path).stdout)
