@@ -9,6 +9,8 @@
 
 #define MAX_LINE_BYTES 4096
 #define BLANKS " \t"
+#define NO_BREAK_SPACE_START '\xc2'
+#define NO_BREAK_SPACE_END 0xa0
 
 struct reading {
 	struct config *config;
@@ -41,6 +43,12 @@ static char *next_line(char *line, int room, void *argument)
 			return fail(reading, "it holds a NUL byte", "save the file as UTF-8 text");
 		if (size == room - 1)
 			return fail(reading, "the line is too long", "shorten it");
+		/* Text copied from a web page has no-break spaces. */
+		if (byte == NO_BREAK_SPACE_END && size && line[size - 1] == NO_BREAK_SPACE_START &&
+		    !memchr(line, '"', (size_t)size)) {
+			size--;
+			byte = ' ';
+		}
 		if (size || !isblank(byte))
 			line[size++] = (char)byte;
 	}

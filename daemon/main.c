@@ -50,6 +50,8 @@ static void prepare_process(void)
 	umask(027);
 	/* SQLite's count of its memory takes a lock for each allocation. */
 	sqlite3_config(SQLITE_CONFIG_MEMSTATUS, 0);
+	/* What undoes one statement stays in memory, not in a temporary file: it is little. */
+	sqlite3_config(SQLITE_CONFIG_STMTJRNL_SPILL, -1);
 	signal(SIGPIPE, SIG_IGN);
 	signal(SIGXFSZ, SIG_IGN);
 	signal(SIGCHLD, SIG_DFL);

@@ -82,10 +82,6 @@ CREATE TRIGGER context_added AFTER INSERT ON contexts BEGIN
     INSERT INTO quotas VALUES (new.uid, 1) ON CONFLICT DO UPDATE SET contexts = contexts + 1;
 END;
 
-CREATE TRIGGER context_removed AFTER DELETE ON contexts BEGIN
-    UPDATE quotas SET contexts = contexts - 1 WHERE uid = old.uid;
-END;
-
 CREATE TABLE processes (
     id INTEGER PRIMARY KEY,
     token BLOB NOT NULL UNIQUE,  -- the process id of the protocol

@@ -9,8 +9,9 @@
 #include "client/ctl/sockets.h"
 
 #define TIMEOUT_MS HOUR_MS
-#define REQUEST \
-	"POST /v1/backup HTTP/1.1\r\nHost: memprofd\r\nConnection: close\r\nContent-Length: 0\r\n\r\n"
+#define REQUEST                                                               \
+	"POST /v1/backup HTTP/1.1\r\nHost: memprofd\r\nConnection: close\r\n" \
+	"Content-Length: 0\r\n\r\n"
 #define LENGTH_HEADER "Content-Length:"
 
 static int explain(FILE *response, struct problem *problem)

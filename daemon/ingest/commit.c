@@ -4,8 +4,12 @@
 #include "daemon/timer.h"
 #include "proto/util/clock.h"
 
-/* Reports that arrive within this time share a commit. */
-#define COMMIT_SPACING_MS 200
+/*
+ * Reports that arrive within this time share a commit. It is twice what the last one took, since
+ * rows that recur cost the same however often they have been merged.
+ */
+#define LEAST_SPACING_MS 200
+#define MOST_SPACING_MS 600
 #define FIRST_RETRY_MS 2
 #define LAST_RETRY_MS SECOND_MS
 /* Parts of max-memory: commit at once at the first, stop reading at the second. */
@@ -59,7 +63,7 @@ void commit_soon(struct ingest *ingest)
 		timer_set(ingest->commit_timer, 0);
 	else if (!evtimer_pending(ingest->commit_timer, NULL))
 		timer_set(ingest->commit_timer,
-			  ingest->last_commit_ms + COMMIT_SPACING_MS - monotonic_ms());
+			  ingest->last_commit_ms + ingest->spacing_ms - monotonic_ms());
 }
 
 static bool finish(struct ingest *ingest)
@@ -81,6 +85,9 @@ static bool finish(struct ingest *ingest)
 		symbolizer_wake(ingest->daemon->symbolizer);
 	changes_clear(&ingest->writing, &ingest->catalog);
 	ingest->commits_done++;
+	ingest->spacing_ms =
+		MIN(MAX(2 * (monotonic_ms() - ingest->last_commit_ms), LEAST_SPACING_MS),
+		    MOST_SPACING_MS);
 	TAILQ_FOREACH (connection, &ingest->connections, link)
 		connection_reply(connection);
 	return true;

@@ -42,7 +42,7 @@ const char *imports_merge(struct connection *connection, const struct wire_batch
 	struct ingest *ingest = connection->ingest;
 	struct series *series = connection->session.series;
 	struct import_change import = {{.uid = series->name.uid}, series, batch->time_ms};
-	size_t count = BUF_COUNT(&ingest->records, struct received_record);
+	size_t count = ingest->record_count;
 	enum wire_skip reason;
 
 	if (!batch->digest.size)
@@ -54,7 +54,7 @@ const char *imports_merge(struct connection *connection, const struct wire_batch
 	if (reason)
 		return reply_skipped(&connection->output, batch->number, reason);
 	if (!changes_add_import(&ingest->filling, &import, ingest->daemon->config->window_ms,
-				BUF_ITEMS(&ingest->records, struct received_record), count))
+				ingest->records, count))
 		return "out of memory";
 	counters.batches++;
 	counters.records += (int64_t)count;

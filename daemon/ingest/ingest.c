@@ -64,7 +64,7 @@ static void free_ingest(struct ingest *ingest)
 	commit_free(ingest);
 	catalog_free(&ingest->catalog);
 	buf_free(&ingest->input);
-	buf_free(&ingest->records);
+	free(ingest->records);
 	free(ingest);
 }
 
@@ -80,9 +80,10 @@ int ingest_start(struct daemon *daemon, int listening_fd, struct ingest **out,
 	TAILQ_INIT(&ingest->connections);
 	ingest->descriptor_budget = limits_descriptor_budget();
 	ingest->catalog = catalog_new();
+	ingest->records = calloc(WIRE_MAX_RECORDS + 1, sizeof *ingest->records);
 	ingest->listener = evconnlistener_new(daemon->base, on_accept, ingest,
 					      LEV_OPT_CLOSE_ON_EXEC, 0, listening_fd);
-	if (!commit_start(ingest) || !ingest->listener ||
+	if (!commit_start(ingest) || !ingest->listener || !ingest->records ||
 	    (rc = processes_start(ingest, problem)) < 0 ||
 	    (rc = spool_start(ingest, problem)) < 0) {
 		free_ingest(ingest);

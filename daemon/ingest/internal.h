@@ -17,8 +17,9 @@ struct ingest {
 	TAILQ_HEAD(, connection) connections; /* the one that has waited longest first */
 	struct catalog catalog;
 	int64_t descriptor_budget;
-	struct buf input;   /* of the read in progress */
-	struct buf records; /* struct received_record, of the batch being read */
+	struct buf input;		 /* of the read in progress */
+	struct received_record *records; /* of the batch being read; the rest are zeros */
+	size_t record_count;
 
 	struct spool *spool;
 
@@ -33,7 +34,7 @@ struct ingest {
 	struct writer_job job;
 	bool is_writing, paused, draining, stopping;
 	uint64_t commits_started, commits_done;
-	int64_t last_commit_ms, retry_ms;
+	int64_t last_commit_ms, spacing_ms, retry_ms;
 	bool hurry;
 	struct event *commit_timer, *written, *barrier;
 };

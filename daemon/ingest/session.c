@@ -201,32 +201,29 @@ static const char *read_records(struct ingest *ingest, struct session *session,
 				struct wire_batch *batch)
 {
 	for (;;) {
-		struct received_record *received;
-		const char *wrong;
+		struct received_record *received = &ingest->records[ingest->record_count];
 		bool found;
+		const char *wrong =
+			wire_next_record(batch, &session->schema, &received->record, &found);
 
-		if (!buf_reserve(&ingest->records, sizeof *received))
-			return no_memory;
-		received = memset(ingest->records.data + ingest->records.size, 0, sizeof *received);
-		wrong = wire_next_record(batch, &session->schema, &received->record, &found);
-		if (found)
-			ingest->records.size += sizeof *received;
+		ingest->record_count += found;
 		if (wrong || !found)
 			return wrong;
-		if (BUF_COUNT(&ingest->records, struct received_record) > WIRE_MAX_RECORDS)
+		if (ingest->record_count > WIRE_MAX_RECORDS)
 			return over_limit(&counters.limit_message_size,
 					  "a batch has more than 4096 records");
 		if (!(received->stack = definitions_find(&session->stacks, received->record.stack)))
 			return "a record uses a stack that is not defined";
 		if (session->process ? received->record.checks.count : received->record.has_live)
-			return "only a process has live blocks, and only an import sanitizer checks";
+			return "only a process has live blocks, and only an import "
+			       "sanitizer checks";
 	}
 }
 
 static const char *merge_batch(struct ingest *ingest, struct process *process,
 			       const struct wire_batch *batch)
 {
-	size_t count = BUF_COUNT(&ingest->records, struct received_record);
+	size_t count = ingest->record_count;
 
 	if (batch->number <= process->status.batch) {
 		counters.duplicate_batches++;
@@ -235,7 +232,7 @@ static const char *merge_batch(struct ingest *ingest, struct process *process,
 	if (process->status.state == PROCESS_EXITED)
 		return "a batch after the process's goodbye";
 	if (!changes_add_batch(&ingest->filling, process, batch, ingest->daemon->config->window_ms,
-			       BUF_ITEMS(&ingest->records, struct received_record), count))
+			       ingest->records, count))
 		return no_memory;
 	counters.batches++;
 	counters.records += (int64_t)count;
@@ -272,11 +269,10 @@ static const char *handle_batch(struct connection *connection, struct slice payl
 	    !(wrong = process ? merge_batch(ingest, process, &batch)
 			      : imports_merge(connection, &batch)))
 		hand_over_files(ingest, &session->waiting_files);
-	for (size_t i = 0;
-	     session->schema.histograms && i < BUF_COUNT(&ingest->records, struct received_record);
-	     i++)
-		record_clear(&BUF_ITEMS(&ingest->records, struct received_record)[i].record);
-	buf_truncate(&ingest->records, 0);
+	for (size_t i = 0; session->schema.histograms && i < ingest->record_count; i++)
+		record_clear(&ingest->records[i].record);
+	memset(ingest->records, 0, ingest->record_count * sizeof *ingest->records);
+	ingest->record_count = 0;
 	return wrong;
 }
 

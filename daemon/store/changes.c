@@ -74,20 +74,38 @@ static bool has_window_part(const struct record *record)
 	return record->allocated.count || !mib_is_empty(&record->freed);
 }
 
-static bool reserve_window(struct changes *changes, const struct window_key *key,
-			   struct received_record *received)
+/* Senders repeat their contexts in one order, so the row after the last is tried first. */
+static struct window_change *find_window(struct changes *changes, const struct window_key *key)
 {
+	struct window_change *change;
 	bool added;
-	struct window_change *change = table_insert(&changes->windows, key, &added);
-	size_t buckets = received->record.freed.buckets;
 
-	if (!change)
-		return false;
+	if (changes->next_window < changes->windows.count) {
+		change = table_at(&changes->windows, changes->next_window);
+		if (memcmp(&change->key, key, sizeof *key) == 0)
+			return change;
+	}
+	if (!(change = table_insert(&changes->windows, key, &added)))
+		return NULL;
 	if (added) {
 		catalog_hold(&key->series->item);
 		catalog_hold(&key->stack->item);
 	}
-	received->window_index = table_index(&changes->windows, change);
+	changes->next_window = table_index(&changes->windows, change);
+	return change;
+}
+
+static bool reserve_window(struct changes *changes, const struct window_key *key,
+			   struct received_record *received)
+{
+	struct window_change *change = find_window(changes, key);
+	size_t buckets = received->record.freed.buckets;
+
+	if (!change)
+		return false;
+	received->window_index = changes->next_window++;
+	if (!buckets)
+		return true;
 	if (buckets > change->freed.buckets)
 		changes->buckets += buckets - change->freed.buckets;
 	return mib_reserve_buckets(&change->freed, buckets);

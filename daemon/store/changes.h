@@ -57,6 +57,7 @@ struct import_change {
 
 struct changes {
 	struct table windows, live, processes, checks, imports;
+	size_t next_window;   /* the index after the one that was used last */
 	size_t buckets;	      /* of all histograms */
 	int64_t max_contexts; /* for each user, set before changes_write; 0 is no limit */
 	bool added_locations; /* set by changes_write */

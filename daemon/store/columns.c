@@ -66,10 +66,8 @@ void columns_bind_mib(struct db *db, sqlite3_stmt *statement, int first, const s
 {
 	if (!statement)
 		return;
-	/* Of no blocks, the count is 0 and the rest has no value. */
 	for (int i = 0; i < MIB_FIELD_COUNT; i++)
-		db_bind_optional(statement, first + i,
-				 i && mib_is_empty(mib) ? UNKNOWN : mib->field[i]);
+		db_bind_optional(statement, first + i, columns_field(mib, i));
 	bind_list(db, statement, first + MIB_FIELD_COUNT, mib->histogram, mib->buckets);
 	sqlite3_bind_int64(statement, first + MIB_FIELD_COUNT + 1, mib->reported_ms);
 }

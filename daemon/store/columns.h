@@ -20,6 +20,12 @@
 #define STATS_COLUMNS STATS_FIELDS(STATS_COLUMN_NAME) "by_class"
 #define STATS_MARKS STATS_FIELDS(MIB_COLUMN_MARK) "?"
 
+/* Of no blocks, the count is 0 and the rest has no value. */
+static inline int64_t columns_field(const struct mib *mib, int index)
+{
+	return index && mib_is_empty(mib) ? UNKNOWN : mib->field[index];
+}
+
 /* The binders accept the NULL statement of a failed connection. */
 void columns_bind_tally(sqlite3_stmt *statement, int first, const struct tally *tally);
 void columns_bind_mib(struct db *db, sqlite3_stmt *statement, int first, const struct mib *mib);

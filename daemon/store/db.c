@@ -178,7 +178,7 @@ char *db_copy_text(struct db *db, sqlite3_stmt *statement, int column)
 
 int64_t db_optional(sqlite3_stmt *statement, int column)
 {
-	sqlite3_value *value = sqlite3_column_value(statement, column);
+	int64_t value = sqlite3_column_int64(statement, column);
 
-	return sqlite3_value_type(value) == SQLITE_NULL ? UNKNOWN : sqlite3_value_int64(value);
+	return value || sqlite3_column_type(statement, column) != SQLITE_NULL ? value : UNKNOWN;
 }

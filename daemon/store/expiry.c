@@ -95,7 +95,8 @@ bool expiry_step(struct db *db, struct sweep *sweep)
 void expiry_remove_orphans(struct db *db)
 {
 	db_run(db,
-	       "DELETE FROM series WHERE NOT EXISTS (SELECT 1 FROM processes WHERE series = series.id)"
+	       "DELETE FROM series"
+	       " WHERE NOT EXISTS (SELECT 1 FROM processes WHERE series = series.id)"
 	       " AND NOT EXISTS (SELECT 1 FROM windows"
 	       "  WHERE resolution IN (0, 1, 2) AND series = series.id)"
 	       " AND NOT EXISTS (SELECT 1 FROM sanitizer_stats"
@@ -103,7 +104,8 @@ void expiry_remove_orphans(struct db *db)
 	       " AND id NOT IN (SELECT series FROM imports)",
 	       "");
 	db_run(db,
-	       "DELETE FROM contexts WHERE id NOT IN (SELECT context FROM windows WHERE resolution = 2"
+	       "DELETE FROM contexts WHERE id NOT IN ("
+	       "SELECT context FROM windows WHERE resolution = 2"
 	       " UNION ALL SELECT context FROM sanitizer_stats WHERE resolution = 2"
 	       " UNION ALL SELECT context FROM live"
 	       " UNION ALL SELECT context FROM processes CROSS JOIN levels"
@@ -111,11 +113,15 @@ void expiry_remove_orphans(struct db *db)
 	       "");
 	if (db->error || !sqlite3_changes(db->handle))
 		return;
+	db_run(db, "DELETE FROM quotas", "");
+	db_run(db, "INSERT INTO quotas SELECT uid, count(*) FROM contexts GROUP BY uid", "");
 	db_run(db,
-	       "DELETE FROM locations WHERE id NOT IN (SELECT value FROM contexts, json_each(stack))",
+	       "DELETE FROM locations"
+	       " WHERE id NOT IN (SELECT value FROM contexts, json_each(stack))",
 	       "");
 	db_run(db, "DELETE FROM frames WHERE location NOT IN (SELECT id FROM locations)", "");
 	db_run(db,
-	       "DELETE FROM modules WHERE NOT EXISTS (SELECT 1 FROM locations WHERE module = modules.id)",
+	       "DELETE FROM modules"
+	       " WHERE NOT EXISTS (SELECT 1 FROM locations WHERE module = modules.id)",
 	       "");
 }

@@ -6,6 +6,7 @@
 #include <string.h>
 
 #include "daemon/embedded.h"
+#include "daemon/store/feed.h"
 
 #define APPLICATION_ID 0x4d505246 /* "MPRF" */
 
@@ -78,6 +79,7 @@ int migrate(struct db *db, const char *path, struct problem *problem)
 	if (version > latest_version())
 		db_fail(db, SQLITE_MISMATCH, "a newer release of memprofd wrote it");
 	check_for_damage(db);
+	feed_register(db);
 	if (empty)
 		db_script(db, "PRAGMA auto_vacuum = INCREMENTAL");
 	/* FULL, because a sender forgets a batch once it is acknowledged. */

@@ -64,7 +64,8 @@ static void set_limit(struct db *db, int64_t resolution, int64_t since_ms)
 {
 	db_run(db,
 	       "UPDATE resolutions SET complete_since_ms = ?2,"
-	       " swept_before_ms = min(swept_before_ms, ?2) WHERE id = ?1 AND complete_since_ms != ?2",
+	       " swept_before_ms = min(swept_before_ms, ?2)"
+	       " WHERE id = ?1 AND complete_since_ms != ?2",
 	       "ii", resolution, since_ms);
 }
 

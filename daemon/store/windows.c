@@ -3,27 +3,23 @@
 #include <stdlib.h>
 
 #include "daemon/store/columns.h"
+#include "daemon/store/feed.h"
 #include "proto/util/clock.h"
 
 /* A write makes SQLite's reading cursor seek again, so rows are read and written in runs. */
 #define RUN_ROWS 256
-#define SELECTED_ROWS 4096
+#define SELECTED_ROWS 256
 /* Past this many stored rows that have not changed, seeking is cheaper than stepping. */
 #define MOST_STEPS 8
-#define KEY_COLUMN_COUNT 4
-
-struct merged {
-	int64_t context;
-	struct tally allocated;
-	struct mib freed;
-};
+#define PREFETCH_ROWS 4
+#define CACHE_LINE_BYTES 64
 
 /* Changed rows of one window of one series, in the order of their contexts. */
 struct run {
 	struct db *db;
 	int64_t resolution, series, start_ms;
 	size_t count;
-	struct merged rows[RUN_ROWS];
+	struct feed_row rows[RUN_ROWS];
 };
 
 bool windows_are_kept(const struct resolution resolutions[RESOLUTION_COUNT], int64_t resolution,
@@ -37,11 +33,11 @@ bool windows_are_kept(const struct resolution resolutions[RESOLUTION_COUNT], int
 	return resolution == RESOLUTION_COARSEST && kept->complete_since_ms > wall_ms();
 }
 
-static void add_to(struct db *db, struct merged *row, const struct tally *allocated,
+static void add_to(struct db *db, struct feed_row *row, const struct tally *allocated,
 		   const struct mib *freed)
 {
-	tally_add(&row->allocated, allocated);
-	if (!mib_merge(&row->freed, freed))
+	tally_add(&row->tally, allocated);
+	if (!mib_merge(&row->mib, freed))
 		db_allocated(db, NULL);
 }
 
@@ -63,19 +59,19 @@ static sqlite3_stmt *seek(const struct run *run, int64_t context)
 
 static void add_stored(struct run *run)
 {
-	struct merged *row = run->rows, *end = row + run->count;
+	struct feed_row *row = run->rows, *end = row + run->count;
 	sqlite3_stmt *stored = seek(run, row->context);
 
 	for (int steps = 0; row < end && db_step(run->db, stored);) {
 		int64_t context = sqlite3_column_int64(stored, 0);
-		struct merged old;
+		struct feed_row old;
 
 		while (row < end && row->context < context)
 			row++;
 		if (row < end && row->context == context) {
-			read_figures(run->db, stored, &old.allocated, &old.freed);
-			add_to(run->db, row++, &old.allocated, &old.freed);
-			mib_clear(&old.freed);
+			read_figures(run->db, stored, &old.tally, &old.mib);
+			add_to(run->db, row++, &old.tally, &old.mib);
+			mib_clear(&old.mib);
 			steps = 0;
 		} else if (row < end && ++steps >= MOST_STEPS) {
 			stored = seek(run, row->context);
@@ -87,24 +83,16 @@ static void add_stored(struct run *run)
 
 static void write_run(struct run *run)
 {
-	sqlite3_stmt *replace;
+	struct feed feed = {run->resolution, run->series, run->start_ms, run->rows, run->count};
 
 	if (!run->count)
 		return;
 	add_stored(run);
-	replace = db_query(
-		run->db, "REPLACE INTO windows VALUES (?, ?, ?, ?, " TALLY_MARKS ", " MIB_MARKS ")",
-		"iii", run->resolution, run->series, run->start_ms);
-	for (struct merged *row = run->rows; row < run->rows + run->count; row++) {
-		if (replace) {
-			sqlite3_bind_int64(replace, KEY_COLUMN_COUNT, row->context);
-			columns_bind_tally(replace, KEY_COLUMN_COUNT + 1, &row->allocated);
-			columns_bind_mib(run->db, replace,
-					 KEY_COLUMN_COUNT + TALLY_COLUMN_COUNT + 1, &row->freed);
-			db_step(run->db, replace);
-		}
-		mib_clear(&row->freed);
-	}
+	feed_run(run->db, db_query(run->db, "REPLACE INTO windows SELECT * FROM feed(?)", ""),
+		 &feed);
+	for (size_t i = 0; i < run->count; i++)
+		if (run->rows[i].mib.buckets)
+			mib_clear(&run->rows[i].mib);
 	run->count = 0;
 }
 
@@ -112,15 +100,28 @@ static void add_to_run(struct run *run, const struct window_row *row)
 {
 	bool same_window =
 		run->count && run->series == row->series && run->start_ms == row->time_ms;
+	const struct window_change *change = row->change;
 
 	if (!same_window || run->rows[run->count - 1].context != row->context) {
 		if (!same_window || run->count == RUN_ROWS)
 			write_run(run);
 		run->series = row->series;
 		run->start_ms = row->time_ms;
-		run->rows[run->count++] = (struct merged){.context = row->context};
+		if (!change->freed.buckets) {
+			run->rows[run->count++] =
+				(struct feed_row){row->context, change->allocated, change->freed};
+			return;
+		}
+		run->rows[run->count++] = (struct feed_row){.context = row->context};
 	}
-	add_to(run->db, &run->rows[run->count - 1], &row->change->allocated, &row->change->freed);
+	add_to(run->db, &run->rows[run->count - 1], &change->allocated, &change->freed);
+}
+
+/* The changes lie in the order of their arrival, so in key order each is a miss in the cache. */
+static void prefetch(const struct window_change *change)
+{
+	for (size_t at = 0; at < sizeof *change; at += CACHE_LINE_BYTES)
+		__builtin_prefetch((const char *)change + at);
 }
 
 static int by_key(const void *left, const void *right)
@@ -138,7 +139,7 @@ static void add_at(struct db *db, const struct resolution *resolutions, int64_t 
 		   struct window_row *rows, size_t count)
 {
 	struct run run;
-	bool is_sorted = true;
+	bool is_sorted = true, is_kept = false;
 
 	run.db = db;
 	run.resolution = resolution;
@@ -149,9 +150,13 @@ static void add_at(struct db *db, const struct resolution *resolutions, int64_t 
 	}
 	if (!is_sorted)
 		qsort(rows, count, sizeof *rows, by_key);
-	for (size_t i = 0; i < count && !db->error; i++)
-		if (windows_are_kept(resolutions, resolution, rows[i].time_ms))
+	for (size_t i = 0; i < count && !db->error; i++) {
+		if (!i || rows[i].time_ms != rows[i - 1].time_ms)
+			is_kept = windows_are_kept(resolutions, resolution, rows[i].time_ms);
+		prefetch(rows[MIN(i + PREFETCH_ROWS, count - 1)].change);
+		if (is_kept)
 			add_to_run(&run, &rows[i]);
+	}
 	write_run(&run);
 }
 

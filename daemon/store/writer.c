@@ -65,7 +65,8 @@ static void begin(struct writer *writer)
 		return;
 	retention_set_window(db, writer->retention.config->window_ms);
 	db_run(db,
-	       "UPDATE processes SET state = 'disconnected' WHERE ended_ms IS NULL AND state = 'running'",
+	       "UPDATE processes SET state = 'disconnected'"
+	       " WHERE ended_ms IS NULL AND state = 'running'",
 	       "");
 }
 

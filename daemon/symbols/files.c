@@ -171,13 +171,12 @@ static void expire_file(const struct config *config, struct db *db, const char *
 	build_id = strsep(&rest, "/");
 	if (strcmp(owner, "added") != 0 && !parse_count(owner, &uid))
 		return;
-	if (db_integer(
-		    db,
-		    db_query(
-			    db,
-			    "SELECT 1 FROM modules WHERE build_id = ?1 AND (?2 IS NULL OR uid = ?2)",
-			    "tu", build_id, uid),
-		    0) ||
+	if (db_integer(db,
+		       db_query(db,
+				"SELECT 1 FROM modules"
+				" WHERE build_id = ?1 AND (?2 IS NULL OR uid = ?2)",
+				"tu", build_id, uid),
+		       0) ||
 	    db->error)
 		return;
 	if (uid != OWNER_ADDED ||

@@ -89,6 +89,15 @@ def compare(directory, contents, title, kind, reports, target):
     return baseline
 
 
+def upkeep(directory):
+    """On the last run's database."""
+    daemon = Daemon(directory / "again", "--state-dir", directory / "daemon/state",
+                    "--keep-minutes", "7d")
+    size = (directory / "daemon/state/profiles.db").stat().st_size / 2**20
+    show(f"a start on those {size:.0f} MiB, with its check", f"{seconds(daemon.start):.1f} s")
+    daemon.stop()
+
+
 def main(directory):
     run("cc", "-O2", "-D_GNU_SOURCE", f"-I{ROOT}", ROOT / "tests/bench/upsert.c", "-lsqlite3",
         "-o", directory / "upsert")
@@ -96,5 +105,6 @@ def main(directory):
     show("the bare socket, the same bytes", per_second(bare_socket(contents, 500)))
     compare(directory, contents, "10,000 recurring contexts", "recurring", 600, 20)
     baseline = compare(directory, contents, "every record a new row", "new", 100, 2)
+    upkeep(directory)
     rate, _ = stream(directory, contents, 40, 0, services=41)
     show("a new minute, hour and day row each: ratio", f"{rate / baseline:.1f}x")

@@ -32,6 +32,7 @@ def settings(result):
     "\ufeff  # a comment\n\n \t host \t=\t web-1  \n\n    window = 10s \t\n; another\n",
     "host = \"web-1\"\nwindow = '10s'\n",
     "host = \"web-1\"  # why\nwindow = 10s ; why\n",
+    "\u00a0host\u00a0=\u00a0web-1\u00a0\nwindow = 10s\n",
     "[memprofd]\nHost: web-1\nWINDOW: 10s\n",
 ])
 def test_the_forms_that_people_type(work, content):
@@ -85,6 +86,8 @@ def test_the_example_and_the_manual_give_the_real_defaults(work):
 
     usage = memprofd("--help").stdout
     names = re.findall(r"^  --([a-z-]+)", usage.split("Settings")[1], re.M)
+    manual = "".join(path.read_text() for path in (ROOT / "docs").glob("*.md"))
+    assert [name for name in names if name not in manual] == []
     assert set(defaults) <= set(names) and max(map(len, usage.splitlines())) <= 80
 
 

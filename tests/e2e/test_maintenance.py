@@ -71,7 +71,7 @@ def test_a_failed_backup_leaves_the_last_one(new_daemon, work):
 
 def test_delete_removes_all_that_only_the_match_used(daemon):
     tables = ["series", "processes", "windows", "live", "levels", "allocator_stats", "contexts",
-              "locations", "frames", "modules"]
+              "locations", "frames", "modules", "quotas"]
 
     def census():
         daemon.query()
@@ -84,6 +84,7 @@ def test_delete_removes_all_that_only_the_match_used(daemon):
     assert census()["files"] > 0
     outcome = daemon.json("delete", "--service", "go*")
     assert (outcome["series"], outcome["processes"]) == (1, 1) and outcome["stored_rows"] > 0
+    assert daemon.sql("SELECT contexts FROM quotas") == [(3,)]
     assert census() == before and totals(daemon) == sent_by(kept)
     assert "Nothing matches" in daemon.ctl("delete", "--service", "gone").stdout
     daemon.ctl("delete", "--all")

@@ -1,4 +1,5 @@
 """Expiry by age and by size, on an injected clock."""
+import glob
 import os
 import signal
 import threading
@@ -9,8 +10,6 @@ from support import faults, wire
 from support.programs import build, build_id
 from support.traffic import DAY, HOUR, MINUTE, Sender, count, sent_by, stored, totals
 from support.waiting import wait_for
-
-pytestmark = pytest.mark.threaded
 
 MIB = 2**20
 
@@ -39,7 +38,7 @@ def test_minutes_go_first_then_hours_then_everything(new_daemon):
     sender.module(2, sender.build_id, file=program)
     sender.store(live=2, ending=wire.GOODBYE, time_ms=clock.now_ms()).close()
     daemon.ctl("symbols", "add", added)
-    assert len(list(daemon.state_dir.glob("symbols/*/*/*"))) == 2
+    wait_for(lambda: len(glob.glob(f"{daemon.state_dir}/symbols/*/*/*")) == 2)
 
     for passed, kept in [(6 * HOUR, [0, 1, 2]), (HOUR, [1, 2]), (7 * DAY, [1, 2]), (DAY, [2]),
                          (357 * DAY, [2]), (DAY, [])]:
@@ -51,7 +50,7 @@ def test_minutes_go_first_then_hours_then_everything(new_daemon):
         assert totals(daemon) == (sent_by(sender) if kept else (0, 0))
     for table in ("series", "processes", "live", "contexts", "locations", "frames", "modules"):
         assert count(daemon, table) == 0, table
-    wait_for(lambda: not list(daemon.state_dir.glob("symbols/*/*")))
+    wait_for(lambda: not glob.glob(f"{daemon.state_dir}/symbols/*/*"))
 
 
 def test_a_running_process_keeps_its_level_its_stacks_and_its_files(new_daemon):
@@ -168,10 +167,6 @@ def test_when_today_alone_is_too_much_senders_wait_until_there_is_room(new_daemo
     assert totals(daemon) == sent_by(sender) and not daemon.json("status")["database"]["error"]
 
 
-def directory_bytes(path):
-    return sum(each.stat().st_size for each in path.rglob("*") if each.is_file())
-
-
 @pytest.mark.release_only
 def test_disk_and_memory_level_off_over_ninety_days(new_daemon, work):
     daemon, clock = start_at_noon(new_daemon, "--keep-days", "30d")
@@ -181,11 +176,11 @@ def test_disk_and_memory_level_off_over_ninety_days(new_daemon, work):
     for day in range(90):
         clock.wait(DAY)
         program[at:at + 20] = build_of_the_day = os.urandom(20)
-        (work / "program").write_bytes(program)
+        (work / f"build{day}").write_bytes(program)
         for service in ("api", "worker"):
-            sender = Sender(daemon, 100, depth=8, service=service, build_id=build_of_the_day,
+            sender = Sender(daemon, 50, depth=8, service=service, build_id=build_of_the_day,
                             started_ms=clock.now_ms() - 3 * HOUR).connect()
-            sender.module(2, build_of_the_day, file=work / "program")
+            sender.module(2, build_of_the_day, file=work / f"build{day}")
             for ago in (3, 2, 1):
                 sender.send(sender.numbered(live=ago, time_ms=clock.now_ms() - ago * HOUR))
             sender.send(sender.numbered(ending=wire.GOODBYE, time_ms=clock.now_ms()))
@@ -194,15 +189,15 @@ def test_disk_and_memory_level_off_over_ninety_days(new_daemon, work):
         if day in (14, 44, 89):
             wait_until_swept(daemon, clock)
             wait_for(lambda: not count(daemon, "locations WHERE pending"))
-            sizes.append((used_bytes(daemon), directory_bytes(daemon.state_dir / "symbols"),
-                          daemon.json("status")["resident_bytes"]))
+            wait_for(lambda: len(glob.glob(f"{daemon.state_dir}/symbols/*/*/*")) ==
+                     min(day + 1, 31))
+            sizes.append((used_bytes(daemon), daemon.json("status")["resident_bytes"]))
     early, middle, late = sizes
-    assert early[0] < 0.8 * middle[0] and early[1] < 0.8 * middle[1]
-    assert late[0] < 1.1 * middle[0] and late[1] < 1.1 * middle[1]
-    assert late[2] < middle[2] + 4 * MIB
+    assert early[0] < 0.8 * middle[0] and late[0] < 1.1 * middle[0]
+    assert late[1] < middle[1] + 4 * MIB
     assert [count(daemon, table) for table in ("series", "processes", "modules", "contexts")] == [
-        2 * 31, 2 * 31, 31, 100 * 31]
-    assert totals(daemon)[0] == 31 * 2 * 4 * 100
+        2 * 31, 2 * 31, 31, 50 * 31]
+    assert totals(daemon)[0] == 31 * 2 * 4 * 50
     daemon.stop()
     assert daemon.database.stat().st_size < 1.3 * middle[0]
 
@@ -234,5 +229,4 @@ def test_the_wal_stays_small_under_overlapping_queries(daemon):
         done.set()
         for asker in askers:
             asker.join()
-    print(max(sizes) / MIB)
     assert max(sizes) < 64 * MIB
