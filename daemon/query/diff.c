@@ -3,6 +3,7 @@
 #include <stdlib.h>
 
 #include "daemon/query/comparison.h"
+#include "daemon/query/top.h"
 
 /* Values are NAN where they are unknown. */
 struct change {
@@ -69,7 +70,7 @@ static bool is_certain(const struct change *change)
 	return change->rank > 0 && !change_is_within_error(change->rank, change->variance);
 }
 
-static int by_rank(const void *left, const void *right)
+static int by_rank(const void *left, const void *right, void *unused UNUSED)
 {
 	const struct change *a = left, *b = right;
 
@@ -89,12 +90,17 @@ static size_t list_changes(const struct comparison *comparison, struct change *c
 
 	if (!targets->count || !bases->count)
 		return 0;
-	TABLE_FOREACH (struct sum, target, targets)
-		changes[count++] = change_of(comparison, target, table_find(bases, &target->key));
+	TABLE_FOREACH (struct sum, target, targets) {
+		struct sum *base = table_find(bases, &target->key);
+
+		changes[count++] = change_of(comparison, target, base);
+		if (base)
+			base->chosen = true;
+	}
 	TABLE_FOREACH (struct sum, base, bases)
-		if (!table_find(targets, &base->key))
+		if (!base->chosen)
 			changes[count++] = change_of(comparison, NULL, base);
-	qsort(changes, count, sizeof *changes, by_rank);
+
 	return count;
 }
 
@@ -138,7 +144,8 @@ static void answer(struct comparison *comparison, struct report *report, struct 
 	struct change total =
 		change_of(comparison, &comparison->target.sums.total, &comparison->base.sums.total);
 	size_t count = list_changes(comparison, changes);
-	size_t listed = request->limit ? MIN(count, (size_t)request->limit) : count;
+	size_t listed =
+		top_sort(changes, count, sizeof *changes, (size_t)request->limit, by_rank, NULL);
 	json_t *rows = json_array();
 	struct profile profile;
 

@@ -67,7 +67,7 @@ void flame_tree_add(struct flame_tree *tree, const struct sums *sums, enum metri
 
 static uint64_t child_id(const struct flame_tree *tree, uint64_t id, uint32_t name)
 {
-	return stacks_mix(id, stacks_name(&tree->report->stacks, name)->key.low);
+	return hash64(&stacks_name(&tree->report->stacks, name)->key, sizeof(struct hash128), id);
 }
 
 static bool passes_through(const struct growing *growing, const struct path *path, uint64_t wanted)

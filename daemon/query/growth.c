@@ -4,6 +4,7 @@
 #include <stdlib.h>
 
 #include "daemon/query/json.h"
+#include "daemon/query/top.h"
 #include "daemon/query/trend.h"
 
 #define MAX_POINTS 32
@@ -156,7 +157,7 @@ static void add_process(void *argument, const struct stored_process *process)
 	table_free(&growth->tracks);
 }
 
-static int by_rate(const void *left, const void *right)
+static int by_rate(const void *left, const void *right, void *unused UNUSED)
 {
 	const struct rising_context *a = left, *b = right;
 	int order = ORDER(b->bytes / b->ms, a->bytes / a->ms);
@@ -187,16 +188,15 @@ static json_t *json_rising(struct report *report, const struct profile *profile,
 
 static void answer(struct growth *growth, struct report *report)
 {
-	size_t count = growth->rising.count, limit = (size_t)report->request->limit;
-	size_t listed = limit ? MIN(count, limit) : count;
+	size_t count = growth->rising.count, listed;
 	struct rising_context *ranked = table_next(&growth->rising, NULL);
 	json_t *rows = json_array();
 	struct profile profile;
 	struct sums sums;
 
 	/* Nothing is looked up in the table after this. */
-	if (ranked)
-		qsort(ranked, count, sizeof *ranked, by_rate);
+	listed = top_sort(ranked, count, sizeof *ranked, (size_t)report->request->limit, by_rate,
+			  NULL);
 	sums_collect(&sums, &growth->scope, keys_within(&growth->scope, GROUP_STACK), DETAIL_NONE,
 		     NULL);
 	for (size_t i = 0; ranked && i < listed; i++)

@@ -21,10 +21,9 @@ void keys_free(struct keys *keys)
 	buf_free(&keys->text);
 }
 
-static struct hash128 key_of_stack(const struct keys *keys, int64_t context)
+static struct hash128 key_of_stack(struct keys *keys, int64_t context)
 {
 	struct stacks *stacks = &keys->report->stacks;
-	struct hash128 key = {0};
 	struct named_stack stack;
 
 	if (keys->by_handle)
@@ -36,14 +35,13 @@ static struct hash128 key_of_stack(const struct keys *keys, int64_t context)
 		return hash128(stored.id, strlen(stored.id));
 	}
 	stack = stacks_read(stacks, context, STACK_WHOLE);
-	for (size_t i = 0; i < stack.depth; i++) {
-		struct hash128 name =
-			stacks_name(stacks, stacks_frame(stacks, stack.frames[i])->name)->key;
-
-		key = (struct hash128){stacks_mix(key.low, name.low),
-				       stacks_mix(key.high, name.high)};
-	}
-	return key;
+	buf_truncate(&keys->text, 0);
+	for (size_t i = 0; i < stack.depth; i++)
+		buf_put(&keys->text, &stacks_frame(stacks, stack.frames[i])->name_hash,
+			sizeof(uint64_t));
+	if (keys->text.failed)
+		reader_allocated(keys->report->reader, NULL);
+	return hash128(keys->text.data, keys->text.size);
 }
 
 static void put_site(struct keys *keys, int64_t context)

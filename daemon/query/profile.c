@@ -64,9 +64,14 @@ static int by_handle(const void *left, const void *right)
 
 static void list_chosen(const struct sums *sums, struct buf *contexts)
 {
-	TABLE_FOREACH (struct placement, placement, &sums->placements)
-		if (((const struct sum *)table_at(&sums->rows, placement->row))->chosen)
-			buf_put(contexts, &placement->key, sizeof placement->key);
+	const int64_t *sources = BUF_ITEMS(&sums->sources, int64_t);
+
+	for (size_t i = 0; i < BUF_COUNT(&sums->sources, int64_t); i++) {
+		const struct sum *sum = sums_row_at(sums, sources[i]);
+
+		if (sum && sum->chosen)
+			buf_put(contexts, &sources[i], sizeof sources[i]);
+	}
 	if (reader_allocated(sums->scope->report->reader, contexts->failed ? NULL : contexts) &&
 	    contexts->size)
 		qsort(contexts->data, BUF_COUNT(contexts, int64_t), sizeof(int64_t), by_handle);

@@ -12,18 +12,12 @@
 
 enum trait {
 	TRAIT_SKIPPED = 1,
-	TRAIT_WRAPPER = 2,
-	TRAIT_FOCUSED = 4,
+	TRAIT_FOCUSED = 2,
 };
 
 /* Where a location's frames are, among the named ones. */
 struct frame_run {
-	int64_t key;
 	uint32_t first, count;
-};
-
-struct flawed_context {
-	int64_t key;
 };
 
 /* Functions that allocate only on behalf of their callers. docs/commands.md lists them. */
@@ -37,18 +31,16 @@ static const char *const wrappers[] = {
 
 void stacks_init(struct stacks *stacks, struct reader *reader, const struct request *request)
 {
-	*stacks = (struct stacks){reader, request, TABLE_OF(struct frame_run),
-				  TABLE_OF(struct function_name),
-				  .flawed = TABLE_OF(struct flawed_context)};
+	*stacks = (struct stacks){reader, request, .names = TABLE_OF(struct function_name)};
 }
 
 void stacks_free(struct stacks *stacks)
 {
 	TABLE_FOREACH (struct function_name, name, &stacks->names)
 		free(name->text);
-	table_free(&stacks->locations);
+	id_map_free(&stacks->locations);
 	table_free(&stacks->names);
-	table_free(&stacks->flawed);
+	id_map_free(&stacks->flawed);
 	buf_free(&stacks->frames);
 	buf_free(&stacks->current);
 	buf_free(&stacks->text);
@@ -84,30 +76,38 @@ static uint32_t name_of(struct stacks *stacks, const struct stored_location *loc
 	return stacks_intern(stacks, buf_text(text));
 }
 
-/* Has no frames after a failure. */
-static struct frame_run frames_at(struct stacks *stacks, int64_t id)
+static struct frame_run add_frames(struct stacks *stacks, int64_t id)
 {
-	struct frame_run *run = table_find(&stacks->locations, &id);
-	const struct stored_location *location;
+	const struct stored_location *location = reader_location(stacks->reader, id);
+	struct frame_run run = {(uint32_t)BUF_COUNT(&stacks->frames, struct named_frame),
+				(uint32_t)location->count};
 
-	if (run)
-		return *run;
-	if (!(run = reader_allocated(stacks->reader, table_insert(&stacks->locations, &id, NULL))))
-		return (struct frame_run){0};
-	location = reader_location(stacks->reader, id);
-	run->first = (uint32_t)BUF_COUNT(&stacks->frames, struct named_frame);
 	for (size_t i = 0; i < location->count; i++) {
-		struct named_frame frame = {
-			location, &location->frames[i],
-			id == OVERFLOW_LOCATION ? stacks_intern(stacks, OVERFLOW_NAME)
-						: name_of(stacks, location, &location->frames[i]),
-			.left_in_location = (uint16_t)MIN(location->count - i, UINT16_MAX)};
+		struct named_frame frame = {location, &location->frames[i],
+					    .left_in_location =
+						    (uint16_t)MIN(location->count - i, UINT16_MAX)};
 
-		if (!buf_push(&stacks->frames, &frame, sizeof frame))
-			reader_allocated(stacks->reader, NULL);
+		frame.name = id == OVERFLOW_LOCATION ? stacks_intern(stacks, OVERFLOW_NAME)
+						     : name_of(stacks, location, frame.frame);
+		if (reader_failed(stacks->reader))
+			return (struct frame_run){0};
+		frame.name_hash = stacks_name(stacks, frame.name)->key.low;
+		buf_put(&stacks->frames, &frame, sizeof frame);
 	}
-	run->count = reader_failed(stacks->reader) ? 0 : (uint32_t)location->count;
-	return *run;
+	if (!stacks->frames.failed &&
+	    id_map_set(&stacks->locations, id, (uint64_t)run.count << 32 | run.first))
+		return run;
+	reader_allocated(stacks->reader, NULL);
+	return (struct frame_run){0};
+}
+
+/* Has no frames after a failure. */
+static inline struct frame_run frames_at(struct stacks *stacks, int64_t id)
+{
+	uint64_t known = id_map_get(&stacks->locations, id);
+
+	return known ? (struct frame_run){(uint32_t)known, (uint32_t)(known >> 32)}
+		     : add_frames(stacks, id);
 }
 
 static bool matches_any(struct stacks *stacks, const struct named_frame *frame,
@@ -117,8 +117,6 @@ static bool matches_any(struct stacks *stacks, const struct named_frame *frame,
 	const char *name = stacks_name(stacks, frame->name)->text, *start, *plain;
 	size_t prefix = strlen(MODULE_PREFIX);
 
-	if (!count)
-		return false;
 	buf_truncate(&stacks->text, 0);
 	function_name_put_plain(&stacks->text, name);
 	plain = buf_text(&stacks->text);
@@ -140,24 +138,35 @@ static bool matches_any(struct stacks *stacks, const struct named_frame *frame,
 
 static bool has_trait(struct stacks *stacks, uint32_t index, enum trait trait)
 {
-	struct named_frame *frame = stacks_frame(stacks, index);
 	const struct globs *globs =
 		trait == TRAIT_SKIPPED ? &stacks->request->skip : &stacks->request->focus;
+	struct named_frame *frame = stacks_frame(stacks, index);
 
+	if (!globs->count)
+		return false;
 	if (!(frame->asked & trait) &&
-	    (trait == TRAIT_WRAPPER
-		     ? matches_any(stacks, frame, wrappers, COUNT_OF(wrappers))
-		     : matches_any(stacks, frame, (const char *const *)globs->all, globs->count)))
+	    matches_any(stacks, frame, (const char *const *)globs->all, globs->count))
 		frame->is |= (uint8_t)trait;
 	frame->asked |= (uint8_t)trait;
 	return frame->is & trait;
+}
+
+static bool is_wrapper(struct stacks *stacks, uint32_t index)
+{
+	const struct named_frame *frame = stacks_frame(stacks, index);
+	struct function_name *name = table_at(&stacks->names, frame->name);
+
+	if (!name->asked)
+		name->is_wrapper = matches_any(stacks, frame, wrappers, COUNT_OF(wrappers));
+	name->asked = true;
+	return name->is_wrapper;
 }
 
 static bool is_skipped(struct stacks *stacks, uint32_t index, unsigned how)
 {
 	return has_trait(stacks, index, TRAIT_SKIPPED) ||
 	       (how & STACK_WITHOUT_WRAPPERS && !stacks->request->keep_wrappers &&
-		has_trait(stacks, index, TRAIT_WRAPPER));
+		is_wrapper(stacks, index));
 }
 
 static void note_module(struct stacks *stacks, const struct stored_module *module)
@@ -173,12 +182,12 @@ static void note_module(struct stacks *stacks, const struct stored_module *modul
 static void note_flaws(struct stacks *stacks, int64_t context, const struct named_stack *stack)
 {
 	const struct named_frame *site = stacks_frame(stacks, stack->frames[0]);
-	bool unnamed = !site->frame->function && site->location->module, added = false;
+	bool unnamed = !site->frame->function && site->location->module;
 
-	if (stack->recorded && (stack->cut || unnamed))
-		reader_allocated(stacks->reader, table_insert(&stacks->flawed, &context, &added));
-	if (!added)
+	if (!stack->recorded || !(stack->cut || unnamed) || id_map_get(&stacks->flawed, context))
 		return;
+	if (!id_map_set(&stacks->flawed, context, true))
+		reader_allocated(stacks->reader, NULL);
 	stacks->cut_count += stack->cut;
 	stacks->unnamed_count += unnamed;
 	if (unnamed)
@@ -199,11 +208,14 @@ struct named_stack stacks_read(struct stacks *stacks, int64_t context, unsigned 
 		stacks->saw_overflow |= stored.cut;
 		stored.locations[stored.depth++] = stored.cut ? OVERFLOW_LOCATION : 0;
 	}
+	for (size_t i = 0; !(how & STACK_SITE_ONLY) && i < stored.depth; i++)
+		__builtin_prefetch(id_map_find(&stacks->locations, stored.locations[i]));
 	buf_truncate(current, 0);
 	for (size_t i = 0; i < stored.depth && !(how & STACK_SITE_ONLY && skipped < count); i++) {
 		struct frame_run run = frames_at(stacks, stored.locations[i]);
 
 		for (uint32_t index = run.first; index < run.first + run.count; index++, count++) {
+			__builtin_prefetch(stacks_frame(stacks, index));
 			buf_put(current, &index, sizeof index);
 			skipped += skipped == count && is_skipped(stacks, index, how);
 		}

@@ -10,6 +10,7 @@
 struct named_frame {
 	const struct stored_location *location;
 	const struct stored_frame *frame;
+	uint64_t name_hash;	   /* part of its key, at hand */
 	uint32_t name;		   /* for stacks_name */
 	uint16_t left_in_location; /* itself and the frames that it is inlined into */
 	uint8_t asked, is;	   /* sets of enum trait, worked out when first needed */
@@ -18,12 +19,14 @@ struct named_frame {
 struct function_name {
 	struct hash128 key;
 	char *text;
+	bool asked, is_wrapper;
 };
 
 struct stacks {
 	struct reader *reader;
 	const struct request *request;
-	struct table locations, names, flawed;
+	struct table names;
+	struct id_map locations, flawed;
 	struct buf frames, current, text;
 	size_t cut_count, unnamed_count;
 	bool saw_overflow;
@@ -68,11 +71,4 @@ static inline struct named_frame *stacks_frame(const struct stacks *stacks, uint
 static inline const struct function_name *stacks_name(const struct stacks *stacks, uint32_t name)
 {
 	return table_at(&stacks->names, name);
-}
-
-/* Folds a name into the hash of the names before it. */
-static inline uint64_t stacks_mix(uint64_t hash, uint64_t name_hash)
-{
-	hash = (hash ^ name_hash) * 0x9e3779b97f4a7c15;
-	return hash ^ hash >> 29;
 }

@@ -2,6 +2,8 @@
 
 #include <stdlib.h>
 
+#include "daemon/query/top.h"
+
 static int64_t add_known(int64_t a, int64_t b)
 {
 	return a == UNKNOWN || b == UNKNOWN ? UNKNOWN : saturating_add(a, b);
@@ -43,30 +45,31 @@ static struct sum *add_row(struct sums *sums, const struct stored_series *series
 	return sum;
 }
 
+struct sum *sums_row_at(const struct sums *sums, int64_t source)
+{
+	uint64_t placement = id_map_get(&sums->placements, source);
+
+	return placement ? table_at(&sums->rows, placement - 1) : NULL;
+}
+
 struct sum *sums_row_of(const struct sums *sums, const struct stored_series *series,
 			int64_t context)
 {
-	int64_t source = keys_source(&sums->keys, series, context);
-	const struct placement *placement = table_find(&sums->placements, &source);
-
-	return placement ? table_at(&sums->rows, placement->row) : NULL;
+	return sums_row_at(sums, keys_source(&sums->keys, series, context));
 }
 
 static void add_reading(void *argument, const struct stored_series *series,
 			const struct reading *reading)
 {
 	struct sums *sums = argument;
-	struct sum *sum = sums_row_of(sums, series, reading->context);
+	int64_t source = keys_source(&sums->keys, series, reading->context);
+	struct sum *sum = sums_row_at(sums, source);
 
-	if (!sum) {
-		int64_t source = keys_source(&sums->keys, series, reading->context);
-		struct placement *placement;
-
-		if (!(sum = add_row(sums, series, reading->context)) ||
-		    !(placement = reader_allocated(sums->scope->report->reader,
-						   table_insert(&sums->placements, &source, NULL))))
-			return;
-		placement->row = table_index(&sums->rows, sum);
+	if (!sum && (!(sum = add_row(sums, series, reading->context)) ||
+		     !buf_push(&sums->sources, &source, sizeof source) ||
+		     !id_map_set(&sums->placements, source, table_index(&sums->rows, sum) + 1))) {
+		reader_allocated(sums->scope->report->reader, NULL);
+		return;
 	}
 	sum->has_live |= !series->imported;
 	sum_add(sum, reading);
@@ -76,7 +79,7 @@ static void add_reading(void *argument, const struct stored_series *series,
 void sums_collect(struct sums *sums, struct scope *scope, struct keys keys, enum detail detail,
 		  const struct buf *contexts)
 {
-	*sums = (struct sums){scope, keys, TABLE_OF(struct sum), TABLE_OF(struct placement),
+	*sums = (struct sums){scope, keys, TABLE_OF(struct sum),
 			      .total = {.accesses = UNKNOWN, .has_live = scope_has_live(scope)}};
 	scope_read(scope, &(struct scan){detail, contexts}, add_reading, sums);
 }
@@ -86,7 +89,8 @@ void sums_free(struct sums *sums)
 	TABLE_FOREACH (struct sum, sum, &sums->rows)
 		free(sum->name);
 	table_free(&sums->rows);
-	table_free(&sums->placements);
+	buf_free(&sums->sources);
+	id_map_free(&sums->placements);
 	keys_free(&sums->keys);
 }
 
@@ -156,50 +160,35 @@ enum mib_class sum_class(const struct sum *sum, const struct thresholds *thresho
 	return mib_classify(&mib, thresholds);
 }
 
-struct rank {
-	int64_t value, bytes;
-	struct sum *sum;
+struct ranking {
+	const struct sums *sums;
+	enum metric metric;
 };
 
-static int by_figures(const void *left, const void *right)
+/* Names break ties, and are read only then. */
+static int by_rank(const void *left, const void *right, void *argument)
 {
-	const struct rank *a = left, *b = right;
+	struct sum *a = *(struct sum *const *)left, *b = *(struct sum *const *)right;
+	const struct ranking *ranking = argument;
+	int64_t a_value = sum_value(a, ranking->metric), b_value = sum_value(b, ranking->metric);
 
-	return a->value != b->value ? ORDER(b->value, a->value) : ORDER(b->bytes, a->bytes);
-}
-
-static int by_figures_and_name(const void *left, const void *right, void *sums)
-{
-	const struct rank *a = left, *b = right;
-	int order = by_figures(a, b);
-
-	return order ? order : strcmp(sums_name(sums, a->sum), sums_name(sums, b->sum));
+	if (a_value != b_value)
+		return ORDER(b_value, a_value);
+	if (a->allocated.bytes != b->allocated.bytes)
+		return ORDER(b->allocated.bytes, a->allocated.bytes);
+	return strcmp(sums_name(ranking->sums, a), sums_name(ranking->sums, b));
 }
 
 struct sum **sums_ranked(struct sums *sums, enum metric metric, int64_t limit)
 {
-	size_t count = sums->rows.count, listed = limit ? MIN((size_t)limit, count) : count,
-	       tied = listed;
-	struct sum **ranked = calloc(listed + 1, sizeof(struct sum *));
-	struct rank *ranks = calloc(count + 1, sizeof *ranks);
+	size_t count = sums->rows.count;
+	struct sum **ranked = calloc(count + 1, sizeof(struct sum *));
 
-	if (!reader_allocated(sums->scope->report->reader, ranked ? ranks : NULL)) {
-		free(ranks);
-		free(ranked);
+	if (!reader_allocated(sums->scope->report->reader, ranked))
 		return NULL;
-	}
-	for (size_t i = 0; i < count; i++) {
-		struct sum *sum = table_at(&sums->rows, i);
-
-		ranks[i] = (struct rank){sum_value(sum, metric), sum->allocated.bytes, sum};
-	}
-	/* Names break ties, but are read only for the rows that may be listed. */
-	qsort(ranks, count, sizeof *ranks, by_figures);
-	while (tied < count && by_figures(&ranks[tied - 1], &ranks[tied]) == 0)
-		tied++;
-	qsort_r(ranks, tied, sizeof *ranks, by_figures_and_name, sums);
-	for (size_t i = 0; i < listed; i++)
-		ranked[i] = ranks[i].sum;
-	free(ranks);
+	for (size_t i = 0; i < count; i++)
+		ranked[i] = table_at(&sums->rows, i);
+	ranked[top_sort(ranked, count, sizeof(struct sum *), (size_t)limit, by_rank,
+			&(struct ranking){sums, metric})] = NULL;
 	return ranked;
 }

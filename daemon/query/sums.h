@@ -14,19 +14,15 @@ struct sum {
 		int64_t blocks, lifetime_ms, density;
 	} measured; /* only the blocks that have all that a class needs */
 	bool has_live;
-	bool chosen; /* for profile_of_chosen */
-};
-
-/* Which row the readings of a context, or of a series, go into. */
-struct placement {
-	int64_t key;
-	size_t row;
+	bool chosen; /* a mark for the caller, and for profile_of_chosen */
 };
 
 struct sums {
 	struct scope *scope;
 	struct keys keys;
-	struct table rows, placements;
+	struct table rows;
+	struct buf sources;	  /* int64_t: the contexts, or the series, that had readings */
+	struct id_map placements; /* the index of the row of each, plus 1 */
 	struct sum total;
 };
 
@@ -35,7 +31,8 @@ void sums_collect(struct sums *sums, struct scope *scope, struct keys keys, enum
 		  const struct buf *contexts);
 void sums_free(struct sums *sums);
 
-/* The row that a reading went into, or NULL. */
+/* The row that a source, or a reading, went into; or NULL. */
+struct sum *sums_row_at(const struct sums *sums, int64_t source);
 struct sum *sums_row_of(const struct sums *sums, const struct stored_series *series,
 			int64_t context);
 

@@ -20,7 +20,6 @@ int reader_open(struct reader *reader, const char *path, const _Atomic bool *can
 		struct problem *problem)
 {
 	*reader = (struct reader){.cancelled = cancelled};
-	reader_init_frames(reader);
 	return db_open(&reader->db, path, false, problem);
 }
 

@@ -5,18 +5,28 @@
 #pragma once
 
 #include "daemon/store/db.h"
+#include "daemon/store/id_map.h"
 #include "daemon/store/resolutions.h"
 #include "proto/request.h"
 
 #define CONTEXT_ID_SIZE 17
+
+/* A statement that goes through a table by id, and stays where it was last used. */
+struct reader_cursor {
+	sqlite3_stmt *row; /* or NULL */
+	int64_t id;
+};
 
 struct reader {
 	struct db db;
 	int64_t deadline_ms;
 	const _Atomic bool *cancelled;
 	struct resolution resolutions[RESOLUTION_COUNT]; /* as of the last reader_range */
-	struct table locations, modules;
-	bool saw_pending; /* a location that was read waits for the symbolizer */
+	struct reader_cursor context_cursor, location_cursor;
+	struct id_map locations, modules;
+	struct reader_chunk *chunk; /* holds what those point to */
+	struct buf frames;	    /* scratch */
+	bool saw_pending;	    /* a location that was read waits for the symbolizer */
 	bool saw_no_debug_info;
 };
 
@@ -163,5 +173,5 @@ static inline bool reader_failed(const struct reader *reader)
 }
 
 /* For reader.c. */
-void reader_init_frames(struct reader *reader);
+
 void reader_free_frames(struct reader *reader);

@@ -16,7 +16,8 @@ static size_t operator_size(const char *name, const char *at)
 {
 	const char *end;
 
-	if (strncmp(at, OPERATOR, strlen(OPERATOR)) != 0 || (at > name && is_word(at[-1])))
+	if (*at != OPERATOR[0] || strncmp(at, OPERATOR, strlen(OPERATOR)) != 0 ||
+	    (at > name && is_word(at[-1])))
 		return 0;
 	end = at + strlen(OPERATOR);
 	if (is_word(*end))
@@ -75,11 +76,11 @@ static void put_without_arguments(struct buf *out, const char *name, bool bracke
 		size_t size = operator_size(name, at);
 		bool opens = *at == '<' || *at == '(', closes = depth && (*at == '>' || *at == ')');
 
-		if (strncmp(at, ANONYMOUS, strlen(ANONYMOUS)) == 0) {
+		if (*at == '(' && strncmp(at, ANONYMOUS, strlen(ANONYMOUS)) == 0) {
 			at += strlen(ANONYMOUS);
 			continue;
 		}
-		if (strncmp(at, ABI_TAG, strlen(ABI_TAG)) == 0 && strchr(at, ']')) {
+		if (*at == '[' && strncmp(at, ABI_TAG, strlen(ABI_TAG)) == 0 && strchr(at, ']')) {
 			at = strchr(at, ']') + 1;
 			continue;
 		}
