@@ -81,15 +81,6 @@ void print_empty(FILE *out, json_t *empty)
 	put_line(out, "hint: ", text_at(empty, "hint") ? text_at(empty, "hint") : "");
 }
 
-void print_nothing_found(const struct invocation *invocation, const char *what)
-{
-	if (!filter_is_all(&invocation->request.filter))
-		printf("No %s match the filter. 'memprofctl processes' shows what has reported.\n",
-		       what);
-	else
-		printf("No %s yet. Profile a program with 'memprofctl run -- COMMAND'.\n", what);
-}
-
 int64_t number_at(json_t *object, const char *key)
 {
 	json_t *value = json_object_get(object, key);

@@ -19,9 +19,6 @@ void print_json(json_t *value);
 /* An answer's "empty": why nothing matched, and what to try. */
 void print_empty(FILE *out, json_t *empty);
 
-/* The same in general terms, for an answer that gives no reason. */
-void print_nothing_found(const struct invocation *invocation, const char *what);
-
 /* Members of an answer: UNKNOWN, NULL or NAN if null or absent. */
 int64_t number_at(json_t *object, const char *key);
 const char *text_at(json_t *object, const char *key);

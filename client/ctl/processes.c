@@ -28,6 +28,10 @@ static void add_process(struct grid *grid, json_t *process)
 	put_state(&text, process);
 	grid_cell_from(grid, &text);
 	grid_cell(grid, human_bytes(number_at(process, "live_bytes")).text);
+	grid_cell(grid,
+		  human_error(number_at(json_object_get(process, "standard_error"), "live_bytes"),
+			      number_at(process, "live_bytes"))
+			  .text);
 	grid_cell(grid, human_time(text_at(process, "reported")).text);
 	grid_cell(grid, sample_bytes ? human_bytes(sample_bytes).text : "all");
 	json_object_foreach (json_object_get(process, "labels"), key, value)
@@ -48,6 +52,7 @@ static void print_processes(const struct invocation *invocation UNUSED, json_t *
 	grid_column(&grid, "SERVICE", COLUMN_SHRINKS);
 	grid_column(&grid, "STATE", COLUMN_LEFT);
 	grid_column(&grid, "LIVE", COLUMN_RIGHT);
+	grid_column(&grid, "ERROR", COLUMN_RIGHT | COLUMN_IF_FILLED);
 	grid_column(&grid, "LAST REPORT", COLUMN_OPTIONAL);
 	grid_column(&grid, "SAMPLE", COLUMN_RIGHT | COLUMN_OPTIONAL);
 	grid_column(&grid, "LABELS", COLUMN_SHRINKS | COLUMN_OPTIONAL | COLUMN_IF_FILLED);

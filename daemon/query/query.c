@@ -2,6 +2,7 @@
 #include <errno.h>
 #include <stdlib.h>
 
+#include "daemon/query/empty.h"
 #include "daemon/query/json.h"
 
 static int report_query(struct report *report)
@@ -47,9 +48,13 @@ static int report_show(struct report *report)
 		report->result = json_row(report, &profile, table_at(&profile.rows, 0));
 		json_add_summary(report->result, report, &profile);
 	} else {
-		rc = problem_set(report->problem, -ENOENT,
-				 "context %s has nothing that matches the filter", id);
-		problem_hint(report->problem, "leave the filter out, or widen its time range");
+		rc = -ENOENT;
+		if (!empty_explain(report, &report->request->filter, report->problem)) {
+			problem_describe(report->problem,
+					 "context %s has nothing that matches the filter", id);
+			problem_hint(report->problem,
+				     "leave the filter out, or widen its time range");
+		}
 	}
 	profile_free(&profile);
 	return rc;

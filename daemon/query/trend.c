@@ -107,7 +107,8 @@ struct trend trend_of(const int64_t *times_ms, const int64_t *levels, size_t cou
 		size_t last = count - TREND_MIN_POINTS;
 		double slope = fit(times_ms + last, levels + last, TREND_MIN_POINTS).slope;
 
-		if (slope < line.slope / 2)
+		if (slope < line.slope / 3 &&
+		    fit(times_ms + first, levels + first, TREND_MIN_POINTS).slope > line.slope)
 			return (struct trend){slope, last};
 	}
 	return (struct trend){line.slope, first};

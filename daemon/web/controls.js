@@ -1,7 +1,7 @@
 // The pickers: what to look at, and what to compare it with.
 import { ask } from "./api.js";
 import { byId, fill, make } from "./dom.js";
-import { printable, time } from "./format.js";
+import { period, printable, time } from "./format.js";
 import * as state from "./state.js";
 
 const RANGES = { "15m": "15 minutes", "1h": "hour", "6h": "6 hours", "1d": "day", "7d": "7 days", "30d": "30 days" };
@@ -66,11 +66,10 @@ function showLabels(choices) {
 
 function showRange() {
   const [since, until] = [state.get("since"), state.get("until")];
-  const shown = (value) => (/^\d{4}-/.test(value) && Date.parse(value) ? time(value) : value);
   const choices = Object.entries(RANGES).map(([value, title]) => [value, `Last ${title}`]);
   fillSelect("range", [["", "All time"], ...choices].map(option), until ? "range" : since ?? "",
     (value) => state.set({ since: value || null, until: null }),
-    `${shown(since ?? "the start")} – ${shown(until ?? "now")}`);
+    period(since ?? "the start", until ?? "now"));
 }
 
 function showSwitch(id, name) {
@@ -98,7 +97,7 @@ function showCompare(choices) {
     group("build", "Build"), group("label", "Label"), group("host", "Host"), group("service", "Service"),
   ], query(base), (value) => state.set({
     ...state.without([...state.BASE, "sort", "order"]), ...Object.fromEntries(new URLSearchParams(value)),
-  }), `Against ${base.map(([, value]) => value).join(" to ")}`);
+  }), `Against ${base.map(([, value]) => time(value)).join(" – ")}`);
   byId("normalizing").hidden = !base.length;
   showSwitch("normalize", "normalize");
 }

@@ -43,8 +43,18 @@ export function ratio({ base, value }) {
     : signed(100 * (value / base - 1), (share) => `${share.toFixed(share < 10 ? 1 : 0)}%`);
 }
 
-export const time = (when) => new Date(when).toLocaleString(undefined,
-  { month: "short", day: "numeric", hour: "2-digit", minute: "2-digit", second: "2-digit", hour12: false });
+const CLOCK = new Intl.DateTimeFormat(undefined,
+  { month: "short", day: "numeric", hour: "2-digit", minute: "2-digit", second: "2-digit", hourCycle: "h23" });
+const isDate = (text) => /^\d{4}-/.test(text) && Date.parse(text) >= 0;
+
+// What is not in RFC 3339, such as "5m", stays as it is.
+export const time = (when) => (isDate(when) ? CLOCK.format(new Date(when)) : when);
+
+export function period(since, until) {
+  const [start, end] = [time(since), time(until)];
+  const isOneDay = isDate(since) && isDate(until) && new Date(since).toDateString() === new Date(until).toDateString();
+  return `${start} – ${isOneDay ? new Date(until).toTimeString().slice(0, 8) : end}`;
+}
 
 export const METRICS = {
   "alloc-bytes": { title: "Allocated", key: "alloc_bytes", format: bytes },

@@ -18,10 +18,24 @@ const EXPORTS = [["pprof", "pprof", "pb.gz"], ["SVG", "svg", "svg"], ["Folded", 
 const isGrowth = () => state.get("view") === "growth";
 const chooseRange = (since, until) => state.set({ since, until });
 
-const timeline = new Panel(byId("timeline"), (element, answer) => drawTimeline(element, answer, chooseRange), showOverview);
-const flame = new Panel(byId("flame"), drawFlame, (answer) => { clearFlame(answer); showWarnings("flame-warnings", answer); });
-const table = new Panel(byId("table"), drawTable, (answer) => { showRowCount(answer); showTotals(); });
-const growth = new Panel(byId("growth"), drawGrowth, (answer) => showWarnings("growth-warnings", answer));
+const timeline = new Panel(byId("timeline"), (element, answer) => drawTimeline(element, answer, chooseRange), (answer) => {
+  setRange(answer?.range);
+  showTotals();
+  showBlank();
+});
+const flame = new Panel(byId("flame"), drawFlame, (answer) => {
+  clearFlame(answer);
+  showWarnings("flame-warnings", answer);
+  showBlank();
+});
+const table = new Panel(byId("table"), drawTable, (answer) => {
+  showRowCount(answer);
+  showTotals();
+});
+const growth = new Panel(byId("growth"), drawGrowth, (answer) => {
+  showWarnings("growth-warnings", answer);
+  showBlank();
+});
 const context = new Panel(byId("context"), drawContext);
 const contextHistory = new Panel(history, drawTimeline);
 const panels = [timeline, flame, table, growth, context, contextHistory];
@@ -42,25 +56,24 @@ function showTotals() {
     make("dd", changeText(diff, METRICS[by]), " ", make("small", ratio(diff)))));
 }
 
-// When there is nothing at all, one message says so in place of all the parts.
-function showOverview(answer) {
-  const [title, hint] = answer ? [answer.empty?.reason, answer.empty?.hint] : [timeline.problem.message, timeline.problem.hint];
-  const isBlank = Boolean(title) && !(timeline.problem && flame.answer && state.get("pid"));
+// When nothing matches, or every request fails, one message says so in place of all the parts.
+function showBlank() {
+  const main = isGrowth() ? growth : flame;
+  const problem = main.problem && timeline.problem;
+  const { reason, hint } = problem ? { reason: problem.message, hint: problem.hint } : timeline.answer?.empty ?? {};
   const wasBlank = byId("content").hidden;
-  byId("content").hidden = isBlank;
-  byId("blank").hidden = !isBlank;
-  if (isBlank) {
-    fill(byId("blank"), message(title, hint, location.search.length > 1 && make("a", { href: "./" }, "Show everything")));
+  byId("content").hidden = Boolean(reason);
+  byId("blank").hidden = !reason;
+  if (reason) {
+    fill(byId("blank"), message(reason, hint, location.search.length > 1 && make("a", { href: "./" }, "Show everything")));
   } else if (wasBlank) {
-    flame.redraw();
+    redrawCharts();
   }
-  setRange(answer?.range);
-  showTotals();
 }
 
 // Sorting by a metric asks for the top rows by it, which may be others than those shown.
 function tableRequest() {
-  const by = !state.isComparing() && state.get("sort") in METRICS ? state.get("sort") : state.metric();
+  const by = !state.isComparing() && Object.hasOwn(METRICS, state.get("sort")) ? state.get("sort") : state.metric();
   return [state.isComparing() ? "diff" : "query", [...state.filter(), ...state.comparison(), ["by", by], ...state.pick("group")]];
 }
 
@@ -93,11 +106,12 @@ function showChoices() {
   document.title = [state.get("service"), "memprofd"].filter(Boolean).join(" · ");
 }
 
-let order = "";
+let shownOrder = "";
 
 // The flame graph goes first, so that the other requests do not slow it down.
 function show() {
   const over = [...state.filter(), ["by", state.metric()]];
+  const order = String(state.pick("sort", "order", "view"));
   showChoices();
   showSearch();
   const first = isGrowth() ? growth.show("growth", [...state.filter(), ["limit", ROWS]])
@@ -107,7 +121,8 @@ function show() {
     const [route, parameters] = tableRequest();
     table.show(route, [...parameters, ["limit", ROWS]], first);
   }
-  if (order !== (order = String(state.pick("sort", "order", "view")))) {
+  if (shownOrder !== order) {
+    shownOrder = order;
     for (const panel of isGrowth() ? [growth] : [table, flame]) panel.redraw();
   }
   if (state.get("context")) {
@@ -130,7 +145,8 @@ function redrawCharts() {
 
 let width = document.body.clientWidth;
 new ResizeObserver(() => {
-  if (width !== (width = document.body.clientWidth)) requestAnimationFrame(redrawCharts);
+  if (width !== document.body.clientWidth) requestAnimationFrame(redrawCharts);
+  width = document.body.clientWidth;
 }).observe(document.body);
 matchMedia("(prefers-color-scheme: dark)").onchange = redrawCharts;
 fill(byId("exports"), make("span.quiet", "Export"), EXPORTS.map(exportButton));

@@ -15,7 +15,7 @@ def show_time(case, seconds, most=None):
 
 
 def main(directory):
-    daemon = Daemon(directory / "daemon").start()
+    daemon = Daemon(directory / "daemon", "--max-memory", "1GiB").start()
     try:
         measure(daemon, directory)
     finally:

@@ -1,11 +1,13 @@
-"""The man pages and bash completion, which the build makes from the programs' tables."""
+"""The manual, the man pages and bash completion keep up with the programs."""
+import json
+import os
 import re
 
 import pytest
 
 from support.commands import commands, help_of
-from support.paths import BUILD, MEMPROFCTL, MEMPROFD
-from support.profiles import Binary, Process
+from support.paths import BUILD, MEMPROFCTL, MEMPROFD, ROOT
+from support.profiles import Binary, Process, mib
 from support.programs import run
 
 pytestmark = pytest.mark.release_only
@@ -38,6 +40,27 @@ def test_man_pages_cover_every_command_and_option():
         assert options_in(help_of(command)) - {"--help"} <= set(re.findall(r"--[\w-]+", text))
     assert set(re.findall(r"^ {7}(--[\w-]+)", man("memprofd.8"), re.M)) >= \
         options_in(run(MEMPROFD, "--help").stdout) >= {"--state-dir"}
+
+
+def test_the_manual_lists_every_command_and_route(daemon):
+    listed = re.findall(r"^\| (`.*?) \|", (ROOT / "docs/commands.md").read_text(), re.M)
+    assert set(commands()) <= set(re.findall(r"\w+", " ".join(listed)))
+    routes = re.findall(r"/[\w/*]*", json.loads(daemon.http("/none").body)["hint"])
+    documented = re.findall(r"`(?:GET|POST) (/[\w/*]*)", (ROOT / "docs/http-api.md").read_text())
+    assert set(routes) == set(documented)
+
+
+def test_the_recipes_run(daemon):
+    for version in ["1.4", "1.5"]:
+        process = Process(daemon, Binary("handle_request"), "api", labels={"version": version})
+        process.store(process.at("handle_request", allocated=(2, 16), freed=mib(1, 8), live=(1, 8),
+                                 held=mib(1, 8)))
+    text = (ROOT / "docs/recipes.md").read_text()
+    text = text.replace("CONTEXT", daemon.query()["rows"][0]["id"]).replace("PID", str(os.getpid()))
+    recipes = re.findall(r"^    memprofctl (.*)", text, re.M)
+    assert len(recipes) >= 10
+    for recipe in recipes:
+        assert "Nothing to list" not in daemon.ctl(*recipe.split()).stdout, recipe
 
 
 def test_completion(daemon, work):

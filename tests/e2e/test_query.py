@@ -216,7 +216,7 @@ def test_show_explains_a_wrong_id(daemon):
     assert "more digits" in daemon.ctl("show", max(digits, key=digits.count), status=2).stderr
     assert "no context's id" in daemon.ctl("show", "0" * 16, status=1).stderr
     known = daemon.query()["rows"][0]["id"]
-    assert "filter" in daemon.ctl("show", known, "--service", "other", status=1).stderr
+    assert "--service db" in daemon.ctl("show", known, "--service", "db", status=1).stderr
 
 
 def test_ties_are_broken_by_id(daemon):

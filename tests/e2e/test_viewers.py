@@ -9,7 +9,7 @@ import xml.etree.ElementTree as xml
 import pytest
 
 from support import wire
-from support.paths import PROGRAMS
+from support.paths import PROGRAMS, ROOT
 from support.profiles import (DAY, ODD_NAMES, Binary, Process, minutes_ago, settle, sites, touched)
 from support.programs import build, run
 
@@ -78,6 +78,15 @@ def test_pprof_has_every_sample_type(daemon, app, work):
     assert top(path, "inuse_space") == (200, {"cache": 200})
     assert top(path, "inuse_objects") == (2, {"cache": 2})
     assert top(path, "accesses") == (6402, {"parse": 6300, "serve": 100, "cache": 2})
+
+
+def test_what_imports_lack_is_left_out(daemon, work):
+    daemon.ctl("import", "--time", "now", ROOT / "tests/samples/v4.memprofraw")
+    daemon.ctl("export", "--format", "pprof", "-o", work / "heap.pb.gz")
+    assert "alloc_space/bytes[dflt] accesses/count" in pprof(work / "heap.pb.gz", "-raw")
+    assert not [name for name in metrics(daemon) if name.startswith("memprofd_service_live")]
+    assert {row["value"] for row in daemon.json("timeline", "--by=live-bytes")["rows"]} == {None}
+    assert "imported" in daemon.ctl("diff", "--base-since=1h", "--normalize", status=2).stderr
 
 
 def test_folded(daemon, app):
