@@ -70,7 +70,12 @@ static bool is_certain(const struct change *change)
 	return change->rank > 0 && !change_is_within_error(change->rank, change->variance);
 }
 
-static int by_rank(const void *left, const void *right, void *unused UNUSED)
+static const char *name_of(const struct comparison *comparison, const struct change *change)
+{
+	return sums_name(&comparison->target.sums, change->target ? change->target : change->base);
+}
+
+static int by_rank(const void *left, const void *right, void *comparison)
 {
 	const struct change *a = left, *b = right;
 
@@ -78,8 +83,7 @@ static int by_rank(const void *left, const void *right, void *unused UNUSED)
 		return is_certain(a) ? -1 : 1;
 	if (a->rank != b->rank)
 		return ORDER(b->rank, a->rank);
-	return ORDER((a->target ? a->target : a->base)->key.low,
-		     (b->target ? b->target : b->base)->key.low);
+	return strcmp(name_of(comparison, a), name_of(comparison, b));
 }
 
 static size_t list_changes(const struct comparison *comparison, struct change *changes)
@@ -144,8 +148,8 @@ static void answer(struct comparison *comparison, struct report *report, struct 
 	struct change total =
 		change_of(comparison, &comparison->target.sums.total, &comparison->base.sums.total);
 	size_t count = list_changes(comparison, changes);
-	size_t listed =
-		top_sort(changes, count, sizeof *changes, (size_t)request->limit, by_rank, NULL);
+	size_t listed = top_sort(changes, count, sizeof *changes, (size_t)request->limit, by_rank,
+				 comparison);
 	json_t *rows = json_array();
 	struct profile profile;
 

@@ -34,8 +34,7 @@ static void put_stack(struct buf *out, struct stacks *stacks, int64_t context)
 
 	buf_put_text(out, stack.cut && stack.recorded ? CUT_STACK_ROOT ";" : "");
 	for (size_t i = stack.depth; i--;) {
-		put_name(out,
-			 stacks_name(stacks, stacks_frame(stacks, stack.frames[i])->name)->text);
+		put_name(out, stacks_name(stacks, stacks_name_of(stacks, stack.frames[i]))->text);
 		buf_put_text(out, i ? ";" : "");
 	}
 	buf_put_byte(out, '\0');

@@ -57,7 +57,7 @@ void flame_tree_add(struct flame_tree *tree, const struct sums *sums, enum metri
 		if (stack.cut && stack.recorded)
 			put_name(tree, stacks_intern(stacks, CUT_STACK_ROOT));
 		for (size_t i = stack.depth; i--;)
-			put_name(tree, stacks_frame(stacks, stack.frames[i])->name);
+			put_name(tree, stacks_name_of(stacks, stack.frames[i]));
 		path.depth = (uint32_t)(BUF_COUNT(&tree->names, uint32_t) - path.first);
 		buf_put(&tree->paths, &path, sizeof path);
 	}

@@ -37,8 +37,8 @@ static struct hash128 key_of_stack(struct keys *keys, int64_t context)
 	stack = stacks_read(stacks, context, STACK_WHOLE);
 	buf_truncate(&keys->text, 0);
 	for (size_t i = 0; i < stack.depth; i++)
-		buf_put(&keys->text, &stacks_frame(stacks, stack.frames[i])->name_hash,
-			sizeof(uint64_t));
+		buf_put(&keys->text, &(uint32_t){stacks_name_of(stacks, stack.frames[i])},
+			sizeof(uint32_t));
 	if (keys->text.failed)
 		reader_allocated(keys->report->reader, NULL);
 	return hash128(keys->text.data, keys->text.size);

@@ -1,6 +1,6 @@
 #include "daemon/query/pprof.h"
 
-#include <zlib.h>
+#include "daemon/query/gzip.h"
 
 /* Field numbers, from pprof's profile.proto. */
 enum {
@@ -27,11 +27,15 @@ enum {
 #define NANOSECONDS_PER_MS 1000000
 /* Addresses are relative to their modules, so every mapping starts at 0. */
 #define MAPPING_LIMIT ((uint64_t)1 << 48)
-#define GZIP_WINDOW_BITS (15 + 16)
 
 /* Strings are numbered from 0 and the others from 1, in the order of their tables. */
 struct numbered {
 	struct hash128 key;
+};
+
+/* The location that starts at a named frame, and how many frames it has. */
+struct known_location {
+	uint32_t id, count;
 };
 
 struct mapping {
@@ -187,21 +191,23 @@ void pprof_begin(struct pprof *pprof, const struct scope *scope)
 void pprof_put_stack(struct pprof *pprof, struct buf *out, struct stacks *stacks, int64_t context)
 {
 	struct named_stack stack = stacks_read(stacks, context, STACK_WHOLE);
-	uint32_t *known;
+	struct known_location *all;
 
-	while (BUF_COUNT(&pprof->of_frame, uint32_t) <
+	while (BUF_COUNT(&pprof->of_frame, struct known_location) <
 	       BUF_COUNT(&stacks->frames, struct named_frame))
 		if ((pprof->failed |=
-		     !buf_push(&pprof->of_frame, &(uint32_t){0}, sizeof(uint32_t))))
+		     !buf_push(&pprof->of_frame, &(struct known_location){0}, sizeof *all)))
 			return;
-	known = BUF_ITEMS(&pprof->of_frame, uint32_t);
-	for (size_t i = 0, count; i < stack.depth; i += count) {
-		uint32_t first = stack.frames[i];
+	all = BUF_ITEMS(&pprof->of_frame, struct known_location);
+	for (size_t i = 0; i < stack.depth;) {
+		struct known_location *known = &all[stack.frames[i]];
 
-		count = stacks_frame(stacks, first)->left_in_location;
-		if (!known[first])
-			known[first] = location_of(pprof, stacks, first, count);
-		buf_put_varint(out, known[first]);
+		if (!known->count) {
+			known->count = stacks_frame(stacks, stack.frames[i])->left_in_location;
+			known->id = location_of(pprof, stacks, stack.frames[i], known->count);
+		}
+		buf_put_varint(out, known->id);
+		i += known->count;
 	}
 }
 
@@ -268,30 +274,12 @@ static void put_header(struct pprof *pprof, struct buf *out, const struct scope 
 	}
 }
 
-static void put_gzipped(struct buf *out, const struct buf *content)
-{
-	z_stream stream = {.next_in = content->data, .avail_in = (uInt)content->size};
-
-	out->failed = content->failed || content->size > INT32_MAX ||
-		      deflateInit2(&stream, Z_BEST_SPEED, Z_DEFLATED, GZIP_WINDOW_BITS, 8,
-				   Z_DEFAULT_STRATEGY) != Z_OK;
-	if (out->failed)
-		return;
-	stream.avail_out = (uInt)deflateBound(&stream, content->size);
-	if (buf_reserve(out, stream.avail_out)) {
-		stream.next_out = out->data;
-		out->failed = deflate(&stream, Z_FINISH) != Z_STREAM_END;
-		out->size = stream.total_out;
-	}
-	deflateEnd(&stream);
-}
-
 void pprof_finish(struct pprof *pprof, const struct scope *scope, const struct pprof_header *header,
 		  struct buf *samples)
 {
 	put_header(pprof, samples, scope, header);
 	buf_put(samples, pprof->tables.data, pprof->tables.size);
 	samples->failed |= pprof->failed |= pprof->tables.failed || pprof->scratch.failed;
-	put_gzipped(&scope->report->body, samples);
+	gzip_put(&scope->report->body, samples);
 	buf_free(samples);
 }

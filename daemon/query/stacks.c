@@ -42,6 +42,7 @@ void stacks_free(struct stacks *stacks)
 	table_free(&stacks->names);
 	id_map_free(&stacks->flawed);
 	buf_free(&stacks->frames);
+	buf_free(&stacks->frame_names);
 	buf_free(&stacks->current);
 	buf_free(&stacks->text);
 }
@@ -89,25 +90,30 @@ static struct frame_run add_frames(struct stacks *stacks, int64_t id)
 
 		frame.name = id == OVERFLOW_LOCATION ? stacks_intern(stacks, OVERFLOW_NAME)
 						     : name_of(stacks, location, frame.frame);
+		frame.lacks_symbol = !frame.frame->function && location->module;
 		if (reader_failed(stacks->reader))
 			return (struct frame_run){0};
-		frame.name_hash = stacks_name(stacks, frame.name)->key.low;
+		buf_put(&stacks->frame_names, &frame.name, sizeof frame.name);
 		buf_put(&stacks->frames, &frame, sizeof frame);
 	}
-	if (!stacks->frames.failed &&
+	if (!stacks->frames.failed && !stacks->frame_names.failed &&
 	    id_map_set(&stacks->locations, id, (uint64_t)run.count << 32 | run.first))
 		return run;
 	reader_allocated(stacks->reader, NULL);
 	return (struct frame_run){0};
 }
 
+static struct frame_run run_of(uint64_t packed)
+{
+	return (struct frame_run){(uint32_t)packed, (uint32_t)(packed >> 32)};
+}
+
 /* Has no frames after a failure. */
-static inline struct frame_run frames_at(struct stacks *stacks, int64_t id)
+static struct frame_run frames_at(struct stacks *stacks, int64_t id)
 {
 	uint64_t known = id_map_get(&stacks->locations, id);
 
-	return known ? (struct frame_run){(uint32_t)known, (uint32_t)(known >> 32)}
-		     : add_frames(stacks, id);
+	return known ? run_of(known) : add_frames(stacks, id);
 }
 
 static bool matches_any(struct stacks *stacks, const struct named_frame *frame,
@@ -154,7 +160,7 @@ static bool has_trait(struct stacks *stacks, uint32_t index, enum trait trait)
 static bool is_wrapper(struct stacks *stacks, uint32_t index)
 {
 	const struct named_frame *frame = stacks_frame(stacks, index);
-	struct function_name *name = table_at(&stacks->names, frame->name);
+	struct function_name *name = table_at(&stacks->names, stacks_name_of(stacks, index));
 
 	if (!name->asked)
 		name->is_wrapper = matches_any(stacks, frame, wrappers, COUNT_OF(wrappers));
@@ -182,7 +188,7 @@ static void note_module(struct stacks *stacks, const struct stored_module *modul
 static void note_flaws(struct stacks *stacks, int64_t context, const struct named_stack *stack)
 {
 	const struct named_frame *site = stacks_frame(stacks, stack->frames[0]);
-	bool unnamed = !site->frame->function && site->location->module;
+	bool unnamed = site->lacks_symbol;
 
 	if (!stack->recorded || !(stack->cut || unnamed) || id_map_get(&stacks->flawed, context))
 		return;
@@ -194,12 +200,37 @@ static void note_flaws(struct stacks *stacks, int64_t context, const struct name
 		note_module(stacks, site->location->module);
 }
 
+/* Leaves the frames of some locations in `current`, after the `count` that are there. */
+static size_t add_to_current(struct stacks *stacks, size_t count, const int64_t *locations,
+			     size_t depth)
+{
+	uint64_t known[WIRE_MAX_DEPTH];
+	uint32_t *frames = NULL;
+
+	/* In a loop of their own, these loads wait for memory together rather than in turn. */
+	for (size_t i = 0; i < depth; i++)
+		known[i] = id_map_get(&stacks->locations, locations[i]);
+	for (size_t i = 0; i < depth; i++) {
+		struct frame_run run =
+			known[i] ? run_of(known[i]) : frames_at(stacks, locations[i]);
+
+		stacks->current.size = count * sizeof *frames;
+		if (!buf_reserve(&stacks->current, run.count * sizeof *frames)) {
+			reader_allocated(stacks->reader, NULL);
+			return count;
+		}
+		frames = BUF_ITEMS(&stacks->current, uint32_t);
+		for (uint32_t j = 0; j < run.count; j++)
+			frames[count++] = run.first + j;
+	}
+	return count;
+}
+
 struct named_stack stacks_read(struct stacks *stacks, int64_t context, unsigned how)
 {
-	struct buf *current = &stacks->current;
+	size_t skipped = 0, count = 0, step;
 	struct stored_context stored;
 	struct named_stack stack;
-	size_t skipped = 0, count = 0;
 
 	reader_context(stacks->reader, context, &stored);
 	stack = (struct named_stack){.cut = stored.cut, .recorded = stored.depth};
@@ -208,23 +239,18 @@ struct named_stack stacks_read(struct stacks *stacks, int64_t context, unsigned 
 		stacks->saw_overflow |= stored.cut;
 		stored.locations[stored.depth++] = stored.cut ? OVERFLOW_LOCATION : 0;
 	}
-	for (size_t i = 0; !(how & STACK_SITE_ONLY) && i < stored.depth; i++)
-		__builtin_prefetch(id_map_find(&stacks->locations, stored.locations[i]));
-	buf_truncate(current, 0);
-	for (size_t i = 0; i < stored.depth && !(how & STACK_SITE_ONLY && skipped < count); i++) {
-		struct frame_run run = frames_at(stacks, stored.locations[i]);
-
-		for (uint32_t index = run.first; index < run.first + run.count; index++, count++) {
-			__builtin_prefetch(stacks_frame(stacks, index));
-			buf_put(current, &index, sizeof index);
-			skipped += skipped == count && is_skipped(stacks, index, how);
-		}
+	step = how & STACK_SITE_ONLY ? 1 : stored.depth;
+	for (size_t i = 0; i < stored.depth && skipped == count; i += step) {
+		count = add_to_current(stacks, count, stored.locations + i, step);
+		while (skipped < count &&
+		       is_skipped(stacks, BUF_ITEMS(&stacks->current, uint32_t)[skipped], how))
+			skipped++;
 	}
-	if (!reader_allocated(stacks->reader, current->failed ? NULL : current) || !count)
+	if (!count)
 		return stack;
 	/* With no caller left to charge, the outermost frame takes it. */
 	skipped = MIN(skipped, count - 1);
-	stack.frames = BUF_ITEMS(current, uint32_t) + skipped;
+	stack.frames = BUF_ITEMS(&stacks->current, uint32_t) + skipped;
 	stack.depth = count - skipped;
 	note_flaws(stacks, context, &stack);
 	return stack;

@@ -10,10 +10,10 @@
 struct named_frame {
 	const struct stored_location *location;
 	const struct stored_frame *frame;
-	uint64_t name_hash;	   /* part of its key, at hand */
 	uint32_t name;		   /* for stacks_name */
 	uint16_t left_in_location; /* itself and the frames that it is inlined into */
-	uint8_t asked, is;	   /* sets of enum trait, worked out when first needed */
+	bool lacks_symbol;
+	uint8_t asked, is; /* sets of enum trait, worked out when first needed */
 };
 
 struct function_name {
@@ -28,6 +28,8 @@ struct stacks {
 	struct table names;
 	struct id_map locations, flawed;
 	struct buf frames, current, text;
+	struct buf
+		frame_names; /* the name of each frame again, packed for loops over many stacks */
 	size_t cut_count, unnamed_count;
 	bool saw_overflow;
 	size_t module_count;
@@ -71,4 +73,9 @@ static inline struct named_frame *stacks_frame(const struct stacks *stacks, uint
 static inline const struct function_name *stacks_name(const struct stacks *stacks, uint32_t name)
 {
 	return table_at(&stacks->names, name);
+}
+
+static inline uint32_t stacks_name_of(const struct stacks *stacks, uint32_t index)
+{
+	return BUF_ITEMS(&stacks->frame_names, uint32_t)[index];
 }

@@ -29,13 +29,28 @@ void sum_add(struct sum *sum, const struct reading *reading)
 		saturating_add(sum->measured.density, mib->TotalLifetimeAccessDensity);
 }
 
+/* Then each context has a row of its own, which the placements find: the table needs no index. */
+static bool is_unique(const struct keys *keys)
+{
+	return keys->group == GROUP_STACK && keys->by_handle;
+}
+
+static struct sum *append(struct table *rows, const struct hash128 *key)
+{
+	struct sum sum = {.key = *key};
+
+	return buf_push(&rows->entries, &sum, sizeof sum) ? table_at(rows, rows->count++) : NULL;
+}
+
 static struct sum *add_row(struct sums *sums, const struct stored_series *series, int64_t context)
 {
 	struct reader *reader = sums->scope->report->reader;
 	const char *name;
 	struct hash128 key = keys_of(&sums->keys, series, context, &name);
-	bool added;
-	struct sum *sum = reader_allocated(reader, table_insert(&sums->rows, &key, &added));
+	bool added = true;
+	struct sum *sum = reader_allocated(
+		reader, is_unique(&sums->keys) ? append(&sums->rows, &key)
+					       : table_insert(&sums->rows, &key, &added));
 
 	if (sum && added) {
 		sum->name = name ? reader_allocated(reader, strdup(name)) : NULL;
@@ -96,7 +111,8 @@ void sums_free(struct sums *sums)
 
 void sums_choose(struct sums *sums, const struct hash128 *key)
 {
-	struct sum *sum = table_find(&sums->rows, key);
+	struct sum *sum = is_unique(&sums->keys) ? sums_row_at(sums, (int64_t)key->low)
+						 : table_find(&sums->rows, key);
 
 	if (sum)
 		sum->chosen = true;

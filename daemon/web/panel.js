@@ -2,6 +2,11 @@
 import { ask } from "./api.js";
 import { fill, hideTooltip, message } from "./dom.js";
 
+const librariesLoaded = new Promise((resolve) => {
+  if (document.readyState === "complete") resolve();
+  else addEventListener("load", resolve);
+});
+
 export class Panel {
   #key;
   #controller;
@@ -40,6 +45,7 @@ export class Panel {
     this.element.ariaBusy = true;
     await after;
     const outcome = await ask(route, parameters, signal).catch((problem) => problem);
+    await librariesLoaded;
     if (signal.aborted) return;
     this.problem = outcome instanceof Error ? outcome : null;
     this.answer = this.problem ? null : outcome;

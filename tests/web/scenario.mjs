@@ -140,7 +140,7 @@ async function oddNames() {
   await page.click("#table td.wide");
   await settled(page);
   assert.equal(await page.textContent("#context h2"), shown[0]);
-  assert.equal(await page.locator("body script").count(), 0);
+  assert.equal(await page.locator("script:not([src])").count(), 0);
 }
 
 async function emptyStates() {
