@@ -24,17 +24,6 @@ size_t columns_list(const char *text, int64_t *values, size_t most)
 	return count;
 }
 
-void columns_bind_tally(sqlite3_stmt *statement, int first, const struct tally *tally)
-{
-	if (!statement)
-		return;
-	sqlite3_bind_int64(statement, first, tally->count);
-	sqlite3_bind_int64(statement, first + 1, tally->bytes);
-	sqlite3_bind_int64(statement, first + 2, tally->samples);
-	sqlite3_bind_double(statement, first + 3, tally->count_variance);
-	sqlite3_bind_double(statement, first + 4, tally->bytes_variance);
-}
-
 struct tally columns_tally(sqlite3_stmt *statement, int first)
 {
 	return (struct tally){
@@ -60,16 +49,6 @@ static void bind_list(struct db *db, sqlite3_stmt *statement, int index, const i
 					     (int)text.size, SQLITE_TRANSIENT) != SQLITE_OK)
 		db_allocated(db, NULL);
 	buf_free(&text);
-}
-
-void columns_bind_mib(struct db *db, sqlite3_stmt *statement, int first, const struct mib *mib)
-{
-	if (!statement)
-		return;
-	for (int i = 0; i < MIB_FIELD_COUNT; i++)
-		db_bind_optional(statement, first + i, columns_field(mib, i));
-	bind_list(db, statement, first + MIB_FIELD_COUNT, mib->histogram, mib->buckets);
-	sqlite3_bind_int64(statement, first + MIB_FIELD_COUNT + 1, mib->reported_ms);
 }
 
 void columns_mib(struct db *db, sqlite3_stmt *statement, int first, struct mib *mib)

@@ -26,9 +26,7 @@ static inline int64_t columns_field(const struct mib *mib, int index)
 	return index && mib_is_empty(mib) ? UNKNOWN : mib->field[index];
 }
 
-/* The binders accept the NULL statement of a failed connection. */
-void columns_bind_tally(sqlite3_stmt *statement, int first, const struct tally *tally);
-void columns_bind_mib(struct db *db, sqlite3_stmt *statement, int first, const struct mib *mib);
+/* It accepts the NULL statement of a failed connection. */
 void columns_bind_stats(struct db *db, sqlite3_stmt *statement, int first,
 			const struct stats *stats);
 

@@ -182,6 +182,7 @@ void feed_run(struct db *db, sqlite3_stmt *statement, const struct feed *feed)
 {
 	if (!statement)
 		return;
-	sqlite3_bind_pointer(statement, 1, (void *)feed, POINTER_TYPE, NULL);
+	sqlite3_bind_pointer(statement, sqlite3_bind_parameter_count(statement), (void *)feed,
+			     POINTER_TYPE, NULL);
 	db_step(db, statement);
 }

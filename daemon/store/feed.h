@@ -22,5 +22,5 @@ struct feed {
 /* Once for each connection. */
 void feed_register(struct db *db);
 
-/* Runs a statement whose first parameter is the argument of feed(?). */
+/* Runs a statement whose last parameter is the argument of feed(?). */
 void feed_run(struct db *db, sqlite3_stmt *statement, const struct feed *feed);

@@ -3,7 +3,10 @@
 #include <stdlib.h>
 
 #include "daemon/store/columns.h"
+#include "daemon/store/feed.h"
 #include "daemon/store/windows.h"
+
+#define RUN_ROWS 256
 
 struct live_row {
 	int64_t process, context;
@@ -16,56 +19,79 @@ struct report {
 	const struct resolution *resolutions;
 	int64_t process;
 	bool has_parts, parts_changed;
+
+	/* A run of rows with one time: those that hold blocks, and those whose level is new. */
+	int64_t time_ms;
+	size_t held_count, changed_count;
+	struct feed_row held[RUN_ROWS], changed[RUN_ROWS];
 };
 
-static void write_level(const struct report *report, int64_t context, int64_t time_ms,
-			const struct tally *live)
+static void write_levels(const struct report *report, int64_t resolution)
 {
-	for (int64_t resolution = 0; resolution < RESOLUTION_COUNT; resolution++) {
-		sqlite3_stmt *statement;
+	int64_t start_ms = window_start(report->time_ms, report->resolutions[resolution].span_ms);
 
-		/* A level holds until it changes, so the coarsest is needed however old it is. */
-		if (resolution != RESOLUTION_COARSEST &&
-		    !windows_are_kept(report->resolutions, resolution, time_ms))
-			continue;
-		statement = db_query(report->db,
-				     "REPLACE INTO levels VALUES (?, ?, ?, ?, ?, " TALLY_MARKS ")",
-				     "iiiii", report->process, resolution,
-				     window_start(time_ms, report->resolutions[resolution].span_ms),
-				     context, time_ms);
-		columns_bind_tally(statement, 6, live);
-		db_step(report->db, statement);
-	}
+	/* A level holds until it changes, so the coarsest is needed however old it is. */
+	if (resolution != RESOLUTION_COARSEST &&
+	    !windows_are_kept(report->resolutions, resolution, report->time_ms))
+		return;
+	feed_run(
+		report->db,
+		db_query(
+			report->db,
+			"REPLACE INTO levels SELECT ?1, resolution, start_ms, context, ?2, " ALLOCATED_COLUMNS
+			" FROM feed(?3)",
+			"ii", report->process, report->time_ms),
+		&(struct feed){resolution, 0, start_ms, report->changed, report->changed_count});
 }
 
-static void replace(const struct report *report, const char *sql, int64_t key,
-		    const struct live_change *change)
+static void write_run(struct report *report)
 {
-	sqlite3_stmt *statement = db_query(report->db, sql, "ii", report->process, key);
-
-	columns_bind_tally(statement, 3, &change->live);
-	columns_bind_mib(report->db, statement, 3 + TALLY_COLUMN_COUNT, &change->held);
-	db_step(report->db, statement);
+	for (int64_t i = 0; i < RESOLUTION_COUNT && report->changed_count; i++)
+		write_levels(report, i);
+	if (report->held_count)
+		feed_run(report->db,
+			 db_query(report->db,
+				  "REPLACE INTO live SELECT ?1, context, " ALLOCATED_COLUMNS
+				  ", " MIB_COLUMNS " FROM feed(?2)",
+				  "i", report->process),
+			 &(struct feed){.rows = report->held, .count = report->held_count});
+	report->held_count = report->changed_count = 0;
 }
 
-static void write_context(const struct report *report, int64_t context,
-			  const struct live_change *change)
+/* The change must last until write_run. A context comes once in a report. */
+static void write_context(struct report *report, int64_t context, const struct live_change *change)
 {
+	struct feed_row row = {context, change->live, change->held};
 	struct db *db = report->db;
-	sqlite3_stmt *differs =
+	sqlite3_stmt *differs;
+
+	if (change->time_ms != report->time_ms ||
+	    MAX(report->held_count, report->changed_count) == RUN_ROWS)
+		write_run(report);
+	report->time_ms = change->time_ms;
+	differs =
 		db_query(db,
 			 "SELECT live_objects != ?3 OR live_bytes != ?4 FROM live"
 			 " WHERE process = ?1 AND context = ?2",
 			 "iiii", report->process, context, change->live.count, change->live.bytes);
-
 	if (db_integer(db, differs, change->live.count))
-		write_level(report, context, change->time_ms, &change->live);
+		report->changed[report->changed_count++] = row;
 	if (change->live.count)
-		replace(report, "REPLACE INTO live VALUES (?, ?, " TALLY_MARKS ", " MIB_MARKS ")",
-			context, change);
+		report->held[report->held_count++] = row;
 	else
 		db_run(db, "DELETE FROM live WHERE process = ? AND context = ?", "ii",
 		       report->process, context);
+}
+
+static void write_part(const struct report *report, int64_t part, const struct live_change *change)
+{
+	feed_run(report->db,
+		 db_query(report->db,
+			  "REPLACE INTO overflow_parts SELECT ?1, context, " ALLOCATED_COLUMNS
+			  ", " MIB_COLUMNS " FROM feed(?2)",
+			  "i", report->process),
+		 &(struct feed){.rows = &(struct feed_row){part, change->live, change->held},
+				.count = 1});
 }
 
 /* Levels replace and do not add, so each stack in the overflow context needs a row of its own. */
@@ -78,9 +104,7 @@ static void write_row(struct report *report, const struct live_row *row)
 	if (!stack->in_overflow)
 		write_context(report, row->context, change);
 	if (stack->in_overflow && change->live.count) {
-		replace(report,
-			"REPLACE INTO overflow_parts VALUES (?, ?, " TALLY_MARKS ", " MIB_MARKS ")",
-			part, change);
+		write_part(report, part, change);
 		report->has_parts = report->parts_changed = true;
 	} else if (report->has_parts) {
 		db_run(report->db, "DELETE FROM overflow_parts WHERE process = ? AND stack = ?",
@@ -89,7 +113,7 @@ static void write_row(struct report *report, const struct live_row *row)
 	}
 }
 
-static void write_overflow(struct item_writer *items, const struct report *report,
+static void write_overflow(struct item_writer *items, struct report *report,
 			   const struct live_change *last)
 {
 	struct live_change sum = {.time_ms = last->time_ms};
@@ -110,6 +134,7 @@ static void write_overflow(struct item_writer *items, const struct report *repor
 		mib_clear(&held);
 	}
 	write_context(report, items_overflow_row(items, last->key.stack->uid), &sum);
+	write_run(report);
 	mib_clear(&sum.held);
 }
 
@@ -117,10 +142,13 @@ static void write_overflow(struct item_writer *items, const struct report *repor
 static size_t write_report(struct item_writer *items, const struct resolution *resolutions,
 			   const struct live_row *rows, size_t count)
 {
-	struct report report = {
-		.db = items->db, .resolutions = resolutions, .process = rows->process};
+	struct report report;
 	size_t done = 0;
 
+	memset(&report, 0, offsetof(struct report, held));
+	report.db = items->db;
+	report.resolutions = resolutions;
+	report.process = rows->process;
 	report.has_parts =
 		db_integer(report.db,
 			   db_query(report.db, "SELECT 1 FROM overflow_parts WHERE process = ?",
@@ -129,6 +157,7 @@ static size_t write_report(struct item_writer *items, const struct resolution *r
 	while (done < count && rows[done].process == report.process &&
 	       rows[done].change->key.start_ms == rows->change->key.start_ms)
 		write_row(&report, &rows[done++]);
+	write_run(&report);
 	if (report.parts_changed)
 		write_overflow(items, &report, rows[done - 1].change);
 	return done;
