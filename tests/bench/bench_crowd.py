@@ -6,7 +6,7 @@ import statistics
 import subprocess
 import time
 
-from measuring import resident_mib, show
+from measuring import resident_mib, show, thread_seconds
 from support import wire
 from support.daemon import Daemon
 from support.paths import MEMPROFCTL
@@ -75,6 +75,8 @@ def main(directory):
     wal = daemon.database.with_name("profiles.db-wal").stat().st_size / 2**20
     show("2,000 processes: queries answered meanwhile", answered)
     show("2,000 processes: peak memory", f"{peak:.0f} MiB", "<= 256 MiB", peak <= 256)
+    busiest = max(thread_seconds(daemon.process.pid)) / (ROUNDS * INTERVAL)
+    show("2,000 processes: the busiest thread", f"{busiest:.0%} of a core")
     show("2,000 processes: WAL at the end", f"{wal:.0f} MiB")
     show("2,000 processes: acknowledgement, median", f"{statistics.median(waits):.2f} s")
     show("2,000 processes: acknowledgement, 99th percentile", f"{slow:.2f} s", "<= 2 s", slow <= 2)

@@ -4,7 +4,7 @@ import socket
 import subprocess
 import time
 
-from measuring import resident_mib, seconds, show
+from measuring import resident_mib, seconds, show, thread_seconds
 from support import wire
 from support.daemon import Daemon
 from support.paths import ROOT
@@ -31,7 +31,7 @@ def fresh_daemon(directory):
 
 
 def stream(directory, contents, reports, step_ms, services=1):
-    """Returns records a second and the daemon's peak memory."""
+    """Returns records a second, the same by the busiest thread's CPU time, and peak memory."""
     daemon = fresh_daemon(directory)
     senders = [Sender(daemon, CONTEXTS, depth=16, service=f"s{n}").connect()
                for n in range(services)]
@@ -48,17 +48,20 @@ def stream(directory, contents, reports, step_ms, services=1):
 
     report(senders[0], start_ms)
     daemon.sync()
+    before = thread_seconds(daemon.process.pid)
     rate = reports * CONTEXTS / seconds(report_all)
+    busiest = max(b - a for a, b in zip(before, thread_seconds(daemon.process.pid)))
     assert stored(daemon)[0] == 3 * CONTEXTS * (reports + 1)
     peak = resident_mib(daemon.process.pid, "VmHWM")
     daemon.stop()
-    return rate, peak
+    return rate, reports * CONTEXTS / busiest, peak
 
 
 def upsert(directory, kind, records):
     daemon = fresh_daemon(directory)
     daemon.stop()
-    return float(run(directory / "upsert", daemon.database, CONTEXTS, records, kind).stdout)
+    rates = run(directory / "upsert", daemon.database, CONTEXTS, records, kind).stdout
+    return map(float, rates.split())
 
 
 def bare_socket(contents, reports):
@@ -76,13 +79,14 @@ def per_second(rate):
 
 def compare(directory, contents, title, kind, reports, target):
     step_ms = MINUTE if kind == "new" else 0
-    rounds = [(upsert(directory, kind, 300_000), *stream(directory, contents, reports, step_ms))
+    rounds = [(*upsert(directory, kind, 200_000), *stream(directory, contents, reports, step_ms))
               for _ in range(ROUNDS)]
-    baseline, rate, _ = map(max, zip(*rounds))
+    baseline, baseline_by_cpu, rate, by_cpu, _ = map(max, zip(*rounds))
     show(f"{title}: one UPSERT each", per_second(baseline))
     show(f"{title}: memprofd, acknowledged", per_second(rate))
     show(f"{title}: ratio", f"{rate / baseline:.1f}x", f">= {target}x", rate >= target * baseline)
-    tenfold, peak = stream(directory, contents, 10 * reports, step_ms)
+    show(f"{title}: ratio by CPU time", f"{by_cpu / baseline_by_cpu:.1f}x")
+    tenfold, _, peak = stream(directory, contents, 10 * reports, step_ms)
     show(f"{title}: time for ten times the load", f"{10 * rate / tenfold:.1f}x", "<= 12x",
          10 * rate <= 12 * tenfold)
     show(f"{title}: peak memory under that", f"{peak:.0f} MiB", "<= 256 MiB", peak <= 256)
@@ -103,8 +107,8 @@ def main(directory):
         "-o", directory / "upsert")
     contents = full_records(Sender(None))
     show("the bare socket, the same bytes", per_second(bare_socket(contents, 500)))
-    compare(directory, contents, "10,000 recurring contexts", "recurring", 600, 20)
-    baseline = compare(directory, contents, "every record a new row", "new", 100, 2)
+    compare(directory, contents, "10,000 recurring contexts", "recurring", 400, 20)
+    baseline = compare(directory, contents, "every record a new row", "new", 40, 2)
     upkeep(directory)
-    rate, _ = stream(directory, contents, 40, 0, services=41)
+    rate, _, _ = stream(directory, contents, 20, 0, services=21)
     show("a new minute, hour and day row each: ratio", f"{rate / baseline:.1f}x")

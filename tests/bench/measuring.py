@@ -1,4 +1,5 @@
 """What the benchmarks share."""
+import pathlib
 import re
 import time
 
@@ -19,6 +20,12 @@ def resident_mib(pid, key="VmRSS"):
     """VmHWM gives the peak."""
     with open(f"/proc/{pid}/status") as status:
         return int(re.search(rf"{key}:\s*(\d+)", status.read())[1]) / 1024
+
+
+def thread_seconds(pid):
+    """The CPU time of each thread so far. Unlike elapsed time, a busy machine changes it little."""
+    tasks = sorted(pathlib.Path(f"/proc/{pid}/task").iterdir())
+    return [int((task / "schedstat").read_text().split()[0]) / 1e9 for task in tasks]
 
 
 def show(case, figure, target="", met=None):

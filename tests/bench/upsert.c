@@ -70,6 +70,7 @@ int main(int argc, char **argv)
 		sqlite3_reset(statement);
 	}
 	check(db, sqlite3_exec(db, "COMMIT", NULL, NULL, NULL));
-	printf("%f\n", (double)records * SECOND_MS / (double)(monotonic_ms() - began_ms));
+	printf("%f %f\n", (double)records * SECOND_MS / (double)(monotonic_ms() - began_ms),
+	       (double)records * SECOND_MS / (double)clock_ms(CLOCK_PROCESS_CPUTIME_ID));
 	return 0;
 }
