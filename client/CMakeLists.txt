@@ -19,4 +19,3 @@ install(FILES ${CMAKE_CURRENT_BINARY_DIR}/memprofd.pc DESTINATION ${CMAKE_INSTAL
 
 add_subdirectory(runtime)
 add_subdirectory(ctl)
-target_include_directories(memprofctl PRIVATE ${CMAKE_CURRENT_BINARY_DIR}/runtime)

@@ -7,7 +7,6 @@
 #include <unistd.h>
 
 #include "client/ctl/importing.h"
-#include "client/ctl/names.h"
 #include "client/ctl/output.h"
 #include "client/ctl/supervise.h"
 #include "client/runtime/variables.h"
@@ -43,20 +42,21 @@ static bool has_descendants(void)
 	return ended == 0;
 }
 
-static bool import(const struct invocation *invocation, struct binary *binary, char **paths)
+static bool import(struct binary *binary, char **paths)
 {
 	const char *service = getenv(SERVICE_VARIABLE);
 	struct importing importing = {
 		.binaries = (char *[]){binary->path, NULL}, .paths = paths, .time_ms = UNKNOWN};
 	struct import_summary summary;
+	struct label_storage storage;
 
-	if (!service || !service[0])
-		service = text_basename(binary->path);
-	return names_read(invocation, service, &importing.names) == EXIT_DONE &&
-	       importing_run(&importing, &summary) && !summary.failed;
+	importing.names.service =
+		slice_of_text(service && service[0] ? service : text_basename(binary->path));
+	parse_labels(getenv(LABELS_VARIABLE), &importing.names, &storage);
+	return importing_run(&importing, &summary) && !summary.failed;
 }
 
-int collect_at_exit(const struct invocation *invocation, struct binary *binary)
+int collect_at_exit(char **command, struct binary *binary)
 {
 	char directory[PATH_MAX], pattern[PATH_MAX + 2];
 	bool is_unfinished, is_stored = true;
@@ -65,12 +65,12 @@ int collect_at_exit(const struct invocation *invocation, struct binary *binary)
 
 	/* Orphans then become our children, so that we know of those that have yet to write. */
 	prctl(PR_SET_CHILD_SUBREAPER, 1);
-	if (!direct_output(directory) || (status = supervise(invocation->operands)) < 0)
+	if (!direct_output(directory) || (status = supervise(command)) < 0)
 		return -1;
 	is_unfinished = has_descendants();
 	snprintf(pattern, sizeof pattern, "%s/*", directory);
 	if (glob(pattern, 0, NULL, &files) == 0)
-		is_stored = import(invocation, binary, files.gl_pathv);
+		is_stored = import(binary, files.gl_pathv);
 	else if (!is_unfinished)
 		warn("it wrote no profile: LLVM's runtime does that only at a normal exit");
 	if (is_unfinished || !is_stored) {

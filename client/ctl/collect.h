@@ -2,7 +2,6 @@
 #pragma once
 
 #include "client/ctl/binary.h"
-#include "client/ctl/command.h"
 
 /* Runs the command, imports what it wrote, and returns its wait status; -1 if it cannot start. */
-int collect_at_exit(const struct invocation *invocation, struct binary *binary);
+int collect_at_exit(char **command, struct binary *binary);

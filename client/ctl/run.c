@@ -52,6 +52,21 @@ static int set_names(const struct invocation *invocation)
 	return EXIT_DONE;
 }
 
+/* The variables may also have come from the user. */
+static int check_names(const struct invocation *invocation)
+{
+	const char *service = getenv(SERVICE_VARIABLE), *wrong;
+	struct wire_hello hello = {
+		.service = slice_of_text(service && service[0] ? service : "default")};
+	struct label_storage storage;
+
+	if ((wrong = parse_labels(getenv(LABELS_VARIABLE), &hello, &storage)) ||
+	    (wrong = wire_check_names(&hello)))
+		return fail_usage(invocation->command,
+				  SERVICE_VARIABLE " or " LABELS_VARIABLE " is wrong: %s", wrong);
+	return EXIT_DONE;
+}
+
 /* Checks the option, or else the variable that it stands for. */
 static int set_checked(const struct invocation *invocation, const char *option,
 		       const char *variable, bool (*parse)(const char *, int64_t *),
@@ -130,7 +145,7 @@ static int set_variables(const struct invocation *invocation)
 	if (invocation_option(invocation, "stats"))
 		setenv(STATS_VARIABLE, "1", 1);
 	pin_runtime_dir();
-	if ((status = set_names(invocation)) ||
+	if ((status = set_names(invocation)) || (status = check_names(invocation)) ||
 	    (status = set_checked(invocation, "sample", SAMPLE_VARIABLE, parse_sample,
 				  SAMPLE_FORMS)) ||
 	    (status = set_checked(invocation, "interval", INTERVAL_VARIABLE, parse_interval,
@@ -216,7 +231,7 @@ static int run_program(struct invocation *invocation)
 		fprintf(stderr, "hint: %s\n", problem.hint);
 	}
 	if (binary.obstacle == OBSTACLE_LLVM_RUNTIME)
-		return pass_on(invocation, collect_at_exit(invocation, &binary));
+		return pass_on(invocation, collect_at_exit(invocation->operands, &binary));
 	/* ASan refuses to start behind a preloaded library, and a foreign loader complains of it.
 	 */
 	return run_with_runtime(invocation, binary.obstacle != OBSTACLE_SANITIZER &&

@@ -1,6 +1,8 @@
-/* The process's age, which dates blocks. */
+/* When and where a block is allocated or freed. */
 #pragma once
 
+#include <sched.h>
+#include <sys/rseq.h>
 #include <time.h>
 
 #include "client/runtime/runtime.h"
@@ -31,4 +33,19 @@ static ALWAYS_INLINE int64_t process_age_ms(void)
 		this_thread.age_lasts = (NS_PER_MS - age_ns % NS_PER_MS) * 3 / 4;
 	}
 	return this_thread.age_ms;
+}
+
+/* sched_getcpu, without the call. */
+static ALWAYS_INLINE int current_cpu(void)
+{
+	const volatile struct rseq *area =
+		(const void *)((const char *)__builtin_thread_pointer() + __rseq_offset);
+	int cpu = (int)area->cpu_id;
+
+	if (UNLIKELY(cpu < 0)) {
+		KEEP_ERRNO;
+
+		return sched_getcpu();
+	}
+	return cpu;
 }

@@ -1,7 +1,5 @@
 #include "client/runtime/blocks.h"
 
-#include <sched.h>
-
 #include "client/runtime/age.h"
 #include "client/runtime/arena.h"
 
@@ -162,7 +160,7 @@ static struct ended_block end_now(const struct block *block, int64_t now_ms, int
 
 static void count_as_freed(const struct shard *shard, const struct block *block)
 {
-	struct ended_block ended = end_now(block, process_age_ms(), sched_getcpu());
+	struct ended_block ended = end_now(block, process_age_ms(), current_cpu());
 
 	context_count_freed(contexts_get(block->context), shard->side, &ended);
 }
@@ -180,7 +178,7 @@ bool blocks_add(const void *address, size_t size, uint32_t weight, struct contex
 		block->context = context->number;
 		block->weight = weight;
 		block->born_ms = (uint64_t)process_age_ms() & (((uint64_t)1 << 47) - 1);
-		block->cpu = (uint16_t)sched_getcpu();
+		block->cpu = (uint16_t)current_cpu();
 		context_count_allocated(context, shard->side, size, weight);
 	}
 	lock_release(&shard->lock);
@@ -247,7 +245,7 @@ bool blocks_watch(const void *link_map)
 static void count_as_held(const struct block *slots, uint32_t capacity)
 {
 	int64_t now_ms = process_age_ms();
-	int cpu = sched_getcpu();
+	int cpu = current_cpu();
 
 	for (uint32_t i = 0; i < capacity; i++) {
 		if (slots[i].address && slots[i].context) {

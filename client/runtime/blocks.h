@@ -18,7 +18,7 @@ extern struct block_filter block_filter HIDDEN;
 /* Neighbouring blocks get neighbouring cells, which share a cache line. */
 static ALWAYS_INLINE size_t blocks_cell(uintptr_t address)
 {
-	return (address >> 4 ^ address >> (4 + FILTER_BITS)) % COUNT_OF(block_filter.cells);
+	return (address >> 4) % COUNT_OF(block_filter.cells);
 }
 
 static ALWAYS_INLINE bool blocks_may_hold(const void *address)

@@ -7,20 +7,24 @@
 #define SPINS 200
 #define NAP_NS 50000
 
-COLD void lock_wait(struct lock *lock)
+void lock_back_off(unsigned tries)
 {
 	KEEP_ERRNO;
 
-	for (unsigned tries = 1;; tries++) {
+	/* libc's nanosleep would act on a cancel. */
+	if (tries % SPINS)
+		__builtin_ia32_pause();
+	else
+		syscall(SYS_nanosleep, &(struct timespec){.tv_nsec = NAP_NS}, NULL);
+}
+
+COLD void lock_wait(struct lock *lock)
+{
+	for (unsigned tries = 1;; lock_back_off(tries++)) {
 		const struct thread_state *holder = lock->holder;
 
 		if ((!holder || holder == this_process.interrupted) &&
 		    atomic_compare_exchange_strong(&lock->holder, &holder, &this_thread))
 			return;
-		/* Sleeping lets a holder of lower priority run. nanosleep would act on a cancel. */
-		if (tries % SPINS)
-			__builtin_ia32_pause();
-		else
-			syscall(SYS_nanosleep, &(struct timespec){.tv_nsec = NAP_NS}, NULL);
 	}
 }

@@ -10,6 +10,9 @@ struct lock {
 
 void lock_wait(struct lock *lock);
 
+/* Spins, and now and then sleeps, so that a holder of lower priority can run. */
+void lock_back_off(unsigned tries);
+
 static ALWAYS_INLINE void lock_take(struct lock *lock)
 {
 	const struct thread_state *none = NULL;

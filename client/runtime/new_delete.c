@@ -153,26 +153,42 @@ static ALWAYS_INLINE void *aligned(size_t size, size_t alignment)
 	return tracked_memalign(alignment, size);
 }
 
-#define X(name, parameters, arguments, allocate)                                  \
-	EXPORT void *name parameters;                                             \
-	void *name parameters                                                     \
-	{                                                                         \
-		void *block;                                                      \
-		if (goes_to_malloc(OPERATOR##name) && LIKELY(block = (allocate))) \
-			return block;                                             \
-		return NEXT(name) arguments;                                      \
+/* The usual case stands apart, so that it saves no register for the others. */
+#define X(name, parameters, arguments, allocate)                                       \
+	static NOINLINE void *unusual##name parameters;                                \
+	EXPORT void *name parameters;                                                  \
+	void *name parameters                                                          \
+	{                                                                              \
+		void *block;                                                           \
+		if (LIKELY(uses_malloc[OPERATOR##name]) && LIKELY(block = (allocate))) \
+			return block;                                                  \
+		return unusual##name arguments;                                        \
+	}                                                                              \
+	static void *unusual##name parameters                                          \
+	{                                                                              \
+		void *block;                                                           \
+		if (goes_to_malloc(OPERATOR##name) && (block = (allocate)))            \
+			return block;                                                  \
+		return NEXT(name) arguments;                                           \
 	}
 NEW_OPERATORS(X)
 #undef X
 
-#define X(name, parameters, arguments, unused)      \
-	EXPORT void name parameters;                \
-	void name parameters                        \
-	{                                           \
-		if (goes_to_malloc(OPERATOR##name)) \
-			tracked_free(block);        \
-		else                                \
-			NEXT(name) arguments;       \
+#define X(name, parameters, arguments, unused)           \
+	EXPORT void name parameters;                     \
+	static NOINLINE void unusual##name parameters    \
+	{                                                \
+		if (goes_to_malloc(OPERATOR##name))      \
+			tracked_free(block);             \
+		else                                     \
+			NEXT(name) arguments;            \
+	}                                                \
+	void name parameters                             \
+	{                                                \
+		if (LIKELY(uses_malloc[OPERATOR##name])) \
+			tracked_free(block);             \
+		else                                     \
+			unusual##name arguments;         \
 	}
 DELETE_OPERATORS(X)
 #undef X

@@ -86,7 +86,6 @@ COLD bool runtime_start(void)
 	unwind_init();
 	contexts_init();
 	blocks_init();
-	workers_init();
 	sizes_init();
 	statistics_init();
 	report_init();
@@ -99,6 +98,7 @@ COLD bool runtime_start(void)
 	if (settings.counts_accesses && !settings.hello.schema.sample_bytes &&
 	    allocator_is_glibc() && allocator_is_interposed())
 		heap_init();
+	workers_init();
 	if (settings.keeps_stats)
 		allocator_divert_every_free(track_free);
 	begin_process();

@@ -9,8 +9,8 @@
 
 struct settings settings;
 
-static uint8_t name_bytes[(2 * WIRE_MAX_LABELS + 1) * WIRE_MAX_NAME];
-static size_t name_bytes_used;
+static uint8_t service_bytes[WIRE_MAX_NAME];
+static struct label_storage label_storage;
 
 static const char *variable(const char *name)
 {
@@ -19,44 +19,16 @@ static const char *variable(const char *name)
 	return value && value[0] ? value : NULL;
 }
 
-/* Copies up to one of `ends`; if there are any, a backslash takes the next character as it is. */
-static struct slice keep_name(const char **text, const char *ends)
-{
-	struct slice name = {name_bytes + name_bytes_used, 0};
-
-	for (; **text && !strchr(ends, **text); (*text)++, name.size++) {
-		if (*ends && **text == '\\' && (*text)[1])
-			(*text)++;
-		/* A name too long to keep fails the check for its length. */
-		if (name.size < WIRE_MAX_NAME)
-			name_bytes[name_bytes_used++] = (uint8_t) * *text;
-	}
-	return name;
-}
-
 static const char *read_names(struct wire_hello *hello)
 {
 	const char *service = variable(SERVICE_VARIABLE);
-	const char *labels = variable(LABELS_VARIABLE);
+	const char *wrong = parse_labels(variable(LABELS_VARIABLE), hello, &label_storage);
 
 	if (!service)
 		service = program_invocation_short_name[0] ? program_invocation_short_name
 							   : "unnamed";
-	hello->service = keep_name(&service, "");
-	while (labels && *labels) {
-		struct wire_label *label;
-
-		if (hello->label_count == WIRE_MAX_LABELS)
-			return "there are more than 32 labels";
-		label = &hello->labels[hello->label_count++];
-		labels += strspn(labels, " ");
-		label->key = keep_name(&labels, "=,");
-		if (*labels++ != '=')
-			return "labels are written KEY=VALUE,KEY=VALUE";
-		label->value = keep_name(&labels, ",");
-		labels += *labels == ',';
-	}
-	return wire_check_names(hello);
+	hello->service = keep_name(&service, "", service_bytes);
+	return wrong ? wrong : wire_check_names(hello);
 }
 
 static bool refuse(const char *name, const char *rule)

@@ -21,7 +21,6 @@
 #define CACHE_WAYS 4
 #define LARGEST_FRAME ((uintptr_t)64 << 20)
 #define NEAR_KNOWN_STACK ((uintptr_t)256 << 10)
-#define FRAMED_SLOTS (1U << 14)
 /* Leaves room for the frames that are hidden. */
 #define MAX_STEPS (MAX_FRAMES + 8)
 
@@ -77,11 +76,21 @@ struct cached_rule {
 	_Atomic uint64_t check, rule;
 };
 
+/*
+ * The usual rules have a brief form, above the return address in one word: nothing for a plain
+ * frame pointer, or else the frame's size above the place of rbp, both in words.
+ */
+#define BRIEF_SLOTS (1U << 14)
+#define BRIEF_SHIFT 47
+#define BRIEF_RBP_BITS 4
+#define BRIEF_FRAME_BITS 13
+#define BRIEF_MAX_RBP_BELOW 120
+#define BRIEF_OUTERMOST 1 /* a frame of no size */
+
 static struct WIPED_ON_FORK {
 	struct cached_rule sets[1 << CACHE_SET_BITS][CACHE_WAYS];
-	/* Return addresses into functions with a plain frame pointer. */
-	_Atomic uintptr_t framed[FRAMED_SLOTS];
-	_Atomic uint64_t unloads;
+	_Atomic uint64_t brief[BRIEF_SLOTS];
+	_Atomic uint64_t salt; /* changes when addresses may come to mean something else */
 } cache;
 
 void unwind_init(void)
@@ -169,10 +178,10 @@ void unwind_forget_module(unsigned number)
 				entry->check = entry->rule = 0;
 		}
 	}
-	for (size_t i = 0; i < FRAMED_SLOTS; i++)
-		if (cache.framed[i])
-			cache.framed[i] = 0;
-	cache.unloads++;
+	for (size_t i = 0; i < BRIEF_SLOTS; i++)
+		if (cache.brief[i])
+			cache.brief[i] = 0;
+	cache.salt += 0x9e3779b97f4a7c15;
 }
 
 /* The kernel reads the new mask, and may fault, before it looks at the invalid first argument. */
@@ -198,7 +207,8 @@ static COLD void move_known_stack(uintptr_t sp)
 {
 	uintptr_t low = this_thread.stack_low, high = this_thread.stack_high;
 
-	this_thread.stack_low = this_thread.stack_high = sp & ~(PAGE_BYTES - 1);
+	this_thread.stack_low = sp & ~(PAGE_BYTES - 1);
+	this_thread.stack_high = roundup(sp, PAGE_BYTES);
 	if (sp < low && low - sp <= NEAR_KNOWN_STACK && extend_known_stack(low))
 		this_thread.stack_high = high;
 }
@@ -304,6 +314,46 @@ static ALWAYS_INLINE uint64_t mix(uint64_t hash, uint64_t value)
 	return hash << 29 | hash >> 35;
 }
 
+/* A slot keeps its first rule, so that threads with two hot addresses for it do not fight. */
+static void keep_briefly(_Atomic uint64_t *slot, uintptr_t return_address, union rule rule)
+{
+	uint64_t brief;
+
+	if (rule.step == STEP_FROM_RBP && rule.cfa_offset == 16 && rule.rbp_below_cfa == 16)
+		brief = 0;
+	else if (rule.step == STEP_OUTERMOST)
+		brief = BRIEF_OUTERMOST;
+	else if (rule.step == STEP_FROM_RSP && (rule.cfa_offset | rule.rbp_below_cfa) % 8 == 0 &&
+		 rule.cfa_offset / 8 < 1U << BRIEF_FRAME_BITS &&
+		 rule.rbp_below_cfa <= MIN(rule.cfa_offset, BRIEF_MAX_RBP_BELOW))
+		brief = rule.cfa_offset / 8 << BRIEF_RBP_BITS | rule.rbp_below_cfa / 8;
+	else
+		return;
+	if (!(return_address >> BRIEF_SHIFT) && !atomic_load_explicit(slot, memory_order_relaxed))
+		atomic_store_explicit(slot, brief << BRIEF_SHIFT | return_address,
+				      memory_order_relaxed);
+}
+
+enum walk {
+	WALK_GOES_ON,
+	WALK_ENDS,
+	WALK_FAILS
+};
+
+static NOINLINE enum walk step_by_rule(struct position *at)
+{
+	uintptr_t return_address = return_address_at(*at);
+	union rule rule;
+
+	if (return_address < PAGE_BYTES)
+		return WALK_ENDS;
+	rule = rule_for(return_address - 1);
+	keep_briefly(&cache.brief[return_address % BRIEF_SLOTS], return_address, rule);
+	if (rule.step > STEP_FROM_RBP)
+		return rule.step == STEP_UNUSUAL || !rule.module ? WALK_FAILS : WALK_ENDS;
+	return step_out(at, rule) ? WALK_GOES_ON : WALK_FAILS;
+}
+
 /*
  * Where a frame is known to be a plain one, the next address does not wait for a rule to be looked
  * up: the processor runs ahead along the frame pointers, and checks on the side.
@@ -311,30 +361,42 @@ static ALWAYS_INLINE uint64_t mix(uint64_t hash, uint64_t value)
 uint64_t unwind_fingerprint(const void *frame_address)
 {
 	struct position at = first_position(frame_address);
-	uintptr_t last_frame = this_thread.stack_high - 16;
-	uint64_t hash = mix(0, atomic_load_explicit(&cache.unloads, memory_order_relaxed));
+	uint64_t hash = atomic_load_explicit(&cache.salt, memory_order_relaxed);
+	/* A frame that starts within `room` of `low` can be read. */
+	uintptr_t low = (uintptr_t)frame_address, room = this_thread.stack_high - 16 - low;
 
 	for (unsigned steps = MAX_STEPS; steps; steps--) {
 		uintptr_t return_address = return_address_at(at);
-		_Atomic uintptr_t *framed = &cache.framed[return_address % FRAMED_SLOTS];
-		union rule rule;
+		uint64_t brief = atomic_load_explicit(&cache.brief[return_address % BRIEF_SLOTS],
+						      memory_order_relaxed) ^
+				 return_address;
+		uintptr_t cfa = at.sp + 8 * (brief >> (BRIEF_SHIFT + BRIEF_RBP_BITS));
+		struct position slow;
+		enum walk walk;
 
 		hash = mix(hash, return_address);
-		if (LIKELY(atomic_load_explicit(framed, memory_order_relaxed) == return_address &&
-			   at.rbp >= at.sp && at.rbp <= last_frame)) {
-			at = (struct position){at.rbp + 16, *(const uintptr_t *)at.rbp};
+		if (LIKELY(!brief)) {
+			if (LIKELY(at.rbp - low <= room)) {
+				at = (struct position){at.rbp + 16, *(const uintptr_t *)at.rbp};
+				continue;
+			}
+		} else if (LIKELY(!(brief << (64 - BRIEF_SHIFT)) &&
+				  !(return_address >> BRIEF_SHIFT) && cfa - 16 - low <= room)) {
+			size_t rbp_below = (brief >> BRIEF_SHIFT) % (1U << BRIEF_RBP_BITS);
+
+			if (cfa == at.sp)
+				break;
+			at = (struct position){
+				cfa, rbp_below ? *((const uintptr_t *)cfa - rbp_below) : at.rbp};
 			continue;
 		}
-		if (return_address < PAGE_BYTES)
-			break;
-		rule = rule_for(return_address - 1);
-		if (rule.step > STEP_FROM_RBP)
-			return rule.step == STEP_UNUSUAL || !rule.module ? 0 : mix(hash, 0);
-		if (rule.step == STEP_FROM_RBP && rule.cfa_offset == 16 &&
-		    rule.rbp_below_cfa == 16 && !atomic_load_explicit(framed, memory_order_relaxed))
-			atomic_store_explicit(framed, return_address, memory_order_relaxed);
-		if (!step_out(&at, rule))
+		slow = at;
+		if ((walk = step_by_rule(&slow)) == WALK_FAILS)
 			return 0;
+		if (walk == WALK_ENDS)
+			break;
+		at = slow;
+		room = this_thread.stack_high - 16 - low;
 	}
 	return mix(hash, 0);
 }

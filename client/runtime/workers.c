@@ -1,6 +1,8 @@
 #include "client/runtime/workers.h"
 
+#include <linux/membarrier.h>
 #include <signal.h>
+#include <sys/syscall.h>
 #include <unistd.h>
 
 #include "client/runtime/arena.h"
@@ -8,6 +10,7 @@
 
 /* Each new thread looks at this many others, so finished ones cannot pile up between reports. */
 #define CHECKED_BY_NEW_THREAD 3
+#define STORES_LAND_NS 1000000
 
 static struct WIPED_ON_FORK {
 	struct lock lock;
@@ -19,6 +22,8 @@ static struct WIPED_ON_FORK {
 void workers_init(void)
 {
 	runtime_wipe_on_fork(&workers, sizeof workers);
+	if (heap_is_in_use())
+		syscall(SYS_membarrier, MEMBARRIER_CMD_REGISTER_PRIVATE_EXPEDITED, 0, 0);
 }
 
 static size_t streak_count(void)
@@ -99,6 +104,30 @@ COLD struct worker *workers_add(void)
 	return this_thread.worker = worker;
 }
 
+COLD void worker_wait(struct worker *worker)
+{
+	do {
+		worker->inside = NULL;
+		for (unsigned tries = 1; worker->paused; tries++)
+			lock_back_off(tries);
+		worker->inside = &this_thread;
+	} while (worker->paused);
+}
+
+static void pause_worker(struct worker *worker)
+{
+	const struct thread_state *inside;
+
+	worker->paused = true;
+	/* Where a sandbox forbids the fence, time does its work: no store stays hidden that long.
+	 */
+	if (syscall(SYS_membarrier, MEMBARRIER_CMD_PRIVATE_EXPEDITED, 0, 0) < 0)
+		syscall(SYS_nanosleep, &(struct timespec){.tv_nsec = STORES_LAND_NS}, NULL);
+	for (unsigned tries = 1; (inside = worker->inside) && inside != this_process.interrupted;
+	     tries++)
+		lock_back_off(tries);
+}
+
 void workers_collect(unsigned side, bool hold)
 {
 	lock_take(&workers.lock);
@@ -108,11 +137,12 @@ void workers_collect(unsigned side, bool hold)
 
 		if (reap(link))
 			continue;
-		lock_take(&worker->lock);
+		if (heap_is_in_use())
+			pause_worker(worker);
 		end_streaks(worker);
 		worker->side = !side;
 		if (!hold)
-			lock_release(&worker->lock);
+			worker->paused = false;
 		link = &worker->next;
 	}
 	if (!hold)
@@ -122,7 +152,7 @@ void workers_collect(unsigned side, bool hold)
 void workers_resume(void)
 {
 	for (struct worker *worker = workers.all; worker; worker = worker->next)
-		lock_release(&worker->lock);
+		worker->paused = false;
 	lock_release(&workers.lock);
 }
 

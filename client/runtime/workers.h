@@ -17,7 +17,9 @@ struct worker {
 
 	/* Only with the runtime's own heap. */
 	struct heap_cache cache;
-	struct lock lock; /* for the rest; only a report competes for it */
+	/* Its thread and a report take turns at the rest. */
+	_Atomic(const struct thread_state *) inside;
+	_Atomic bool paused;
 	unsigned side;
 	struct streak streaks[];
 };
@@ -31,7 +33,23 @@ static ALWAYS_INLINE struct worker *worker_get(void)
 	return LIKELY(this_thread.worker) ? this_thread.worker : workers_add();
 }
 
-/* Hands a streak to its context. With the worker's lock. */
+void worker_wait(struct worker *worker);
+
+/* No atomic operation and no fence: a report has the kernel put one on every running thread. */
+static ALWAYS_INLINE void worker_enter(struct worker *worker)
+{
+	atomic_store_explicit(&worker->inside, &this_thread, memory_order_relaxed);
+	atomic_signal_fence(memory_order_seq_cst);
+	if (UNLIKELY(atomic_load_explicit(&worker->paused, memory_order_acquire)))
+		worker_wait(worker);
+}
+
+static ALWAYS_INLINE void worker_leave(struct worker *worker)
+{
+	atomic_store_explicit(&worker->inside, NULL, memory_order_release);
+}
+
+/* Hands a streak to its context, from inside the worker. */
 void worker_end_streak(struct worker *worker, struct streak *streak);
 
 /*

@@ -1,5 +1,8 @@
 """The runtime for code compiled with -fmemory-profile, beside LLVM's own."""
+import re
+
 import pytest
+from support import llvm
 from support.daemon import row_at
 from support.paths import BUILD, PROGRAMS
 from support.programs import build, run
@@ -11,17 +14,17 @@ pytestmark = pytest.mark.release_only
 RELEASES = [14, 16, 19, 22]
 
 
-def compile_object(source, release, *more):
-    return build(f"runtime/{source}", "-w", "-c", *flags("--compile"), *more,
+def compile_object(source, release):
+    return build(source, "-Werror=unused-command-line-argument", "-c", *flags("--compile"),
                  compiler=clang_for(source, release))
 
 
 def link_both(work, release, *inputs):
     """The same objects with our runtime and with LLVM's."""
-    ours, llvm = work / "ours", work / "llvm"
-    run(f"clang++-{release}", "-fmemory-profile", *inputs, *flags("--link"), "-o", ours)
-    run(f"clang++-{release}", "-fmemory-profile", *inputs, "-Wl,--build-id", "-o", llvm)
-    return ours, llvm
+    ours, theirs = work / "ours", work / "llvm"
+    run(f"clang++-{release}", "-Werror", "-fmemory-profile", *inputs, *flags("--link"), "-o", ours)
+    run(f"clang++-{release}", "-fmemory-profile", *inputs, "-Wl,--build-id", "-o", theirs)
+    return ours, theirs
 
 
 def by_context(daemon, service):
@@ -41,9 +44,10 @@ def up_to_main(key):
 def test_the_same_objects_give_what_llvms_runtime_gives(daemon, work, release):
     library = build("runtime/touching.c", "-w", "-shared", "-fPIC", *flags("--compile"),
                     compiler=f"clang-{release}")
-    ours, llvm = link_both(work, release, compile_object("accesses.cpp", release), library)
+    ours, theirs = link_both(work, release, compile_object("runtime/accesses.cpp", release),
+                             library)
     run(ours, env=daemon.env)
-    daemon.ctl("run", llvm, cwd=work)
+    daemon.ctl("run", theirs, cwd=work)
     found, expected = ({up_to_main(key): mib for key, mib in by_context(daemon, name).items()}
                        for name in ("ours", "llvm"))
     assert found.keys() == expected.keys() and len(found) > 35
@@ -63,6 +67,27 @@ def test_the_same_objects_give_what_llvms_runtime_gives(daemon, work, release):
     row = row_at(daemon.query("--service", "ours"), "touch_in_library")
     assert (row["accesses"], row["frames"][0]["module"]) == (25, "touching")
     assert [name for name, value in row["mib"].items() if value is None] == ["AccessHistogram"]
+
+
+@pytest.mark.parametrize("release", [19, 22])
+def test_the_exported_profile_gives_the_same_hints_in_clang(daemon, work, release):
+    ours, theirs = link_both(work, release, compile_object("llvm/hints.cpp", release))
+    daemon.ctl("run", ours)
+    llvm.exported(daemon, work / "ours.profdata")
+    run(f"llvm-profdata-{release}", "merge", llvm.profile(theirs, work / "raw"),
+        "--profiled-binary", theirs, "-o", work / "llvm.profdata")
+    found, expected = (llvm.optimized(PROGRAMS / "llvm/hints.cpp", work / name, release)
+                       for name in ("ours.profdata", "llvm.profdata"))
+    hints = llvm.hints(found)
+    assert hints == llvm.hints(expected)
+    assert (hints["_Z11cold_bufferv"], hints["_Z7wrapperv"]) == ("cold", "by context")
+    assert hints["_Z11busy_bufferv"] in ("notcold", "hot")
+    assert cold_contexts(found) == cold_contexts(expected) != []
+
+
+def cold_contexts(code):
+    stacks = re.findall(r'= !\{(!\d+), !"cold"', code)
+    return sorted(re.search(rf"^{stack} = (.*)", code, re.M)[1] for stack in stacks)
 
 
 WORD_ACCESSES = 3 + 300 + 2
@@ -142,8 +167,8 @@ def test_run_collects_llvms_profile_or_says_why_not(new_daemon, work):
     temporary.mkdir()
 
     def collect(habit, status):
-        return daemon.ctl("run", "--label", "a=b", program, habit, status=status, cwd=work,
-                          env={"TMPDIR": str(temporary)})
+        return daemon.ctl("run", program, habit, status=status, cwd=work,
+                          env={"TMPDIR": str(temporary), "MEMPROFD_LABELS": "a=b"})
 
     result = collect("exit_with_status", 3)
     assert result.stdout == "buffered\n" and "the profile is not stored" in result.stderr

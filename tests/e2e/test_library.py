@@ -21,6 +21,14 @@ def start(daemon, scenario):
     return started(producer(), scenario, env=daemon.env)
 
 
+def query(daemon, *filters):
+    """ASan adds a frame of its own to what backtrace gives."""
+    answer = daemon.query(*filters)
+    for row in answer["rows"]:
+        row["frames"] = row["frames"][SANITIZED:]
+    return answer
+
+
 def allocs(daemon):
     return daemon.query()["total"]["allocs"]
 
@@ -32,7 +40,7 @@ def test_the_manuals_example_builds_as_c_and_cxx_and_gives_what_the_manual_says(
         run(compiler, standard, "-g", "-Wall", "-Wextra", "-Wpedantic", "-Werror",
             f"-I{ROOT}/client/lib", work / "arena.c", "-o", work / "arena", *LINK)
     run(work / "arena", env=daemon.env)
-    row = row_at(daemon.query("--service", "arena", "--label", "env=test"), "arena_alloc")
+    row = row_at(query(daemon, "--service", "arena", "--label", "env=test"), "arena_alloc")
     assert (row["allocs"], row["alloc_bytes"], functions(row)[1]) == (100, 4800, "main")
     assert "100 blocks of 48 bytes" in manual
 
@@ -40,13 +48,13 @@ def test_the_manuals_example_builds_as_c_and_cxx_and_gives_what_the_manual_says(
 def test_a_flush_stores_freed_and_live_blocks_with_their_symbols(daemon):
     with start(daemon, "blocks") as process:
         assert process.stdout.readline() == b"flushed\n"
-        row = row_at(daemon.query("--service", "producer"), "name_this_stack")
+        row = row_at(query(daemon, "--service", "producer"), "name_this_stack")
         assert functions(row)[1:3] == ["blocks", "main"]
         assert (row["allocs"], row["alloc_bytes"]) == (3, (5 << 30) + 110)
         assert (row["live_objects"], row["live_bytes"]) == (1, 10)
         assert (row["accesses"], row["mib"]["MaxAccessDensity"]) == (50, 50)
         finish(process)
-    row = row_at(daemon.query(), "name_this_stack")
+    row = row_at(query(daemon), "name_this_stack")
     assert (row["mib"]["AllocCount"], row["live_objects"]) == (3, 0)
     assert daemon.json("processes")["rows"][0]["clean_exit"]
 

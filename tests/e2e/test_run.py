@@ -4,9 +4,10 @@ import signal
 import socket
 
 import pytest
-from support.paths import MEMPROFCTL, PROGRAMS
+from support.paths import LIB, MEMPROFCTL, PROGRAMS
 from support.programs import run
-from support.runtime import JEMALLOC, build_plain, finish, functions, started, total_at
+from support.runtime import (JEMALLOC, build_counting, build_plain, finish, functions, started,
+                             total_at)
 from support.waiting import wait_for
 
 EVERY_ALLOCATION = ("run", "--sample", "all", "--")
@@ -65,6 +66,24 @@ def test_python3_with_threads_and_subprocesses(daemon):
     rows = daemon.json("query", "--service", "python3", "--limit", 30)["rows"]
     assert {1234568, 7654322} <= {row["mib"]["MaxSize"] for row in rows}
     assert any("libz" in modules(row) and "start_thread" in functions(row) for row in rows)
+
+
+@pytest.mark.release_only
+@pytest.mark.parametrize("sample", ["all", "4KiB"])
+def test_debians_programs_work_over_the_heap_and_functions_that_count_accesses(daemon, sample):
+    """One instrumented library is enough to turn those on for a whole program."""
+    library = build_counting("touching.c", "-shared", "-fPIC")
+    script = f"""
+        seq 20000 | sort -r | sort -n | awk '{{ printf "%5d %.2f %s\\n", $1, $1 / 3, $0 }}' | md5sum
+        printf '%s %.*s %Lf %%\\n' a 2 bcd 1.5; sqlite3 :memory: "select printf('%s', 1.5)"
+        perl -e 'my %h = map {{ $_ => "x" x $_ }} 1..2000; print length join "", values %h'
+        /usr/bin/python3 -c '{PYTHON_PROGRAM}'
+    """
+    result = daemon.ctl("run", "--sample", sample, "bash", "-ec", script,
+                        env={"LD_PRELOAD": f"{LIB}/libmemprofd_rt_libc.so {library}"})
+    assert (result.stdout, result.stderr) == (run("bash", "-ec", script, env=daemon.env).stdout, "")
+    assert daemon.json("query", "--service", "perl", "--by",
+                       "accesses")["rows"][0]["accesses"] > 10000
 
 
 @pytest.mark.release_only
@@ -154,6 +173,12 @@ def test_names_and_options_reach_the_runtime_as_options_or_variables(daemon):
     (["--label", "a", "true"], "label")])
 def test_wrong_usage_runs_nothing(daemon, arguments, words):
     assert words in daemon.ctl("run", *arguments, status=2).stderr
+
+
+@pytest.mark.parametrize("name", ["LABELS", "SAMPLE", "INTERVAL", "STATS"])
+def test_a_wrong_variable_runs_nothing(daemon, name):
+    result = daemon.ctl("run", "echo", "ran", env={f"MEMPROFD_{name}": "what"}, status=2)
+    assert f"MEMPROFD_{name}" in result.stderr and result.stdout == ""
 
 
 def test_exit_statuses_and_signals_pass_through(daemon, work):

@@ -1,5 +1,6 @@
 """The runtime's figures for heaps that are known."""
 import math
+import re
 import statistics
 
 import pytest
@@ -219,7 +220,8 @@ def test_a_program_at_a_fixed_address_that_takes_mallocs_address_is_profiled(dae
 
 
 def test_the_runtime_links_only_libc_and_exports_only_what_the_manual_lists():
-    assert run("objdump", "-p", RUNTIME).stdout.count("NEEDED") == 1
+    needed = re.findall(r"NEEDED +(\S+)", run("objdump", "-p", RUNTIME).stdout)
+    assert sorted(needed) == ["ld-linux-x86-64.so.2", "libc.so.6"]
     manual = "".join((ROOT / f"docs/{page}.md").read_text()
                      for page in ("runtime", "access-counts"))
     for library in RUNTIME, LIB / "libmemprofd_rt_libc.so":

@@ -96,6 +96,11 @@ def test_a_plugin_that_is_loaded_late_leaves_access_counts_unknown(daemon):
     assert {row["accesses"] for row in rows} == {None}
 
 
+def test_mlockall_waits_for_pages_to_be_touched_only_where_there_are_counters(daemon):
+    assert COUNTING.run(daemon, "habits.c", "lock_memory").stdout == "when touched\n"
+    assert ALL.run(daemon, "habits.c", "lock_memory").stdout == "at once\n"
+
+
 def test_a_double_free_aborts_as_it_does_with_glibc(daemon):
     result = COUNTING.run(daemon, "heaps.c", "free_twice", status=-6)
     assert "not an allocated block" in result.stderr

@@ -15,6 +15,7 @@ void *libc_move(void *to, const void *from, size_t size, size_t room) __asm__("_
 void *libc_fill(void *start, int byte, size_t size, size_t room) __asm__("__memset_chk");
 
 uintptr_t __memprof_shadow_memory_dynamic_address;
+uint64_t *__memprofd_line_counters;
 bool __memprofd_counts_words;
 
 COLD void counters_map(void)

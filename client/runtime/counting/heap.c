@@ -91,6 +91,9 @@ static bool map_more(struct heap_class *class, size_t needed_bytes)
 	    mprotect(start, bytes, PROT_READ | PROT_WRITE) < 0)
 		return false;
 	madvise(start, bytes, MADV_DODUMP);
+	/* A class that keeps growing will use it all, and one call costs less than 64 faults. */
+	if (class->size <= PAGE_BYTES && class->mapped_bytes >= 4 * GROWTH_BYTES)
+		madvise(start, bytes, MADV_POPULATE_WRITE);
 	class->mapped_bytes += bytes;
 	count_mapping(bytes);
 	return true;

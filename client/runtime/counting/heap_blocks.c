@@ -1,6 +1,5 @@
 #include "client/runtime/counting/heap_blocks.h"
 
-#include <sched.h>
 #include <stdlib.h>
 
 #include "client/runtime/age.h"
@@ -35,7 +34,6 @@ static ALWAYS_INLINE struct ended_block end_at(const void *block, uint64_t what,
 	};
 }
 
-/* With the worker's lock. */
 static ALWAYS_INLINE struct streak *streak_of(struct worker *worker, uint32_t context)
 {
 	struct streak *streak = &worker->streaks[context % WORKER_STREAKS];
@@ -52,20 +50,20 @@ static ALWAYS_INLINE void *record(struct worker *worker, const struct heap_class
 				  struct slot *slot, size_t size, uint32_t context)
 {
 	uint64_t when =
-		LIVE_MARK | (uint64_t)process_age_ms() << CPU_BITS | (uint16_t)sched_getcpu();
+		LIVE_MARK | (uint64_t)process_age_ms() << CPU_BITS | (uint16_t)current_cpu();
 	void *block = heap_block_of(class, slot);
 	struct streak *streak;
 
 	counters_clear(block, size);
 	statistics_count_malloc(&worker->counts, size, class->size - size);
-	lock_take(&worker->lock);
+	worker_enter(worker);
 	streak = streak_of(worker, context);
 	streak->allocated++;
 	streak->allocated_bytes += (int64_t)size;
 	atomic_store_explicit(&slot->when, when, memory_order_release);
 	atomic_store_explicit(&slot->what, (uint64_t)context << SIZE_BITS | size,
 			      memory_order_release);
-	lock_release(&worker->lock);
+	worker_leave(worker);
 	return block;
 }
 
@@ -125,12 +123,12 @@ static ALWAYS_INLINE void retire(struct worker *worker, struct slot *slot, const
 	if (UNLIKELY(!context))
 		return;
 	ended = end_at(block, what, atomic_load_explicit(&slot->when, memory_order_relaxed),
-		       process_age_ms(), sched_getcpu());
+		       process_age_ms(), current_cpu());
 	accesses = LIKELY(ended.size <= UINT32_MAX && !__memprofd_counts_words)
 			   ? counters_sum(block, ended.size)
 			   : UINT64_MAX;
 	statistics_count_free(&worker->counts, ended.size);
-	lock_take(&worker->lock);
+	worker_enter(worker);
 	atomic_store_explicit(&slot->what, SLOT_FREE, memory_order_release);
 	if (UNLIKELY(accesses >= STREAK_MAX_ACCESSES || ended.born_cpu == NO_CPU ||
 		     ended.ended_cpu == NO_CPU))
@@ -143,7 +141,7 @@ static ALWAYS_INLINE void retire(struct worker *worker, struct slot *slot, const
 						     .alloc_cpu = ended.born_cpu,
 						     .dealloc_cpu = ended.ended_cpu,
 						     .accesses = (int64_t)accesses});
-	lock_release(&worker->lock);
+	worker_leave(worker);
 }
 
 void heap_blocks_free(void *block)
@@ -187,7 +185,7 @@ size_t heap_blocks_size(const void *block)
 static void survey_class(const struct heap_class *class)
 {
 	int64_t now_ms = process_age_ms();
-	int cpu = sched_getcpu();
+	int cpu = current_cpu();
 
 	for (const struct slot *slot = class->slots, *end = slot + class->carved; slot < end;
 	     slot++) {

@@ -84,5 +84,8 @@ enum instrumentation instrumented_find(void)
 	/* Without callbacks, clang 19 claims a histogram but counts by line. */
 	__memprofd_counts_words = &__memprof_histogram && __memprof_histogram &&
 				  (__memprof_default_options_str || is_imported("__memprof_hist_"));
-	return __memprofd_counts_words ? COUNTS_BY_WORD : COUNTS_BY_LINE;
+	if (__memprofd_counts_words)
+		return COUNTS_BY_WORD;
+	__memprofd_line_counters = line_counter(NULL);
+	return COUNTS_BY_LINE;
 }

@@ -10,7 +10,8 @@
 /* 0 until __memprof_init has run. */
 EXPORT extern uintptr_t __memprof_shadow_memory_dynamic_address;
 
-/* Whether the counters are by word. Exported for libmemprofd_rt_libc alone. */
+/* For libmemprofd_rt_libc. Neither is set until the runtime knows that it counts, and how. */
+EXPORT extern uint64_t *__memprofd_line_counters;
 EXPORT extern bool __memprofd_counts_words;
 
 static ALWAYS_INLINE uint64_t *line_counter(const void *address)
@@ -38,12 +39,11 @@ static ALWAYS_INLINE void count_range(const void *start, size_t size)
 {
 	size_t words = howmany(size, WORD_BYTES);
 
-	if (!words || UNLIKELY(!__memprof_shadow_memory_dynamic_address))
+	if (UNLIKELY(!size))
 		return;
-	if (LIKELY(!__memprofd_counts_words)) {
-		*line_counter(start) += words;
-		return;
-	}
-	for (uint8_t *counter = word_counter(start); words--; counter++)
-		count_word(counter);
+	if (LIKELY(__memprofd_line_counters))
+		__memprofd_line_counters[(uintptr_t)start / LINE_BYTES] += words;
+	else if (__memprofd_counts_words)
+		for (uint8_t *counter = word_counter(start); words--; counter++)
+			count_word(counter);
 }

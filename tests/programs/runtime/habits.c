@@ -300,6 +300,18 @@ static void load_plugin(void)
 	}
 }
 
+/* Only future pages, so that the counters are safe even if the test fails. */
+static void lock_memory(void)
+{
+	unsigned char is_resident;
+	void *page;
+
+	REQUIRE(mlockall(MCL_FUTURE) == 0);
+	page = mmap(NULL, 4096, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+	REQUIRE(mincore(page, 4096, &is_resident) == 0 && munlockall() == 0);
+	puts(is_resident & 1 ? "at once" : "when touched");
+}
+
 static void *on_small_stack(void *unused UNUSED)
 {
 	make_marked(10);
@@ -323,4 +335,4 @@ MAIN_OF(SCENARIO(mark), SCENARIO(exit_with_status), SCENARIO(exit_at_once), SCEN
 	SCENARIO(fork_among_threads), SCENARIO(fork_bare), SCENARIO(start_programs),
 	SCENARIO(enter_namespace), SCENARIO(keep_capabilities), SCENARIO(leave_main),
 	SCENARIO(allocate_in_destructors), SCENARIO(outside_main), SCENARIO(load_plugin),
-	SCENARIO(use_small_stack))
+	SCENARIO(use_small_stack), SCENARIO(lock_memory))
