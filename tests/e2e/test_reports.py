@@ -4,13 +4,14 @@ import datetime
 import io
 import json
 import os
+import random
 import subprocess
 
 import pytest
 
 from support import wire
 from support.paths import MEMPROFCTL
-from support.profiles import (DAY, HOUR, MINUTE, Binary, Process, minutes_ago, seconds, sites,
+from support.profiles import (DAY, HOUR, MINUTE, Binary, Process, mib, minutes_ago, seconds, sites,
                               touched)
 from support.programs import build
 from support.waiting import wait_for
@@ -223,3 +224,39 @@ def test_services_and_labels(daemon):
     assert [line.split() for line in daemon.ctl("labels").stdout.splitlines()[1:]] == [
         ["v", "9", "1", "api"], ["v", "10", "2", "api", "web"], ["zone", "eu", "1", "api"]]
     assert len(daemon.json("labels", "--service", "web")["rows"]) == 1
+
+
+def test_random_histories_agree_with_a_model(daemon):
+    chance, start, minutes = random.Random(1), minutes_ago(200), 190
+    stacks = [f"main+{offset}" for offset in range(30)]
+    allocated, lives = [], []
+    for _ in range(5):
+        born, last = sorted(chance.sample(range(minutes), 2))
+        process, levels = Process(daemon, APP, started_ms=start + born * MINUTE), {}
+        for minute in range(born, last + 1):
+            chosen = {stack: chance.randint(1, 999) for stack in chance.sample(stacks, 3)}
+            process.report(*(process.at(stack, allocated=(1, size), freed=mib(1, size),
+                                        live=(size % 3, size % 3 * size))
+                             for stack, size in chosen.items()), time_ms=start + minute * MINUTE)
+            allocated += [(minute, stack, size) for stack, size in chosen.items()]
+            levels[minute] = levels.get(minute - 1, {}) | {k: v % 3 * v for k, v in chosen.items()}
+        process.store(wire.status(wire.GOODBYE), time_ms=start + last * MINUTE)
+        lives.append({minute: held for minute, held in levels.items() if minute < last})
+    for _ in range(12):
+        first, end = sorted(chance.sample(range(minutes), 2))
+        span, options = range(first, end), between(start + first * MINUTE, start + end * MINUTE)
+        held = [sum(sum(levels.get(minute, {}).values()) for levels in lives) for minute in span]
+        by_minute = [sum(size for at, _, size in allocated if at == minute) for minute in span]
+        by_stack = [sum(size for at, each, size in allocated if each == stack and at in span)
+                    for stack in stacks]
+        answer = daemon.json("query", *options, "--limit", 4)
+        assert (answer["total"]["alloc_bytes"], answer["total"]["live_bytes"]) == (
+            sum(by_minute), held[-1])
+        top = [row["alloc_bytes"] for row in answer["rows"] if row["alloc_bytes"]]
+        assert top == sorted(filter(None, by_stack), reverse=True)[:4]
+        assert answer["rows"] == daemon.query(*options)["rows"][:4]
+        if any(by_minute):
+            assert values(daemon, *options, "--step", "1m") == by_minute
+            assert values(daemon, *options, "--step", "1m", "--by", "live-bytes") == held
+            assert sum(values(daemon, *options, "--step", "1h")) == sum(by_minute)
+            assert values(daemon, *options, "--step", "1h", "--by", "live-bytes")[-1] == held[-1]

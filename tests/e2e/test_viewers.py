@@ -143,6 +143,20 @@ def test_flame_is_pruned_and_zooms(daemon):
     assert json.loads(daemon.http("/v1/flame?zoom=123").body)["rows"] == rows
 
 
+def test_flame_has_classes_and_comparisons(daemon, app):
+    def nodes(parameters):
+        return {row["name"]: row for row in json.loads(daemon.http(parameters).body)["rows"]}
+
+    root = nodes("/v1/flame")["all"]
+    assert (root["cold"], root["notcold"], root["hot"]) == (200, 100, 700)
+    assert "xmalloc" in set(nodes("/v1/flame?keep-wrappers=true")) - set(nodes("/v1/flame"))
+    old = Process(daemon, Binary("gone", "cache", "main"), "old")
+    old.store(old.churn(("cache", "main"), 1, 50), old.churn(("gone", "main"), 1, 9))
+    compared = nodes("/v1/flame?base-service=old")
+    assert [(compared[name]["base"], compared[name]["value"]) for name in
+            ["main", "cache", "gone", "parse"]] == [(59, 900), (50, 200), (9, 0), (0, 700)]
+
+
 def metrics(daemon):
     text = daemon.http("/metrics").body.decode()
     run("promtool", "check", "metrics", input=text)
