@@ -7,6 +7,7 @@
 #include "daemon/query/csv.h"
 #include "daemon/query/json.h"
 #include "proto/util/clock.h"
+#include "proto/util/memory.h"
 
 #define MAX_REPLY_BYTES ((size_t)512 << 20)
 #define HTTP_INSUFFICIENT_STORAGE 507
@@ -76,15 +77,27 @@ static bool put_json(struct exchange *exchange, json_t *value)
 	       evbuffer_add(exchange->reply, "\n", 1) == 0;
 }
 
-static bool put_answer(struct exchange *exchange, const struct report *report)
+static void free_body(const void *bytes, size_t size, void *argument UNUSED)
+{
+	memory_free((void *)bytes, size);
+}
+
+/* The reply takes the body over, which may be too large to copy. */
+static bool put_answer(struct exchange *exchange, struct report *report)
 {
 	if (!report->content_type)
 		return put_json(exchange, report->result);
 	exchange->content_type = report->content_type;
 	if (json_object_size(report->result))
 		exchange->summary = json_dumps(report->result, JSON_COMPACT | JSON_ENSURE_ASCII);
-	return report->body.size <= MAX_REPLY_BYTES &&
-	       evbuffer_add(exchange->reply, report->body.data, report->body.size) == 0;
+	if (!report->body.size)
+		return true;
+	if (report->body.size > MAX_REPLY_BYTES ||
+	    evbuffer_add_reference(exchange->reply, report->body.data, report->body.size, free_body,
+				   NULL) < 0)
+		return false;
+	report->body = (struct buf){0};
+	return true;
 }
 
 static int status_of(int error)

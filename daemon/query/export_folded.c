@@ -7,8 +7,14 @@
 #include "proto/util/text.h"
 
 struct line {
-	size_t start; /* of its stack, among the texts */
+	size_t first, depth; /* among the names */
 	int64_t amount;
+};
+
+struct folding {
+	struct stacks *stacks;
+	struct buf names;	  /* uint32_t: each line's, from the root on */
+	struct buf texts, starts; /* each name as it is written, and where it starts among those */
 };
 
 /* The format has no escapes. */
@@ -28,50 +34,87 @@ static void put_name(struct buf *out, const char *name)
 		out->data[end - 1] = '_';
 }
 
-static void put_stack(struct buf *out, struct stacks *stacks, int64_t context)
+static struct line line_of(struct folding *folding, const struct sum *sum, enum metric metric)
 {
-	struct named_stack stack = stacks_read(stacks, context, STACK_WHOLE);
+	struct named_stack stack = stacks_read(folding->stacks, sum->context, STACK_WHOLE);
+	struct line line = {BUF_COUNT(&folding->names, uint32_t), stack.depth,
+			    sum_amount(sum, metric)};
 
-	buf_put_text(out, stack.cut && stack.recorded ? CUT_STACK_ROOT ";" : "");
-	for (size_t i = stack.depth; i--;) {
-		put_name(out, stacks_name(stacks, stacks_name_of(stacks, stack.frames[i]))->text);
-		buf_put_text(out, i ? ";" : "");
+	if (stack.cut && stack.recorded) {
+		buf_put(&folding->names,
+			&(uint32_t){stacks_intern(folding->stacks, CUT_STACK_ROOT)},
+			sizeof(uint32_t));
+		line.depth++;
 	}
-	buf_put_byte(out, '\0');
+	for (size_t i = stack.depth; i--;)
+		buf_put(&folding->names,
+			&(uint32_t){stacks_name_of(folding->stacks, stack.frames[i])},
+			sizeof(uint32_t));
+	return line;
 }
 
-static int by_stack(const void *left, const void *right, void *texts)
+static int by_stack(const void *left, const void *right, void *argument)
 {
-	return strcmp((const char *)texts + ((const struct line *)left)->start,
-		      (const char *)texts + ((const struct line *)right)->start);
+	const struct folding *folding = argument;
+	const struct line *a = left, *b = right;
+	const uint32_t *names = BUF_ITEMS(&folding->names, uint32_t);
+
+	for (size_t i = 0; i < a->depth && i < b->depth; i++)
+		if (names[a->first + i] != names[b->first + i])
+			return strcmp(stacks_name(folding->stacks, names[a->first + i])->text,
+				      stacks_name(folding->stacks, names[b->first + i])->text);
+	return ORDER(a->depth, b->depth);
+}
+
+/* False after any failure. */
+static bool prepare_texts(struct folding *folding)
+{
+	if (reader_failed(folding->stacks->reader))
+		return false;
+	TABLE_FOREACH (struct function_name, name, &folding->stacks->names) {
+		buf_put(&folding->starts, &folding->texts.size, sizeof(size_t));
+		put_name(&folding->texts, name->text);
+	}
+	buf_put(&folding->starts, &folding->texts.size, sizeof(size_t));
+	return !folding->names.failed && !folding->texts.failed && !folding->starts.failed;
+}
+
+static void put_line(struct buf *out, const struct folding *folding, const struct line *line)
+{
+	for (size_t i = 0; i < line->depth; i++) {
+		const size_t *start = BUF_ITEMS(&folding->starts, size_t) +
+				      BUF_ITEMS(&folding->names, uint32_t)[line->first + i];
+
+		buf_put(out, folding->texts.data + start[0], start[1] - start[0]);
+		buf_put_byte(out, i + 1 < line->depth ? ';' : ' ');
+	}
+	buf_printf(out, "%" PRId64 "\n", line->amount);
 }
 
 static void write_lines(struct report *report, const struct sums *sums, enum metric metric)
 {
 	struct line *lines =
 		reader_allocated(report->reader, calloc(sums->rows.count, sizeof *lines));
-	struct buf texts = {0};
+	struct folding folding = {.stacks = &report->stacks};
 	size_t count = 0;
 
 	if (!lines)
 		return;
-	TABLE_FOREACH (struct sum, sum, &sums->rows) {
-		if (sum_amount(sum, metric) <= 0)
-			continue;
-		lines[count++] = (struct line){texts.size, sum_amount(sum, metric)};
-		put_stack(&texts, &report->stacks, sum->context);
-	}
-	if ((report->body.failed = texts.failed))
+	TABLE_FOREACH (struct sum, sum, &sums->rows)
+		if (sum_amount(sum, metric) > 0)
+			lines[count++] = line_of(&folding, sum, metric);
+	if ((report->body.failed = !prepare_texts(&folding)))
 		count = 0;
-	qsort_r(lines, count, sizeof *lines, by_stack, texts.data);
+	qsort_r(lines, count, sizeof *lines, by_stack, &folding);
 	for (size_t i = 0; i < count; i++) {
-		if (i + 1 < count && by_stack(&lines[i], &lines[i + 1], texts.data) == 0)
+		if (i + 1 < count && by_stack(&lines[i], &lines[i + 1], &folding) == 0)
 			lines[i + 1].amount = saturating_add(lines[i + 1].amount, lines[i].amount);
 		else
-			buf_printf(&report->body, "%s %" PRId64 "\n",
-				   (const char *)texts.data + lines[i].start, lines[i].amount);
+			put_line(&report->body, &folding, &lines[i]);
 	}
-	buf_free(&texts);
+	buf_free(&folding.names);
+	buf_free(&folding.texts);
+	buf_free(&folding.starts);
 	free(lines);
 }
 
