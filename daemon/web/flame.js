@@ -122,6 +122,8 @@ export function drawFlame(element, answer) {
   for (const frame of element.querySelectorAll("g.frame")) {
     d3.select(frame.firstChild).interrupt().attr("width", frame.getAttribute("width"));
     d3.select(frame.lastChild.firstChild).interrupt().text(frame.getAttribute("name"));
+    // Most frames are too thin for a label, and each one is costly to lay out.
+    if (frame.lastChild.firstChild.style.display === "none") frame.lastChild.remove();
   }
 }
 

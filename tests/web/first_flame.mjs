@@ -6,7 +6,7 @@ const { browser, page, faults } = await launch(chromium, url);
 
 await page.addInitScript(() => {
   function look() {
-    const isDrawn = document.querySelector("#flame g.frame:last-of-type rect[width]")?.parentNode.textContent;
+    const isDrawn = document.querySelector("#flame g.frame:last-of-type rect[width]");
     // The next callback comes after this frame has been painted.
     requestAnimationFrame(isDrawn ? () => { window.drawnAt = performance.now(); } : look);
   }
