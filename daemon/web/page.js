@@ -116,7 +116,7 @@ function show() {
   showSearch();
   const first = isGrowth() ? growth.show("growth", [...state.filter(), ["limit", ROWS]])
     : flame.show("flame", [...over, ...state.comparison(), ...state.pick("zoom")]);
-  timeline.show("timeline", [...over, ["points", POINTS]]);
+  timeline.show("timeline", [...over, ["points", POINTS]], first);
   if (!isGrowth()) {
     const [route, parameters] = tableRequest();
     table.show(route, [...parameters, ["limit", ROWS]], first);
