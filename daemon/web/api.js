@@ -22,8 +22,19 @@ async function request(route, parameters, signal) {
   throw new Problem(body.error ?? `the daemon answered with status ${response.status}`, body.hint);
 }
 
+let early, hasAsked = false;
+
+// Starts a request for the next ask() to take over, if that is the same one.
+export function askEarly(route, parameters) {
+  if (hasAsked) return;
+  early = { key: JSON.stringify([route, parameters]), response: request(route, parameters) };
+  early.response.catch(() => {});
+}
+
 export async function ask(route, parameters, signal) {
-  return (await request(route, parameters, signal)).json();
+  const isStarted = !hasAsked && early?.key === JSON.stringify([route, parameters]);
+  hasAsked = true;
+  return (await (isStarted ? early.response : request(route, parameters, signal))).json();
 }
 
 export async function download(route, parameters, fileName) {

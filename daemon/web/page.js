@@ -115,7 +115,7 @@ function show() {
   showChoices();
   showSearch();
   const first = isGrowth() ? growth.show("growth", [...state.filter(), ["limit", ROWS]])
-    : flame.show("flame", [...over, ...state.comparison(), ...state.pick("zoom")]);
+    : flame.show("flame", state.flameParameters());
   timeline.show("timeline", [...over, ["points", POINTS]], first);
   if (!isGrowth()) {
     const [route, parameters] = tableRequest();

@@ -16,6 +16,8 @@ export const isComparing = () => pick(...BASE).length > 0;
 export const comparison = () => (isComparing() ? pick(...BASE, "normalize") : []);
 export const metric = () => get("by") ?? (get("pid") ? "live-bytes" : "alloc-bytes");
 
+export const flameParameters = () => [...filter(), ["by", metric()], ...comparison(), ...pick("zoom")];
+
 // A null removes a name, and an array repeats it. `quietly` adds no step to the history.
 export function set(changes, { quietly = false } = {}) {
   const next = current();
