@@ -1,7 +1,7 @@
 /*
  * The baseline for ingestion: one UPSERT for each record, 10,000 in a transaction, into the
  * daemon's own table. Usage: upsert DATABASE CONTEXTS RECORDS recurring|new. Prints records per
- * second.
+ * second of elapsed time, and of CPU time.
  */
 #include <sqlite3.h>
 #include <stdio.h>
