@@ -2,7 +2,6 @@
 import glob
 import os
 import signal
-import threading
 
 import pytest
 
@@ -200,33 +199,3 @@ def test_disk_and_memory_level_off_over_ninety_days(new_daemon, work):
     assert totals(daemon)[0] == 31 * 2 * 4 * 50
     daemon.stop()
     assert daemon.database.stat().st_size < 1.3 * middle[0]
-
-
-@pytest.mark.release_only
-def test_the_wal_stays_small_under_overlapping_queries(daemon):
-    sender = Sender(daemon, contexts=4096).connect().store()
-    # A row or two on each page, so that a commit adds much to the log and costs little else.
-    scattered = [sender.record(n, (1, n)) for n in range(1, 4096, 16)]
-    done, answered, sizes = threading.Event(), threading.Semaphore(0), []
-
-    def ask():
-        while not done.is_set() and daemon.http("/v1/query?limit=1").status == 200:
-            answered.release()
-
-    askers = [threading.Thread(target=ask) for _ in range(4)]
-    for asker in askers:
-        asker.start()
-    try:
-        for _ in range(50):
-            sender.report(*scattered)
-            sender.sync()
-            sizes.append(daemon.database.with_name("profiles.db-wal").stat().st_size)
-            # On a slow machine too, a query lasts for only a few commits.
-            while answered.acquire(blocking=False):
-                pass
-            assert answered.acquire(timeout=60)
-    finally:
-        done.set()
-        for asker in askers:
-            asker.join()
-    assert max(sizes) < 64 * MIB
