@@ -256,10 +256,21 @@ static void count_as_held(const struct block *slots, uint32_t capacity)
 	}
 }
 
+/* Takes the page faults of the copy while no thread waits for it. */
+static void prepare_copy(const struct shard *shard)
+{
+	size_t size = __atomic_load_n(&shard->capacity, __ATOMIC_RELAXED) * sizeof(struct block);
+
+	buf_truncate(&blocks.copy, 0);
+	if (size > blocks.copy.capacity && buf_reserve(&blocks.copy, size))
+		memset(blocks.copy.data, 0, size);
+}
+
 static void survey_shard(struct shard *shard, unsigned side)
 {
 	uint32_t capacity;
 
+	prepare_copy(shard);
 	lock_take(&shard->lock);
 	shard->side = !side;
 	if (shard->capacity > 16 * SMALLEST_SHARD && shard->count < shard->capacity / 16)

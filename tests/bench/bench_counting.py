@@ -3,7 +3,7 @@ from contenders import Arena, idle_thread, linked_every_way
 from measuring import show
 from support.daemon import Daemon
 
-ROUNDS = 7
+ROUNDS = 11
 GOOGLETEST = "/usr/src/googletest"
 
 

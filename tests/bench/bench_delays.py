@@ -38,9 +38,12 @@ def pauses(arena):
                   "--sample all": [*preloaded, "other"],
                   "LLVM's runtime": [programs["llvm"], "self"]}
     env = {**arena.daemon.env, "MEMPROFD_INTERVAL": "1h"}
-    runs = [
-        {name: float(run("env", *each, env=env, cwd=arena.directory, status=-signal.SIGKILL).stdout)
-             for name, each in contenders.items()} for _ in range(5)]
+
+    def pause(contender):
+        result = run("env", *contender, env=env, cwd=arena.directory, status=-signal.SIGKILL)
+        return float(result.stdout)
+
+    runs = [{name: pause(each) for name, each in contenders.items()} for _ in range(5)]
     for name, each in contenders.items():
         ms = sorted(one[name] for one in runs)[2]
         show(f"longest pause, {name}", f"{ms:.2f} ms",

@@ -5,7 +5,7 @@ from support.daemon import Daemon
 from support.paths import PROGRAMS, RUNTIME
 from support.runtime import JEMALLOC, build_plain
 
-ROUNDS = 11
+ROUNDS = 21
 PYTHON_WORK = """
 import json, re
 orders = [{"id": i, "customer": f"customer {i * 7919 % 5000}", "items": list(range(i % 90))}

@@ -78,10 +78,12 @@ def test_the_exported_profile_gives_the_same_hints_in_clang(daemon, work, releas
         "--profiled-binary", theirs, "-o", work / "llvm.profdata")
     found, expected = (llvm.optimized(PROGRAMS / "llvm/hints.cpp", work / name, release)
                        for name in ("ours.profdata", "llvm.profdata"))
-    hints = llvm.hints(found)
-    assert hints == llvm.hints(expected)
+    # Whether clang 19 calls a busy block hot depends on how long the run took.
+    hints, llvms_hints = (llvm.hints(code.replace('"hot"', '"notcold"'))
+                          for code in (found, expected))
+    assert hints == llvms_hints
     assert (hints["_Z11cold_bufferv"], hints["_Z7wrapperv"]) == ("cold", "by context")
-    assert hints["_Z11busy_bufferv"] in ("notcold", "hot")
+    assert hints["_Z11busy_bufferv"] == "notcold"
     assert cold_contexts(found) == cold_contexts(expected) != []
 
 

@@ -56,13 +56,13 @@ def test_memory_is_bounded_while_the_daemon_takes_nothing(new_daemon, frozen):
     daemon = new_daemon()
     if frozen:
         daemon.start().process.send_signal(signal.SIGSTOP)
-    with COUNTING.start(daemon, "heaps.c", "flood") as process:
+    with COUNTING.start(daemon, "heaps.c", "flood", interval="100ms") as process:
         assert process.stdout.readline() == b"flooded\n"
         assert peak_mib(process) < 16
         if frozen:
             daemon.kill()
         daemon.start()
-        wait_for(lambda: passed(daemon) > 100000)
+        wait_for(lambda: passed(daemon) == 1500 * 512)
         finish(process)
     daemon.sync()
     assert passed(daemon) == 1500 * 512
@@ -76,7 +76,7 @@ def test_an_exit_asks_to_wait_at_most_250_ms_for_a_frozen_daemon(daemon, work, s
     variables = {**ALL.env(daemon, interval="1h"), "MEMPROFD_SPOOL_DIR": str(work) * spools}
     preload = variables.pop("LD_PRELOAD")
     run("strace", "-f", "-o", work / "trace", "-e", "trace=poll", "-e", "signal=none", "-E",
-        f"LD_PRELOAD={preload}", ALL.build("heaps.c"), "branch", 15, env=variables)
+        f"LD_PRELOAD={preload}", ALL.build("heaps.c"), "branch", 1 if spools else 16, env=variables)
     daemon.kill()
     waits = re.findall(r"(\d+)\) += 0 \(Timeout\)", (work / "trace").read_text())
     assert 0 < sum(map(int, waits)) <= 250

@@ -1,7 +1,9 @@
 """Allocator statistics, from the runtime to `memprofctl stats`."""
 import csv
 import json
+import os
 import re
+import signal
 
 import pytest
 from support.runtime import ALL, COUNTING, JEMALLOC, Mode
@@ -73,6 +75,10 @@ def test_a_service_adds_counters_of_all_and_memory_of_running_processes(daemon):
     with ALL.start(daemon, "heaps.c", "hold_and_report", service="api") as first, \
             ALL.start(daemon, "heaps.c", "hold_and_report", service="api") as second:
         wait_for(lambda: total(daemon)["live_bytes"] == 200000)
+        for process in first, second:
+            process.send_signal(signal.SIGSTOP)
+            os.waitpid(process.pid, os.WUNTRACED)
+        daemon.sync()
         answer = daemon.json("stats", "--service", "api")
         figures, rows = answer["total"], answer["rows"]
         assert [row["running"] for row in rows] == [True, True, False]
