@@ -1,5 +1,6 @@
 pkg_check_modules(DAEMON_LIBRARIES REQUIRED IMPORTED_TARGET
-  libevent_core libevent_extra libevent_pthreads sqlite3>=3.38 libdw libelf zlib inih libsystemd)
+  libevent_core libevent_extra libevent_pthreads libevent_openssl libssl libcrypto
+  sqlite3>=3.38 libdw libelf zlib inih libsystemd)
 find_library(LIBIBERTY iberty REQUIRED)
 
 # Makes the array `embedded_<name>` of daemon/embedded.h from the files that match the patterns.
@@ -18,6 +19,7 @@ list(REMOVE_ITEM sources ${CMAKE_CURRENT_SOURCE_DIR}/main.c)
 add_library(daemon OBJECT ${sources})
 embed(migrations "sql/[0-9]*.sql")
 embed(views sql/views.sql)
+embed(clickhouse sql/clickhouse.sql)
 embed(web daemon/web/*.html daemon/web/*.css daemon/web/*.js daemon/web/vendor/*/*.min.*)
 target_link_libraries(daemon PRIVATE warnings
   PUBLIC proto proto_formats PkgConfig::DAEMON_LIBRARIES PkgConfig::JANSSON ${LIBIBERTY} Threads::Threads m)

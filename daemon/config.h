@@ -15,6 +15,14 @@ struct config {
 	_Atomic int64_t max_connections, max_series, max_contexts; /* for each user */
 	_Atomic int64_t symbol_timeout_ms, symbol_memory, symbol_quota;
 
+	const char *upstream, *upstream_token_file, *upstream_ca_file;
+	_Atomic int64_t forward_interval_ms, max_outbox;
+	const char *listen, *tls_cert_file, *tls_key_file, *write_token_file, *read_token_file;
+	_Atomic int64_t host_timeout_ms, keep_hosts_ms;
+	const char *clickhouse, *clickhouse_database, *clickhouse_credentials_file,
+		*clickhouse_ca_file;
+	_Atomic int64_t clickhouse_interval_ms;
+
 	char *file;			   /* the one that was read, or NULL */
 	char *values[CONFIG_MAX_SETTINGS]; /* as they were written, in the order of `settings` */
 };

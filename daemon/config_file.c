@@ -118,7 +118,8 @@ static bool take(struct reading *reading, const char *section, const char *key, 
 	} else if (!unquote(value, bare)) {
 		problem_describe(problem, "the quotes around the value of %s do not match", key);
 		problem_hint(problem, "write %s = \"VALUE\"", setting->name);
-	} else if (setting->kind->is_path && bare[0] != '/') {
+	} else if (setting->kind->is_path && bare[0] != '/' &&
+		   !(setting->kind->may_be_credential && bare[0] != '~' && !strchr(bare, '/'))) {
 		problem_describe(problem, "'%.200s' is not an absolute path", bare);
 		problem_hint(problem, "start it with /; neither ~ nor variables are expanded");
 	} else {

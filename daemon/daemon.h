@@ -14,4 +14,6 @@ struct daemon {
 	struct event_base *base;
 	struct writer *writer;
 	struct symbolizer *symbolizer;
+	struct forwarder *forwarder; /* NULL without an upstream */
+	struct pusher *pusher;	     /* NULL without ClickHouse */
 };

@@ -12,4 +12,5 @@ struct embedded_file {
 /* Each list is sorted by name, and ends with a NULL one. */
 extern const struct embedded_file embedded_migrations[];
 extern const struct embedded_file embedded_views[];
+extern const struct embedded_file embedded_clickhouse[];
 extern const struct embedded_file embedded_web[];

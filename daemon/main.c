@@ -10,6 +10,9 @@
 #include <unistd.h>
 
 #include "daemon/directories.h"
+#include "daemon/fleet/cluster/pusher.h"
+#include "daemon/fleet/forwarder.h"
+#include "daemon/fleet/front.h"
 #include "daemon/http/server.h"
 #include "daemon/ingest/ingest.h"
 #include "daemon/listener.h"
@@ -28,6 +31,7 @@ struct program {
 	struct config config;
 	struct daemon daemon;
 	struct listener ingest, control;
+	struct front *front; /* NULL unless it listens on TCP */
 };
 
 static void on_signal(evutil_socket_t signal, short events UNUSED, void *argument)
@@ -40,6 +44,8 @@ static void on_signal(evutil_socket_t signal, short events UNUSED, void *argumen
 	}
 	supervisor_notify("RELOADING=1");
 	config_reload(&program->config, program->argc, program->argv);
+	if (program->front)
+		front_reload(program->front);
 	supervisor_notify("READY=1");
 }
 
@@ -86,8 +92,12 @@ static int serve(struct program *program, struct problem *problem)
 		return rc;
 	if ((rc = symbolizer_start(daemon, &daemon->symbolizer, problem)) < 0)
 		goto stop_writer;
-	if ((rc = http_start(daemon, program->control.fd, &http, problem)) < 0)
-		goto stop_symbolizer;
+	if ((config->upstream && (rc = forwarder_start(daemon, &daemon->forwarder, problem)) < 0) ||
+	    (config->clickhouse && (rc = pusher_start(daemon, &daemon->pusher, problem)) < 0) ||
+	    (rc = http_start(daemon, program->control.fd, &http, problem)) < 0)
+		goto stop_sending;
+	if (config->listen && (rc = front_start(daemon, http, &program->front, problem)) < 0)
+		goto stop_http;
 	if ((rc = ingest_start(daemon, program->ingest.fd, &ingest, problem)) < 0)
 		goto stop_http;
 
@@ -98,7 +108,16 @@ static int serve(struct program *program, struct problem *problem)
 stop_http:
 	symbolizer_interrupt(daemon->symbolizer);
 	http_stop(http);
-stop_symbolizer:
+	if (program->front)
+		front_stop(program->front);
+	program->front = NULL;
+	/* A TLS stream with a deferred callback is freed only once that has run. */
+	event_base_loop(daemon->base, EVLOOP_NONBLOCK);
+stop_sending:
+	if (daemon->forwarder)
+		forwarder_stop(daemon->forwarder);
+	if (daemon->pusher)
+		pusher_stop(daemon->pusher);
 	symbolizer_stop(daemon->symbolizer);
 stop_writer:
 	writer_stop(daemon->writer);

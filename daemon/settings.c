@@ -3,6 +3,8 @@
 #include <errno.h>
 #include <stdlib.h>
 
+#include "daemon/fleet/cluster/schema.h"
+#include "proto/remote/address.h"
 #include "proto/util/text.h"
 #include "proto/util/units.h"
 #include "proto/wire.h"
@@ -20,6 +22,24 @@ static bool check_name(const char *value)
 
 	free(valid);
 	return is_text && value[0] && strlen(value) <= WIRE_MAX_NAME;
+}
+
+static bool check_address(const char *value)
+{
+	struct address address;
+
+	return address_parse(value, &address);
+}
+
+static bool check_urls(const char *value)
+{
+	char *copy = strdup(value), *rest = copy;
+	bool are_valid = copy;
+
+	for (size_t count = 0; are_valid && rest; count++)
+		are_valid = count < LINK_MAX_SERVERS && url_is_valid(strsep(&rest, ","));
+	free(copy);
+	return are_valid;
 }
 
 static bool parse_period(const char *value, int64_t *ms)
@@ -49,6 +69,17 @@ static bool parse_limit(const char *value, int64_t *count)
 
 static const struct setting_kind directory = {"DIR", "a directory's path of 1 to 2048 bytes",
 					      .check_text = check_path, .is_path = true};
+static const struct setting_kind file = {"FILE", "a file's path of 1 to 2048 bytes",
+					 .check_text = check_path, .is_path = true,
+					 .may_be_credential = true};
+static const struct setting_kind address = {"ADDR:PORT", LISTEN_FORMS, .check_text = check_address};
+static const struct setting_kind url = {"URL", URL_FORMS, .check_text = url_is_valid,
+					.may_hold_password = true};
+static const struct setting_kind urls = {"URL",
+					 "up to 256 URLs with commas between them: " URL_FORMS,
+					 .check_text = check_urls, .may_hold_password = true};
+static const struct setting_kind identifier = {"NAME", "a name in letters, digits and underscores",
+					       .check_text = schema_name_is_valid};
 static const struct setting_kind name = {"NAME", "a name of 1 to 255 bytes of UTF-8",
 					 .check_text = check_name};
 static const struct setting_kind period = {"DUR", DURATION_FORMS, .parse_number = parse_period};
@@ -91,6 +122,37 @@ const struct setting settings[] = {
 	{"symbol-memory", &size, RELOADED(symbol_memory), "4GiB", "memory for that lookup"},
 	{"symbol-quota", &size, RELOADED(symbol_quota), "4GiB",
 	 "disk for the copies of each user's binaries"},
+	{"upstream", &url, FIXED(upstream), NULL, "forward all profiles to this collector"},
+	{"upstream-token-file", &file, FIXED(upstream_token_file), NULL,
+	 "holds the collector's write token"},
+	{"upstream-ca-file", &file, FIXED(upstream_ca_file), NULL,
+	 "trust these certificates for it, in place of the system's"},
+	{"forward-interval", &period, RELOADED(forward_interval_ms), "1m", "how often to forward"},
+	{"max-outbox", &budget, RELOADED(max_outbox), "256MiB",
+	 "disk for what waits to be forwarded, beyond which the oldest is dropped"},
+	{"listen", &address, FIXED(listen), NULL,
+	 "take hosts' batches, and answer reports, over TCP"},
+	{"tls-cert-file", &file, FIXED(tls_cert_file), NULL,
+	 "the certificate chain for that, in PEM form"},
+	{"tls-key-file", &file, FIXED(tls_key_file), NULL, "its key"},
+	{"write-token-file", &file, FIXED(write_token_file), NULL,
+	 "holds the tokens that let hosts send, one on each line"},
+	{"read-token-file", &file, FIXED(read_token_file), NULL,
+	 "holds the tokens that let people ask"},
+	{"host-timeout", &period, RELOADED(host_timeout_ms), "1h",
+	 "silence after which a host's processes count as lost"},
+	{"keep-hosts", &period, RELOADED(keep_hosts_ms), "7d",
+	 "how long a collector's rows for each host, label and process stay"},
+	{"clickhouse", &urls, FIXED(clickhouse), NULL,
+	 "write to, and answer from, these ClickHouse servers; a list with commas"},
+	{"clickhouse-database", &identifier, FIXED(clickhouse_database), "memprofd",
+	 "the database there"},
+	{"clickhouse-credentials-file", &file, FIXED(clickhouse_credentials_file), NULL,
+	 "holds USER:PASSWORD for them"},
+	{"clickhouse-ca-file", &file, FIXED(clickhouse_ca_file), NULL,
+	 "trust these certificates for them, in place of the system's"},
+	{"clickhouse-interval", &period, RELOADED(clickhouse_interval_ms), "10s",
+	 "how often to write to them"},
 	{0},
 };
 
@@ -113,7 +175,9 @@ int setting_apply(const struct setting *setting, struct config *config, const ch
 	int64_t number = 0;
 
 	if (kind->check_text ? !kind->check_text(value) : !kind->parse_number(value, &number)) {
-		problem_describe(problem, "'%.200s' is not valid for %s", value, setting->name);
+		problem_describe(problem, "'%.200s' is not valid for %s",
+				 kind->may_hold_password && strpbrk(value, "@?") ? "..." : value,
+				 setting->name);
 		problem_hint(problem, "give %s", kind->expected);
 		return -EINVAL;
 	}

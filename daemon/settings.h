@@ -10,6 +10,8 @@ struct setting_kind {
 	bool (*parse_number)(const char *value, int64_t *number);
 	bool (*check_text)(const char *value);
 	bool is_path;
+	bool may_be_credential; /* a name without a slash is one of systemd's */
+	bool may_hold_password; /* if it is wrong; then no message repeats it */
 };
 
 enum setting_change {

@@ -64,7 +64,7 @@ _memprofctl() {
 	if [[ $cur == -* || ! $operands || ${words[1]} == run ]]; then
 		mapfile -t COMPREPLY < <(compgen -W "${options[*]}" -- "$cur")
 	elif [[ $operands == " "[[:lower:]]* ]] && ((cword == 2)); then
-		mapfile -t COMPREPLY < <(compgen -W "${operands% *}" -- "$cur")
+		mapfile -t COMPREPLY < <(compgen -W "$(tr '|' ' ' <<<"${operands% [[:upper:]]*}")" -- "$cur")
 	else
 		_memprofctl_value "" "$operands"
 	fi

@@ -10,7 +10,7 @@ target_compile_options(proto_bare PRIVATE -ffunction-sections -fvisibility=hidde
 
 # What needs libraries that a profiled program should not have to load.
 pkg_check_modules(FORMAT_LIBRARIES REQUIRED IMPORTED_TARGET libdw libelf libmd libzstd zlib)
-file(GLOB sources CONFIGURE_DEPENDS formats/*.c import/*.c)
+file(GLOB sources CONFIGURE_DEPENDS formats/*.c import/*.c fleet/*.c remote/*.c)
 list(FILTER sources EXCLUDE REGEX "/formats/elf\\.c$")
 add_library(proto_formats STATIC ${sources})
 target_link_libraries(proto_formats PRIVATE warnings PUBLIC proto PkgConfig::FORMAT_LIBRARIES)

@@ -96,6 +96,7 @@ enum parameter_set {
 #define PROCESSES_TAKES (PROFILE_TAKES | TAKES_LIMIT)
 #define SERVICES_TAKES PROFILE_TAKES
 #define LABELS_TAKES TAKES_FILTER
+#define HOSTS_TAKES TAKES_LIMIT
 
 struct parameter {
 	const char *name;

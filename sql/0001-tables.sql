@@ -22,7 +22,8 @@ CREATE TABLE series (
     fields INTEGER NOT NULL,  -- bit (tag - 1) for each MIB field that is measured
     histograms INTEGER NOT NULL,
     imported INTEGER NOT NULL,
-    UNIQUE (service, host, uid, build_id, labels, sample_bytes, fields, histograms, imported)
+    kind INTEGER NOT NULL,  -- 0 local, 1 forwarded by a host, 2 the sum of forwarded ones
+    UNIQUE (service, host, uid, build_id, labels, sample_bytes, fields, histograms, imported, kind)
 ) STRICT;
 
 CREATE INDEX series_by_user ON series (uid);
@@ -96,7 +97,8 @@ CREATE TABLE processes (
     state TEXT NOT NULL CHECK (state IN ('running', 'disconnected', 'exited', 'replaced', 'lost')),
     exit_status INTEGER,
     batch INTEGER NOT NULL,  -- the last one stored
-    dropped INTEGER NOT NULL
+    dropped INTEGER NOT NULL,
+    host_id INTEGER  -- on a collector, the host that forwarded it
 ) STRICT;
 
 CREATE INDEX processes_by_series ON processes (series);

@@ -134,6 +134,7 @@ static int run_backup(struct invocation *invocation)
 COMMAND(backup) = {
 	.name = "backup",
 	.topic = TOPIC_MAINTAIN,
+	.reach = REACH_CHANGES,
 	.operands = "FILE",
 	.summary = "copy the database while the daemon runs",
 	.description = "Writes the database as it is at one moment, with all that has been "

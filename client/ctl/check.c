@@ -232,6 +232,7 @@ static int run_check(struct invocation *invocation)
 COMMAND(check) = {
 	.name = "check",
 	.topic = TOPIC_ASK,
+	.reach = REACH_SENDS,
 	.operands = "PROFILE",
 	.summary = "say how much of clang's profile still matches a newer build",
 	.description =

@@ -6,6 +6,7 @@
 #include "client/ctl/control.h"
 #include "client/ctl/help.h"
 #include "client/ctl/output.h"
+#include "client/ctl/server.h"
 #include "proto/util/clock.h"
 
 #define FIRST_LONG_OPTION 256
@@ -20,6 +21,10 @@ void command_list_options(const struct command *command, struct known_options *k
 			known->all[known->count++] =
 				(struct command_option){each->name, each->value, each->help, 0};
 	known->parameter_count = known->count;
+	for (const struct command_option *each = server_options;
+	     command->reach == REACH_READS && each->name; each++)
+		known->all[known->count++] = *each;
+	known->shared_count = known->count;
 	for (const struct command_option *each = command->options; each && each->name; each++)
 		known->all[known->count++] = *each;
 	known->all[known->count++] = (struct command_option){"help", NULL, "print this help", 'h'};
@@ -140,7 +145,7 @@ int command_invoke(const struct command *command, int argc, char **argv)
 	status = parse(&invocation, &known, argc, argv);
 	if (status == EXIT_DONE && invocation_option(&invocation, "help"))
 		help_print(command, &known);
-	else if (status == EXIT_DONE)
+	else if (status == EXIT_DONE && (status = server_choose(&invocation)) == EXIT_DONE)
 		status = command->run(&invocation);
 	request_free(&invocation.request);
 	buf_free(&invocation.query);

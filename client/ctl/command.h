@@ -24,6 +24,7 @@ struct command_option {
 struct known_options {
 	struct command_option all[MAX_OPTIONS];
 	size_t count, parameter_count; /* the report's parameters come first */
+	size_t shared_count;	       /* those, and the options that choose a server */
 };
 
 struct given_option {
@@ -47,9 +48,17 @@ enum topic {
 	TOPIC_COUNT,
 };
 
+/* Which daemons a command can be pointed at. */
+enum reach {
+	REACH_READS,   /* this machine's, or with --server a collector */
+	REACH_CHANGES, /* this machine's; it refuses if a server is set */
+	REACH_SENDS,   /* this machine's, whatever server is set */
+};
+
 struct command {
 	const char *name, *operands, *summary;
 	enum topic topic;
+	enum reach reach;
 	const char *description; /* it is wrapped to fit, but for lines that are indented */
 	const char *example;
 	unsigned takes;			      /* the sets of report parameters */

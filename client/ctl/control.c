@@ -5,6 +5,7 @@
 #include <unistd.h>
 
 #include "client/ctl/output.h"
+#include "client/ctl/server.h"
 #include "client/ctl/sockets.h"
 
 #define TIMEOUT_MS (150 * SECOND_MS)
@@ -54,11 +55,23 @@ static const char *header_value(const char *head, const char *line)
 	return found ? found + strlen(line) + strspn(found + strlen(line), " ") : NULL;
 }
 
+static void read_headers(struct control_reply *reply, const char *head)
+{
+	const char *type = header_value(head, "\r\nContent-Type:");
+	const char *summary = header_value(head, "\r\n" SUMMARY_HEADER ":");
+
+	if (type)
+		snprintf(reply->content_type, sizeof reply->content_type, "%.*s",
+			 (int)strcspn(type, "\r"), type);
+	if (summary)
+		reply->summary = json_loads(summary, JSON_DISABLE_EOF_CHECK, NULL);
+}
+
 /* Leaves only the body. False if the response is not whole. */
 static bool strip_head(struct control_reply *reply)
 {
 	char *head = (char *)buf_text(&reply->body), *end = strstr(head, HEAD_END);
-	const char *code = strchr(head, ' '), *length, *type, *summary;
+	const char *code = strchr(head, ' '), *length;
 	size_t head_size;
 
 	if (!end || !code)
@@ -69,22 +82,32 @@ static bool strip_head(struct control_reply *reply)
 	if (!length || strtoull(length, NULL, 10) != reply->body.size - head_size)
 		return false;
 	reply->status = (int)strtol(code, NULL, 10);
-	if ((type = header_value(head, "\r\nContent-Type:")))
-		snprintf(reply->content_type, sizeof reply->content_type, "%.*s",
-			 (int)strcspn(type, "\r"), type);
-	if ((summary = header_value(head, "\r\n" SUMMARY_HEADER ":")))
-		reply->summary = json_loads(summary, JSON_DISABLE_EOF_CHECK, NULL);
+	read_headers(reply, head);
 	buf_drop_front(&reply->body, head_size);
 	return true;
+}
+
+static bool ask_server(const char *target, struct control_reply *reply, struct problem *problem)
+{
+	struct remote_reply answer;
+	bool answered = server_ask(target, &answer, problem);
+
+	reply->status = answer.status;
+	reply->body = answer.body;
+	read_headers(reply, buf_text(&answer.head));
+	buf_free(&answer.head);
+	return answered;
 }
 
 bool control_exchange(const char *target, const struct slice *body, struct control_reply *reply,
 		      struct problem *problem)
 {
-	int fd = socket_connect(CONTROL_SOCKET, TIMEOUT_MS, problem);
+	int fd;
 
 	*reply = (struct control_reply){0};
-	if (fd < 0)
+	if (server_is_chosen())
+		return ask_server(target, reply, problem);
+	if ((fd = socket_connect(CONTROL_SOCKET, TIMEOUT_MS, problem)) < 0)
 		return false;
 	if (send_request(fd, target, body))
 		read_to_end(fd, &reply->body);
@@ -102,7 +125,7 @@ void control_reply_free(struct control_reply *reply)
 	buf_free(&reply->body);
 }
 
-static int explain(struct control_reply *reply, struct problem *problem)
+int control_explain(struct control_reply *reply, struct problem *problem)
 {
 	json_t *error = json_loads(buf_text(&reply->body), 0, NULL);
 
@@ -130,7 +153,7 @@ int control_ask(const char *route, struct buf *query, const struct slice *body, 
 	if (target.failed || query->failed)
 		problem_describe(problem, "out of memory");
 	else if (control_exchange(buf_text(&target), body, &reply, problem))
-		status = reply.status == 200 ? EXIT_DONE : explain(&reply, problem);
+		status = reply.status == 200 ? EXIT_DONE : control_explain(&reply, problem);
 	if (status == EXIT_DONE) {
 		*answer = reply.body;
 		reply.body = (struct buf){0};

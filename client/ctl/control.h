@@ -1,4 +1,4 @@
-/* HTTP requests on the control socket. */
+/* HTTP requests on the control socket, or to the server that was chosen. */
 #pragma once
 
 #include "client/ctl/command.h"
@@ -17,6 +17,9 @@ struct control_reply {
 bool control_exchange(const char *target, const struct slice *body, struct control_reply *reply,
 		      struct problem *problem);
 void control_reply_free(struct control_reply *reply);
+
+/* Why a reply is not what was asked for. Returns an exit status. */
+int control_explain(struct control_reply *reply, struct problem *problem);
 
 /* Appends NAME=VALUE to a query string. */
 void control_put_parameter(struct buf *query, const char *name, const char *value);

@@ -50,6 +50,7 @@ static int run_delete(struct invocation *invocation)
 COMMAND(delete) = {
 	.name = "delete",
 	.topic = TOPIC_MAINTAIN,
+	.reach = REACH_CHANGES,
 	.summary = "remove stored profiles for good",
 	.description = "Removes what matches the filter, and the stacks, symbols and binaries that "
 		       "nothing else uses. A time range is narrowed to whole stored windows, so "

@@ -267,6 +267,7 @@ static int run_doctor(struct invocation *invocation)
 COMMAND(doctor) = {
 	.name = "doctor",
 	.topic = TOPIC_MAINTAIN,
+	.reach = REACH_SENDS,
 	.operands = "[BINARY]",
 	.summary = "check the set-up, and whether a program can be profiled",
 	.description =

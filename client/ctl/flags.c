@@ -46,6 +46,7 @@ static int print_flags(struct invocation *invocation)
 COMMAND(flags) = {
 	.name = "flags",
 	.topic = TOPIC_COLLECT,
+	.reach = REACH_SENDS,
 	.summary = "print clang's flags for a build with access counts",
 	.description =
 		"Prints the flags with which clang 14 to 22 builds a program that counts the\n"

@@ -102,6 +102,7 @@ static int run_import(struct invocation *invocation)
 COMMAND(import) = {
 	.name = "import",
 	.topic = TOPIC_COLLECT,
+	.reach = REACH_SENDS,
 	.operands = "PATH...",
 	.summary = "import LLVM's raw MemProf profiles and sanitizer statistics",
 	.description =

@@ -5,6 +5,7 @@
 
 #include "client/ctl/help.h"
 #include "client/ctl/output.h"
+#include "client/ctl/server.h"
 
 static int refuse_command(const char *name)
 {
@@ -17,6 +18,33 @@ static int refuse_command(const char *name)
 	problem_hint(&problem, "the commands are %s", buf_text(&names));
 	buf_free(&names);
 	return fail_with(EXIT_USAGE, &problem);
+}
+
+/* How many words a server's option takes up at the start of `argv`; or 0. */
+static int server_words(char **argv)
+{
+	for (const struct command_option *each = server_options; each->name; each++) {
+		size_t size = strlen(each->name);
+
+		if (strncmp(argv[0], "--", 2) == 0 && strncmp(argv[0] + 2, each->name, size) == 0)
+			return argv[0][2 + size] == '=' ? 1 : argv[0][2 + size] ? 0 : 2;
+	}
+	return 0;
+}
+
+/* Those options may also stand before the command. */
+static void move_command_first(int argc, char **argv)
+{
+	int at = 0;
+
+	while (at < argc && server_words(argv + at))
+		at += server_words(argv + at);
+	if (at < argc) {
+		char *command = argv[at];
+
+		memmove(argv + 1, argv, (size_t)at * sizeof *argv);
+		argv[0] = command;
+	}
 }
 
 static int dispatch(int argc, char **argv)
@@ -52,6 +80,7 @@ int main(int argc, char **argv)
 
 	/* For the widths of characters. Output is UTF-8 whatever the locale. */
 	setlocale(LC_CTYPE, "C.UTF-8");
+	move_command_first(argc - 1, argv + 1);
 	status = dispatch(argc - 1, argv + 1);
 	if (fflush(stdout) != 0 || ferror(stdout))
 		return fail("cannot write the output: %s", strerror(errno));

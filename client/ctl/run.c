@@ -241,6 +241,7 @@ static int run_program(struct invocation *invocation)
 COMMAND(run) = {
 	.name = "run",
 	.topic = TOPIC_COLLECT,
+	.reach = REACH_SENDS,
 	.operands = "-- COMMAND [ARGUMENT]...",
 	.summary = "run a program, and stream its heap profile to the daemon",
 	.description =

@@ -21,6 +21,22 @@ static void print_numbers(const char *title, json_t *numbers)
 	}
 }
 
+static void print_progress(const char *title, json_t *progress, const char *key, const char *unit)
+{
+	const char *error = text_at(progress, "error"), *hint = text_at(progress, "hint");
+
+	if (!json_is_object(progress))
+		return;
+	print_line("%-10s %s%s", title, error ? "FAILING: " : "",
+		   error ? error : text_at(progress, "url"));
+	if (hint)
+		print_line("%-10s %s", "", hint);
+	print_line("%-10s %s %s waiting; last success: %s", "",
+		   human_count(number_at(progress, key)).text, unit,
+		   text_at(progress, "succeeded") ? human_time(text_at(progress, "succeeded")).text
+						  : "none yet");
+}
+
 static void print_status(const struct invocation *invocation UNUSED, json_t *status)
 {
 	json_t *database = json_object_get(status, "database");
@@ -36,6 +52,9 @@ static void print_status(const struct invocation *invocation UNUSED, json_t *sta
 		print_line("%-10s FAILING: %s", "Writes", text_at(database, "error"));
 	else
 		print_line("%-10s working", "Writes");
+	print_progress("Upstream", json_object_get(status, "upstream"), "waiting_batches",
+		       "batches");
+	print_progress("ClickHouse", json_object_get(status, "clickhouse"), "waiting_rows", "rows");
 	print_numbers("Stored", json_object_get(status, "stored"));
 	print_numbers("Since the start", json_object_get(status, "counters"));
 }

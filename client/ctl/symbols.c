@@ -91,6 +91,7 @@ static int run_symbols(struct invocation *invocation)
 COMMAND(symbols) = {
 	.name = "symbols",
 	.topic = TOPIC_COLLECT,
+	.reach = REACH_CHANGES,
 	.operands = "add FILE...",
 	.summary = "add debug files, to name frames already stored and to come",
 	.description =

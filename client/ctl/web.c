@@ -53,6 +53,8 @@ static int run_web(struct invocation *invocation)
 		return fail_usage(invocation->command, "'%s' is not a port from 0 to 65535",
 				  typed_port);
 	answered = control_exchange("/", NULL, &page, &problem);
+	if (answered && page.status != 200)
+		answered = !control_explain(&page, &problem);
 	control_reply_free(&page);
 	if (!answered)
 		return fail_with(EXIT_FAILED, &problem);

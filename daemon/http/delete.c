@@ -45,6 +45,22 @@ static int check(const struct order *order, struct problem *problem)
 	return request_check(&order->request, TAKES_FILTER, problem);
 }
 
+static int check_series(const struct deletion *deletion, const struct filter *filter,
+			struct problem *problem)
+{
+	for (size_t i = 0; (filter->host || filter->label_count) && i < deletion->series_count;
+	     i++) {
+		if (deletion->series[i].kind == SERIES_LOCAL)
+			continue;
+		problem_describe(
+			problem,
+			"what was forwarded is summed over hosts and labels, and cannot be taken apart");
+		problem_hint(problem, "choose by --service, --build or --uid, and by time");
+		return -EINVAL;
+	}
+	return 0;
+}
+
 static int carry_out(struct report *report, struct deletion *deletion)
 {
 	struct writer_job job = {
@@ -89,7 +105,8 @@ static int delete_matching(struct report *report, const struct request *request)
 	reader_series(report->reader, filter, &series);
 	deletion.series = BUF_ITEMS(&series, struct stored_series);
 	deletion.series_count = BUF_COUNT(&series, struct stored_series);
-	if ((rc = reader_end(report->reader, report->problem)) == 0)
+	if ((rc = reader_end(report->reader, report->problem)) == 0 &&
+	    (rc = check_series(&deletion, filter, report->problem)) == 0)
 		rc = carry_out(report, &deletion);
 	reader_free_series(&series);
 	return rc;
@@ -100,6 +117,14 @@ static int delete_data(struct exchange *exchange, struct report *report)
 	struct order order = {.all = false};
 	int rc;
 
+	if (report->daemon->config->clickhouse) {
+		problem_describe(
+			report->problem,
+			"this daemon's profiles are in a ClickHouse cluster, which it only adds to");
+		problem_hint(report->problem,
+			     "let them expire, or delete them there with ALTER TABLE");
+		return -EINVAL;
+	}
 	request_init(&order.request, wall_ms());
 	if ((rc = exchange_parameters(exchange, set_parameter, &order, report->problem)) == 0 &&
 	    (rc = check(&order, report->problem)) == 0)

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <event2/buffer.h>
+#include <event2/http.h>
 #include <sys/queue.h>
 
 #include "daemon/query/report.h"
@@ -22,8 +23,15 @@ struct exchange {
 	struct evbuffer *reply;
 };
 
+/* server.c, on the loop's thread. NULL without memory. Sending frees it. */
+struct exchange *exchange_new(struct evhttp_request *request);
+void exchange_send(struct exchange *exchange);
+
 /* routes.c: sets the status and the reply. */
 void exchange_answer(struct exchange *exchange, const struct daemon *daemon, struct reader *reader);
+
+/* Takes over the answer, which is NULL if memory ran out. */
+void exchange_succeed(struct exchange *exchange, json_t *answer);
 
 /* `error` is a negative errno. */
 void exchange_fail(struct exchange *exchange, int error, const struct problem *problem);

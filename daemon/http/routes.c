@@ -10,6 +10,9 @@
 #include "proto/util/memory.h"
 
 #define MAX_REPLY_BYTES ((size_t)512 << 20)
+#define HTTP_UNAUTHORIZED 401
+#define HTTP_FORBIDDEN 403
+#define HTTP_CONFLICT 409
 #define HTTP_INSUFFICIENT_STORAGE 507
 
 REGISTRY(routes, struct route);
@@ -107,6 +110,14 @@ static int status_of(int error)
 	case ENOEXEC:
 	case E2BIG:
 		return HTTP_BADREQUEST;
+	case ENOKEY:
+		return HTTP_UNAUTHORIZED;
+	case EACCES:
+		return HTTP_FORBIDDEN;
+	case ESTALE:
+		return HTTP_CONFLICT;
+	case EFBIG:
+		return HTTP_ENTITYTOOLARGE;
 	case ENOENT:
 		return HTTP_NOTFOUND;
 	case EOPNOTSUPP:
@@ -129,6 +140,16 @@ void exchange_fail(struct exchange *exchange, int error, const struct problem *p
 	exchange->status = status_of(error);
 	put_json(exchange, body);
 	json_decref(body);
+}
+
+void exchange_succeed(struct exchange *exchange, json_t *answer)
+{
+	static const struct problem no_memory = {"out of memory", "ask again shortly"};
+
+	exchange->status = HTTP_OK;
+	if (!answer || !put_json(exchange, answer))
+		exchange_fail(exchange, -ENOMEM, &no_memory);
+	json_decref(answer);
 }
 
 static int refuse_path(const char *path, struct problem *problem)

@@ -33,7 +33,7 @@ static void free_exchange(struct exchange *exchange)
 	free(exchange);
 }
 
-static struct exchange *new_exchange(struct evhttp_request *request)
+struct exchange *exchange_new(struct evhttp_request *request)
 {
 	const struct evhttp_uri *uri = evhttp_request_get_evhttp_uri(request);
 	const char *path = evhttp_uri_get_path(uri), *query = evhttp_uri_get_query(uri);
@@ -58,7 +58,7 @@ static struct exchange *new_exchange(struct evhttp_request *request)
 }
 
 /* If the client has gone meanwhile, libevent has kept the request for this call to free. */
-static void send_reply(struct exchange *exchange)
+void exchange_send(struct exchange *exchange)
 {
 	struct evkeyvalq *headers = evhttp_request_get_output_headers(exchange->http);
 
@@ -72,20 +72,26 @@ static void send_reply(struct exchange *exchange)
 	free_exchange(exchange);
 }
 
-static void on_request(struct evhttp_request *request, void *argument)
+void http_answer(struct http_server *server, struct exchange *exchange)
 {
 	static const struct problem busy = {"64 requests are waiting already", "ask again shortly"};
-	struct exchange *exchange = new_exchange(request);
-	struct http_server *server = argument;
+
+	if (workers_give(server->workers, exchange))
+		return;
+	counters.requests_refused++;
+	exchange_fail(exchange, -EBUSY, &busy);
+	exchange_send(exchange);
+}
+
+static void on_request(struct evhttp_request *request, void *server)
+{
+	struct exchange *exchange = exchange_new(request);
 
 	counters.requests++;
-	if (!exchange) {
+	if (exchange)
+		http_answer(server, exchange);
+	else
 		evhttp_send_error(request, HTTP_INTERNAL, "out of memory");
-	} else if (!workers_give(server->workers, exchange)) {
-		counters.requests_refused++;
-		exchange_fail(exchange, -EBUSY, &busy);
-		send_reply(exchange);
-	}
 }
 
 static void on_finished(evutil_socket_t fd UNUSED, short events UNUSED, void *argument)
@@ -94,7 +100,7 @@ static void on_finished(evutil_socket_t fd UNUSED, short events UNUSED, void *ar
 	struct exchange *exchange;
 
 	while ((exchange = workers_take(server->workers)))
-		send_reply(exchange);
+		exchange_send(exchange);
 }
 
 static bool listen_on(struct http_server *server, struct event_base *base, int fd)

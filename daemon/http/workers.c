@@ -5,6 +5,7 @@
 #include <pthread.h>
 #include <stdlib.h>
 
+#include "daemon/fleet/cluster/source.h"
 #include "proto/util/clock.h"
 
 #define WORKER_COUNT 4
@@ -81,12 +82,14 @@ static int add_worker(struct workers *pool, struct problem *problem)
 	worker->pool = pool;
 	if (rc < 0)
 		return rc;
-	if ((rc = -pthread_create(&worker->thread, NULL, run, worker)) < 0) {
+	if (pool->daemon->config->clickhouse)
+		rc = cluster_attach(&worker->reader, pool->daemon->config, problem);
+	if (rc == 0 && (rc = -pthread_create(&worker->thread, NULL, run, worker)) < 0)
+		problem_describe(problem, "cannot start a thread: %s", strerror(-rc));
+	if (rc < 0)
 		reader_close(&worker->reader);
-		return problem_set(problem, rc, "cannot start a thread: %s", strerror(-rc));
-	}
-	pool->count++;
-	return 0;
+	pool->count += rc == 0;
+	return rc;
 }
 
 int workers_start(const struct daemon *daemon, struct event *finished, struct workers **out,

@@ -9,7 +9,7 @@
 static enum wire_skip reason_to_skip(struct ingest *ingest, const struct import_change *import)
 {
 	struct slice digest = {import->key.digest, sizeof import->key.digest};
-	struct resolution resolutions[RESOLUTION_COUNT];
+	struct resolution resolutions[RESOLUTION_IDS];
 	struct db *db = &ingest->db;
 	bool is_stored;
 

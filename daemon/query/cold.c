@@ -5,6 +5,8 @@
 #include "daemon/query/json.h"
 
 #define MAX_NAMED_HOSTS 5
+/* Hosts are read together, as many as keep their measures below this number. */
+#define MEASURES_AT_ONCE ((size_t)1 << 20)
 
 /* What a class depends on. */
 struct measure {
@@ -13,7 +15,7 @@ struct measure {
 
 struct candidate {
 	struct sum *sum;
-	struct measure all, on_host; /* the latter of the host being read */
+	struct measure all;
 	enum mib_class class;
 	int64_t cold_bytes;
 	struct {
@@ -26,8 +28,14 @@ struct survey {
 	const struct thresholds *thresholds;
 	struct sums sums;
 	struct candidate *candidates; /* one for each row of the sums */
-	const char *host;
-	size_t *touched, touched_count; /* the candidates that the host has */
+	struct buf series;	      /* struct stored_series with access counts, by host */
+	struct table hosts;	      /* struct host_index, of the series being read */
+	struct measure *on_host;      /* for each of their hosts, one for each candidate */
+};
+
+struct host_index {
+	int64_t key; /* a series */
+	size_t index;
 };
 
 static enum mib_class class_of(const struct survey *survey, const struct measure *measure)
@@ -47,20 +55,20 @@ static void add_measure(struct measure *measure, const struct mib *mib)
 	measure->density = saturating_add(measure->density, mib->TotalLifetimeAccessDensity);
 }
 
-static void end_host(struct survey *survey)
+static void judge_host(struct survey *survey, const char *host, const struct measure *measures)
 {
-	while (survey->touched_count) {
-		struct candidate *candidate =
-			&survey->candidates[survey->touched[--survey->touched_count]];
-		enum mib_class class = class_of(survey, &candidate->on_host);
+	for (size_t i = 0; i < survey->sums.rows.count; i++) {
+		struct candidate *candidate = &survey->candidates[i];
+		enum mib_class class = class_of(survey, &measures[i]);
 
+		if (!measures[i].blocks)
+			continue;
 		if (candidate->hosts[class].count < MAX_NAMED_HOSTS)
-			candidate->hosts[class].names[candidate->hosts[class].count] = survey->host;
+			candidate->hosts[class].names[candidate->hosts[class].count] = host;
 		candidate->hosts[class].count++;
 		if (class == CLASS_COLD)
 			candidate->cold_bytes =
-				saturating_add(candidate->cold_bytes, candidate->on_host.bytes);
-		candidate->on_host = (struct measure){0};
+				saturating_add(candidate->cold_bytes, measures[i].bytes);
 	}
 }
 
@@ -69,25 +77,73 @@ static void add_reading(void *argument, const struct stored_series *series,
 {
 	struct survey *survey = argument;
 	struct sum *sum = sums_row_of(&survey->sums, series, reading->context);
+	const struct host_index *host = table_find(&survey->hosts, &series->row);
 	size_t index;
 
-	if (!sum || !mib_can_classify(&reading->mib))
+	if (!sum || !host || !mib_can_classify(&reading->mib))
 		return;
-	if (survey->host != series->host && survey->host && strcmp(survey->host, series->host) != 0)
-		end_host(survey);
-	survey->host = series->host;
 	index = table_index(&survey->sums.rows, sum);
-	if (!survey->candidates[index].on_host.blocks)
-		survey->touched[survey->touched_count++] = index;
 	survey->candidates[index].sum = sum;
 	add_measure(&survey->candidates[index].all, &reading->mib);
-	add_measure(&survey->candidates[index].on_host, &reading->mib);
+	add_measure(&survey->on_host[host->index * survey->sums.rows.count + index], &reading->mib);
 }
 
 static int by_host(const void *left, const void *right)
 {
 	return strcmp(((const struct stored_series *)left)->host,
 		      ((const struct stored_series *)right)->host);
+}
+
+/* Reads the scope again, narrowed to the series in `survey->hosts`. */
+static void read_hosts(struct survey *survey, const struct buf *names)
+{
+	struct scope *scope = survey->sums.scope;
+	struct buf all = scope->series, owners = scope->owners, some = {0};
+	size_t count = survey->sums.rows.count;
+
+	SCOPE_FOREACH (series, scope)
+		if (table_find(&survey->hosts, &series->row))
+			buf_put(&some, series, sizeof *series);
+	survey->on_host = calloc(BUF_COUNT(names, char *) * count + 1, sizeof *survey->on_host);
+	if (reader_allocated(scope->report->reader,
+			     some.failed || names->failed ? NULL : survey->on_host)) {
+		scope->series = scope->owners = some;
+		scope_read(scope, &(struct scan){.detail = DETAIL_TOTALS}, add_reading, survey);
+		scope->series = all;
+		scope->owners = owners;
+		for (size_t i = 0; i < BUF_COUNT(names, char *); i++)
+			judge_host(survey, BUF_ITEMS(names, char *)[i],
+				   survey->on_host + i * count);
+	}
+	free(survey->on_host);
+	buf_free(&some);
+}
+
+static void survey_hosts(struct survey *survey)
+{
+	struct series_set series = series_set_of(&survey->series);
+	struct buf names = {0};
+
+	if (series.count)
+		qsort(survey->series.data, series.count, sizeof *series.all, by_host);
+	for (size_t i = 0; i < series.count; i++) {
+		struct host_index *host = table_insert(&survey->hosts, &series.all[i].row, NULL);
+
+		if (!reader_allocated(survey->sums.scope->report->reader, host))
+			break;
+		host->index = BUF_COUNT(&names, char *);
+		if (i + 1 < series.count && by_host(&series.all[i], &series.all[i + 1]) == 0)
+			continue;
+		buf_put(&names, &series.all[i].host, sizeof(char *));
+		if (i + 1 < series.count &&
+		    BUF_COUNT(&names, char *) * survey->sums.rows.count < MEASURES_AT_ONCE)
+			continue;
+		read_hosts(survey, &names);
+		table_free(&survey->hosts);
+		buf_truncate(&names, 0);
+	}
+	table_free(&survey->hosts);
+	buf_free(&names);
 }
 
 static int by_cold_bytes(const void *left, const void *right)
@@ -187,26 +243,23 @@ static void answer(struct report *report, struct survey *survey)
 
 static int report_cold(struct report *report)
 {
-	static const struct scan totals = {DETAIL_TOTALS, NULL};
-	struct survey survey = {.thresholds = &report->request->thresholds};
+	struct survey survey = {.thresholds = &report->request->thresholds,
+				.hosts = TABLE_OF(struct host_index)};
 	struct scope scope;
 
+	report->by_host = true;
 	scope_open(&scope, report, &report->request->filter);
-	if (scope.series.size)
-		qsort(scope.series.data, BUF_COUNT(&scope.series, struct stored_series),
-		      sizeof(struct stored_series), by_host);
+	SCOPE_FOREACH (series, &scope)
+		if (series_has_accesses(series))
+			buf_put(&survey.series, series, sizeof *series);
 	sums_collect(&survey.sums, &scope, keys_within(&scope, GROUP_STACK), DETAIL_NONE, NULL);
 	survey.candidates = calloc(survey.sums.rows.count + 1, sizeof *survey.candidates);
-	survey.touched = calloc(survey.sums.rows.count + 1, sizeof *survey.touched);
-	if (survey.candidates && survey.touched) {
-		scope_read(&scope, &totals, add_reading, &survey);
-		end_host(&survey);
+	if (reader_allocated(report->reader, survey.series.failed ? NULL : survey.candidates)) {
+		survey_hosts(&survey);
 		answer(report, &survey);
-	} else {
-		reader_allocated(report->reader, NULL);
 	}
 	free(survey.candidates);
-	free(survey.touched);
+	buf_free(&survey.series);
 	sums_free(&survey.sums);
 	scope_close(&scope);
 	return 0;

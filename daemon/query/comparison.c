@@ -16,30 +16,18 @@ static size_t series_count(const struct scope *scope)
 
 static bool has_series(const struct scope *scope, int64_t row)
 {
-	SCOPE_FOREACH (series, scope)
-		if (series->row == row)
-			return true;
-	return false;
+	return series_set_find(series_set_of(&scope->series), row);
 }
 
 /* "The new build against all" means against all the others. */
 static void take_out_if_within(struct scope *larger, const struct scope *smaller)
 {
-	struct stored_series *all = BUF_ITEMS(&larger->series, struct stored_series);
-	size_t kept = 0;
-
 	if (series_count(larger) <= series_count(smaller))
 		return;
 	SCOPE_FOREACH (series, smaller)
 		if (!has_series(larger, series->row))
 			return;
-	for (size_t i = 0; i < series_count(larger); i++) {
-		if (has_series(smaller, all[i].row))
-			reader_free_one_series(&all[i]);
-		else
-			all[kept++] = all[i];
-	}
-	larger->series.size = kept * sizeof *all;
+	scope_take_out(larger, smaller);
 }
 
 static void add_presence(void *argument, const struct stored_process *process)

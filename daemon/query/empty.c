@@ -39,7 +39,8 @@ static json_t *choices_of(const struct scope *scope, const char *name, struct sl
 {
 	json_t *choices = json_object();
 
-	SCOPE_FOREACH (series, scope) {
+	for (size_t i = 0; i < BUF_COUNT(&scope->matching, struct stored_series); i++) {
+		const struct stored_series *series = series_set_of(&scope->matching).all + i;
 		char text[24];
 		const char *value = strcmp(name, "service") == 0 ? series->service : series->host;
 
@@ -66,7 +67,7 @@ static void hint_choices(const struct inquiry *inquiry, const char *name, const 
 	struct scope scope;
 	json_t *choices, *unused;
 	const char *choice;
-	size_t count = 0;
+	size_t count;
 
 	scope_find(&scope, inquiry->report, &inquiry->filter);
 	choices = choices_of(&scope, name, filter_label(value).key);
@@ -74,9 +75,15 @@ static void hint_choices(const struct inquiry *inquiry, const char *name, const 
 		json_decref(choices);
 		choices = choices_of(&scope, name, (struct slice){0});
 	}
-	json_object_foreach (choices, choice, unused)
-		if (count++ < MAX_CHOICES)
-			buf_printf(&list, "%s%s", list.size ? ", " : "", choice);
+	count = json_object_size(choices);
+	for (size_t i = 0; i < MIN(count, MAX_CHOICES); i++) {
+		const char *least = NULL;
+
+		json_object_foreach (choices, choice, unused)
+			least = least && strverscmp(least, choice) < 0 ? least : choice;
+		buf_printf(&list, "%s%s", list.size ? ", " : "", least);
+		json_object_del(choices, least);
+	}
 	if (count)
 		problem_hint(inquiry->why, "the choices are %s%s", buf_text(&list),
 			     count > MAX_CHOICES ? ", and more" : "");
@@ -174,7 +181,9 @@ static bool has_readings(struct report *report, const struct filter *filter,
 
 	report->request = request;
 	scope_open(&scope, report, filter);
-	scope_read(&scope, &(struct scan){DETAIL_NONE, NULL}, note_reading, &found);
+	scope_read(&scope,
+		   &(struct scan){.detail = DETAIL_NONE, .merges = MERGE_SERIES | MERGE_CONTEXTS},
+		   note_reading, &found);
 	scope_close(&scope);
 	report->request = own;
 	return found;

@@ -27,7 +27,7 @@ static bool is_of_use(struct llvm_export *export, const struct stored_location *
 		if (!location->frames[i].linkage_name)
 			return false;
 	return location->has_debug_info && module &&
-	       (module->is_program || !module->facts.is_system);
+	       (module->is_program || !module->key->is_system);
 }
 
 static void convert(struct conversion *conversion, struct converted_location *converted)

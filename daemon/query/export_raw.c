@@ -55,15 +55,15 @@ static size_t put_segments(struct llvm_export *export, struct raw_writer *writer
 
 		if (module->is_program != programs)
 			continue;
-		if (module->facts.code_address != UNKNOWN)
-			start = MIN(start, (uint64_t)module->facts.code_address);
+		if (module->key->code_address != UNKNOWN)
+			start = MIN(start, (uint64_t)module->key->code_address);
 		/* Without that address, llvm-profdata would look up the wrong ones. */
 		raw_put_segment(writer, &(struct raw_segment){
 						bias + start, bias + module->highest + 1, bias,
-						module->facts.code_address == UNKNOWN
+						module->key->code_address == UNKNOWN
 							? (struct build_id){0}
 							: build_id_from(module->key->build_id)});
-		if (module->facts.code_address == UNKNOWN && programs && !count)
+		if (module->key->code_address == UNKNOWN && programs && !count)
 			llvm_export_warn(
 				export,
 				"the daemon lacks the program's file, so llvm-profdata cannot "

@@ -60,10 +60,11 @@ static void add_level(void *argument, const struct stored_series *series UNUSED,
 /* Divides the process's time within the range into strides, and returns the rows to read. */
 static struct range divide(struct growth *growth, const struct stored_process *process)
 {
-	const struct resolution *resolutions = growth->reader->resolutions;
+	const struct resolution *resolutions = growth->scope.resolutions;
 	struct range range = growth->scope.range;
-	int64_t from_ms = MAX(MAX(range.from_ms, process->started_ms),
-			      reader_first_ms(growth->reader, process->series));
+	int64_t first_ms =
+		scope_first_ms_of(&growth->scope, (struct series_set){process->series, 1});
+	int64_t from_ms = MAX(MAX(range.from_ms, process->started_ms), first_ms);
 	int64_t last_ms = MAX(MIN(range.to_ms - 1, process->reported_ms), from_ms);
 	int64_t resolution = resolutions_finest_since(resolutions, from_ms), span_ms;
 
@@ -79,7 +80,7 @@ static struct range divide(struct growth *growth, const struct stored_process *p
 		strcmp(process->state, "exited") == 0 && !process_runs_at(process, range.to_ms);
 	memset(growth->times_ms, 0, sizeof growth->times_ms);
 	range.from_ms = MAX(range.from_ms, growth->origin_ms);
-	range_split(&range, resolutions, resolution);
+	scope_split(&growth->scope, &range, resolution);
 	return range;
 }
 
@@ -133,6 +134,7 @@ static void judge(struct growth *growth, const struct stored_process *process, s
 
 static void add_process(void *argument, const struct stored_process *process)
 {
+	static const struct scan all = {.detail = DETAIL_NONE};
 	struct growth *growth = argument;
 	struct range range;
 
@@ -144,8 +146,9 @@ static void add_process(void *argument, const struct stored_process *process)
 		return;
 	}
 	growth->examined++;
-	reader_levels(growth->reader, process, range.from_ms, NULL, add_level, growth);
-	reader_level_changes(growth->reader, process, &range, NULL, add_level, growth);
+	READ(levels, growth->reader, (struct process_set){process, 1}, range.from_ms, &all,
+	     add_level, growth);
+	READ(level_changes, growth->reader, process, &range, &all, add_level, growth);
 	/* A point is dated by its last change; without any, by its end. */
 	for (size_t i = 0; i < growth->count; i++)
 		if (!growth->times_ms[i])
@@ -157,12 +160,12 @@ static void add_process(void *argument, const struct stored_process *process)
 	table_free(&growth->tracks);
 }
 
-static int by_rate(const void *left, const void *right, void *unused UNUSED)
+static int by_rate(const void *left, const void *right, void *reader)
 {
 	const struct rising_context *a = left, *b = right;
 	int order = ORDER(b->bytes / b->ms, a->bytes / a->ms);
 
-	return order ? order : ORDER(a->context, b->context);
+	return order ? order : keys_order_contexts(reader, a->context, b->context);
 }
 
 static json_t *json_rising(struct report *report, const struct profile *profile,
@@ -196,7 +199,7 @@ static void answer(struct growth *growth, struct report *report)
 
 	/* Nothing is looked up in the table after this. */
 	listed = top_sort(ranked, count, sizeof *ranked, (size_t)report->request->limit, by_rate,
-			  NULL);
+			  growth->reader);
 	sums_collect(&sums, &growth->scope, keys_within(&growth->scope, GROUP_STACK), DETAIL_NONE,
 		     NULL);
 	for (size_t i = 0; ranked && i < listed; i++)
@@ -209,7 +212,7 @@ static void answer(struct growth *growth, struct report *report)
 		json_pack("{s{sI sI sI}}", "processes", "examined", (json_int_t)growth->examined,
 			  "too_short", (json_int_t)growth->too_short, "least_time",
 			  (json_int_t)TREND_MIN_POINTS *
-				  growth->reader->resolutions[RESOLUTION_FINEST].span_ms);
+				  growth->scope.resolutions[RESOLUTION_FINEST].span_ms);
 	json_add_summary(report->result, report, &profile);
 	json_add_rows(report->result, rows, count);
 	profile_free(&profile);
@@ -222,6 +225,7 @@ static int report_growth(struct report *report)
 				.rising = TABLE_OF(struct rising_context),
 				.tracks = TABLE_OF(struct track)};
 
+	report->by_host = true;
 	scope_open(&growth.scope, report, &report->request->filter);
 	growth.keys = keys_within(&growth.scope, GROUP_STACK);
 	scope_processes(&growth.scope, add_process, &growth);

@@ -247,6 +247,11 @@ json_t *json_warnings(const struct report *report, int64_t dropped)
 				      json_sprintf("%" PRId64 " allocations are missing: their "
 						   "processes had no room to record them",
 						   dropped));
+	if (report->saw_gap)
+		json_array_append_new(
+			warnings,
+			json_string(
+				"some batches of this time never arrived, so figures may be too low; see 'memprofctl hosts'"));
 	if (stacks->cut_count)
 		json_array_append_new(
 			warnings,

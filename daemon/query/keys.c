@@ -29,10 +29,10 @@ static struct hash128 key_of_stack(struct keys *keys, int64_t context)
 	if (keys->by_handle)
 		return (struct hash128){(uint64_t)context, 0};
 	if (!keys->by_names) {
-		struct stored_context stored;
+		char id[CONTEXT_ID_SIZE];
 
-		reader_context(keys->report->reader, context, &stored);
-		return hash128(stored.id, strlen(stored.id));
+		READ(context_id, keys->report->reader, context, id);
+		return hash128(id, strlen(id));
 	}
 	stack = stacks_read(stacks, context, STACK_WHOLE);
 	buf_truncate(&keys->text, 0);
@@ -116,8 +116,17 @@ struct hash128 keys_of(struct keys *keys, const struct stored_series *series, in
 
 char *keys_context_id(struct reader *reader, int64_t context)
 {
-	struct stored_context stored;
+	char id[CONTEXT_ID_SIZE];
 
-	reader_context(reader, context, &stored);
-	return reader_allocated(reader, strdup(stored.id));
+	READ(context_id, reader, context, id);
+	return reader_allocated(reader, strdup(id));
+}
+
+int keys_order_contexts(struct reader *reader, int64_t left, int64_t right)
+{
+	char left_id[CONTEXT_ID_SIZE], right_id[CONTEXT_ID_SIZE];
+
+	READ(context_id, reader, left, left_id);
+	READ(context_id, reader, right, right_id);
+	return strcmp(left_id, right_id);
 }

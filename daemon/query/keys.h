@@ -24,6 +24,11 @@ static inline int64_t keys_source(const struct keys *keys, const struct stored_s
 	return keys->group >= GROUP_SERVICE ? series->row : context;
 }
 
+static inline unsigned keys_merges(const struct keys *keys)
+{
+	return keys->group >= GROUP_SERVICE ? MERGE_CONTEXTS : MERGE_SERIES;
+}
+
 /*
  * The key, and its name in *name until the next call. That is NULL for stacks, which go by the id
  * of a context, and where there is none, as for a label that the series lacks.
@@ -33,3 +38,6 @@ struct hash128 keys_of(struct keys *keys, const struct stored_series *series, in
 
 /* A context's id, for the caller to free. */
 char *keys_context_id(struct reader *reader, int64_t context);
+
+/* By their ids, which unlike handles are the same wherever they are stored. */
+int keys_order_contexts(struct reader *reader, int64_t left, int64_t right);

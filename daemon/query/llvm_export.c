@@ -73,7 +73,6 @@ const struct exported_module *llvm_export_module(struct llvm_export *export,
 					table_insert(&export->modules, &location->module, &added))))
 		return NULL;
 	if (added) {
-		module->facts = reader_module_facts(reader, location->module);
 		module->is_program = any_series(export, location->module->build_id, false);
 		module->lowest = location->address;
 	}

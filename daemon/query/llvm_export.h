@@ -2,7 +2,6 @@
 #pragma once
 
 #include "daemon/query/profile.h"
-#include "daemon/store/reader_imports.h"
 
 enum omission {
 	OMITTED_NO_BLOCKS,
@@ -28,7 +27,6 @@ struct llvm_export {
 
 struct exported_module {
 	const struct stored_module *key;
-	struct module_facts facts;
 	bool is_program;
 	uint64_t lowest, highest; /* of its addresses that were asked for */
 };

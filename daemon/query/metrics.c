@@ -82,11 +82,29 @@ static void put_numbers(struct buf *out, json_t *status, const char *section)
 	}
 }
 
+/* Of the work that a section of the status is about, if the daemon does it. */
+static void put_progress(struct buf *out, json_t *status, const char *section, const char *waiting)
+{
+	json_t *progress = json_object_get(status, section);
+	char name[64], help[128];
+
+	if (!json_is_object(progress))
+		return;
+	snprintf(name, sizeof name, "%s_failing", section);
+	put_gauge(out, name, "1 while sending there fails.",
+		  json_boolean(json_is_string(json_object_get(progress, "error"))));
+	snprintf(name, sizeof name, "%s_%s", section, waiting);
+	snprintf(help, sizeof help, "As %s.%s in memprofctl status --json.", section, waiting);
+	put_gauge(out, name, help, json_object_get(progress, waiting));
+}
+
 static int report_metrics(struct report *report)
 {
 	struct buf *out = &report->body;
 	json_t *database;
 
+	/* Each collector gives its own part, which Prometheus adds up. */
+	reader_stay_local(report->reader);
 	ledger_scrape(report, GROUP_SERVICE, write_services);
 	status_report(report);
 	database = json_object_get(report->result, "database");
@@ -101,6 +119,8 @@ static int report_metrics(struct report *report)
 		  json_object_get(database, "bytes"));
 	put_gauge(out, "writes_failing", "1 while the database cannot be written.",
 		  json_boolean(json_is_string(json_object_get(database, "error"))));
+	put_progress(out, report->result, "upstream", "waiting_batches");
+	put_progress(out, report->result, "clickhouse", "waiting_rows");
 	put_numbers(out, report->result, "stored");
 	put_numbers(out, report->result, "counters");
 	json_object_clear(report->result);

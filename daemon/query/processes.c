@@ -37,7 +37,7 @@ static int by_relevance(const void *left, const void *right)
 	if (a->ended_ms != b->ended_ms)
 		return ORDER((uint64_t)b->ended_ms, (uint64_t)a->ended_ms);
 	return a->started_ms != b->started_ms ? ORDER(b->started_ms, a->started_ms)
-					      : ORDER(b->row, a->row);
+					      : process_order(a, b);
 }
 
 struct holding {
@@ -61,8 +61,8 @@ static json_t *json_process(struct scope *scope, const struct listed *listed)
 	bool has_ended = process->ended_ms != UNKNOWN;
 	struct holding holding = {.scope = scope};
 
-	reader_live(scope->report->reader, process, &(struct scan){DETAIL_NONE, NULL}, add_level,
-		    &holding);
+	reader_live(scope->report->reader, process, &(struct scan){.detail = DETAIL_NONE},
+		    add_level, &holding);
 	return json_pack(
 		"{ss so ss ss sI ss ss? so sI ss so so so so so sI sI s{so so} sI}", "id",
 		process->id, "pid", json_optional(process->pid), "service", series->service, "host",
@@ -90,10 +90,8 @@ static int report_processes(struct report *report)
 	size_t count;
 
 	scope_open(&scope, report, &request->filter);
-	SCOPE_FOREACH (series, &scope)
-		if (!series->imported)
-			reader_processes(report->reader, series, &scope.range, request->filter.pid,
-					 PROCESSES_ALL, list_process, &listing);
+	READ(processes, report->reader, series_set_of(&scope.owners), &scope.range,
+	     request->filter.pid, PROCESSES_ALL, list_process, &listing);
 	all = BUF_ITEMS(&listing.all, struct listed);
 	count = BUF_COUNT(&listing.all, struct listed);
 	if (count)

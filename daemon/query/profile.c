@@ -57,11 +57,6 @@ static void add_row(const struct collector *collector, struct sum *sum)
 	row->accesses = UNKNOWN;
 }
 
-static int by_handle(const void *left, const void *right)
-{
-	return ORDER(*(const int64_t *)left, *(const int64_t *)right);
-}
-
 static void list_chosen(const struct sums *sums, struct buf *contexts)
 {
 	const int64_t *sources = BUF_ITEMS(&sums->sources, int64_t);
@@ -74,7 +69,7 @@ static void list_chosen(const struct sums *sums, struct buf *contexts)
 	}
 	if (reader_allocated(sums->scope->report->reader, contexts->failed ? NULL : contexts) &&
 	    contexts->size)
-		qsort(contexts->data, BUF_COUNT(contexts, int64_t), sizeof(int64_t), by_handle);
+		qsort(contexts->data, BUF_COUNT(contexts, int64_t), sizeof(int64_t), id_order);
 }
 
 void profile_of_chosen(struct profile *profile, const struct sums *sums)
@@ -91,7 +86,9 @@ void profile_of_chosen(struct profile *profile, const struct sums *sums)
 	if (by_context)
 		list_chosen(sums, &contexts);
 	if (profile->rows.count)
-		scope_read(sums->scope, &(struct scan){DETAIL_ALL, by_context ? &contexts : NULL},
+		scope_read(sums->scope,
+			   &(struct scan){DETAIL_ALL, by_context ? &contexts : NULL,
+					  keys_merges(&sums->keys), false},
 			   add_mib, &collector);
 	buf_free(&contexts);
 }
@@ -104,7 +101,7 @@ void profile_collect(struct profile *profile, struct report *report, enum group 
 	struct sums sums;
 
 	if (context)
-		reader_context_handles(report->reader, context, &handles);
+		READ(context_handles, report->reader, context, &handles);
 	scope_open(&scope, report, &report->request->filter);
 	sums_collect(&sums, &scope, keys_within(&scope, group), DETAIL_NONE,
 		     context ? &handles : NULL);

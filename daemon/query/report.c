@@ -42,7 +42,7 @@ int report_find_context(struct report *report, char id[CONTEXT_ID_SIZE])
 {
 	const char *prefix = report->request->context;
 	char ids[2][CONTEXT_ID_SIZE];
-	size_t count = reader_find_contexts(report->reader, prefix, ids, COUNT_OF(ids));
+	size_t count = READ(find_contexts, report->reader, prefix, ids, COUNT_OF(ids));
 
 	if (!count) {
 		problem_describe(report->problem, "no context's id starts with %s", prefix);

@@ -4,7 +4,6 @@
 
 #include "daemon/query/empty.h"
 #include "daemon/query/json.h"
-#include "daemon/store/reader_imports.h"
 #include "proto/formats/sanstats.h"
 
 struct site {
@@ -68,9 +67,9 @@ static int report_sanstats(struct report *report)
 	size_t count;
 
 	scope_find(&scope, report, &request->filter);
-	SCOPE_FOREACH (series, &scope)
-		if (scope.has_allocated)
-			reader_checks(report->reader, series, &scope.range, add_checks, &summing);
+	if (scope.has_allocated)
+		READ(checks, report->reader, series_set_of(&scope.series), &scope.range, add_checks,
+		     &summing);
 	if ((count = summing.sites.count))
 		qsort(table_at(&summing.sites, 0), count, sizeof(struct site), by_count);
 	for (size_t i = 0; i < count && (!request->limit || i < (size_t)request->limit); i++)

@@ -1,14 +1,5 @@
+/* Finds the series and the range. scope_read.c reads them. */
 #include "daemon/query/scope.h"
-
-struct verdict {
-	int64_t key;
-	int64_t blocks, lifetime_ms; /* of the blocks whose lifetime is known */
-	bool decided, admitted;
-};
-
-struct latest {
-	int64_t row, started_ms;
-};
 
 struct process_pass {
 	const struct scope *scope;
@@ -16,151 +7,135 @@ struct process_pass {
 	void *argument;
 };
 
-struct reading_pass {
-	struct scope *scope;
-	const struct scan *scan;
-	bool narrows, takes_level;
-	reading_visitor *visit;
-	void *argument;
-};
-
-static bool limits_lifetime(const struct request *request)
+void scope_split(const struct scope *scope, struct range *range, int64_t coarsest)
 {
-	return request->min_lifetime_ms != UNKNOWN || request->max_lifetime_ms != UNKNOWN;
-}
-
-static void pass_reading(void *argument, const struct stored_series *series,
-			 const struct reading *reading)
-{
-	const struct reading_pass *pass = argument;
-	struct reading without_level;
-
-	if (pass->narrows && !scope_admits(pass->scope, reading->context))
+	if (!scope->by_host) {
+		range_split(range, scope->resolutions, coarsest);
 		return;
-	if (!pass->takes_level && reading->live.count) {
-		without_level = *reading;
-		without_level.live = (struct tally){0};
-		reading = &without_level;
 	}
-	pass->visit(pass->argument, series, reading);
+	/* Each series has rows of only one of the two. */
+	range->pieces[0] = (struct range_piece){RESOLUTION_HOUR, range->from_ms, range->to_ms};
+	range->pieces[1] = (struct range_piece){RESOLUTION_BY_HOST, range->from_ms, range->to_ms};
+	range->count = range->from_ms < range->to_ms ? 2 : 0;
 }
 
-static void read_process(void *argument, const struct stored_process *process)
+struct range scope_cover(const struct scope *scope, const struct filter *filter)
 {
-	struct reading_pass *pass = argument;
-	const struct scope *scope = pass->scope;
-	struct reader *reader = scope->report->reader;
-	int64_t end_ms = scope->range.to_ms;
+	int64_t now_ms = scope->report->request->now_ms;
+	struct range range =
+		range_cover(scope->resolutions, filter->since_ms, filter->until_ms, now_ms);
 
-	if (!scope->has_allocated && process->row != scope->process)
-		return;
-	pass->takes_level = !scope->has_allocated || process_runs_at(process, end_ms);
-	/* The live MIB is as of the last report, so it is in the range only if that report is. */
-	if (process->reported_ms < end_ms)
-		reader_live(reader, process, pass->scan, pass_reading, pass);
-	else if (pass->takes_level)
-		reader_levels(reader, process, end_ms, pass->scan, pass_reading, pass);
-}
-
-static void read_all(struct reading_pass *pass)
-{
-	struct scope *scope = pass->scope;
-	struct reader *reader = scope->report->reader;
-
-	SCOPE_FOREACH (series, scope) {
-		if (scope->has_allocated)
-			reader_windows(reader, series, &scope->range, pass->scan, pass_reading,
-				       pass);
-		reader_processes(reader, series, &scope->range, scope->filter.pid,
-				 scope->has_allocated ? PROCESSES_WITHOUT_GOODBYE : PROCESSES_ALL,
-				 read_process, pass);
+	if (scope->by_host) {
+		range.from_ms = MIN(MAX(range.from_ms, scope->resolutions[0].complete_since_ms),
+				    range.to_ms);
+		scope_split(scope, &range, RESOLUTION_COARSEST);
 	}
+	return range;
 }
 
-void scope_read(struct scope *scope, const struct scan *scan, reading_visitor *visit,
-		void *argument)
+static bool has_kind(const struct buf *series, enum series_kind kind)
 {
-	read_all(&(struct reading_pass){scope, scan, true, true, visit, argument});
+	for (size_t i = 0; i < BUF_COUNT(series, struct stored_series); i++)
+		if (BUF_ITEMS(series, struct stored_series)[i].kind == kind)
+			return true;
+	return false;
 }
 
-static struct verdict *verdict_on(struct scope *scope, int64_t context)
+static bool tells_hosts_apart(const struct filter *filter)
 {
-	return reader_allocated(scope->report->reader,
-				table_insert(&scope->verdicts, &context, NULL));
+	return filter->host || filter->label_count || filter->pid != UNKNOWN;
 }
 
-static void add_lifetime(void *scope, const struct stored_series *series UNUSED,
-			 const struct reading *reading)
-{
-	const struct mib *mib = &reading->mib;
-	struct verdict *verdict;
-
-	if (mib->AllocCount <= 0 || mib->TotalLifetime == UNKNOWN ||
-	    !(verdict = verdict_on(scope, reading->context)))
-		return;
-	verdict->blocks = saturating_add(verdict->blocks, mib->AllocCount);
-	verdict->lifetime_ms = saturating_add(verdict->lifetime_ms, mib->TotalLifetime);
-}
-
-static bool lives_as_asked(const struct request *request, const struct verdict *verdict)
-{
-	int64_t mean_ms = verdict->blocks ? verdict->lifetime_ms / verdict->blocks : UNKNOWN;
-
-	return mean_ms != UNKNOWN && mean_ms >= request->min_lifetime_ms &&
-	       (request->max_lifetime_ms == UNKNOWN || mean_ms <= request->max_lifetime_ms);
-}
-
-bool scope_admits(struct scope *scope, int64_t context)
+static bool needs_hosts(const struct scope *scope)
 {
 	const struct request *request = scope->report->request;
-	struct verdict *verdict;
+	const struct filter *filter = &scope->filter;
 
-	if (!request->focus.count && !limits_lifetime(request))
+	/* Processes that have exited go with the rows of their hosts. */
+	if (request->normalize &&
+	    range_cover(scope->resolutions, filter->since_ms, filter->until_ms, request->now_ms)
+			    .from_ms < scope->resolutions[RESOLUTION_BY_HOST].complete_since_ms)
 		return true;
-	if (!(verdict = verdict_on(scope, context)))
-		return false;
-	if (!verdict->decided)
-		verdict->admitted =
-			(!limits_lifetime(request) || lives_as_asked(request, verdict)) &&
-			(!request->focus.count || stacks_in_focus(&scope->report->stacks, context));
-	verdict->decided = true;
-	return verdict->admitted;
+	return scope->report->by_host || tells_hosts_apart(filter) ||
+	       tells_hosts_apart(&request->filter) || tells_hosts_apart(&request->base) ||
+	       request->group == GROUP_HOST || request->group == GROUP_LABEL;
 }
 
-/* After an exec, and with time, several processes have had one pid. The last one is meant. */
-static void find_latest(void *argument, const struct stored_process *process)
+static void use_only_hours(struct scope *scope)
 {
-	struct latest *latest = argument;
+	struct resolution hours = scope->resolutions[RESOLUTION_BY_HOST];
 
-	if (process->started_ms > latest->started_ms ||
-	    (process->started_ms == latest->started_ms && process->row > latest->row))
-		*latest = (struct latest){process->row, process->started_ms};
+	if (has_kind(&scope->matching, SERIES_LOCAL))
+		hours.complete_since_ms =
+			MAX(hours.complete_since_ms,
+			    scope->resolutions[RESOLUTION_HOUR].complete_since_ms);
+	hours.complete_since_ms = roundup(hours.complete_since_ms, HOUR_MS);
+	for (size_t i = 0; i < RESOLUTION_COUNT; i++)
+		scope->resolutions[i] = hours;
+}
+
+static void sort_by_kind(struct scope *scope, bool wants_hosts)
+{
+	struct series_set matching = series_set_of(&scope->matching);
+
+	for (size_t i = 0; i < matching.count; i++) {
+		const struct stored_series *series = &matching.all[i];
+
+		if (series->kind != (wants_hosts ? SERIES_SUMMED : SERIES_FORWARDED))
+			buf_put(&scope->series, series, sizeof *series);
+		if (series->kind != SERIES_SUMMED)
+			buf_put(&scope->owners, series, sizeof *series);
+		else if (!wants_hosts)
+			buf_put(&scope->sums, series, sizeof *series);
+	}
+	if (scope->series.failed || scope->owners.failed || scope->sums.failed)
+		reader_allocated(scope->report->reader, NULL);
+}
+
+static void note_gap(void *argument, const struct stored_host *host)
+{
+	const struct scope *scope = argument;
+	struct report *report = scope->report;
+
+	if (filter_matches(scope->filter.host, host->name) &&
+	    host->gaps_since_ms < scope->range.to_ms && host->gaps_until_ms >= scope->range.from_ms)
+		report->saw_gap = true;
 }
 
 void scope_find(struct scope *scope, struct report *report, const struct filter *filter)
 {
+	bool wants_hosts;
+
 	*scope = (struct scope){
-		.report = report,
-		.filter = *filter,
-		.range = reader_cover(report->reader, filter, report->request->now_ms),
-		.has_allocated = filter->pid == UNKNOWN,
-		.verdicts = TABLE_OF(struct verdict),
-	};
-	reader_series(report->reader, filter, &scope->series);
+		.report = report, .filter = *filter, .has_allocated = filter->pid == UNKNOWN};
+	READ(resolutions, report->reader, scope->resolutions);
+	reader_series(report->reader, filter, &scope->matching);
+	wants_hosts = needs_hosts(scope);
+	sort_by_kind(scope, wants_hosts);
+	scope->by_host = wants_hosts && (has_kind(&scope->matching, SERIES_FORWARDED) ||
+					 has_kind(&scope->matching, SERIES_SUMMED));
+	if (scope->by_host)
+		use_only_hours(scope);
+	scope->range = scope_cover(scope, filter);
+	READ(hosts, report->reader, true, note_gap, scope);
 }
 
-void scope_settle(struct scope *scope)
+static void take_out_of(struct buf *series, const struct scope *other)
 {
-	static const struct scan totals = {DETAIL_TOTALS, NULL};
-	struct latest latest = {0};
+	struct stored_series *all = BUF_ITEMS(series, struct stored_series);
+	size_t kept = 0;
 
-	if (!scope->has_allocated)
-		SCOPE_FOREACH (series, scope)
-			reader_processes(scope->report->reader, series, &scope->range,
-					 scope->filter.pid, PROCESSES_ALL, find_latest, &latest);
-	scope->process = latest.row;
-	if (limits_lifetime(scope->report->request))
-		read_all(&(struct reading_pass){scope, &totals, false, true, add_lifetime, scope});
+	for (size_t i = 0; i < BUF_COUNT(series, struct stored_series); i++)
+		if (!series_set_find(series_set_of(&other->matching), all[i].row))
+			all[kept++] = all[i];
+	series->size = kept * sizeof *all;
+}
+
+void scope_take_out(struct scope *scope, const struct scope *other)
+{
+	take_out_of(&scope->series, other);
+	take_out_of(&scope->owners, other);
+	take_out_of(&scope->sums, other);
 }
 
 void scope_open(struct scope *scope, struct report *report, const struct filter *filter)
@@ -171,7 +146,10 @@ void scope_open(struct scope *scope, struct report *report, const struct filter 
 
 void scope_close(struct scope *scope)
 {
-	reader_free_series(&scope->series);
+	reader_free_series(&scope->matching);
+	buf_free(&scope->series);
+	buf_free(&scope->owners);
+	buf_free(&scope->sums);
 	table_free(&scope->verdicts);
 }
 
@@ -187,9 +165,8 @@ void scope_processes(const struct scope *scope, process_visitor *visit, void *ar
 {
 	struct process_pass pass = {scope, visit, argument};
 
-	SCOPE_FOREACH (series, scope)
-		reader_processes(scope->report->reader, series, &scope->range, scope->filter.pid,
-				 PROCESSES_ALL, pass_process, &pass);
+	READ(processes, scope->report->reader, series_set_of(&scope->owners), &scope->range,
+	     scope->filter.pid, PROCESSES_ALL, pass_process, &pass);
 }
 
 bool scope_has_live(const struct scope *scope)
@@ -203,7 +180,7 @@ bool scope_has_live(const struct scope *scope)
 bool scope_has_accesses(const struct scope *scope)
 {
 	SCOPE_FOREACH (series, scope)
-		if (series->fields & mib_fields_known_by(MIB_ACCESSES))
+		if (series_has_accesses(series))
 			return true;
 	return false;
 }
@@ -219,24 +196,31 @@ int64_t scope_dropped(const struct scope *scope)
 {
 	int64_t dropped = 0;
 
-	if (!scope->has_allocated)
-		scope_processes(scope, add_dropped, &dropped);
-	else
-		SCOPE_FOREACH (series, scope)
-			dropped = saturating_add(dropped, reader_dropped(scope->report->reader,
-									 series, &scope->range));
+	scope_processes(scope, add_dropped, &dropped);
 	return dropped;
+}
+
+/* As finely as that is still known. */
+int64_t scope_first_ms_of(const struct scope *scope, struct series_set series)
+{
+	struct reader *reader = scope->report->reader;
+	int64_t first_ms = UNKNOWN;
+
+	if (scope->by_host)
+		return time_earlier(READ(first_ms, reader, series, RESOLUTION_HOUR),
+				    READ(first_ms, reader, series, RESOLUTION_BY_HOST));
+	for (int64_t i = RESOLUTION_COARSEST; i >= RESOLUTION_FINEST; i--) {
+		int64_t finer_ms =
+			first_ms == UNKNOWN || first_ms >= scope->resolutions[i].complete_since_ms
+				? READ(first_ms, reader, series, i)
+				: UNKNOWN;
+
+		first_ms = finer_ms == UNKNOWN ? first_ms : finer_ms;
+	}
+	return first_ms;
 }
 
 int64_t scope_first_ms(const struct scope *scope)
 {
-	int64_t first_ms = UNKNOWN;
-
-	SCOPE_FOREACH (series, scope) {
-		int64_t own_ms = reader_first_ms(scope->report->reader, series);
-
-		if (own_ms != UNKNOWN && (first_ms == UNKNOWN || own_ms < first_ms))
-			first_ms = own_ms;
-	}
-	return first_ms;
+	return scope_first_ms_of(scope, series_set_of(&scope->series));
 }

@@ -3,13 +3,22 @@
 
 #include "daemon/query/report.h"
 
+/*
+ * What hosts have forwarded is there twice: summed over them, and by host. A scope reads the sums
+ * unless the request tells hosts, labels or processes apart; then it has only whole hours.
+ */
 struct scope {
 	struct report *report;
 	struct filter filter; /* borrows its text */
+	bool by_host;
+	struct resolution resolutions[RESOLUTION_IDS]; /* as far as this scope can use them */
 	struct range range;
-	struct buf series;     /* struct stored_series */
-	bool has_allocated;    /* not for one process */
-	int64_t process;       /* the one that the pid means */
+	struct buf matching; /* struct stored_series of every kind; the next three borrow from it */
+	struct buf series;   /* those whose rows count */
+	struct buf owners;   /* those that have a host, labels and processes */
+	struct buf sums;     /* the summed ones among `series` */
+	bool has_allocated;  /* not for one process */
+	int64_t process;     /* the one that the pid means */
 	struct table verdicts; /* on contexts, if the request narrows them */
 };
 
@@ -32,6 +41,11 @@ void scope_close(struct scope *scope);
 /* The same in two steps, for a caller that takes series out in between. */
 void scope_find(struct scope *scope, struct report *report, const struct filter *filter);
 void scope_settle(struct scope *scope);
+void scope_take_out(struct scope *scope, const struct scope *other);
+
+/* Widens a filter's times to the rows that the scope has; and divides a range into such rows. */
+struct range scope_cover(const struct scope *scope, const struct filter *filter);
+void scope_split(const struct scope *scope, struct range *range, int64_t coarsest);
 
 /* Whether a context passes the request's focus and lifetimes. */
 bool scope_admits(struct scope *scope, int64_t context);
@@ -43,12 +57,26 @@ void scope_processes(const struct scope *scope, process_visitor *visit, void *ar
 void scope_read(struct scope *scope, const struct scan *scan, reading_visitor *visit,
 		void *argument);
 
+/* What the processes of all hosts held just before a time, which may be RANGE_OPEN for now. */
+void scope_summed_levels(const struct scope *scope, int64_t time_ms, const struct scan *scan,
+			 reading_visitor *visit, void *argument);
+
+/* Whether those levels include this process's. */
+static inline bool scope_sums_up(const struct scope *scope, const struct stored_process *process)
+{
+	return !scope->by_host && process->series->kind == SERIES_FORWARDED;
+}
+
+/* What a reader may merge, of what the visitor does not tell apart. */
+unsigned scope_merges(const struct scope *scope, unsigned merges);
+
 bool scope_has_live(const struct scope *scope); /* not for imports alone */
 bool scope_has_accesses(const struct scope *scope);
 int64_t scope_dropped(const struct scope *scope);
 
 /* The start of its series' first window, whatever the range; or UNKNOWN. */
 int64_t scope_first_ms(const struct scope *scope);
+int64_t scope_first_ms_of(const struct scope *scope, struct series_set series);
 
 /* Whether the process ran at a time, which may be RANGE_OPEN for now. */
 static inline bool process_runs_at(const struct stored_process *process, int64_t time_ms)

@@ -4,19 +4,34 @@
 #include "daemon/query/empty.h"
 #include "daemon/query/json.h"
 
-/* A series, and what its processes in the range add up to. */
+/* A series, and what it has in the range. */
 struct presence {
 	const struct stored_series *series;
-	int64_t processes, running, last_ms;
+	int64_t running, last_ms;
+};
+
+struct survey {
+	struct series_set series;
+	struct presence *all; /* one for each of those */
 };
 
 static void add_process(void *argument, const struct stored_process *process)
 {
-	struct presence *presence = argument;
+	const struct survey *survey = argument;
+	struct presence *presence = &survey->all[process->series - survey->series.all];
 
-	presence->processes++;
 	presence->running += process->ended_ms == UNKNOWN;
 	presence->last_ms = MAX(presence->last_ms, process->reported_ms);
+}
+
+static void add_window(void *argument, const struct stored_series *series,
+		       const struct reading *reading)
+{
+	const struct survey *survey = argument;
+	struct presence *presence =
+		&survey->all[series_set_find(survey->series, series->row) - survey->series.all];
+
+	presence->last_ms = MAX(presence->last_ms, reading->time_ms);
 }
 
 static int by_service_then_latest(const void *left, const void *right)
@@ -26,28 +41,61 @@ static int by_service_then_latest(const void *left, const void *right)
 
 	if (order)
 		return order;
-	return a->last_ms != b->last_ms ? ORDER(b->last_ms, a->last_ms)
-					: ORDER(b->series->row, a->series->row);
+	if (a->last_ms != b->last_ms)
+		return ORDER(b->last_ms, a->last_ms);
+	order = strcmp(a->series->host, b->series->host);
+	return order ? order : strcmp(a->series->build_id, b->series->build_id);
 }
 
-/* The series that have a process in the range, for the caller to free. */
+/* Imports have no processes, and a collector keeps its sums for longer than it keeps those. */
+static void add_windows(const struct scope *scope, struct survey *survey)
+{
+	static const struct scan times = {DETAIL_NONE, NULL, MERGE_CONTEXTS, true};
+	bool outlasts_hosts =
+		scope->range.from_ms < scope->resolutions[RESOLUTION_BY_HOST].complete_since_ms;
+	struct reader *reader = scope->report->reader;
+	struct range by_host = {
+		.count = 1,
+		.pieces = {{RESOLUTION_BY_HOST, window_start(scope->range.from_ms, HOUR_MS),
+			    scope->range.to_ms}}};
+	struct buf unseen = {0}, imported = {0};
+
+	SCOPE_FOREACH (series, scope)
+		if (series->imported || (series->kind == SERIES_SUMMED && outlasts_hosts))
+			buf_put(&unseen, series, sizeof *series);
+	for (size_t i = 0; i < survey->series.count && !scope->by_host; i++)
+		if (survey->series.all[i].imported &&
+		    survey->series.all[i].kind == SERIES_FORWARDED)
+			buf_put(&imported, &survey->series.all[i], sizeof(struct stored_series));
+	if (unseen.failed || imported.failed)
+		reader_allocated(reader, NULL);
+	READ(windows, reader, series_set_of(&unseen), &scope->range, &times, add_window, survey);
+	READ(windows, reader, series_set_of(&imported), &by_host, &times, add_window, survey);
+	buf_free(&unseen);
+	buf_free(&imported);
+}
+
+/* The series that have something in the range, for the caller to free. */
 static struct presence *list_present(const struct scope *scope, size_t *count)
 {
 	struct reader *reader = scope->report->reader;
-	struct presence *all =
-		calloc(BUF_COUNT(&scope->series, struct stored_series) + 1, sizeof *all);
+	struct survey survey = {series_set_of(&scope->matching), NULL};
 
 	*count = 0;
-	if (!reader_allocated(reader, all))
+	if (!(survey.all = reader_allocated(reader,
+					    calloc(survey.series.count + 1, sizeof *survey.all))))
 		return NULL;
-	SCOPE_FOREACH (series, scope) {
-		all[*count] = (struct presence){.series = series};
-		reader_processes(reader, series, &scope->range, scope->filter.pid, PROCESSES_ALL,
-				 add_process, &all[*count]);
-		*count += all[*count].processes > 0;
-	}
-	qsort(all, *count, sizeof *all, by_service_then_latest);
-	return all;
+	for (size_t i = 0; i < survey.series.count; i++)
+		survey.all[i] = (struct presence){&survey.series.all[i], 0, UNKNOWN};
+	READ(processes, reader, survey.series, &scope->range, scope->filter.pid, PROCESSES_ALL,
+	     add_process, &survey);
+	if (scope->has_allocated)
+		add_windows(scope, &survey);
+	for (size_t i = 0; i < survey.series.count; i++)
+		if (survey.all[i].last_ms != UNKNOWN)
+			survey.all[(*count)++] = survey.all[i];
+	qsort(survey.all, *count, sizeof *survey.all, by_service_then_latest);
+	return survey.all;
 }
 
 /* Takes an object, and returns its keys. */
@@ -70,11 +118,14 @@ static json_t *json_service(const struct sums *sums, const struct presence *firs
 	const struct sum *sum = NULL;
 	int64_t running = 0;
 
+	TABLE_FOREACH (struct sum, each, &sums->rows)
+		if (each->name && strcmp(each->name, first->series->service) == 0)
+			sum = each;
 	for (const struct presence *each = first; each < first + count; each++) {
-		sum = sum ? sum : sums_row_of(sums, each->series, 0);
 		running += each->running;
 		nothing.has_live |= !each->series->imported;
-		json_object_set_new(hosts, each->series->host, json_null());
+		if (each->series->kind != SERIES_SUMMED)
+			json_object_set_new(hosts, each->series->host, json_null());
 		if (each->series->build_id[0])
 			json_object_set_new(builds, each->series->build_id, json_null());
 	}

@@ -3,7 +3,6 @@
 
 #include "daemon/query/empty.h"
 #include "daemon/query/json.h"
-#include "daemon/store/reader_stats.h"
 
 struct entry {
 	struct stored_process process; /* without its texts */
@@ -30,7 +29,7 @@ static void list_process(void *argument, const struct stored_process *process)
 
 	listing->matched = true;
 	entry.process.program = entry.process.state = NULL;
-	if (reader_stats(listing->reader, process, &entry.stats) &&
+	if (READ(stats, listing->reader, process, &entry.stats) &&
 	    !buf_push(&listing->entries, &entry, sizeof entry))
 		reader_allocated(listing->reader, NULL);
 }
@@ -49,7 +48,7 @@ static int by_relevance(const void *left, const void *right)
 		return ORDER((uint64_t)b->process.ended_ms, (uint64_t)a->process.ended_ms);
 	if (is_running(a) && a->stats.resident_bytes != b->stats.resident_bytes)
 		return ORDER(b->stats.resident_bytes, a->stats.resident_bytes);
-	return ORDER(b->process.row, a->process.row);
+	return process_order(&a->process, &b->process);
 }
 
 static int compare_services(const struct entry *a, const struct entry *b)
@@ -85,7 +84,7 @@ static struct figures add_up(struct reader *reader, const struct entry *entries,
 
 		sum.running += is_running(entry);
 		if (is_running(entry) || entry == entries)
-			reader_live(reader, &entry->process, &(struct scan){DETAIL_NONE, NULL},
+			reader_live(reader, &entry->process, &(struct scan){.detail = DETAIL_NONE},
 				    add_level, &sum.live);
 		else
 			stats.resident_bytes = 0;

@@ -7,6 +7,8 @@
 
 #include "daemon/counters.h"
 #include "daemon/directories.h"
+#include "daemon/fleet/cluster/pusher.h"
+#include "daemon/fleet/forwarder.h"
 #include "daemon/query/json.h"
 
 static int64_t file_size(const char *path, const char *suffix)
@@ -53,6 +55,48 @@ static json_t *json_counters(void)
 	return object;
 }
 
+static json_t *json_progress(struct pacer *pacer, const char *url)
+{
+	struct problem failure;
+	int64_t succeeded_ms = pacer_state(pacer, &failure);
+
+	return json_pack("{so so so so}", "url", json_any_text(url), "succeeded",
+			 json_time(succeeded_ms), "error",
+			 failure.cause[0] ? json_any_text(failure.cause) : json_null(), "hint",
+			 failure.hint[0] ? json_any_text(failure.hint) : json_null());
+}
+
+static void add_number(json_t *object, const char *name, struct db *db, const char *sql)
+{
+	add_count(object, name, db_integer(db, db_query(db, sql, ""), 0));
+}
+
+static json_t *json_upstream(const struct daemon *daemon, struct db *db)
+{
+	json_t *upstream;
+
+	if (!daemon->forwarder)
+		return json_null();
+	upstream = json_progress(&daemon->forwarder->pacer, daemon->config->upstream);
+	add_number(upstream, "waiting_batches", db, "SELECT count(*) FROM outbox");
+	add_number(upstream, "waiting_bytes", db, "SELECT bytes FROM origin");
+	add_number(upstream, "dropped_records", db, "SELECT dropped_records FROM origin");
+	return upstream;
+}
+
+static json_t *json_clickhouse(const struct daemon *daemon, struct db *db)
+{
+	json_t *clickhouse;
+
+	if (!daemon->pusher)
+		return json_null();
+	clickhouse = json_progress(&daemon->pusher->pacer, daemon->config->clickhouse);
+	/* Each contact changes a host's row, so those are left out. */
+	add_number(clickhouse, "waiting_rows", db,
+		   "SELECT sum(json_array_length(keys)) FROM unsent WHERE kind != 9");
+	return clickhouse;
+}
+
 int status_report(struct report *report)
 {
 	const struct daemon *daemon = report->daemon;
@@ -61,14 +105,17 @@ int status_report(struct report *report)
 
 	writer_last_error(daemon->writer, error, sizeof error);
 	report->result = json_pack(
-		"{ss si ss so sI so sI s{so sI so} so so}", "version", MEMPROFD_VERSION, "pid",
-		getpid(), "host", daemon->config->host, "started", json_time(daemon->started_ms),
-		"uptime", (json_int_t)MAX(report->request->now_ms - daemon->started_ms, 0),
-		"resident_bytes", json_optional(resident_bytes()), "window",
-		(json_int_t)daemon->config->window_ms, "database", "path", json_any_text(path),
-		"bytes", (json_int_t)file_size(path, "") + file_size(path, "-wal"), "error",
-		error[0] ? json_any_text(error) : json_null(), "stored",
-		json_stored(report->reader), "counters", json_counters());
+		"{ss si ss so sI so sI s{so sI so} so so so so}", "version", MEMPROFD_VERSION,
+		"pid", getpid(), "host", daemon->config->host, "started",
+		json_time(daemon->started_ms), "uptime",
+		(json_int_t)MAX(report->request->now_ms - daemon->started_ms, 0), "resident_bytes",
+		json_optional(resident_bytes()), "window", (json_int_t)daemon->config->window_ms,
+		"database", "path", json_any_text(path), "bytes",
+		(json_int_t)file_size(path, "") + file_size(path, "-wal"), "error",
+		error[0] ? json_any_text(error) : json_null(), "upstream",
+		json_upstream(daemon, &report->reader->db), "clickhouse",
+		json_clickhouse(daemon, &report->reader->db), "stored", json_stored(report->reader),
+		"counters", json_counters());
 	return 0;
 }
 

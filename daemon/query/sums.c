@@ -56,6 +56,10 @@ static struct sum *add_row(struct sums *sums, const struct stored_series *series
 		sum->name = name ? reader_allocated(reader, strdup(name)) : NULL;
 		sum->context = context;
 		sum->accesses = UNKNOWN;
+	} else if (sum && sums->keys.by_names && sums->keys.group == GROUP_STACK &&
+		   keys_order_contexts(reader, context, sum->context) < 0) {
+		/* Whichever was read first, the same one stands for them all. */
+		sum->context = context;
 	}
 	return sum;
 }
@@ -96,7 +100,8 @@ void sums_collect(struct sums *sums, struct scope *scope, struct keys keys, enum
 {
 	*sums = (struct sums){scope, keys, TABLE_OF(struct sum),
 			      .total = {.accesses = UNKNOWN, .has_live = scope_has_live(scope)}};
-	scope_read(scope, &(struct scan){detail, contexts}, add_reading, sums);
+	scope_read(scope, &(struct scan){detail, contexts, keys_merges(&keys), false}, add_reading,
+		   sums);
 }
 
 void sums_free(struct sums *sums)

@@ -62,7 +62,7 @@ static void find_range(struct timeline *timeline, int64_t now_ms)
 		if (filter.until_ms != UNKNOWN)
 			filter.since_ms = MIN(filter.since_ms, filter.until_ms);
 	}
-	timeline->range = reader_cover(timeline->reader, &filter, now_ms);
+	timeline->range = scope_cover(scope, &filter);
 	timeline->end_ms =
 		MIN(timeline->range.to_ms - 1,
 		    ends_with_data && activity.last_ms != UNKNOWN ? activity.last_ms : now_ms);
@@ -91,7 +91,7 @@ static int64_t choose_step(const struct timeline *timeline, int64_t span_ms, int
 
 static int divide(struct timeline *timeline, const struct request *request, struct problem *problem)
 {
-	const struct resolution *resolutions = timeline->reader->resolutions;
+	const struct resolution *resolutions = timeline->scope.resolutions;
 	int64_t resolution = resolutions_finest_since(resolutions, timeline->range.from_ms);
 	int64_t span_ms = resolutions[resolution].span_ms;
 
@@ -106,7 +106,7 @@ static int divide(struct timeline *timeline, const struct request *request, stru
 	while (resolution < RESOLUTION_COARSEST &&
 	       timeline->step_ms % resolutions[resolution + 1].span_ms == 0)
 		resolution++;
-	range_split(&timeline->range, resolutions, resolution);
+	scope_split(&timeline->scope, &timeline->range, resolution);
 	timeline->origin_ms = window_start(timeline->range.from_ms, timeline->step_ms);
 	timeline->count = (size_t)count_steps(timeline, timeline->step_ms);
 	if (!(timeline->points = calloc(timeline->count, sizeof(struct point))))
@@ -159,11 +159,14 @@ static void add_level(void *argument, const struct stored_series *series UNUSED,
 static void add_process(void *argument, const struct stored_process *process)
 {
 	struct timeline *timeline = argument;
+	const struct scan each = {.detail = DETAIL_NONE, .contexts = timeline->scan.contexts};
 
-	reader_levels(timeline->reader, process, timeline->range.from_ms, &timeline->scan,
-		      add_level, timeline);
-	reader_level_changes(timeline->reader, process, &timeline->range, &timeline->scan,
-			     add_level, timeline);
+	if (scope_sums_up(&timeline->scope, process))
+		return;
+	READ(levels, timeline->reader, (struct process_set){process, 1}, timeline->range.from_ms,
+	     &each, add_level, timeline);
+	READ(level_changes, timeline->reader, process, &timeline->range, &each, add_level,
+	     timeline);
 	/* The timeline of one process ends with what it last held. */
 	if (timeline->scope.has_allocated && !process_runs_at(process, timeline->range.to_ms))
 		TABLE_FOREACH (struct level, level, &timeline->levels)
@@ -171,16 +174,36 @@ static void add_process(void *argument, const struct stored_process *process)
 	table_free(&timeline->levels);
 }
 
+static void add_summed_change(void *argument, const struct stored_series *series UNUSED,
+			      const struct reading *reading)
+{
+	struct timeline *timeline = argument;
+	bool in_bytes = timeline->metric == METRIC_LIVE_BYTES;
+	struct point *point = point_at(timeline, reading->time_ms);
+
+	if (!scope_admits(&timeline->scope, reading->context))
+		return;
+	point->level_change += in_bytes ? reading->live.bytes : reading->live.count;
+	point->variance_change +=
+		in_bytes ? reading->live.bytes_variance : reading->live.count_variance;
+}
+
 static void read_points(struct timeline *timeline)
 {
 	struct scope *scope = &timeline->scope;
+	struct scan *scan = &timeline->scan;
 
-	if (metric_is_level(timeline->metric))
+	scan->merges = scope_merges(scope, MERGE_SERIES | MERGE_CONTEXTS);
+	if (metric_is_level(timeline->metric)) {
 		scope_processes(scope, add_process, timeline);
-	else if (scope->has_allocated)
-		SCOPE_FOREACH (series, scope)
-			reader_windows(timeline->reader, series, &timeline->range, &timeline->scan,
-				       add_window, timeline);
+		scope_summed_levels(scope, timeline->range.from_ms, scan, add_summed_change,
+				    timeline);
+		READ(summed_live, timeline->reader, series_set_of(&scope->sums), &timeline->range,
+		     scan, add_summed_change, timeline);
+	} else if (scope->has_allocated) {
+		READ(windows, timeline->reader, series_set_of(&scope->series), &timeline->range,
+		     scan, add_window, timeline);
+	}
 }
 
 static json_t *json_points(const struct timeline *timeline)
@@ -239,7 +262,7 @@ static int report_timeline(struct report *report)
 	enum metric metric = request_metric(request);
 	struct timeline timeline = {.reader = report->reader,
 				    .metric = metric,
-				    .scan = {detail_for(metric), NULL},
+				    .scan = {.detail = detail_for(metric), .by_window = true},
 				    .levels = TABLE_OF(struct level)};
 	char id[CONTEXT_ID_SIZE];
 	struct buf handles = {0};
@@ -255,7 +278,7 @@ static int report_timeline(struct report *report)
 	if (request->context) {
 		if ((rc = report_find_context(report, id)) < 0)
 			return rc;
-		reader_context_handles(report->reader, id, &handles);
+		READ(context_handles, report->reader, id, &handles);
 		timeline.scan.contexts = &handles;
 	}
 	scope_open(&timeline.scope, report, &request->filter);

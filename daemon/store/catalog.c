@@ -15,6 +15,14 @@ struct entry {
 
 const char *const process_state_names[] = {"running", "disconnected", "exited", "replaced", "lost"};
 
+enum process_state process_state_named(const char *name)
+{
+	for (size_t i = 0; name && i < COUNT_OF(process_state_names); i++)
+		if (strcmp(name, process_state_names[i]) == 0)
+			return (enum process_state)i;
+	return PROCESS_LOST;
+}
+
 struct catalog catalog_new(void)
 {
 	return (struct catalog){.items = TABLE_OF(struct entry), .users = users_new()};

@@ -6,6 +6,7 @@
  */
 #pragma once
 
+#include "daemon/store/series_kind.h"
 #include "daemon/store/users.h"
 #include "proto/formats/elf.h"
 #include "proto/util/hash.h"
@@ -37,6 +38,7 @@ struct series_name {
 	const char *service, *host, *build_id, *labels;
 	int64_t uid, sample_bytes, fields;
 	bool histograms, imported;
+	enum series_kind kind;
 };
 
 struct series {
@@ -79,6 +81,9 @@ enum process_state {
 };
 
 extern const char *const process_state_names[PROCESS_LOST + 1];
+
+/* PROCESS_LOST for NULL, or for a name that is none. */
+enum process_state process_state_named(const char *name);
 
 #define BOOT_ID_SIZE 37
 

@@ -1,14 +1,16 @@
 /* Merges changes into the stored rows, on the writer's thread. */
 #include <stdlib.h>
 
+#include "daemon/store/changes.h"
 #include "daemon/store/columns.h"
 #include "daemon/store/live.h"
+#include "daemon/store/outbox.h"
 #include "daemon/store/windows.h"
 
 struct writing {
 	struct item_writer items;
 	struct db *db;
-	struct resolution resolutions[RESOLUTION_COUNT];
+	struct resolution resolutions[RESOLUTION_IDS];
 };
 
 static void write_windows(struct writing *writing, const struct table *windows)
@@ -24,7 +26,11 @@ static void write_windows(struct writing *writing, const struct table *windows)
 			rows[count++] = (struct window_row){
 				items_series_row(&writing->items, change->key.series),
 				change->key.start_ms,
-				items_context_row(&writing->items, change->key.stack), change};
+				items_context_row(&writing->items, change->key.stack),
+				&change->allocated, &change->freed};
+	for (const struct window_row *row = rows; writing->db->outbox && row < rows + count; row++)
+		outbox_note_window(writing->db, row->series, row->time_ms, row->context,
+				   row->allocated, row->freed);
 	windows_add(writing->db, writing->resolutions, rows, count);
 	free(rows);
 }
@@ -39,19 +45,17 @@ static void merge_live_for_good(struct writing *writing, const struct process_ch
 
 	windows_add_selected(writing->db, writing->resolutions, UNKNOWN,
 			     change->key->series->item.row, change->status.ended_ms, live);
+	outbox_note_goodbye(writing->db, change->key->item.row, change->key->series->item.row,
+			    change->status.ended_ms);
 }
 
 static void write_process(struct writing *writing, const struct process_change *change)
 {
 	int64_t row = items_write_process(&writing->items, change->key, &change->status);
-	sqlite3_stmt *statement;
 
-	if (!change->has_stats)
-		return;
-	statement = db_query(writing->db,
-			     "REPLACE INTO allocator_stats VALUES (?, " STATS_MARKS ")", "i", row);
-	columns_bind_stats(writing->db, statement, 2, &change->stats);
-	db_step(writing->db, statement);
+	if (change->has_stats)
+		items_write_stats(writing->db, row, &change->stats);
+	outbox_note_process(writing->db, row);
 }
 
 static void write_checks(struct writing *writing, const struct checks_change *change)
@@ -59,16 +63,11 @@ static void write_checks(struct writing *writing, const struct checks_change *ch
 	const struct window_key *key = &change->key.window;
 	int64_t series = items_series_row(&writing->items, key->series);
 	int64_t context = items_context_row(&writing->items, key->stack);
+	struct checks checks = {change->key.kind, change->count};
 
-	for (int64_t resolution = 0; resolution < RESOLUTION_COUNT; resolution++)
-		if (windows_are_kept(writing->resolutions, resolution, key->start_ms))
-			db_run(writing->db,
-			       "INSERT INTO sanitizer_stats VALUES (?, ?, ?, ?, ?, ?6) ON CONFLICT"
-			       " DO UPDATE SET count = min(count, ?7 - ?6) + ?6",
-			       "iiiiiii", resolution, series,
-			       window_start(key->start_ms,
-					    writing->resolutions[resolution].span_ms),
-			       context, change->key.kind, change->count, INT64_MAX);
+	windows_add_checks(writing->db, writing->resolutions, false, series, key->start_ms, context,
+			   &checks);
+	outbox_note_checks(writing->db, series, key->start_ms, context, &checks);
 }
 
 static void write_import(struct writing *writing, const struct import_change *change)

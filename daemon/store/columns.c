@@ -35,6 +35,17 @@ struct tally columns_tally(sqlite3_stmt *statement, int first)
 	};
 }
 
+void columns_bind_tally(sqlite3_stmt *statement, int first, const struct tally *tally)
+{
+	if (!statement)
+		return;
+	sqlite3_bind_int64(statement, first, tally->count);
+	sqlite3_bind_int64(statement, first + 1, tally->bytes);
+	sqlite3_bind_int64(statement, first + 2, tally->samples);
+	sqlite3_bind_double(statement, first + 3, tally->count_variance);
+	sqlite3_bind_double(statement, first + 4, tally->bytes_variance);
+}
+
 static void bind_list(struct db *db, sqlite3_stmt *statement, int index, const int64_t *values,
 		      size_t count)
 {

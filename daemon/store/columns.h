@@ -26,7 +26,8 @@ static inline int64_t columns_field(const struct mib *mib, int index)
 	return index && mib_is_empty(mib) ? UNKNOWN : mib->field[index];
 }
 
-/* It accepts the NULL statement of a failed connection. */
+/* Both accept the NULL statement of a failed connection. */
+void columns_bind_tally(sqlite3_stmt *statement, int first, const struct tally *tally);
 void columns_bind_stats(struct db *db, sqlite3_stmt *statement, int first,
 			const struct stats *stats);
 

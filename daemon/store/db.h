@@ -12,7 +12,9 @@
 struct db {
 	sqlite3 *handle;
 	struct table statements;
-	bool never_waits; /* its reads do not wait for the log to start over; see wal.h */
+	struct outbox *outbox; /* the writer's, on a host that forwards */
+	struct unsent *unsent; /* the writer's, with ClickHouse */
+	bool never_waits;      /* its reads do not wait for the log to start over; see wal.h */
 	bool has_entered;
 	int error; /* an SQLite result code */
 	char message[256];

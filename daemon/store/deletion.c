@@ -20,12 +20,17 @@ static int64_t finest_cut_ms(const struct resolution *resolutions, int64_t time_
 static void narrow(struct deletion *deletion, const struct resolution *resolutions)
 {
 	int64_t since_ms = MAX(deletion->since_ms, 0), until_ms = deletion->until_ms;
-	int64_t span_ms = finest_cut_ms(resolutions, since_ms);
+	int64_t least_ms = 1, span_ms;
 
+	for (size_t i = 0; i < deletion->series_count; i++)
+		if (deletion->series[i].kind != SERIES_LOCAL)
+			least_ms = HOUR_MS;
+	span_ms = MAX(finest_cut_ms(resolutions, since_ms), least_ms);
 	deletion->from_ms = window_start(since_ms + span_ms - 1, span_ms);
 	deletion->to_ms = until_ms == UNKNOWN
 				  ? RANGE_OPEN
-				  : window_start(until_ms, finest_cut_ms(resolutions, until_ms));
+				  : window_start(until_ms, MAX(finest_cut_ms(resolutions, until_ms),
+							       least_ms));
 }
 
 static int64_t remove_rows(struct db *db, int64_t resolution, int64_t series, int64_t from_ms,
@@ -80,6 +85,17 @@ static void remove_processes(struct db *db, struct deletion *deletion, int64_t s
 	}
 }
 
+/* Each summed level follows from all later changes, so those can go only all together. */
+static void remove_summed_levels(struct db *db, const struct deletion *deletion, int64_t series)
+{
+	db_run(db,
+	       "DELETE FROM summed_live WHERE resolution IN (0, 1, 2) AND series = ?1"
+	       " AND NOT EXISTS (SELECT 1 FROM summed_live JOIN resolutions ON id = resolution"
+	       "  WHERE series = ?1 AND (start_ms < ?2 OR start_ms + span_ms > ?3))"
+	       " AND NOT EXISTS (SELECT 1 FROM summed_live WHERE resolution = 4 AND series = ?1)",
+	       "iii", series, deletion->from_ms, deletion->to_ms);
+}
+
 static void remove_from_series(struct db *db, const struct resolution *resolutions,
 			       struct deletion *deletion, int64_t series)
 {
@@ -90,6 +106,9 @@ static void remove_from_series(struct db *db, const struct resolution *resolutio
 		rebuild(db, resolutions, i, series, deletion->from_ms);
 		rebuild(db, resolutions, i, series, deletion->to_ms);
 	}
+	deletion->rows +=
+		remove_rows(db, RESOLUTION_BY_HOST, series, deletion->from_ms, deletion->to_ms);
+	remove_summed_levels(db, deletion, series);
 	db_run(db, "DELETE FROM imports WHERE series = ? AND time_ms >= ? AND time_ms < ?", "iii",
 	       series, deletion->from_ms, deletion->to_ms);
 	remove_processes(db, deletion, series);
@@ -97,7 +116,7 @@ static void remove_from_series(struct db *db, const struct resolution *resolutio
 
 void deletion_write(struct db *db, uint64_t epoch UNUSED, void *argument)
 {
-	struct resolution resolutions[RESOLUTION_COUNT];
+	struct resolution resolutions[RESOLUTION_IDS];
 	struct deletion *deletion = argument;
 
 	resolutions_read(db, resolutions);

@@ -178,11 +178,15 @@ void feed_register(struct db *db)
 		db_allocated(db, NULL);
 }
 
+void feed_bind(sqlite3_stmt *statement, const struct feed *feed)
+{
+	if (statement)
+		sqlite3_bind_pointer(statement, sqlite3_bind_parameter_count(statement),
+				     (void *)feed, POINTER_TYPE, NULL);
+}
+
 void feed_run(struct db *db, sqlite3_stmt *statement, const struct feed *feed)
 {
-	if (!statement)
-		return;
-	sqlite3_bind_pointer(statement, sqlite3_bind_parameter_count(statement), (void *)feed,
-			     POINTER_TYPE, NULL);
+	feed_bind(statement, feed);
 	db_step(db, statement);
 }

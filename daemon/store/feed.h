@@ -22,5 +22,6 @@ struct feed {
 /* Once for each connection. */
 void feed_register(struct db *db);
 
-/* Runs a statement whose last parameter is the argument of feed(?). */
+/* For a statement whose last parameter is the argument of feed(?). */
+void feed_bind(sqlite3_stmt *statement, const struct feed *feed);
 void feed_run(struct db *db, sqlite3_stmt *statement, const struct feed *feed);

@@ -38,6 +38,12 @@ static inline uint64_t id_map_get(const struct id_map *map, int64_t id)
 	return value ? *value : 0;
 }
 
+/* For qsort and bsearch. */
+static inline int id_order(const void *left, const void *right)
+{
+	return ORDER(*(const int64_t *)left, *(const int64_t *)right);
+}
+
 /* False without memory. */
 bool id_map_set(struct id_map *map, int64_t id, uint64_t value);
 void id_map_free(struct id_map *map);

@@ -13,7 +13,7 @@
 #define HASH_TEXT_SIZE 17
 #define SERIES_COLUMNS \
 	"service, host, uid, build_id, labels, sample_bytes, fields, histograms, imported"
-#define SERIES_MARKS "?, ?, ?, ?, ?, ?, ?, ?, ?"
+#define SERIES_MARKS "?, ?, ?, ?, ?, ?, ?, ?, ?, ?"
 
 static int64_t remember(struct item_writer *writer, struct item *item, int64_t row)
 {
@@ -29,33 +29,36 @@ static int64_t last_row(struct db *db)
 
 static sqlite3_stmt *series_query(struct db *db, const char *sql, const struct series_name *name)
 {
-	return db_query(db, sql, "ttittiiii", name->service, name->host, name->uid, name->build_id,
+	return db_query(db, sql, "ttittiiiii", name->service, name->host, name->uid, name->build_id,
 			name->labels, name->sample_bytes, name->fields, (int64_t)name->histograms,
-			(int64_t)name->imported);
+			(int64_t)name->imported, (int64_t)name->kind);
 }
 
 int64_t items_find_series(struct db *db, const struct series_name *name)
 {
 	static const char find[] =
-		"SELECT id FROM series WHERE (" SERIES_COLUMNS ") = (" SERIES_MARKS ")";
+		"SELECT id FROM series WHERE (" SERIES_COLUMNS ", kind) = (" SERIES_MARKS ")";
 
 	return db_integer(db, series_query(db, find, name), 0);
 }
 
-int64_t items_series_row(struct item_writer *writer, struct series *series)
+int64_t items_make_series(struct db *db, const struct series_name *name)
 {
 	static const char insert[] =
-		"INSERT INTO series (" SERIES_COLUMNS ") VALUES (" SERIES_MARKS ")";
-	struct db *db = writer->db;
-	int64_t row;
+		"INSERT INTO series (" SERIES_COLUMNS ", kind) VALUES (" SERIES_MARKS ")";
+	int64_t row = items_find_series(db, name);
 
+	if (row)
+		return row;
+	db_step(db, series_query(db, insert, name));
+	return last_row(db);
+}
+
+int64_t items_series_row(struct item_writer *writer, struct series *series)
+{
 	if (series->item.epoch == writer->epoch)
 		return series->item.row;
-	if (!(row = items_find_series(db, &series->name))) {
-		db_step(db, series_query(db, insert, &series->name));
-		row = last_row(db);
-	}
-	return remember(writer, &series->item, row);
+	return remember(writer, &series->item, items_make_series(writer->db, &series->name));
 }
 
 static int64_t module_row(struct item_writer *writer, struct module *module)
@@ -199,12 +202,13 @@ int64_t items_write_process(struct item_writer *writer, struct process *process,
 	return remember(writer, &process->item, db_integer(writer->db, statement, 0));
 }
 
-static enum process_state state_named(const char *name)
+void items_write_stats(struct db *db, int64_t process, const struct stats *stats)
 {
-	for (size_t i = 0; name && i < COUNT_OF(process_state_names); i++)
-		if (strcmp(name, process_state_names[i]) == 0)
-			return (enum process_state)i;
-	return PROCESS_LOST;
+	sqlite3_stmt *statement = db_query(
+		db, "REPLACE INTO allocator_stats VALUES (?, " STATS_MARKS ")", "i", process);
+
+	columns_bind_stats(db, statement, 2, stats);
+	db_step(db, statement);
 }
 
 static struct series *load_series(struct db *db, struct catalog *catalog, sqlite3_stmt *row)
@@ -244,13 +248,13 @@ bool items_load_process(struct db *db, struct catalog *catalog, struct process *
 		 db_allocated(db, (void *)db_text(row, 11)) ? db_text(row, 11) : "");
 	process->start_ticks = db_optional(row, 12);
 	process->started_ms = db_optional(row, 13);
-	process->status =
-		(struct process_status){state_named(db_allocated(db, (void *)db_text(row, 14))),
-					db_optional(row, 15),
-					db_optional(row, 16),
-					db_optional(row, 17),
-					db_optional(row, 18),
-					db_optional(row, 19)};
+	process->status = (struct process_status){
+		process_state_named(db_allocated(db, (void *)db_text(row, 14))),
+		db_optional(row, 15),
+		db_optional(row, 16),
+		db_optional(row, 17),
+		db_optional(row, 18),
+		db_optional(row, 19)};
 	process->committed_batch = process->status.batch;
 	process->seen_ms = process->status.reported_ms;
 	sqlite3_reset(row);
@@ -261,7 +265,8 @@ bool items_load_process(struct db *db, struct catalog *catalog, struct process *
 
 void items_list_unended(struct db *db, struct buf *tokens)
 {
-	sqlite3_stmt *row = db_query(db, "SELECT token FROM processes WHERE ended_ms IS NULL", "");
+	sqlite3_stmt *row = db_query(
+		db, "SELECT token FROM processes WHERE ended_ms IS NULL AND host_id IS NULL", "");
 
 	while (db_step(db, row))
 		if (sqlite3_column_bytes(row, 0) == WIRE_PROCESS_ID_SIZE &&

@@ -20,8 +20,11 @@ int64_t items_overflow_row(struct item_writer *writer, int64_t uid);
 int64_t items_write_process(struct item_writer *writer, struct process *process,
 			    const struct process_status *status);
 
+void items_write_stats(struct db *db, int64_t process, const struct stats *stats);
+
 /* 0 if it has no row. */
 int64_t items_find_series(struct db *db, const struct series_name *name);
+int64_t items_make_series(struct db *db, const struct series_name *name);
 
 /* For the loop: fills in a new process from its row. False if it has none, or after an error. */
 bool items_load_process(struct db *db, struct catalog *catalog, struct process *process);

@@ -2,8 +2,9 @@
 
 #include <stdlib.h>
 
+#include "daemon/store/changes.h"
 #include "daemon/store/columns.h"
-#include "daemon/store/feed.h"
+#include "daemon/store/outbox.h"
 #include "daemon/store/windows.h"
 
 #define RUN_ROWS 256
@@ -32,7 +33,7 @@ static void write_levels(const struct report *report, int64_t resolution)
 
 	/* A level holds until it changes, so the coarsest is needed however old it is. */
 	if (resolution != RESOLUTION_COARSEST &&
-	    !windows_are_kept(report->resolutions, resolution, report->time_ms))
+	    !windows_are_kept(report->db, report->resolutions, resolution, report->time_ms))
 		return;
 	feed_run(
 		report->db,
@@ -44,17 +45,22 @@ static void write_levels(const struct report *report, int64_t resolution)
 		&(struct feed){resolution, 0, start_ms, report->changed, report->changed_count});
 }
 
+void live_replace(struct db *db, int64_t process, const struct feed_row *rows, size_t count)
+{
+	feed_run(db,
+		 db_query(db,
+			  "REPLACE INTO live SELECT ?1, context, " ALLOCATED_COLUMNS
+			  ", " MIB_COLUMNS " FROM feed(?2)",
+			  "i", process),
+		 &(struct feed){.rows = rows, .count = count});
+}
+
 static void write_run(struct report *report)
 {
 	for (int64_t i = 0; i < RESOLUTION_COUNT && report->changed_count; i++)
 		write_levels(report, i);
 	if (report->held_count)
-		feed_run(report->db,
-			 db_query(report->db,
-				  "REPLACE INTO live SELECT ?1, context, " ALLOCATED_COLUMNS
-				  ", " MIB_COLUMNS " FROM feed(?2)",
-				  "i", report->process),
-			 &(struct feed){.rows = report->held, .count = report->held_count});
+		live_replace(report->db, report->process, report->held, report->held_count);
 	report->held_count = report->changed_count = 0;
 }
 
@@ -69,6 +75,8 @@ static void write_context(struct report *report, int64_t context, const struct l
 	    MAX(report->held_count, report->changed_count) == RUN_ROWS)
 		write_run(report);
 	report->time_ms = change->time_ms;
+	outbox_note_live(db, report->process, change->time_ms, context, &change->live,
+			 &change->held);
 	differs =
 		db_query(db,
 			 "SELECT live_objects != ?3 OR live_bytes != ?4 FROM live"
@@ -174,7 +182,7 @@ static int by_arrival(const void *left, const void *right)
 						    : ORDER(a->context, b->context);
 }
 
-void live_write(struct item_writer *items, const struct resolution resolutions[RESOLUTION_COUNT],
+void live_write(struct item_writer *items, const struct resolution resolutions[RESOLUTION_IDS],
 		const struct table *changes)
 {
 	struct live_row *rows = db_allocated(items->db, calloc(changes->count + 1, sizeof *rows));

@@ -1,69 +1,20 @@
-/* Reads contexts and their frames. Locations and modules are read once for each query. */
+/* Reads contexts and their frames from SQLite. */
 #include <stdio.h>
-#include <stdlib.h>
 
-#include "daemon/store/reader.h"
+#include "daemon/store/reader_source.h"
 #include "daemon/symbols/answer.h"
 
 #define STEPS_WORTH_A_SEEK 4
-#define CHUNK_WORDS ((size_t)8000)
-
-/* All that a query reads is freed together. */
-struct reader_chunk {
-	struct reader_chunk *previous;
-	size_t left;
-	uint64_t words[];
-};
-
-static struct stored_frame no_frame = {
-	.line = UNKNOWN, .column = UNKNOWN, .declaration_line = UNKNOWN};
-static const struct stored_location nowhere = {.count = 1, .frames = &no_frame};
-
-void reader_free_frames(struct reader *reader)
-{
-	while (reader->chunk) {
-		struct reader_chunk *previous = reader->chunk->previous;
-
-		free(reader->chunk);
-		reader->chunk = previous;
-	}
-	id_map_free(&reader->locations);
-	id_map_free(&reader->modules);
-	buf_free(&reader->frames);
-	reader->context_cursor = reader->location_cursor = (struct reader_cursor){0};
-}
-
-/* A copy that lasts until reader_end. NULL without memory. */
-static void *keep(struct reader *reader, const void *bytes, size_t size)
-{
-	size_t words = howmany(size, sizeof(uint64_t));
-	struct reader_chunk *chunk = reader->chunk;
-
-	if (!chunk || chunk->left < words) {
-		size_t room = MAX(words, CHUNK_WORDS);
-
-		if (!(chunk = reader_allocated(reader,
-					       malloc(sizeof *chunk + room * sizeof(uint64_t)))))
-			return NULL;
-		*chunk = (struct reader_chunk){reader->chunk, room};
-		reader->chunk = chunk;
-	}
-	chunk->left -= words;
-	return memcpy(chunk->words + chunk->left, bytes, size);
-}
 
 static char *keep_text(struct reader *reader, sqlite3_stmt *row, int column)
 {
-	const char *text;
-
-	if (sqlite3_column_type(row, column) == SQLITE_NULL ||
-	    !(text = reader_allocated(reader, (void *)db_text(row, column))))
+	if (sqlite3_column_type(row, column) == SQLITE_NULL)
 		return NULL;
-	return keep(reader, text, strlen(text) + 1);
+	return reader_keep_text(reader, reader_allocated(reader, (void *)db_text(row, column)));
 }
 
-size_t reader_find_contexts(struct reader *reader, const char *prefix, char ids[][CONTEXT_ID_SIZE],
-			    size_t most)
+size_t table_find_contexts(struct reader *reader, const char *prefix, char ids[][CONTEXT_ID_SIZE],
+			   size_t most)
 {
 	sqlite3_stmt *row = db_query(
 		&reader->db,
@@ -76,7 +27,7 @@ size_t reader_find_contexts(struct reader *reader, const char *prefix, char ids[
 	return count;
 }
 
-void reader_context_handles(struct reader *reader, const char *id, struct buf *handles)
+void table_context_handles(struct reader *reader, const char *id, struct buf *handles)
 {
 	struct db *db = &reader->db;
 	sqlite3_stmt *row =
@@ -126,7 +77,7 @@ static size_t read_stack(const char *text, int64_t locations[WIRE_MAX_DEPTH])
 	return depth;
 }
 
-void reader_context(struct reader *reader, int64_t handle, struct stored_context *context)
+void table_context(struct reader *reader, int64_t handle, struct stored_context *context)
 {
 	sqlite3_stmt *row = move_to(
 		reader, &reader->context_cursor,
@@ -138,74 +89,59 @@ void reader_context(struct reader *reader, int64_t handle, struct stored_context
 	context->depth = id ? read_stack(db_text(row, 3), context->locations) : 0;
 }
 
-/* Keeps a value under a key. NULL after any failure. */
-static void *add_cached(struct reader *reader, struct id_map *cache, int64_t key, const void *value,
-			size_t size)
+void table_context_id(struct reader *reader, int64_t handle, char id[CONTEXT_ID_SIZE])
 {
-	void *kept = reader_failed(reader) ? NULL : keep(reader, value, size);
+	struct stored_context context;
 
-	return kept && id_map_set(cache, key, (uintptr_t)kept) ? kept
-							       : reader_allocated(reader, NULL);
+	table_context(reader, handle, &context);
+	memcpy(id, context.id, sizeof context.id);
 }
 
 static const struct stored_module *read_module(struct reader *reader, int64_t id)
 {
-	const struct stored_module *cached = (void *)(uintptr_t)id_map_get(&reader->modules, id);
 	struct stored_module module;
 	sqlite3_stmt *row;
 
-	if (cached)
-		return cached;
-	row = db_query(&reader->db, "SELECT name, build_id FROM modules WHERE id = ?", "i", id);
+	if (reader_module(reader, id))
+		return reader_module(reader, id);
+	row = db_query(
+		&reader->db,
+		"SELECT own.name, own.build_id, max(same.code_address), max(same.system) FROM modules own"
+		" JOIN modules same USING (build_id) WHERE own.id = ? GROUP BY own.id",
+		"i", id);
 	if (!db_step(&reader->db, row))
 		return NULL;
-	module = (struct stored_module){keep_text(reader, row, 0), keep_text(reader, row, 1)};
+	module = (struct stored_module){keep_text(reader, row, 0), keep_text(reader, row, 1),
+					db_optional(row, 2), sqlite3_column_int(row, 3)};
 	sqlite3_reset(row);
-	return add_cached(reader, &reader->modules, id, &module, sizeof module);
+	return reader_add_module(reader, id, &module);
 }
 
-static void read_frames(struct reader *reader, int64_t id, struct stored_location *location)
+void table_load_location(struct reader *reader, int64_t id)
 {
 	struct reader_cursor *cursor = &reader->location_cursor;
-	struct buf *frames = &reader->frames;
-
-	buf_truncate(frames, 0);
-	for (sqlite3_stmt *row = cursor->row; cursor->row && cursor->id == id;
-	     advance(reader, cursor)) {
-		struct stored_frame frame = {keep_text(reader, row, 4),	 keep_text(reader, row, 5),
-					     keep_text(reader, row, 6),	 db_optional(row, 7),
-					     db_optional(row, 8),	 db_optional(row, 9),
-					     sqlite3_column_int(row, 10)};
-
-		buf_put(frames, &frame, sizeof frame);
-	}
-	location->count = BUF_COUNT(frames, struct stored_frame);
-	location->frames = frames->failed ? reader_allocated(reader, NULL)
-					  : keep(reader, frames->data, frames->size);
-}
-
-const struct stored_location *reader_location(struct reader *reader, int64_t id)
-{
-	const struct stored_location *kept = (void *)(uintptr_t)id_map_get(&reader->locations, id);
-	struct stored_location location;
-	sqlite3_stmt *row;
-
-	if (kept)
-		return kept;
+	struct stored_location location = {0};
 	/* Without symbols, the join gives the one frame with nothing in it. */
-	row = move_to(reader, &reader->location_cursor,
-		      "SELECT id, module, address, pending, function, linkage_name, file, line,"
-		      " \"column\", declaration_line, inlined, quality FROM locations"
-		      " LEFT JOIN frames ON location = id WHERE id >= ? ORDER BY id, depth",
-		      id);
+	sqlite3_stmt *row =
+		move_to(reader, cursor,
+			"SELECT id, module, address, pending, function, linkage_name, file, line,"
+			" \"column\", declaration_line, inlined, quality FROM locations"
+			" LEFT JOIN frames ON location = id WHERE id >= ? ORDER BY id, depth",
+			id);
+
 	if (!row)
-		return &nowhere;
+		return;
 	location.module = read_module(reader, sqlite3_column_int64(row, 1));
 	location.address = (uint64_t)sqlite3_column_int64(row, 2);
 	location.has_debug_info = sqlite3_column_int(row, 11) == QUALITY_DEBUG_INFO;
 	reader->saw_pending |= sqlite3_column_int(row, 3);
 	reader->saw_no_debug_info |= !location.has_debug_info;
-	read_frames(reader, id, &location);
-	kept = add_cached(reader, &reader->locations, id, &location, sizeof location);
-	return kept ? kept : &nowhere;
+	for (; cursor->row && cursor->id == id; advance(reader, cursor))
+		reader_add_frame(
+			reader,
+			&(struct stored_frame){keep_text(reader, row, 4), keep_text(reader, row, 5),
+					       keep_text(reader, row, 6), db_optional(row, 7),
+					       db_optional(row, 8), db_optional(row, 9),
+					       sqlite3_column_int(row, 10)});
+	reader_add_location(reader, id, location);
 }

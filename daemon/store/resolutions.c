@@ -2,9 +2,9 @@
 
 #include "proto/mib.h"
 
-void resolutions_read(struct db *db, struct resolution resolutions[RESOLUTION_COUNT])
+void resolutions_read(struct db *db, struct resolution resolutions[RESOLUTION_IDS])
 {
-	for (int64_t i = 0; i < RESOLUTION_COUNT; i++) {
+	for (int64_t i = 0; i < RESOLUTION_IDS; i++) {
 		sqlite3_stmt *row = db_query(
 			db, "SELECT span_ms, complete_since_ms FROM resolutions WHERE id = ?", "i",
 			i);

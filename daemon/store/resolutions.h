@@ -5,8 +5,12 @@
 
 enum {
 	RESOLUTION_FINEST = 0,
+	RESOLUTION_HOUR = 1,
 	RESOLUTION_COARSEST = 2,
 	RESOLUTION_COUNT = 3,
+	RESOLUTION_BY_HOST = 3, /* the hours of a forwarded series, which has no other rows */
+	RESOLUTION_IDS = 4,
+	RESOLUTION_NOW = 4, /* in summed_live, with a start of 0: the level itself */
 };
 
 #define RANGE_OPEN INT64_MAX
@@ -32,7 +36,13 @@ static inline int64_t window_start(int64_t time_ms, int64_t span_ms)
 	return time_ms - time_ms % span_ms;
 }
 
-void resolutions_read(struct db *db, struct resolution resolutions[RESOLUTION_COUNT]);
+/* As unsigned, an UNKNOWN time is later than any other. */
+static inline int64_t time_earlier(int64_t a_ms, int64_t b_ms)
+{
+	return (int64_t)MIN((uint64_t)a_ms, (uint64_t)b_ms);
+}
+
+void resolutions_read(struct db *db, struct resolution resolutions[RESOLUTION_IDS]);
 
 /* Widens a range to whole stored windows. Either end may be UNKNOWN; an end past now is open. */
 struct range range_cover(const struct resolution resolutions[RESOLUTION_COUNT], int64_t since_ms,

@@ -2,6 +2,7 @@
 
 #include "daemon/counters.h"
 #include "daemon/log.h"
+#include "daemon/store/unsent.h"
 #include "proto/mib.h"
 #include "proto/util/clock.h"
 
@@ -12,9 +13,16 @@
 #define KEEP_FREE_BYTES (4 * MIB)
 #define VACUUM_STEP "PRAGMA incremental_vacuum(256)"
 
-/* Percent of max-disk. Coarser rows free more when they must go, so finer ones have room again. */
-static const int64_t shrink_to[RESOLUTION_COUNT] = {90, 80, 70};
-static const char *const names[RESOLUTION_COUNT] = {"minutes", "hours", "days"};
+/* Coarser rows free more when they must go, so that finer ones have room again. */
+static const struct {
+	int64_t resolution, percent; /* of max-disk, to shrink to */
+	const char *name;
+} turns[RESOLUTION_IDS] = {
+	{RESOLUTION_BY_HOST, 90, "hours by host"},
+	{RESOLUTION_FINEST, 90, "minutes"},
+	{RESOLUTION_HOUR, 80, "hours"},
+	{RESOLUTION_COARSEST, 70, "days"},
+};
 
 struct retention retention_new(const struct config *config)
 {
@@ -43,12 +51,32 @@ static int64_t steady_now_ms(struct steady_clock *clock)
 }
 
 /* Whole windows of the next size, so that a range can always end on either kind. */
-static void limits_by_age(const struct config *config, int64_t now_ms,
-			  int64_t since_ms[RESOLUTION_COUNT])
+void retention_limits_by_age(const struct config *config, int64_t now_ms,
+			     int64_t since_ms[RESOLUTION_IDS])
 {
 	since_ms[2] = window_start(MAX(now_ms - config->keep_days_ms, 0), DAY_MS);
 	since_ms[1] = MAX(window_start(now_ms - config->keep_hours_ms, DAY_MS), since_ms[2]);
 	since_ms[0] = MAX(window_start(now_ms - config->keep_minutes_ms, HOUR_MS), since_ms[1]);
+	since_ms[RESOLUTION_BY_HOST] =
+		MAX(window_start(now_ms - config->keep_hosts_ms, HOUR_MS), since_ms[2]);
+}
+
+/* Rows stay until ClickHouse has them, and the days keep the contexts of all other rows. */
+static int64_t held_since_ms(struct db *db, int64_t resolution)
+{
+	int64_t since_ms = unsent_oldest_ms(db, resolution);
+
+	for (int64_t i = 0; resolution == RESOLUTION_COARSEST && i < RESOLUTION_IDS; i++)
+		since_ms = MIN(since_ms, window_start(unsent_oldest_ms(db, i), DAY_MS));
+	return since_ms;
+}
+
+static void limits_by_age(const struct config *config, struct db *db, int64_t now_ms,
+			  int64_t since_ms[RESOLUTION_IDS])
+{
+	retention_limits_by_age(config, now_ms, since_ms);
+	for (int64_t i = 0; i < RESOLUTION_IDS; i++)
+		since_ms[i] = MIN(since_ms[i], held_since_ms(db, i));
 }
 
 /* Fine rows can all go; today's must stay, since new data has nowhere else to be. */
@@ -71,7 +99,7 @@ static void set_limit(struct db *db, int64_t resolution, int64_t since_ms)
 
 void retention_set_window(struct db *db, int64_t window_ms)
 {
-	struct resolution resolutions[RESOLUTION_COUNT];
+	struct resolution resolutions[RESOLUTION_IDS];
 	const struct resolution *old = &resolutions[RESOLUTION_FINEST];
 	int64_t last_ms;
 
@@ -93,11 +121,11 @@ void retention_set_window(struct db *db, int64_t window_ms)
 /* A limit that lies in the future is what a wrong clock has left. */
 static void apply_ages(struct retention *retention, struct db *db, int64_t now_ms)
 {
-	struct resolution resolutions[RESOLUTION_COUNT];
+	struct resolution resolutions[RESOLUTION_IDS];
 
 	resolutions_read(db, resolutions);
-	limits_by_age(retention->config, now_ms, retention->by_age_ms);
-	for (int64_t i = 0; i < RESOLUTION_COUNT; i++)
+	limits_by_age(retention->config, db, now_ms, retention->by_age_ms);
+	for (int64_t i = 0; i < RESOLUTION_IDS; i++)
 		set_limit(db, i,
 			  MIN(MAX(resolutions[i].complete_since_ms, retention->by_age_ms[i]),
 			      furthest_limit_ms(resolutions, i, now_ms)));
@@ -130,10 +158,10 @@ static bool has_pages_to_return(const struct retention *retention, struct space 
 
 bool retention_is_due(struct retention *retention, struct db *db)
 {
-	int64_t by_age_ms[RESOLUTION_COUNT];
+	int64_t by_age_ms[RESOLUTION_IDS];
 	struct space space = measure(db);
 
-	limits_by_age(retention->config, steady_now_ms(&retention->clock), by_age_ms);
+	limits_by_age(retention->config, db, steady_now_ms(&retention->clock), by_age_ms);
 	return retention->unfinished || space.used > retention->config->max_disk ||
 	       has_pages_to_return(retention, space) ||
 	       memcmp(by_age_ms, retention->by_age_ms, sizeof by_age_ms) != 0;
@@ -143,10 +171,11 @@ bool retention_is_due(struct retention *retention, struct db *db)
 static bool sweep_some(struct retention *retention, struct db *db, int64_t deadline_ms)
 {
 	struct sweep *sweep = &retention->sweep, due = {0};
-	sqlite3_stmt *row = db_query(db,
-				     "SELECT id, complete_since_ms FROM resolutions"
-				     " WHERE swept_before_ms < complete_since_ms ORDER BY id",
-				     "");
+	sqlite3_stmt *row =
+		db_query(db,
+			 "SELECT id, complete_since_ms FROM resolutions"
+			 " WHERE swept_before_ms < complete_since_ms ORDER BY span_ms, id",
+			 "");
 
 	if (!db_step(db, row))
 		return false;
@@ -167,14 +196,16 @@ static bool sweep_some(struct retention *retention, struct db *db, int64_t deadl
 }
 
 /* False if the resolution has nothing more to give after this. */
-static bool give_up_oldest(struct db *db, int64_t resolution, int64_t now_ms)
+static bool give_up_oldest(struct db *db, int64_t turn, int64_t now_ms)
 {
-	struct resolution resolutions[RESOLUTION_COUNT];
+	int64_t resolution = turns[turn].resolution;
+	struct resolution resolutions[RESOLUTION_IDS];
 	const struct resolution *kept = &resolutions[resolution];
 	int64_t furthest_ms, oldest_ms, step_ms;
 
 	resolutions_read(db, resolutions);
-	furthest_ms = furthest_limit_ms(resolutions, resolution, now_ms);
+	furthest_ms = MIN(furthest_limit_ms(resolutions, resolution, now_ms),
+			  held_since_ms(db, resolution));
 	if (kept->complete_since_ms >= furthest_ms)
 		return false;
 	oldest_ms =
@@ -189,7 +220,7 @@ static bool give_up_oldest(struct db *db, int64_t resolution, int64_t now_ms)
 	set_limit(db, resolution,
 		  MIN(window_start(oldest_ms + step_ms, kept->span_ms), furthest_ms));
 	counters.limit_disk++;
-	log_limited("the database has reached max-disk; removing its oldest %s", names[resolution]);
+	log_limited("the database has reached max-disk; removing its oldest %s", turns[turn].name);
 	return oldest_ms + step_ms < furthest_ms;
 }
 
@@ -197,12 +228,13 @@ static bool shrink_some(struct retention *retention, struct db *db, int64_t now_
 {
 	int64_t used = measure(db).used, most = retention->config->max_disk;
 
+	/* Only a collector has rows for the first turn. */
 	if (retention->shrinking == UNKNOWN && used > most)
-		retention->shrinking = RESOLUTION_FINEST;
+		retention->shrinking = !db_integer(db, db_query(db, "SELECT 1 FROM hosts", ""), 0);
 	if (retention->shrinking == UNKNOWN)
 		return false;
-	if (retention->shrinking == RESOLUTION_COUNT ||
-	    used <= most / 100 * shrink_to[retention->shrinking - retention->gave_last]) {
+	if (retention->shrinking == RESOLUTION_IDS ||
+	    used <= most / 100 * turns[retention->shrinking - retention->gave_last].percent) {
 		retention->shrinking = UNKNOWN;
 		retention->gave_last = false;
 		return false;

@@ -17,15 +17,19 @@ struct steady_clock {
 struct retention {
 	const struct config *config;
 	struct steady_clock clock;
-	int64_t by_age_ms[RESOLUTION_COUNT]; /* the limits that were last applied */
-	int64_t shrinking;		     /* the resolution that gives up room, or UNKNOWN */
-	bool gave_last;			     /* the one before it has just given up its last rows */
+	int64_t by_age_ms[RESOLUTION_IDS]; /* the limits that were last applied */
+	int64_t shrinking;		   /* whose turn it is to give up room, or UNKNOWN */
+	bool gave_last;			   /* the one before it has just given up its last rows */
 	struct sweep sweep;
 	bool unfinished;
 	bool removed_orphans; /* by the last step */
 };
 
 struct retention retention_new(const struct config *config);
+
+/* From when on the settings keep the rows of each size. */
+void retention_limits_by_age(const struct config *config, int64_t now_ms,
+			     int64_t since_ms[RESOLUTION_IDS]);
 
 /* If the finest window has changed, expires the rows of the old size; the hours hold the same. */
 void retention_set_window(struct db *db, int64_t window_ms);

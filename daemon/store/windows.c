@@ -4,13 +4,14 @@
 
 #include "daemon/store/columns.h"
 #include "daemon/store/feed.h"
+#include "daemon/store/unsent.h"
 #include "proto/util/clock.h"
 
 /* A write makes SQLite's reading cursor seek again, so rows are read and written in runs. */
 #define RUN_ROWS 256
 #define SELECTED_ROWS 256
-/* Past this many stored rows that have not changed, seeking is cheaper than stepping. */
-#define MOST_STEPS 8
+/* A step over a row that has not changed reads all its columns, and costs about two seeks. */
+#define SPARE_STEPS 4
 #define PREFETCH_ROWS 4
 #define CACHE_LINE_BYTES 64
 
@@ -22,15 +23,18 @@ struct run {
 	struct feed_row rows[RUN_ROWS];
 };
 
-bool windows_are_kept(const struct resolution resolutions[RESOLUTION_COUNT], int64_t resolution,
-		      int64_t time_ms)
+bool windows_are_kept(struct db *db, const struct resolution resolutions[RESOLUTION_IDS],
+		      int64_t resolution, int64_t time_ms)
 {
 	const struct resolution *kept = &resolutions[resolution];
+	int64_t start_ms = window_start(time_ms, kept->span_ms);
 
-	if (window_start(time_ms, kept->span_ms) >= kept->complete_since_ms)
-		return true;
 	/* A clock that was ahead has expired days that are yet to come. */
-	return resolution == RESOLUTION_COARSEST && kept->complete_since_ms > wall_ms();
+	if (start_ms >= kept->complete_since_ms ||
+	    (resolution == RESOLUTION_COARSEST && kept->complete_since_ms > wall_ms()))
+		return true;
+	unsent_note_incomplete(db, resolution, start_ms + kept->span_ms);
+	return false;
 }
 
 static void add_to(struct db *db, struct feed_row *row, const struct tally *allocated,
@@ -48,37 +52,60 @@ static void read_figures(struct db *db, sqlite3_stmt *row, struct tally *allocat
 	columns_mib(db, row, 1 + TALLY_COLUMN_COUNT, freed);
 }
 
-static sqlite3_stmt *seek(const struct run *run, int64_t context)
+static void add_stored_row(const struct run *run, struct feed_row *row, sqlite3_stmt *stored)
 {
-	return db_query(run->db,
-			"SELECT context, " ALLOCATED_COLUMNS ", " MIB_COLUMNS " FROM windows"
-			" WHERE resolution = ? AND series = ? AND start_ms = ? AND context >= ?"
-			" ORDER BY context",
-			"iiii", run->resolution, run->series, run->start_ms, context);
+	struct feed_row old;
+
+	read_figures(run->db, stored, &old.tally, &old.mib);
+	add_to(run->db, row, &old.tally, &old.mib);
+	mib_clear(&old.mib);
+}
+
+static void add_stored_by_seeking(struct run *run, struct feed_row *row)
+{
+	struct feed feed = {.rows = row, .count = (size_t)(run->rows + run->count - row)};
+	sqlite3_stmt *stored = db_query(
+		run->db,
+		"SELECT context, " ALLOCATED_COLUMNS ", " MIB_COLUMNS
+		" FROM (SELECT context AS wanted FROM feed(?4)) CROSS JOIN windows"
+		" WHERE resolution = ?1 AND series = ?2 AND start_ms = ?3 AND context = wanted",
+		"iii", run->resolution, run->series, run->start_ms);
+
+	feed_bind(stored, &feed);
+	while (db_step(run->db, stored)) {
+		while (row->context < sqlite3_column_int64(stored, 0))
+			row++;
+		add_stored_row(run, row, stored);
+	}
 }
 
 static void add_stored(struct run *run)
 {
 	struct feed_row *row = run->rows, *end = row + run->count;
-	sqlite3_stmt *stored = seek(run, row->context);
+	sqlite3_stmt *stored =
+		db_query(run->db,
+			 "SELECT context, " ALLOCATED_COLUMNS ", " MIB_COLUMNS " FROM windows"
+			 " WHERE resolution = ? AND series = ? AND start_ms = ? AND context >= ?"
+			 " ORDER BY context",
+			 "iiii", run->resolution, run->series, run->start_ms, row->context);
+	ptrdiff_t wasted = 0;
 
-	for (int steps = 0; row < end && db_step(run->db, stored);) {
-		int64_t context = sqlite3_column_int64(stored, 0);
-		struct feed_row old;
+	while (row < end && wasted <= SPARE_STEPS + (row - run->rows) / 2) {
+		int64_t context;
 
+		if (!db_step(run->db, stored))
+			return;
+		context = sqlite3_column_int64(stored, 0);
 		while (row < end && row->context < context)
 			row++;
-		if (row < end && row->context == context) {
-			read_figures(run->db, stored, &old.tally, &old.mib);
-			add_to(run->db, row++, &old.tally, &old.mib);
-			mib_clear(&old.mib);
-			steps = 0;
-		} else if (row < end && ++steps >= MOST_STEPS) {
-			stored = seek(run, row->context);
-			steps = 0;
-		}
+		if (row < end && row->context == context)
+			add_stored_row(run, row++, stored);
+		else
+			wasted++;
 	}
 	sqlite3_reset(stored);
+	if (row < end)
+		add_stored_by_seeking(run, row);
 }
 
 static void write_run(struct run *run)
@@ -100,28 +127,28 @@ static void add_to_run(struct run *run, const struct window_row *row)
 {
 	bool same_window =
 		run->count && run->series == row->series && run->start_ms == row->time_ms;
-	const struct window_change *change = row->change;
 
 	if (!same_window || run->rows[run->count - 1].context != row->context) {
 		if (!same_window || run->count == RUN_ROWS)
 			write_run(run);
 		run->series = row->series;
 		run->start_ms = row->time_ms;
-		if (!change->freed.buckets) {
+		if (!row->freed->buckets) {
 			run->rows[run->count++] =
-				(struct feed_row){row->context, change->allocated, change->freed};
+				(struct feed_row){row->context, *row->allocated, *row->freed};
 			return;
 		}
 		run->rows[run->count++] = (struct feed_row){.context = row->context};
 	}
-	add_to(run->db, &run->rows[run->count - 1], &change->allocated, &change->freed);
+	add_to(run->db, &run->rows[run->count - 1], row->allocated, row->freed);
 }
 
 /* The changes lie in the order of their arrival, so in key order each is a miss in the cache. */
-static void prefetch(const struct window_change *change)
+static void prefetch(const struct window_row *row)
 {
-	for (size_t at = 0; at < sizeof *change; at += CACHE_LINE_BYTES)
-		__builtin_prefetch((const char *)change + at);
+	__builtin_prefetch(row->allocated);
+	for (size_t at = 0; at < sizeof *row->freed; at += CACHE_LINE_BYTES)
+		__builtin_prefetch((const char *)row->freed + at);
 }
 
 static int by_key(const void *left, const void *right)
@@ -152,39 +179,60 @@ static void add_at(struct db *db, const struct resolution *resolutions, int64_t 
 		qsort(rows, count, sizeof *rows, by_key);
 	for (size_t i = 0; i < count && !db->error; i++) {
 		if (!i || rows[i].time_ms != rows[i - 1].time_ms)
-			is_kept = windows_are_kept(resolutions, resolution, rows[i].time_ms);
-		prefetch(rows[MIN(i + PREFETCH_ROWS, count - 1)].change);
+			is_kept = windows_are_kept(db, resolutions, resolution, rows[i].time_ms);
+		prefetch(&rows[MIN(i + PREFETCH_ROWS, count - 1)]);
 		if (is_kept)
 			add_to_run(&run, &rows[i]);
 	}
 	write_run(&run);
 }
 
-void windows_add(struct db *db, const struct resolution resolutions[RESOLUTION_COUNT],
+void windows_add(struct db *db, const struct resolution resolutions[RESOLUTION_IDS],
 		 struct window_row *rows, size_t count)
 {
 	for (int64_t resolution = 0; resolution < RESOLUTION_COUNT; resolution++)
 		add_at(db, resolutions, resolution, rows, count);
 }
 
-void windows_add_selected(struct db *db, const struct resolution resolutions[RESOLUTION_COUNT],
+void windows_add_by_host(struct db *db, const struct resolution resolutions[RESOLUTION_IDS],
+			 struct window_row *rows, size_t count)
+{
+	add_at(db, resolutions, RESOLUTION_BY_HOST, rows, count);
+}
+
+void windows_add_checks(struct db *db, const struct resolution resolutions[RESOLUTION_IDS],
+			bool by_host, int64_t series, int64_t time_ms, int64_t context,
+			const struct checks *checks)
+{
+	for (int64_t i = 0; i < RESOLUTION_IDS; i++)
+		if ((i == RESOLUTION_BY_HOST) == by_host &&
+		    windows_are_kept(db, resolutions, i, time_ms))
+			db_run(db,
+			       "INSERT INTO sanitizer_stats VALUES (?, ?, ?, ?, ?, ?6) ON CONFLICT"
+			       " DO UPDATE SET count = min(count, ?7 - ?6) + ?6",
+			       "iiiiiii", i, series, window_start(time_ms, resolutions[i].span_ms),
+			       context, checks->kind, checks->count, INT64_MAX);
+}
+
+void windows_add_selected(struct db *db, const struct resolution resolutions[RESOLUTION_IDS],
 			  int64_t only, int64_t series, int64_t time_ms, sqlite3_stmt *source)
 {
-	struct window_change *changes = db_allocated(db, malloc(SELECTED_ROWS * sizeof *changes));
+	struct feed_row *changes = db_allocated(db, malloc(SELECTED_ROWS * sizeof *changes));
 	struct window_row *rows = db_allocated(db, malloc(SELECTED_ROWS * sizeof *rows));
 
 	for (size_t count = SELECTED_ROWS; changes && rows && count == SELECTED_ROWS;) {
 		for (count = 0; count < SELECTED_ROWS && db_step(db, source); count++) {
 			rows[count] = (struct window_row){
-				series, time_ms, sqlite3_column_int64(source, 0), &changes[count]};
-			read_figures(db, source, &changes[count].allocated, &changes[count].freed);
+				series, time_ms, sqlite3_column_int64(source, 0),
+				&changes[count].tally, &changes[count].mib};
+			read_figures(db, source, &changes[count].tally, &changes[count].mib);
 		}
 		if (only == UNKNOWN)
 			windows_add(db, resolutions, rows, count);
 		else
 			add_at(db, resolutions, only, rows, count);
 		for (size_t i = 0; i < count; i++)
-			mib_clear(&changes[i].freed);
+			mib_clear(&changes[i].mib);
 	}
 	free(changes);
 	free(rows);

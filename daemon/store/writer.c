@@ -8,7 +8,9 @@
 #include "daemon/counters.h"
 #include "daemon/log.h"
 #include "daemon/store/migrate.h"
+#include "daemon/store/outbox.h"
 #include "daemon/store/retention.h"
+#include "daemon/store/unsent.h"
 #include "daemon/store/wal.h"
 #include "daemon/symbols/files.h"
 #include "proto/util/clock.h"
@@ -66,14 +68,19 @@ static void begin(struct writer *writer)
 	retention_set_window(db, writer->retention.config->window_ms);
 	db_run(db,
 	       "UPDATE processes SET state = 'disconnected'"
-	       " WHERE ended_ms IS NULL AND state = 'running'",
+	       " WHERE ended_ms IS NULL AND state = 'running' AND host_id IS NULL",
 	       "");
+	outbox_prepare(db);
+	unsent_prepare(db);
 }
 
 static bool end(struct writer *writer, enum writer_job_kind kind)
 {
-	bool committed = db_end(&writer->db);
+	bool committed;
 
+	outbox_seal(&writer->db);
+	unsent_seal(&writer->db);
+	committed = db_end(&writer->db);
 	writer->prepared |= committed;
 	writer->epoch += !committed || kind == JOB_REMOVES_ORPHANS;
 	note_outcome(writer, kind, committed);
@@ -116,7 +123,9 @@ static void run_job(struct writer *writer, struct writer_job *job)
 	begin(writer);
 	if (job->kind == JOB_ADDS_DATA && retention_is_over(&writer->retention, db))
 		db_fail(db, SQLITE_FULL,
-			"today's data alone fills max-disk; raise it, or use 'memprofctl delete'");
+			db->unsent
+				? "rows that ClickHouse lacks, or today's, fill max-disk; raise it"
+				: "today's data alone fills max-disk; raise it, or use 'memprofctl delete'");
 	else
 		job->write(db, writer->epoch, job->argument);
 	if (job->kind == JOB_REMOVES_ORPHANS)
@@ -173,6 +182,24 @@ static void *run(void *argument)
 	}
 }
 
+/* Has each transaction note its changes for the collector, or for ClickHouse. */
+static int watch_changes(struct db *db, const struct config *config, struct problem *problem)
+{
+	if (config->upstream)
+		db->outbox = db_allocated(db, outbox_new(config));
+	if (config->clickhouse)
+		unsent_watch(db);
+	return db->error ? problem_set(problem, -EIO, "cannot watch the database: %s", db->message)
+			 : 0;
+}
+
+static void close_db(struct db *db)
+{
+	db_close(db);
+	outbox_free(db->outbox);
+	unsent_free(db->unsent);
+}
+
 int writer_start(const struct config *config, const char *path, struct writer **out,
 		 struct problem *problem)
 {
@@ -188,7 +215,8 @@ int writer_start(const struct config *config, const char *path, struct writer **
 	pthread_cond_init(&writer->changed, NULL);
 	if ((rc = db_open(&writer->db, path, true, problem)) < 0)
 		goto free_writer;
-	if ((rc = migrate(&writer->db, path, problem)) < 0)
+	if ((rc = migrate(&writer->db, path, problem)) < 0 ||
+	    (rc = watch_changes(&writer->db, config, problem)) < 0)
 		goto close_db;
 	wal_watch(&writer->wal, &writer->db);
 	expire(writer, LEAST_RETENTION_MS);
@@ -200,7 +228,7 @@ int writer_start(const struct config *config, const char *path, struct writer **
 	return 0;
 
 close_db:
-	db_close(&writer->db);
+	close_db(&writer->db);
 free_writer:
 	free(writer);
 	return rc;
@@ -213,7 +241,7 @@ void writer_stop(struct writer *writer)
 	pthread_cond_broadcast(&writer->changed);
 	pthread_mutex_unlock(&writer->lock);
 	pthread_join(writer->thread, NULL);
-	db_close(&writer->db);
+	close_db(&writer->db);
 	free(writer);
 }
 
@@ -241,6 +269,11 @@ bool writer_call(struct writer *writer, writer_function *write, void *argument)
 
 	writer_submit(writer, &job);
 	return writer_wait(writer, &job);
+}
+
+struct outbox *writer_outbox(const struct writer *writer)
+{
+	return writer->db.outbox;
 }
 
 void writer_last_error(struct writer *writer, char *out, size_t size)

@@ -39,5 +39,8 @@ void writer_submit(struct writer *writer, struct writer_job *job);
 bool writer_wait(struct writer *writer, struct writer_job *job);
 bool writer_call(struct writer *writer, writer_function *write, void *argument);
 
+/* NULL unless the daemon forwards. */
+struct outbox *writer_outbox(const struct writer *writer);
+
 /* Why writing fails at present; "" if it does not. */
 void writer_last_error(struct writer *writer, char *out, size_t size);

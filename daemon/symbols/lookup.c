@@ -5,6 +5,7 @@
 
 #include "daemon/counters.h"
 #include "daemon/log.h"
+#include "daemon/store/outbox.h"
 #include "daemon/symbols/answer.h"
 #include "daemon/symbols/child.h"
 #include "daemon/symbols/files.h"
@@ -167,6 +168,8 @@ static void store_answer(struct db *db, uint64_t epoch UNUSED, void *argument)
 
 		if (replace)
 			db_run(db, "DELETE FROM frames WHERE location = ?", "i", location);
+		if (replace && count)
+			outbox_note_symbols(db, location);
 		for (int64_t depth = 0; depth < count; depth++) {
 			struct source_frame frame;
 

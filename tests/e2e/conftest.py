@@ -7,6 +7,7 @@ import pytest
 pytest.register_assert_rewrite("support")
 
 from support.daemon import Daemon  # noqa: E402
+from support.fleet import Fleet  # noqa: E402
 
 
 def pytest_addoption(parser):
@@ -44,3 +45,8 @@ def new_daemon(work):
 @pytest.fixture
 def daemon(new_daemon):
     return new_daemon().start()
+
+
+@pytest.fixture
+def fleet(work, new_daemon):
+    return Fleet(work, new_daemon)

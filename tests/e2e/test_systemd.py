@@ -1,12 +1,13 @@
 """The packages, installed on a machine that has a real systemd and no source tree."""
 import json
+import re
 import shutil
 
 import pytest
 
 from support.daemon import row_at, rows_at
 from support.machine import booted
-from support.paths import BUILD
+from support.paths import BUILD, ROOT
 from support.programs import build, run
 from support.waiting import wait_for
 
@@ -97,6 +98,32 @@ def test_anyone_sends_and_only_the_group_queries(installed):
     assert shell.stdout == "fill_cache\n"
 
     assert "ingest.sock is in use" in installed.run("memprofd", status=1).stderr
+
+
+def test_the_manuals_fleet_set_up_and_credentials(installed):
+    manual = (ROOT / "docs/fleet.md").read_text()
+    as_collector, as_host, asking = re.findall(r"```sh\n(.*?)```", manual, re.S)
+    (installed.root / "etc/hosts").write_text("127.0.0.1 profiles.example.com\n")
+    (installed.root / "etc/ssl").mkdir()
+    shutil.copy("/etc/ssl/openssl.cnf", installed.root / "etc/ssl")
+    installed.run("sh", "-ec", as_collector)
+    assert "no profiles yet" in installed.run("sh", "-ec", "cd /etc/memprofd\n" + asking).stdout
+
+    # The service becomes the host of a collector that has its files as credentials.
+    installed.run("systemctl", "stop", SERVICE)
+    (installed.root / "etc/memprofd.conf").write_text("")
+    files = {"write-token": "write-token", "read-token": "read-token", "tls-cert": "cert.pem",
+             "tls-key": "key.pem"}
+    (installed.root / "etc/systemd/system/collector.service").write_text(
+        "[Service]\nType=notify\nUser=bob\n"
+        "ExecStart=memprofd --listen 0.0.0.0:7741 --state-dir /tmp/c --runtime-dir /tmp/c\n" +
+        "".join(f"LoadCredential={name}:/etc/memprofd/{file}\n" for name, file in files.items()))
+    installed.run("systemctl", "start", "collector")
+    installed.run("sh", "-ec", "echo forward-interval = 100ms >/etc/memprofd.conf\n" + as_host)
+    installed.run("memprofctl", "run", "--service", "api", "--sample", "all", "--",
+                  "/home/alice/cache", "once", user="alice")
+    wait_for(lambda: "fill_cache" in installed.run("sh", "-ec", "cd /etc/memprofd\n"
+                                                   + asking).stdout)
 
 
 def test_reload_watchdog_upgrade_and_purge(installed):

@@ -13,5 +13,5 @@ export default [
         ...["innerHTML", "outerHTML", "insertAdjacentHTML", "html"].map((property) => ({ property }))],
     },
   },
-  { files: ["tests/web/*.mjs"], languageOptions: { globals: { ...globals.node, ...globals.browser } } },
+  { files: ["tests/*/*.mjs"], languageOptions: { globals: { ...globals.node, ...globals.browser } } },
 ];

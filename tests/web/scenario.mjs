@@ -145,7 +145,7 @@ async function oddNames() {
 
 async function emptyStates() {
   await open("service=nope");
-  assert.match(await page.textContent("#blank"), /No profile matches --service nope.*The choices are api/);
+  assert.match(await page.textContent("#blank"), /No profile matches --service nope.*The choices are .*, api, /);
   await open("label=odd=*&by=accesses");
   assert.match(await page.textContent("#flame"), /memprofctl flags/);
 }

@@ -1,5 +1,6 @@
 /* Run by the build: prints the parts of the man page and of the completion that list commands. */
 #include "client/ctl/help.h"
+#include "client/ctl/server.h"
 
 static void put_roff(const char *text, size_t size)
 {
@@ -56,13 +57,13 @@ static void print_manual_of(const struct command *command)
 	put_roff_text(command->operands ? command->operands : "");
 	puts("\"");
 	print_roff_lines(command->description, false);
-	for (size_t i = known.parameter_count; i + 1 < known.count; i++)
+	for (size_t i = known.shared_count; i + 1 < known.count; i++)
 		print_roff_option(&known.all[i]);
-	for (size_t i = 0; i < known.parameter_count; i++) {
+	for (size_t i = 0; i < known.shared_count; i++) {
 		fputs(i ? ",\n\\%\\-\\-" : ".PP\nReport options:\n\\%\\-\\-", stdout);
 		put_roff_text(known.all[i].name);
 	}
-	puts(known.parameter_count ? ".\n.PP\nExample:\n.RS 4" : ".PP\nExample:\n.RS 4");
+	puts(known.shared_count ? ".\n.PP\nExample:\n.RS 4" : ".PP\nExample:\n.RS 4");
 	print_roff_lines(command->example, true);
 	puts(".RE");
 }
@@ -79,6 +80,8 @@ static void print_manual(void)
 		if (each->help)
 			print_roff_option(
 				&(struct command_option){each->name, each->value, each->help, 0});
+	for (const struct command_option *each = server_options; each->name; each++)
+		print_roff_option(each);
 }
 
 /* Assignments for bash: each command's words, such as "--by=METRIC --json CONTEXT". */

@@ -45,6 +45,7 @@ mount -t tmpfs -o mode=755 none dev
 for name in null zero full random urandom tty ptmx; do cp -aL /dev/$name dev; done
 pivot_root . old
 umount -l /old
+mount --make-rshared /
 exec env -i container=other /usr/lib/systemd/systemd --unit=multi-user.target --log-target=journal
 """
 

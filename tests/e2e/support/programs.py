@@ -4,10 +4,11 @@ import hashlib
 import re
 import subprocess
 
-from .paths import BUILD, PROGRAMS
+from .paths import BUILD, PROGRAMS, ROOT
 
 # A sanitizer's own default, 1, could pass for an expected failure.
-SANITIZER_OPTIONS = {"ASAN_OPTIONS": "exitcode=99", "UBSAN_OPTIONS": "exitcode=99"}
+SANITIZER_OPTIONS = {"ASAN_OPTIONS": "exitcode=99", "UBSAN_OPTIONS": "exitcode=99",
+                     "TSAN_OPTIONS": f"suppressions={ROOT}/tests/e2e/support/tsan.supp"}
 
 
 def run(*command, status=0, **options):

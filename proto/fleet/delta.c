@@ -1,0 +1,128 @@
+#include "proto/fleet/delta.h"
+
+#include <stdlib.h>
+
+#define BYTES_PER_WEIGHT 256
+
+struct delta delta_new(void)
+{
+	return (struct delta){.series = TABLE_OF(struct delta_series),
+			      .processes = TABLE_OF(struct delta_process),
+			      .rows = TABLE_OF(struct delta_row)};
+}
+
+void delta_free(struct delta *delta)
+{
+	TABLE_FOREACH (struct delta_series, series, &delta->series)
+		free(series->text);
+	TABLE_FOREACH (struct delta_process, process, &delta->processes)
+		free(process->program);
+	TABLE_FOREACH (struct delta_row, row, &delta->rows)
+		mib_clear(&row->mib);
+	table_free(&delta->series);
+	table_free(&delta->processes);
+	table_free(&delta->rows);
+	buf_free(&delta->locations);
+	*delta = delta_new();
+}
+
+size_t delta_add_series(struct delta *delta, const struct delta_series *series)
+{
+	const char *const texts[] = {series->service, series->host, series->build_id,
+				     series->labels};
+	const int64_t mode[] = {series->uid, series->sample_bytes, series->fields,
+				series->histograms, series->imported};
+	struct delta_series *kept = NULL;
+	struct buf identity = {0};
+	struct hash128 key;
+	bool added = false;
+
+	for (size_t i = 0; i < COUNT_OF(texts); i++)
+		buf_put(&identity, texts[i], strlen(texts[i]) + 1);
+	buf_put(&identity, mode, sizeof mode);
+	key = hash128(identity.data, identity.size);
+	if (!identity.failed)
+		kept = table_insert(&delta->series, &key, &added);
+	if (kept && added) {
+		*kept = *series;
+		kept->key = key;
+		kept->service = kept->text = (char *)identity.data;
+		kept->host = strchr(kept->service, '\0') + 1;
+		kept->build_id = strchr(kept->host, '\0') + 1;
+		kept->labels = strchr(kept->build_id, '\0') + 1;
+		delta->weight += 1 + identity.size / BYTES_PER_WEIGHT;
+	} else {
+		buf_free(&identity);
+	}
+	delta->failed |= !kept;
+	return kept ? table_index(&delta->series, kept) : 0;
+}
+
+size_t delta_add_process(struct delta *delta, const struct delta_process *process)
+{
+	char *program = strdup(process->program);
+	bool added;
+	struct delta_process earlier,
+		*kept = program ? table_insert(&delta->processes, process->key, &added) : NULL;
+
+	if (!kept) {
+		free(program);
+		delta->failed = true;
+		return 0;
+	}
+	earlier = *kept;
+	free(earlier.program);
+	*kept = *process;
+	kept->program = program;
+	kept->starts_afresh |= earlier.starts_afresh;
+	kept->latest_start_ms = earlier.latest_start_ms;
+	if (added)
+		delta->weight += (sizeof *kept + strlen(program)) / BYTES_PER_WEIGHT;
+	return table_index(&delta->processes, kept);
+}
+
+void delta_add_row(struct delta *delta, const struct delta_row *row)
+{
+	struct delta_key key = row->key;
+	struct delta_row *kept;
+	size_t buckets;
+	bool added;
+
+	if (delta->failed)
+		return;
+	/* Live rows apply in the order of their windows, even if the clock has been set back. */
+	if (key.kind == DELTA_LIVE) {
+		struct delta_process *process = table_at(&delta->processes, (size_t)key.owner);
+
+		key.start_ms = process->latest_start_ms =
+			MAX(process->latest_start_ms, key.start_ms);
+	}
+	if (!(kept = table_insert(&delta->rows, &key, &added))) {
+		delta->failed = true;
+		return;
+	}
+	buckets = kept->mib.buckets;
+	if (key.kind == DELTA_LIVE) {
+		mib_clear(&kept->mib);
+		*kept = (struct delta_row){.key = key, .time_ms = row->time_ms};
+	}
+	tally_add(&kept->tally, &row->tally);
+	delta->failed = !mib_merge(&kept->mib, &row->mib);
+	delta->weight += added + (MAX(kept->mib.buckets, buckets) - buckets) * sizeof(int64_t) /
+					 BYTES_PER_WEIGHT;
+}
+
+void delta_add_location(struct delta *delta, int64_t location)
+{
+	delta->failed |= !buf_push(&delta->locations, &location, sizeof location);
+	delta->weight++;
+}
+
+const struct delta_series *delta_series_of(const struct delta *delta, const struct delta_row *row)
+{
+	size_t index = (size_t)row->key.owner;
+
+	if (row->key.kind == DELTA_LIVE)
+		index = ((const struct delta_process *)table_at(&delta->processes, index))->series;
+	return table_at(&delta->series, index);
+}

@@ -1,0 +1,74 @@
+/* What some commits of a host have changed: the content of its outbox, and of what it forwards. */
+#pragma once
+
+#include "proto/util/hash.h"
+#include "proto/util/table.h"
+#include "proto/wire.h"
+
+/* A delta's weight stands for its memory: about one for each row. */
+#define DELTA_MAX_WEIGHT 65536
+#define DELTA_STATE_COUNT 5
+
+/* As the database has them: valid UTF-8, the build id in hex, and the labels as JSON. */
+struct delta_series {
+	struct hash128 key;
+	const char *service, *host, *build_id, *labels;
+	int64_t uid, sample_bytes, fields;
+	bool histograms, imported;
+	char *text; /* holds the four */
+};
+
+struct delta_process {
+	uint8_t key[WIRE_PROCESS_ID_SIZE];
+	size_t series;
+	char *program;
+	int64_t pid, started_ms, reported_ms, ended_ms, state, exit_status, batch, dropped;
+	bool starts_afresh; /* its earlier live rows are void */
+	bool has_stats;
+	struct stats stats;
+	int64_t latest_start_ms; /* of its live rows */
+};
+
+enum delta_kind {
+	DELTA_WINDOW, /* adds to a series */
+	DELTA_LIVE,   /* replaces, for a process */
+	DELTA_CHECKS, /* adds `tally.count` to a series; the kind of the check is added to this */
+	DELTA_KIND_COUNT = DELTA_CHECKS + CHECK_KIND_COUNT,
+};
+
+struct delta_row {
+	struct delta_key {
+		int64_t kind;
+		int64_t owner; /* the index of a series or of a process */
+		int64_t start_ms;
+		int64_t context; /* its row on the host; on the wire, its number at the collector */
+	} key;
+	int64_t time_ms; /* of a live row */
+	struct tally tally;
+	struct mib mib;
+};
+
+struct delta {
+	struct table series, processes, rows;
+	struct buf locations; /* int64_t rows whose symbols have changed; these stay on the host */
+	size_t weight;
+	bool failed; /* for lack of memory */
+};
+
+struct delta delta_new(void);
+
+/* Leaves it empty and usable. */
+void delta_free(struct delta *delta);
+
+/* Each copies its argument. The first two return an index; a process replaces its earlier self. */
+size_t delta_add_series(struct delta *delta, const struct delta_series *series);
+size_t delta_add_process(struct delta *delta, const struct delta_process *process);
+void delta_add_row(struct delta *delta, const struct delta_row *row);
+void delta_add_location(struct delta *delta, int64_t location);
+
+const struct delta_series *delta_series_of(const struct delta *delta, const struct delta_row *row);
+
+void delta_encode(struct buf *out, const struct delta *delta);
+
+/* Merges encoded bytes in, as the later of the two. Returns NULL, or what is wrong. */
+const char *delta_decode(struct delta *delta, struct slice bytes);

@@ -1,0 +1,68 @@
+"""A collector that writes to two shards on this machine, and queries over them."""
+import time
+
+from measuring import best_seconds, resident_mib, show
+from simulated import Simulation, cpu_seconds
+from support.clickhouse import Cluster, cluster_state
+from support.profiles import MINUTE
+from support.waiting import wait_for
+
+ROWS = 10_000_000
+
+
+def catch_up(collector):
+    wait_for(lambda: time.sleep(0.2) or not cluster_state(collector)["waiting_rows"], timeout=1200)
+
+
+def write(simulation, shards):
+    collector = simulation.collector
+    pids = [collector.process.pid, *(shard.process.pid for shard in shards)]
+    simulation.warm_up()
+    catch_up(collector)
+    simulation.start(spread_ms=MINUTE)
+    began, cpu = time.monotonic(), [cpu_seconds(pid) for pid in pids]
+    sent = collector.counters()["cluster_rows_sent"]
+    simulation.finish()
+    loaded = time.monotonic()
+    catch_up(collector)
+    behind, taken = time.monotonic() - loaded, loaded - began
+    cores = [(cpu_seconds(pid) - before) / taken for pid, before in zip(pids, cpu)]
+    show("a minute of 1,000 hosts takes", f"{taken:.1f} s", "<= 65 s", taken <= 65)
+    show("and the cluster has all of it after", f"{behind:.1f} s", "<= 15 s", behind <= 15)
+    show("rows written for it", f"{collector.counters()['cluster_rows_sent'] - sent:,}")
+    show("CPU of the collector, and of both shards", f"{cores[0]:.2f} + {sum(cores[1:]):.2f} cores")
+    show("the collector's peak memory", f"{resident_mib(pids[0], 'VmHWM'):.0f} MiB")
+
+
+def fill_hours(shards):
+    """Copies the summed rows of one hour to the hours and collectors before it, up to ROWS."""
+    for shard in shards:
+        columns = [line.split("\t")[0]
+                   for line in shard.sql("DESCRIBE memprofd.windows_local").splitlines()]
+        changed = {"collector": "toInt64(n % 100)",
+                   "start_ms": "start_ms - toInt64(intDiv(n, 100) + 2) * 3600000"}
+        selected = ", ".join(changed.get(name, name) for name in columns)
+        shard.sql(f"INSERT INTO memprofd.windows_local SELECT {selected}"
+                  " FROM (SELECT * FROM memprofd.windows_local FINAL WHERE resolution = 1"
+                  f" LIMIT 1 BY context) ARRAY JOIN range({ROWS // 5000}) AS n")
+
+
+def main(directory):
+    with Cluster(directory) as cluster:
+        simulation = Simulation(directory, **cluster.settings)
+        collector, shards = simulation.collector, cluster.shards
+        collector.ctl("cluster", "create", *cluster.creation)
+        write(simulation, shards)
+        fill_hours(shards)
+        parts = "SELECT sum(bytes) FROM system.parts WHERE active AND table = 'windows_local'"
+        size = sum(int(shard.sql(parts)) for shard in shards)
+        rows = int(shards[0].sql("SELECT count() FROM memprofd.windows"))
+        show(f"bytes on disk for each of {rows:,} rows", f"{size / rows:.0f}")
+        times = best_seconds({
+            "hours": lambda: collector.ctl("query", "--since", "23h", "--until", "1h"),
+            "hosts": lambda: collector.ctl("query", "--group", "host"),
+        }, 5)
+        show("top 20 over 10 million summed rows", f"{times['hours']:.2f} s", "< 1 s",
+             times["hours"] < 1)
+        show("top 20 hosts over their 5 million rows", f"{times['hosts']:.2f} s")
+        collector.stop()
