@@ -13,13 +13,19 @@ static json order(int number)
 	return {{"id", number}, {"items", items}, {"tags", {"new", "paid"}}};
 }
 
-int main() // NOLINT(bugprone-exception-escape): the documents are well formed
+__attribute__((noinline)) static bool survives_editing(int count)
 {
 	json orders;
 
-	for (int i = 0; i < 20; i++)
+	for (int i = 0; i < count; i++)
 		orders["order " + std::to_string(i)] = order(i);
 	json parsed = json::parse(orders.dump(2));
 	parsed["order 3"]["items"][0]["price"] = "free of charge, this time";
 	return orders.flatten().unflatten() == parsed;
+}
+
+int main() // NOLINT(bugprone-exception-escape): the documents are well formed
+{
+	return survives_editing(20) || survives_editing(15) || survives_editing(10) ||
+	       survives_editing(5);
 }
