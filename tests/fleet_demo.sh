@@ -8,14 +8,9 @@ WORK=$(mktemp -d)
 STARTED=()
 cd "$WORK"
 
-# The last first, so that hosts find their collector still there.
+# ClickHouse takes seconds to stop in order, and nothing here is kept.
 clean_up() {
-	local at
-
-	for ((at = ${#STARTED[@]} - 1; at >= 0; at--)); do
-		kill "${STARTED[at]}" 2>/dev/null || continue
-		wait "${STARTED[at]}" || true
-	done
+	{ kill -KILL "${STARTED[@]}" && wait; } 2>/dev/null || true
 	rm -rf "$WORK"
 }
 trap clean_up EXIT

@@ -36,6 +36,11 @@ int server_choose(const struct invocation *invocation)
 	const char *token_file = setting(invocation, "token-file", "MEMPROFD_TOKEN_FILE");
 	struct problem problem;
 
+	if (!url && (invocation_option(invocation, "token-file") ||
+		     invocation_option(invocation, "ca-file")))
+		return fail_usage(
+			command,
+			"--token-file and --ca-file are for a collector; name it with --server");
 	if (!url || command->reach == REACH_SENDS)
 		return EXIT_DONE;
 	if (command->reach == REACH_CHANGES)

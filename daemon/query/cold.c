@@ -94,29 +94,25 @@ static int by_host(const void *left, const void *right)
 		      ((const struct stored_series *)right)->host);
 }
 
-/* Reads the scope again, narrowed to the series in `survey->hosts`. */
+static bool is_being_read(void *survey, const struct stored_series *series)
+{
+	return table_find(&((struct survey *)survey)->hosts, &series->row);
+}
+
 static void read_hosts(struct survey *survey, const struct buf *names)
 {
 	struct scope *scope = survey->sums.scope;
-	struct buf all = scope->series, owners = scope->owners, some = {0};
 	size_t count = survey->sums.rows.count;
 
-	SCOPE_FOREACH (series, scope)
-		if (table_find(&survey->hosts, &series->row))
-			buf_put(&some, series, sizeof *series);
 	survey->on_host = calloc(BUF_COUNT(names, char *) * count + 1, sizeof *survey->on_host);
-	if (reader_allocated(scope->report->reader,
-			     some.failed || names->failed ? NULL : survey->on_host)) {
-		scope->series = scope->owners = some;
-		scope_read(scope, &(struct scan){.detail = DETAIL_TOTALS}, add_reading, survey);
-		scope->series = all;
-		scope->owners = owners;
+	if (reader_allocated(scope->report->reader, names->failed ? NULL : survey->on_host)) {
+		scope_read_some(scope, is_being_read, &(struct scan){.detail = DETAIL_TOTALS},
+				add_reading, survey);
 		for (size_t i = 0; i < BUF_COUNT(names, char *); i++)
 			judge_host(survey, BUF_ITEMS(names, char *)[i],
 				   survey->on_host + i * count);
 	}
 	free(survey->on_host);
-	buf_free(&some);
 }
 
 static void survey_hosts(struct survey *survey)

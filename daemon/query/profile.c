@@ -72,11 +72,20 @@ static void list_chosen(const struct sums *sums, struct buf *contexts)
 		qsort(contexts->data, BUF_COUNT(contexts, int64_t), sizeof(int64_t), id_order);
 }
 
+static bool has_chosen_row(void *argument, const struct stored_series *series)
+{
+	const struct sum *sum = sums_row_at(((struct collector *)argument)->sums, series->row);
+
+	return sum && sum->chosen;
+}
+
 void profile_of_chosen(struct profile *profile, const struct sums *sums)
 {
 	struct collector collector = {profile, sums, sums->scope->report->reader};
 	bool by_context = sums->keys.group < GROUP_SERVICE;
 	struct buf contexts = {0};
+	struct scan scan = {DETAIL_ALL, by_context ? &contexts : NULL, keys_merges(&sums->keys),
+			    false};
 
 	*profile = profile_of_totals(sums->scope, &sums->total, sums->rows.count);
 	profile->group = sums->keys.group;
@@ -85,11 +94,10 @@ void profile_of_chosen(struct profile *profile, const struct sums *sums)
 			add_row(&collector, sum);
 	if (by_context)
 		list_chosen(sums, &contexts);
-	if (profile->rows.count)
-		scope_read(sums->scope,
-			   &(struct scan){DETAIL_ALL, by_context ? &contexts : NULL,
-					  keys_merges(&sums->keys), false},
-			   add_mib, &collector);
+	if (profile->rows.count && by_context)
+		scope_read(sums->scope, &scan, add_mib, &collector);
+	else if (profile->rows.count)
+		scope_read_some(sums->scope, has_chosen_row, &scan, add_mib, &collector);
 	buf_free(&contexts);
 }
 

@@ -57,6 +57,11 @@ void scope_processes(const struct scope *scope, process_visitor *visit, void *ar
 void scope_read(struct scope *scope, const struct scan *scan, reading_visitor *visit,
 		void *argument);
 
+/* The same for only some of its series. */
+typedef bool series_chooser(void *argument, const struct stored_series *series);
+void scope_read_some(struct scope *scope, series_chooser *choose, const struct scan *scan,
+		     reading_visitor *visit, void *argument);
+
 /* What the processes of all hosts held just before a time, which may be RANGE_OPEN for now. */
 void scope_summed_levels(const struct scope *scope, int64_t time_ms, const struct scan *scan,
 			 reading_visitor *visit, void *argument);

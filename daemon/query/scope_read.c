@@ -209,6 +209,37 @@ void scope_read(struct scope *scope, const struct scan *scan, reading_visitor *v
 	read_all(&pass);
 }
 
+static void keep_chosen(struct scope *scope, struct buf *series, series_chooser *choose,
+			void *argument)
+{
+	struct reading_pass pass = {.scope = scope};
+	struct series_set all = series_set_of(series);
+	struct buf chosen = {0};
+
+	for (size_t i = 0; i < all.count; i++)
+		if (choose(argument, counted_as(&pass, &all.all[i])) &&
+		    !buf_push(&chosen, &all.all[i], sizeof all.all[i]))
+			reader_allocated(scope->report->reader, NULL);
+	*series = chosen;
+}
+
+void scope_read_some(struct scope *scope, series_chooser *choose, const struct scan *scan,
+		     reading_visitor *visit, void *argument)
+{
+	struct buf *lists[] = {&scope->series, &scope->owners, &scope->sums},
+		   whole[COUNT_OF(lists)];
+
+	for (size_t i = 0; i < COUNT_OF(lists); i++) {
+		whole[i] = *lists[i];
+		keep_chosen(scope, lists[i], choose, argument);
+	}
+	scope_read(scope, scan, visit, argument);
+	for (size_t i = 0; i < COUNT_OF(lists); i++) {
+		buf_free(lists[i]);
+		*lists[i] = whole[i];
+	}
+}
+
 static struct verdict *verdict_on(struct scope *scope, int64_t context)
 {
 	return reader_allocated(scope->report->reader,

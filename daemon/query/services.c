@@ -115,12 +115,10 @@ static json_t *json_service(const struct sums *sums, const struct presence *firs
 {
 	json_t *hosts = json_object(), *builds = json_object(), *row;
 	struct sum nothing = {0};
-	const struct sum *sum = NULL;
+	struct hash128 key = hash128(first->series->service, strlen(first->series->service));
+	const struct sum *sum = table_find(&sums->rows, &key);
 	int64_t running = 0;
 
-	TABLE_FOREACH (struct sum, each, &sums->rows)
-		if (each->name && strcmp(each->name, first->series->service) == 0)
-			sum = each;
 	for (const struct presence *each = first; each < first + count; each++) {
 		running += each->running;
 		nothing.has_live |= !each->series->imported;

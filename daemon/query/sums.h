@@ -20,7 +20,7 @@ struct sum {
 struct sums {
 	struct scope *scope;
 	struct keys keys;
-	struct table rows;	  /* table_find works on it only under keys_across */
+	struct table rows;	  /* for stacks, table_find needs keys_across */
 	struct buf sources;	  /* int64_t: the contexts, or the series, that had readings */
 	struct id_map placements; /* the index of the row of each, plus 1 */
 	struct sum total;

@@ -1,6 +1,7 @@
 /* Reads the rows that hold figures: windows, live blocks and levels, from SQLite. */
 #include "daemon/store/columns.h"
 #include "daemon/store/reader_source.h"
+#include "proto/util/clock.h"
 
 /* Every statement selects a window's start, a context and a tally, and then what else it has. */
 #define REST_COLUMN (2 + TALLY_COLUMN_COUNT)
@@ -146,14 +147,24 @@ void table_windows(struct reader *reader, struct series_set series, const struct
 {
 	static const char *const sql[] = BY_DETAIL(WINDOWS);
 	struct pass pass = {&reader->db, ROW_WINDOW, NULL, *scan, visit, argument};
+	struct resolution resolutions[RESOLUTION_IDS];
 
 	if (scan->contexts) {
 		read_pieces(&pass, sql[scan->detail], series, range);
 		return;
 	}
-	for (size_t i = 0; i < series.count * range->count; i++) {
-		pass.series = &series.all[i / range->count];
-		read_all_windows(&pass, &range->pieces[i % range->count]);
+	resolutions_read(pass.db, resolutions);
+	for (const struct range_piece *piece = range->pieces; piece < range->pieces + range->count;
+	     piece++) {
+		bool by_remainder = scan->detail == DETAIL_NONE && !scan->by_window &&
+				    remainder_is_quicker(resolutions, piece, wall_ms());
+
+		for (size_t i = 0; i < series.count; i++) {
+			pass.series = &series.all[i];
+			if (!by_remainder ||
+			    !remainder_read(pass.db, pass.series, piece, visit, argument))
+				read_all_windows(&pass, piece);
+		}
 	}
 }
 

@@ -44,3 +44,10 @@ DECLARE_READING(table, context_handles);
 DECLARE_READING(table, context_id);
 DECLARE_READING(table, context);
 DECLARE_READING(table, load_location);
+
+/* reader_remainder.c, for tallies alone. Reading returns false if it has visited nothing because it
+ * cannot be exact. */
+bool remainder_is_quicker(const struct resolution resolutions[RESOLUTION_IDS],
+			  const struct range_piece *piece, int64_t now_ms);
+bool remainder_read(struct db *db, const struct stored_series *series,
+		    const struct range_piece *piece, reading_visitor *visit, void *argument);

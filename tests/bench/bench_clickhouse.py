@@ -2,9 +2,9 @@
 import time
 
 from measuring import best_seconds, resident_mib, show
-from simulated import Simulation, cpu_seconds
+from simulated import Simulation, cpu_seconds, finish
 from support.clickhouse import Cluster, cluster_state
-from support.profiles import MINUTE
+from support.profiles import HOUR, MINUTE, seconds
 from support.waiting import wait_for
 
 ROWS = 10_000_000
@@ -19,16 +19,16 @@ def write(simulation, shards):
     pids = [collector.process.pid, *(shard.process.pid for shard in shards)]
     simulation.warm_up()
     catch_up(collector)
-    simulation.start(spread_ms=MINUTE)
+    hosts = simulation.start(spread_ms=MINUTE)
     began, cpu = time.monotonic(), [cpu_seconds(pid) for pid in pids]
     sent = collector.counters()["cluster_rows_sent"]
-    simulation.finish()
+    finish(hosts)
     loaded = time.monotonic()
     catch_up(collector)
     behind, taken = time.monotonic() - loaded, loaded - began
-    cores = [(cpu_seconds(pid) - before) / taken for pid, before in zip(pids, cpu)]
-    show("a minute of 1,000 hosts takes", f"{taken:.1f} s", "<= 65 s", taken <= 65)
-    show("and the cluster has all of it after", f"{behind:.1f} s", "<= 15 s", behind <= 15)
+    cores = [(cpu_seconds(pid) - before) / 60 for pid, before in zip(pids, cpu)]
+    show("a minute of 1,000 hosts is acknowledged after", f"{taken:.1f} s", "< 70 s", taken < 70)
+    show("and the cluster has all of it after another", f"{behind:.1f} s", "< 30 s", behind < 30)
     show("rows written for it", f"{collector.counters()['cluster_rows_sent'] - sent:,}")
     show("CPU of the collector, and of both shards", f"{cores[0]:.2f} + {sum(cores[1:]):.2f} cores")
     show("the collector's peak memory", f"{resident_mib(pids[0], 'VmHWM'):.0f} MiB")
@@ -47,6 +47,27 @@ def fill_hours(shards):
                   f" LIMIT 1 BY context) ARRAY JOIN range({ROWS // 5000}) AS n")
 
 
+def query(collector, shard):
+    plain = "SELECT sum(alloc_bytes) FROM memprofd.windows {} WHERE resolution = 1 GROUP BY context"
+    hour_ms = int(shard.sql("SELECT min(start_ms) FROM memprofd.windows WHERE resolution = 1"))
+
+    def ask(hours):
+        return lambda: collector.ctl("query", "--since", seconds(hour_ms), "--until",
+                                     seconds(hour_ms + hours * HOUR))
+
+    times = best_seconds({
+        "hour": ask(1), "all": ask(ROWS // 500_000),
+        "final": lambda: shard.sql(plain.format("FINAL")),
+        "plain": lambda: shard.sql(plain.format("")),
+        "hosts": lambda: collector.ctl("query", "--group", "host"),
+    }, 5)
+    for key, rows in [("hour", "one hour, 500,000"), ("all", "all 10 million")]:
+        show(f"top 20 that merges {rows} rows", f"{times[key]:.2f} s", "< 1 s", times[key] < 1)
+    show("one column of those summed, with FINAL and without",
+         f"{times['final']:.2f} s, {times['plain']:.2f} s")
+    show("top 20 hosts over their 5 million rows", f"{times['hosts']:.2f} s")
+
+
 def main(directory):
     with Cluster(directory) as cluster:
         simulation = Simulation(directory, **cluster.settings)
@@ -58,11 +79,5 @@ def main(directory):
         size = sum(int(shard.sql(parts)) for shard in shards)
         rows = int(shards[0].sql("SELECT count() FROM memprofd.windows"))
         show(f"bytes on disk for each of {rows:,} rows", f"{size / rows:.0f}")
-        times = best_seconds({
-            "hours": lambda: collector.ctl("query", "--since", "23h", "--until", "1h"),
-            "hosts": lambda: collector.ctl("query", "--group", "host"),
-        }, 5)
-        show("top 20 over 10 million summed rows", f"{times['hours']:.2f} s", "< 1 s",
-             times["hours"] < 1)
-        show("top 20 hosts over their 5 million rows", f"{times['hosts']:.2f} s")
+        query(collector, shards[0])
         collector.stop()

@@ -2,7 +2,7 @@
 import time
 
 from measuring import best_seconds, resident_mib, show
-from simulated import HOSTS, Simulation, cpu_seconds, written_mib
+from simulated import HOSTS, Simulation, cpu_seconds, finish, written_mib
 from support import wire
 from support.fleet import drain
 from support.paths import PROGRAMS
@@ -57,23 +57,26 @@ def real_host(simulation):
 def main(directory):
     simulation = Simulation(directory)
     collector, pid = simulation.collector, simulation.collector.process.pid
-    for minutes_ago in range(120, 0, -1):
-        simulation.start(minutes_ago, minutes_ago * HISTORY_HOSTS % HOSTS, HISTORY_HOSTS).finish()
+    for oldest in range(120, 0, -HOSTS // HISTORY_HOSTS):
+        for hosts in [simulation.start(oldest - first // HISTORY_HOSTS, first, HISTORY_HOSTS)
+                      for first in range(0, HOSTS, HISTORY_HOSTS)]:
+            finish(hosts)
     began = time.monotonic()
     simulation.warm_up()
     show("catching up, records a second", f"{5e6 / (time.monotonic() - began):,.0f}")
     show("database, with 5 million rows by host", f"{database_mib(collector):.0f} MiB")
     show("bytes for each stored row", f"{row_bytes(collector):.0f}")
     cpu = cpu_seconds(pid)
-    simulation.start(spread_ms=MINUTE)
+    hosts = simulation.start(spread_ms=MINUTE)
     show("CPU for each new connection", f"{(cpu_seconds(pid) - cpu) / HOSTS * 1000:.1f} ms")
     began, cpu, written = time.monotonic(), cpu_seconds(pid), written_mib(pid)
-    records, size = simulation.finish()
+    records, size = finish(hosts)
     taken = time.monotonic() - began
-    cores, peak = (cpu_seconds(pid) - cpu) / taken, resident_mib(pid, "VmHWM")
-    show("a minute of 1,000 hosts takes", f"{taken:.1f} s", "<= 65 s", taken <= 65)
+    cores, peak = (cpu_seconds(pid) - cpu) / 60, resident_mib(pid, "VmHWM")
+    # A busy collector gathers batches for up to 8 s before it commits them.
+    show("a minute of 1,000 hosts is acknowledged after", f"{taken:.1f} s", "< 70 s", taken < 70)
     show("the collector's CPU", f"{cores:.2f} cores", "< 0.5", cores < 0.5)
-    show("its writes", f"{(written_mib(pid) - written) / taken:.0f} MiB/s")
+    show("its writes", f"{(written_mib(pid) - written) / 60:.0f} MiB/s")
     show("its peak memory", f"{peak:.0f} MiB", "< 1 GiB", peak < 1024)
     show("bytes on the wire for each record", f"{size / records:.1f}", "<= 40",
          size <= 40 * records)

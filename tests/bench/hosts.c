@@ -182,9 +182,9 @@ static void on_all_threads(void *work(void *))
 	pthread_t threads[THREADS];
 
 	next_host = bytes = 0;
-	for (size_t i = 0; i < THREADS; i++)
+	for (int64_t i = 0; i < MIN(hosts, THREADS); i++)
 		pthread_create(&threads[i], NULL, work, NULL);
-	for (size_t i = 0; i < THREADS; i++)
+	for (int64_t i = 0; i < MIN(hosts, THREADS); i++)
 		pthread_join(threads[i], NULL);
 }
 

@@ -32,22 +32,23 @@ class Simulation:
         time_ms = wire.now_ms() // MINUTE * MINUTE - minutes_ago * MINUTE
         arguments = [self.program, self.collector.url, self.fleet.certificate, WRITE_TOKEN, first,
                      count, number, time_ms, spread_ms, share]
-        self.hosts = subprocess.Popen(list(map(str, arguments)), stdout=subprocess.PIPE, text=True)
+        hosts = subprocess.Popen(list(map(str, arguments)), stdout=subprocess.PIPE, text=True)
         if spread_ms:
-            assert self.hosts.stdout.readline() == "connected\n"
-        return self
-
-    def finish(self):
-        """Returns the records and the bytes that were sent."""
-        with self.hosts:
-            sent = [int(word) for word in self.hosts.stdout.read().split()]
-        assert self.hosts.returncode == 0
-        return sent
+            assert hosts.stdout.readline() == "connected\n"
+        return hosts
 
     def warm_up(self):
         """Gives every host all of its hour's rows."""
         for share in range(5):
-            self.start(share=share).finish()
+            finish(self.start(share=share))
+
+
+def finish(hosts):
+    """Returns the records and the bytes that were sent."""
+    with hosts:
+        sent = [int(word) for word in hosts.stdout.read().split()]
+    assert hosts.returncode == 0
+    return sent
 
 
 def cpu_seconds(pid):

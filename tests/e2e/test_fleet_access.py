@@ -171,6 +171,7 @@ def test_unsafe_settings_stop_the_start(fleet, new_daemon, work):
 def test_memprofctl_explains_what_it_lacks(fleet, daemon):
     collector = fleet.collector()
     server, token, authority = (fleet.reading(collector)[at:at + 2] for at in (0, 2, 4))
+    assert "--server" in daemon.ctl("query", *token, status=2).stderr
     assert "--token-file" in daemon.ctl("query", *server, *authority, status=2).stderr
     assert "needs the read token" in daemon.ctl("query", *server, *authority, "--token-file",
                                                 fleet.write_token, status=1).stderr

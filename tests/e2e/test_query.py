@@ -169,6 +169,23 @@ def test_a_range_is_served_by_whole_windows(daemon):
     assert covered["since"].endswith(":00Z") and covered["since"] < covered["until"]
 
 
+def test_most_of_an_hour_has_only_its_own_minutes(daemon):
+    """It is read as the hour less the rest, except where a sum has saturated."""
+    hour_ms = wire.now_ms() // HOUR * HOUR - 2 * HOUR
+    for service, early in [("plain", 1000), ("saturated", 2**63 - 1)]:
+        process = Process(daemon, Binary("both", "outside", "freed"), service, sample_bytes=4096,
+                          started_ms=hour_ms)
+        outside = [process.at("both", allocated=(9, early, 1, 72, 9 * 10**17)),
+                   process.churn("outside", 1, 8)]
+        inside = [process.at("both", allocated=(3, 30)), process.at("freed", freed=mib(1, 8))]
+        for minute, records in [(2, outside), (30, inside), (57, outside)]:
+            process.store(*records, time_ms=hour_ms + minute * MINUTE)
+        answer = daemon.query("--service", service, "--since", seconds(hour_ms + 3 * MINUTE),
+                              "--until", seconds(hour_ms + 57 * MINUTE))
+        assert sites(answer) == [("both", 30), ("freed", 0)]
+        assert answer["total"]["allocs"] == 3 and answer["standard_error"]["alloc_bytes"] == 0
+
+
 def test_a_pid_gives_live_figures_only(daemon):
     process = Process(daemon, APP)
     process.store(process.at(CACHE, allocated=(5, 500), live=(2, 200)), wire.status(wire.GOODBYE))

@@ -137,16 +137,19 @@ static bool names_too_many(const struct scan *scan)
 	return scan->contexts && BUF_COUNT(scan->contexts, int64_t) > 4 * IDS_PER_QUERY;
 }
 
-static void put_contexts(const struct pass *pass)
+/* Unwanted contexts go before FINAL, and before the other columns are read. Ends with WHERE. */
+static void put_source(const struct pass *pass, const char *table)
 {
 	const struct buf *contexts = pass->scan.contexts;
 
-	if (!contexts || names_too_many(&pass->scan))
-		return;
-	SQL(pass->reader, " AND ");
-	cluster_put_ids(pass->reader, "context", &pass->reader->cluster->contexts,
-			BUF_ITEMS(contexts, int64_t), BUF_COUNT(contexts, int64_t),
-			sizeof(int64_t));
+	cluster_from(pass->reader, table);
+	if (contexts && !names_too_many(&pass->scan)) {
+		SQL(pass->reader, " PREWHERE ");
+		cluster_put_ids(pass->reader, "context", &pass->reader->cluster->contexts,
+				BUF_ITEMS(contexts, int64_t), BUF_COUNT(contexts, int64_t),
+				sizeof(int64_t));
+	}
+	SQL(pass->reader, " WHERE ");
 }
 
 static bool is_wanted(const struct scan *scan, int64_t context)
@@ -220,12 +223,10 @@ static void read_windowed(struct pass *pass, const char *table, struct series_se
 		list_series(pass, &series.all[i]);
 	for (size_t done = 0; done < series.count; done += IDS_PER_QUERY) {
 		select_figures(pass, time);
-		cluster_from(pass->reader, table);
-		SQL(pass->reader, " WHERE ");
+		put_source(pass, table);
 		cluster_put_pieces(pass->reader, range);
 		SQL(pass->reader, " AND ");
 		cluster_put_series(pass->reader, series, done);
-		put_contexts(pass);
 		group_and_visit(pass, time);
 	}
 	table_free(&pass->series);
@@ -258,7 +259,6 @@ static void put_processes(struct pass *pass, struct process_set processes, size_
 		list_series(pass, processes.all[done + i].series);
 	cluster_put_ids(pass->reader, "process", NULL, &processes.all[done].row, count,
 			sizeof *processes.all);
-	put_contexts(pass);
 }
 
 void cluster_live(struct reader *reader, struct process_set processes, const struct scan *scan,
@@ -268,8 +268,8 @@ void cluster_live(struct reader *reader, struct process_set processes, const str
 
 	for (size_t done = 0; done < processes.count; done += IDS_PER_QUERY) {
 		select_figures(&pass, NULL);
-		cluster_from(reader, "live");
-		SQL(reader, " WHERE live_objects > 0 AND ");
+		put_source(&pass, "live");
+		SQL(reader, "live_objects > 0 AND ");
 		put_processes(&pass, processes, done);
 		group_and_visit(&pass, NULL);
 	}
@@ -288,9 +288,9 @@ void cluster_levels(struct reader *reader, struct process_set processes, int64_t
 		    " FROM (SELECT series, context, l.1 AS live_objects, l.2 AS live_bytes, l.3 AS samples,"
 		    " l.4 AS count_variance, l.5 AS bytes_variance FROM (SELECT series, context,"
 		    " argMax((live_objects, live_bytes, samples, count_variance, bytes_variance), changed_ms) AS l");
-		cluster_from(reader, "levels");
-		SQL(reader, " WHERE start_ms < %" PRId64 " AND changed_ms < %" PRId64 " AND ",
-		    time_ms, time_ms);
+		put_source(&pass, "levels");
+		SQL(reader, "start_ms < %" PRId64 " AND changed_ms < %" PRId64 " AND ", time_ms,
+		    time_ms);
 		put_processes(&pass, processes, done);
 		SQL(reader, " GROUP BY process, series, context)) WHERE live_objects > 0");
 		group_and_visit(&pass, NULL);
@@ -306,8 +306,7 @@ void cluster_level_changes(struct reader *reader, const struct stored_process *p
 
 	pass.scan = (struct scan){.detail = DETAIL_NONE, .contexts = scan->contexts};
 	select_figures(&pass, "changed_ms");
-	cluster_from(reader, "levels");
-	SQL(reader, " WHERE ");
+	put_source(&pass, "levels");
 	cluster_put_pieces(reader, range);
 	SQL(reader, " AND ");
 	put_processes(&pass, (struct process_set){process, 1}, 0);

@@ -9,6 +9,8 @@
 #include "proto/util/units.h"
 
 #define FIRST_RELEASE_WITH_TTL 20
+/* Reports read a few contexts in full, so less than the usual 8192 rows should come with each. */
+#define GRANULARITY "index_granularity = 1024"
 #define STATEMENT_END ";\n"
 
 #define MIB_COLUMN(tag, name, ...) #name " Int64,\n    "
@@ -38,7 +40,8 @@ static void put_filled(struct buf *sql, struct slice text, const char *database,
 			 MIB_COLUMN) "histogram Array(Int64), reported_ms Int64, unknown_fields Int64"},
 		{"{stats}", STATS_FIELDS(STATS_COLUMN) "by_class Array(Int64)"},
 		{"{engine}", "ENGINE = ReplacingMergeTree(version) PARTITION BY expires"},
-		{"{ttl}", with_ttl ? " TTL expires SETTINGS ttl_only_drop_parts = 1" : ""},
+		{"{ttl}", with_ttl ? " TTL expires SETTINGS ttl_only_drop_parts = 1, " GRANULARITY
+				   : " SETTINGS " GRANULARITY},
 	};
 
 	for (struct cursor in = cursor_over(text); in.left;) {
