@@ -10,6 +10,7 @@
 #include "daemon/fleet/cluster/pusher.h"
 #include "daemon/fleet/forwarder.h"
 #include "daemon/query/json.h"
+#include "daemon/store/unsent.h"
 
 static int64_t file_size(const char *path, const char *suffix)
 {
@@ -91,9 +92,7 @@ static json_t *json_clickhouse(const struct daemon *daemon, struct db *db)
 	if (!daemon->pusher)
 		return json_null();
 	clickhouse = json_progress(&daemon->pusher->pacer, daemon->config->clickhouse);
-	/* Each contact changes a host's row, so those are left out. */
-	add_number(clickhouse, "waiting_rows", db,
-		   "SELECT sum(json_array_length(keys)) FROM unsent WHERE kind != 9");
+	add_count(clickhouse, "waiting_rows", unsent_count(db));
 	return clickhouse;
 }
 

@@ -171,6 +171,15 @@ int64_t unsent_oldest_ms(struct db *db, int64_t resolution)
 		       : INT64_MAX;
 }
 
+int64_t unsent_count(struct db *db)
+{
+	return db_integer(
+		db,
+		db_query(db, "SELECT sum(json_array_length(keys)) FROM unsent WHERE kind != ?", "i",
+			 (int64_t)TABLE_HOSTS),
+		0);
+}
+
 #define ADD(table, resolution, owner, start, key, source)                                      \
 	"INSERT INTO unsent SELECT NULL, " table ", " resolution ", " owner ", " start ", ?3," \
 	" json_group_array(DISTINCT " key ") FROM " source " GROUP BY 3, 4, 5, " key           \

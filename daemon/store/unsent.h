@@ -36,5 +36,9 @@ void unsent_note_incomplete(struct db *db, int64_t resolution, int64_t before_ms
 /* The start of the oldest window of this size that waits, or INT64_MAX. */
 int64_t unsent_oldest_ms(struct db *db, int64_t resolution);
 
+/* How many rows wait, but for those of hosts, which each contact changes. Any connection may ask.
+ */
+int64_t unsent_count(struct db *db);
+
 /* Lists all that is stored for a time range, again. Returns the number of rows. */
 int64_t unsent_add_range(struct db *db, int64_t from_ms, int64_t to_ms);
