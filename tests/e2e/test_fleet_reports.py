@@ -7,8 +7,9 @@ import pytest
 from support import estate, traffic, wire
 from support.fleet import configure, drain
 from support.paths import BUILD, ROOT
-from support.profiles import HOUR, MINUTE, Binary, Process, seconds, sites
+from support.profiles import DAY, HOUR, MINUTE, Binary, Process, seconds, sites
 from support.programs import build, run
+from support.traffic import Sender, sent_by, totals
 from support.waiting import wait_for
 from support.web import drive, serving
 
@@ -143,6 +144,38 @@ def test_rows_by_host_have_their_own_retention(filled):
                                 "alloc_bytes": 0} and by_host["range"]["since"]
     assert total(collector, "--group", "host", "--until",
                  "1s")["live_bytes"] == before["live_bytes"]
+
+
+def test_a_full_collector_gives_up_its_rows_by_host_first(fleet, start_ms):
+    collector, senders = fleet.collector(max_disk="2MiB"), []
+    for number in range(2):
+        host = fleet.host(f"web-{number}", collector.url).start()
+        for zone in range(20):
+            senders.append(Sender(host, contexts=1000, labels={"zone": str(zone)}).connect())
+            senders[-1].store(time_ms=start_ms)
+        drain(host)
+    assert "removing its oldest hours by host" in collector.log and "minutes" not in collector.log
+    assert totals(collector) == traffic.stored(collector, 0) == sent_by(*senders)
+    by_host = collector.query("--group", "host")
+    assert by_host["total"]["allocs"] == 0 and by_host["range"]["since"]
+
+
+def test_all_that_was_forwarded_expires(fleet):
+    collector = fleet.collector()
+    host = fleet.host("web", collector.url).start()
+    for ending in (wire.GOODBYE, wire.EXEC):
+        time_ms = wire.now_ms() - 5 * DAY
+        sender = Sender(host, started_ms=time_ms).connect().store(live=2, time_ms=time_ms)
+        sender.store(live=1, time_ms=time_ms + HOUR, ending=ending)
+    drain(host)
+    tables = ["windows", "summed_live", "levels", "live", "processes", "series", "contexts",
+              "modules"]
+    assert all(traffic.count(collector, table) for table in tables)
+    configure(collector, keep_days="2d").process.send_signal(signal.SIGHUP)
+    wait_for(lambda: not any(traffic.count(collector, table) for table in tables))
+    later = Sender(host).connect().store()
+    drain(host)
+    assert totals(collector) == sent_by(later)
 
 
 def test_deleting_on_a_collector(filled):
