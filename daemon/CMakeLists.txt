@@ -3,7 +3,7 @@ pkg_check_modules(DAEMON_LIBRARIES REQUIRED IMPORTED_TARGET
   sqlite3>=3.38 libdw libelf zlib inih libsystemd)
 find_library(LIBIBERTY iberty REQUIRED)
 
-# Makes the array `embedded_<name>` of daemon/embedded.h from the files that match the patterns.
+# Makes the array `embedded_<name>` of daemon/core/embedded.h from the files that match the patterns.
 function(embed name)
   list(TRANSFORM ARGN PREPEND ${PROJECT_SOURCE_DIR}/)
   file(GLOB files CONFIGURE_DEPENDS ${ARGN})

@@ -1,5 +1,5 @@
 # Writes OUTPUT, a C file that holds FILES as the array embedded_<NAME>.
-set(code "#include \"daemon/embedded.h\"\n\nconst struct embedded_file embedded_${NAME}[] = {\n")
+set(code "#include \"daemon/core/embedded.h\"\n\nconst struct embedded_file embedded_${NAME}[] = {\n")
 foreach(file IN LISTS FILES)
   get_filename_component(name ${file} NAME)
   file(SIZE ${file} size)

@@ -9,19 +9,19 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-#include "daemon/directories.h"
-#include "daemon/fleet/cluster/pusher.h"
-#include "daemon/fleet/forwarder.h"
-#include "daemon/fleet/front.h"
+#include "daemon/clickhouse/pusher.h"
+#include "daemon/collect/front.h"
+#include "daemon/core/directories.h"
+#include "daemon/core/listener.h"
+#include "daemon/core/log.h"
+#include "daemon/core/supervisor.h"
+#include "daemon/core/timer.h"
+#include "daemon/forward/forwarder.h"
 #include "daemon/http/server.h"
 #include "daemon/ingest/ingest.h"
-#include "daemon/listener.h"
-#include "daemon/log.h"
-#include "daemon/supervisor.h"
 #include "daemon/symbols/child.h"
-#include "daemon/timer.h"
-#include "proto/places.h"
-#include "proto/util/clock.h"
+#include "proto/base/clock.h"
+#include "proto/transport/places.h"
 
 #define EXIT_USAGE 2
 

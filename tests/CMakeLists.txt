@@ -39,7 +39,7 @@ endif()
 pkg_check_modules(CMOCKA REQUIRED IMPORTED_TARGET cmocka)
 
 # The sampler has no dependencies, so it can be tested apart from the runtime.
-add_library(sampler STATIC ${PROJECT_SOURCE_DIR}/client/runtime/sampler.c)
+add_library(sampler STATIC ${PROJECT_SOURCE_DIR}/client/runtime/core/sampler.c)
 target_link_libraries(sampler PRIVATE checked)
 
 file(GLOB units CONFIGURE_DEPENDS unit/*.c)

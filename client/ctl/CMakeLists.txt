@@ -1,7 +1,6 @@
 pkg_check_modules(CTL_LIBRARIES REQUIRED IMPORTED_TARGET libevent_core libevent_extra libevent_pthreads)
 
-file(GLOB sources CONFIGURE_DEPENDS *.c)
-list(REMOVE_ITEM sources ${CMAKE_CURRENT_SOURCE_DIR}/main.c)
+file(GLOB sources CONFIGURE_DEPENDS print/*.c link/*.c inspect/*.c commands/*.c)
 file(RELATIVE_PATH bindir_to_libdir ${CMAKE_INSTALL_FULL_BINDIR} ${CMAKE_INSTALL_FULL_LIBDIR})
 add_library(ctl OBJECT ${sources})
 target_compile_definitions(ctl PRIVATE BINDIR_TO_LIBDIR="${bindir_to_libdir}")

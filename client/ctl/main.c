@@ -3,9 +3,9 @@
 #include <locale.h>
 #include <stdio.h>
 
-#include "client/ctl/help.h"
-#include "client/ctl/output.h"
-#include "client/ctl/server.h"
+#include "client/ctl/commands/help.h"
+#include "client/ctl/link/server.h"
+#include "client/ctl/print/output.h"
 
 static int refuse_command(const char *name)
 {

@@ -5,9 +5,9 @@
 #include <stdio.h>
 #include <sys/auxv.h>
 
-#include "proto/util/hash.h"
-#include "proto/util/mapping.h"
-#include "proto/util/text.h"
+#include "proto/base/hash.h"
+#include "proto/base/text.h"
+#include "proto/transport/mapping.h"
 
 #define PROGRAM_FILE "/proc/thread-self/exe"
 #define DELETED_MARK " (deleted)"

@@ -4,8 +4,8 @@
 
 #include "client/lib/module_file.h"
 #include "client/lib/profile.h"
-#include "proto/util/hash.h"
-#include "proto/util/mapping.h"
+#include "proto/base/hash.h"
+#include "proto/transport/mapping.h"
 
 #define MAX_STACKS 65536
 

@@ -7,7 +7,7 @@
 #include <sys/auxv.h>
 
 #include "client/lib/module_file.h"
-#include "proto/util/clock.h"
+#include "proto/base/clock.h"
 
 #define DEFAULT_INTERVAL_MS (10 * SECOND_MS)
 #define PUMP_EVERY_MS 10

@@ -5,7 +5,7 @@
 
 #include "client/lib/memprofd.h"
 #include "client/lib/stream.h"
-#include "proto/util/table.h"
+#include "proto/base/table.h"
 
 /* What is known of one stack. Its index plus 1 is the stack's id. */
 struct site {

@@ -3,7 +3,7 @@
 #include <sched.h>
 
 #include "client/lib/profile.h"
-#include "proto/util/clock.h"
+#include "proto/base/clock.h"
 
 #define MAX_LIVE_BLOCKS (1U << 22)
 

@@ -2,8 +2,8 @@
 #include <sys/random.h>
 
 #include "client/lib/stream_internal.h"
-#include "proto/util/clock.h"
-#include "proto/util/hash.h"
+#include "proto/base/clock.h"
+#include "proto/base/hash.h"
 
 /* Leaves room for one more record, with two full histograms, and the status. */
 #define BATCH_BYTES (WIRE_MAX_PAYLOAD / 4)

@@ -7,8 +7,8 @@
 #include <poll.h>
 
 #include "client/lib/own_fd.h"
-#include "proto/places.h"
-#include "proto/wire.h"
+#include "proto/transport/places.h"
+#include "proto/wire/wire.h"
 
 /* With this much unacknowledged, a sender goes on merging instead of reporting. */
 #define STREAM_QUEUE_LIMIT ((size_t)4 << 20)

@@ -6,8 +6,8 @@
 #include <sys/socket.h>
 
 #include "client/lib/stream_internal.h"
-#include "proto/util/clock.h"
-#include "proto/util/mapping.h"
+#include "proto/base/clock.h"
+#include "proto/transport/mapping.h"
 
 #define RETRY_MS 25
 #define RETRY_AFTER_REFUSAL_MS (10 * SECOND_MS)

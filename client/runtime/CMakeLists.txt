@@ -7,7 +7,7 @@ target_compile_options(interposing INTERFACE
 target_link_options(interposing INTERFACE
   -static-libgcc LINKER:--exclude-libs,ALL,--gc-sections,-Bsymbolic-functions,-z,now,-z,nodelete,-z,defs)
 
-file(GLOB runtime_sources CONFIGURE_DEPENDS *.c counting/*.c)
+file(GLOB runtime_sources CONFIGURE_DEPENDS core/*.c counting/*.c report/*.c interpose/*.c)
 add_library(memprofd_rt SHARED ${runtime_sources} ${stream_sources})
 target_link_libraries(memprofd_rt PRIVATE warnings interposing proto_bare Threads::Threads)
 # The path of one allocation runs through several files.
@@ -18,7 +18,7 @@ endif()
 
 # A library of its own, so that only programs which count accesses pay for it. It is initialized
 # first, to map the counters before any other library's constructor can call instrumented code.
-file(GLOB libc_sources CONFIGURE_DEPENDS libc/*.c)
+file(GLOB libc_sources CONFIGURE_DEPENDS interpose/libc/*.c)
 add_library(memprofd_rt_libc SHARED ${libc_sources})
 target_link_libraries(memprofd_rt_libc PRIVATE warnings interposing memprofd_rt)
 target_compile_options(memprofd_rt_libc PRIVATE -fno-builtin)

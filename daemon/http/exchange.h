@@ -5,7 +5,7 @@
 #include <event2/http.h>
 #include <sys/queue.h>
 
-#include "daemon/query/report.h"
+#include "daemon/query/engine/report.h"
 
 #define JSON_TYPE "application/json"
 

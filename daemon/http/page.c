@@ -1,7 +1,7 @@
 /* The web page's files, which are built into the daemon. */
 #include <errno.h>
 
-#include "daemon/embedded.h"
+#include "daemon/core/embedded.h"
 #include "daemon/http/exchange.h"
 
 #define FILES_PATH "/web/"

@@ -4,10 +4,10 @@
 #include <stdlib.h>
 
 #include "daemon/http/exchange.h"
-#include "daemon/query/csv.h"
-#include "daemon/query/json.h"
-#include "proto/util/clock.h"
-#include "proto/util/memory.h"
+#include "daemon/query/engine/json.h"
+#include "daemon/query/export/csv.h"
+#include "proto/base/clock.h"
+#include "proto/base/memory.h"
 
 #define MAX_REPLY_BYTES ((size_t)512 << 20)
 #define HTTP_UNAUTHORIZED 401

@@ -4,11 +4,11 @@
 #include <event2/http.h>
 #include <stdlib.h>
 
-#include "daemon/counters.h"
+#include "daemon/core/counters.h"
+#include "daemon/core/listener.h"
+#include "daemon/core/timer.h"
 #include "daemon/http/workers.h"
-#include "daemon/listener.h"
-#include "daemon/query/json.h"
-#include "daemon/timer.h"
+#include "daemon/query/engine/json.h"
 
 #define MAX_HEADER_BYTES (64 * KIB)
 #define MAX_BODY_BYTES (8 * MIB)

@@ -5,8 +5,8 @@
 #include <pthread.h>
 #include <stdlib.h>
 
-#include "daemon/fleet/cluster/source.h"
-#include "proto/util/clock.h"
+#include "daemon/clickhouse/source.h"
+#include "proto/base/clock.h"
 
 #define WORKER_COUNT 4
 #define MAX_WAITING 64

@@ -1,8 +1,8 @@
 /* Hands merged changes to the writer, one set at a time, and answers the senders afterwards. */
-#include "daemon/counters.h"
+#include "daemon/core/counters.h"
+#include "daemon/core/timer.h"
 #include "daemon/ingest/internal.h"
-#include "daemon/timer.h"
-#include "proto/util/clock.h"
+#include "proto/base/clock.h"
 
 /*
  * Reports that arrive within this time share a commit. It is twice what the last one took, since

@@ -4,10 +4,10 @@
 #include <sys/ioctl.h>
 #include <unistd.h>
 
-#include "daemon/counters.h"
+#include "daemon/core/counters.h"
+#include "daemon/core/log.h"
+#include "daemon/core/timer.h"
 #include "daemon/ingest/internal.h"
-#include "daemon/log.h"
-#include "daemon/timer.h"
 
 #define READ_BYTES ((size_t)120 << 10)
 #define FDS_PER_READ 16

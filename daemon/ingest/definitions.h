@@ -1,7 +1,7 @@
 /* The modules or the stacks of one connection, by the ids that it gave them. */
 #pragma once
 
-#include "daemon/store/catalog.h"
+#include "daemon/store/write/catalog.h"
 
 /* Most senders count their ids up from 1, and an array serves those best. */
 struct definitions {

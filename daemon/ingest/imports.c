@@ -1,7 +1,7 @@
 /* Batches that come from files. Each is known by its digest, so that a file counts once. */
-#include "daemon/counters.h"
+#include "daemon/core/counters.h"
 #include "daemon/ingest/internal.h"
-#include "daemon/store/resolutions.h"
+#include "daemon/store/db/resolutions.h"
 
 #define MAX_UNREAD_REPLY_BYTES ((size_t)1 << 20)
 

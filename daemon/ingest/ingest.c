@@ -1,8 +1,8 @@
 #include <errno.h>
 #include <stdlib.h>
 
+#include "daemon/core/listener.h"
 #include "daemon/ingest/internal.h"
-#include "daemon/listener.h"
 
 static void on_accept(struct evconnlistener *listener UNUSED, evutil_socket_t fd,
 		      struct sockaddr *address UNUSED, int size UNUSED, void *ingest)

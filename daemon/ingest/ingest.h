@@ -1,7 +1,7 @@
 /* The ingest socket: reads senders, merges in memory, and acknowledges after each commit. */
 #pragma once
 
-#include "daemon/daemon.h"
+#include "daemon/core/daemon.h"
 
 struct ingest;
 

@@ -5,7 +5,7 @@
 
 #include "daemon/ingest/definitions.h"
 #include "daemon/ingest/ingest.h"
-#include "daemon/store/changes.h"
+#include "daemon/store/write/changes.h"
 
 /* Descriptors received ahead of their FILE messages, and files that wait for a valid batch. */
 #define MAX_UNCLAIMED_FDS 64

@@ -1,9 +1,9 @@
 /* What a user's senders may take. Each check returns NULL, or why the connection must close. */
 #include <sys/resource.h>
 
-#include "daemon/counters.h"
+#include "daemon/core/counters.h"
 #include "daemon/ingest/internal.h"
-#include "daemon/store/items.h"
+#include "daemon/store/write/items.h"
 
 /* For queries, the database and the files that wait for the symbolizer. */
 #define RESERVED_DESCRIPTORS 4608

@@ -6,7 +6,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 
-#include "proto/util/mapping.h"
+#include "proto/transport/mapping.h"
 
 /* For a process in a pid namespace that the daemon cannot see into. */
 #define PRESUMED_GONE_MS (10 * MINUTE_MS)

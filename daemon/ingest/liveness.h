@@ -1,7 +1,7 @@
 /* Whether a process still exists, as far as this daemon can see. */
 #pragma once
 
-#include "daemon/store/catalog.h"
+#include "daemon/store/write/catalog.h"
 
 void liveness_boot_id(char out[BOOT_ID_SIZE]);
 

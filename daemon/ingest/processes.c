@@ -3,12 +3,12 @@
 #include <jansson.h>
 #include <stdlib.h>
 
+#include "daemon/core/timer.h"
 #include "daemon/ingest/internal.h"
 #include "daemon/ingest/liveness.h"
-#include "daemon/store/items.h"
-#include "daemon/timer.h"
-#include "proto/util/clock.h"
-#include "proto/util/text.h"
+#include "daemon/store/write/items.h"
+#include "proto/base/clock.h"
+#include "proto/base/text.h"
 
 #define SWEEP_EVERY_MS SECOND_MS
 /* A dying process closes its socket a moment before it is gone. */

@@ -2,10 +2,10 @@
 #include <inttypes.h>
 #include <unistd.h>
 
-#include "daemon/counters.h"
+#include "daemon/core/counters.h"
+#include "daemon/core/log.h"
 #include "daemon/ingest/internal.h"
-#include "daemon/log.h"
-#include "proto/util/clock.h"
+#include "proto/base/clock.h"
 
 #define LOG_ONE_IN 4096
 

@@ -7,14 +7,14 @@
 #include <stdlib.h>
 #include <unistd.h>
 
-#include "daemon/counters.h"
-#include "daemon/directories.h"
+#include "daemon/core/counters.h"
+#include "daemon/core/directories.h"
+#include "daemon/core/log.h"
+#include "daemon/core/timer.h"
 #include "daemon/ingest/internal.h"
 #include "daemon/ingest/spool_file.h"
-#include "daemon/log.h"
-#include "daemon/timer.h"
-#include "proto/util/clock.h"
-#include "proto/util/units.h"
+#include "proto/base/clock.h"
+#include "proto/base/units.h"
 
 #define SCAN_EVERY_MS 250
 #define MAX_WATCHED_FILES 100000

@@ -7,8 +7,8 @@
 #include <stdio.h>
 #include <unistd.h>
 
-#include "daemon/counters.h"
-#include "daemon/log.h"
+#include "daemon/core/counters.h"
+#include "daemon/core/log.h"
 #include "proto/import/importer.h"
 
 #define MAX_FILE_BYTES ((size_t)256 << 20)

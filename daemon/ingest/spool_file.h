@@ -3,7 +3,7 @@
 
 #include <sys/stat.h>
 
-#include "proto/util/problem.h"
+#include "proto/base/problem.h"
 
 struct spool_file {
 	int directory;

@@ -4,8 +4,8 @@
  */
 #pragma once
 
-#include "proto/util/buf.h"
-#include "proto/util/problem.h"
+#include "proto/base/buf.h"
+#include "proto/base/problem.h"
 
 #define CHILD_NAME "memprofd-symbolizer"
 #define CHILD_MAX_FILES 32

@@ -12,10 +12,10 @@
 #include "daemon/symbols/child.h"
 #include "daemon/symbols/files.h"
 #include "daemon/symbols/symbol_table.h"
+#include "proto/base/text.h"
 #include "proto/formats/debug_info.h"
 #include "proto/formats/elf.h"
-#include "proto/util/mapping.h"
-#include "proto/util/text.h"
+#include "proto/transport/mapping.h"
 
 #define LOW_PRIORITY 5
 

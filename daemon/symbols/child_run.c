@@ -11,7 +11,7 @@
 #include <unistd.h>
 
 #include "daemon/symbols/child.h"
-#include "proto/util/clock.h"
+#include "proto/base/clock.h"
 
 #define MAX_ANSWER_BYTES ((size_t)64 << 20)
 #define READ_BYTES ((size_t)64 << 10)

@@ -7,14 +7,14 @@
 #include <stdlib.h>
 #include <sys/sendfile.h>
 
-#include "daemon/counters.h"
-#include "daemon/directories.h"
-#include "daemon/log.h"
-#include "daemon/store/pins.h"
-#include "proto/util/clock.h"
-#include "proto/util/mapping.h"
-#include "proto/util/text.h"
-#include "proto/util/units.h"
+#include "daemon/core/counters.h"
+#include "daemon/core/directories.h"
+#include "daemon/core/log.h"
+#include "daemon/store/write/pins.h"
+#include "proto/base/clock.h"
+#include "proto/base/text.h"
+#include "proto/base/units.h"
+#include "proto/transport/mapping.h"
 
 #define ABANDONED_AFTER_MS HOUR_MS
 /* What a file costs beside its content, so that the quota bounds their number too. */

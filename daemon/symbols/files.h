@@ -4,8 +4,8 @@
  */
 #pragma once
 
-#include "daemon/config.h"
-#include "daemon/store/db.h"
+#include "daemon/core/config.h"
+#include "daemon/store/db/db.h"
 #include "proto/formats/elf.h"
 
 #define SYSTEM_DEBUG_FILES "/usr/lib/debug/.build-id"

@@ -3,13 +3,13 @@
 #include <errno.h>
 #include <stdlib.h>
 
-#include "daemon/counters.h"
-#include "daemon/log.h"
-#include "daemon/store/outbox.h"
+#include "daemon/core/counters.h"
+#include "daemon/core/log.h"
+#include "daemon/store/write/outbox.h"
 #include "daemon/symbols/answer.h"
 #include "daemon/symbols/child.h"
 #include "daemon/symbols/files.h"
-#include "proto/util/text.h"
+#include "proto/base/text.h"
 
 #define MAX_ADDRESSES_PER_RUN ((int64_t)50000)
 

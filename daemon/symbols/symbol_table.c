@@ -2,7 +2,7 @@
 
 #include <gelf.h>
 
-#include "proto/util/spans.h"
+#include "proto/base/spans.h"
 
 /*
  * Of several names for one function, people know the one without underscores, and the public one.

@@ -3,7 +3,7 @@
 
 #include <libelf.h>
 
-#include "proto/util/buf.h"
+#include "proto/base/buf.h"
 
 /* Indexes the functions in the section of this type. False if there are none. */
 bool symbol_table_read(struct buf *spans, Elf *elf, unsigned section_type);

@@ -7,11 +7,11 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-#include "daemon/counters.h"
-#include "daemon/log.h"
+#include "daemon/core/counters.h"
+#include "daemon/core/log.h"
 #include "daemon/symbols/lookup.h"
-#include "proto/util/clock.h"
-#include "proto/util/text.h"
+#include "proto/base/clock.h"
+#include "proto/base/text.h"
 
 #define MAX_OFFERS 2048
 #define MAX_OFFERS_OF_ONE_USER 1024

@@ -1,8 +1,8 @@
 /* What a host posts to its collector: a run of its outbox's entries, merged into one delta. */
 #pragma once
 
+#include "proto/base/problem.h"
 #include "proto/fleet/delta.h"
-#include "proto/util/problem.h"
 
 #define FLEET_BATCH_PATH "/v1/fleet/batch"
 #define FLEET_DEFINITIONS_PATH "/v1/fleet/definitions"

@@ -1,6 +1,6 @@
 #include "proto/fleet/coder.h"
 
-#include "proto/util/text.h"
+#include "proto/base/text.h"
 
 static bool is_text(struct slice bytes)
 {

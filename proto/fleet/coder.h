@@ -4,9 +4,9 @@
  */
 #pragma once
 
-#include "proto/mib.h"
-#include "proto/util/buf.h"
-#include "proto/util/cursor.h"
+#include "proto/base/buf.h"
+#include "proto/base/cursor.h"
+#include "proto/model/mib.h"
 
 struct coder {
 	struct buf *out; /* NULL for reading */

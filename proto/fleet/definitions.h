@@ -1,7 +1,7 @@
 /* Contexts with their locations and symbols, which a host sends once before batches use them. */
 #pragma once
 
-#include "proto/wire.h"
+#include "proto/wire/wire.h"
 
 #define DEFINITIONS_MAX_ITEMS 1000000
 #define DEFINITIONS_MAX_FRAMES 64

@@ -1,9 +1,9 @@
 /* What some commits of a host have changed: the content of its outbox, and of what it forwards. */
 #pragma once
 
-#include "proto/util/hash.h"
-#include "proto/util/table.h"
-#include "proto/wire.h"
+#include "proto/base/hash.h"
+#include "proto/base/table.h"
+#include "proto/wire/wire.h"
 
 /* A delta's weight stands for its memory: about one for each row. */
 #define DELTA_MAX_WEIGHT 65536

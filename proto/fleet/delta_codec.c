@@ -1,7 +1,7 @@
 /* docs/fleet-protocol.md defines these bytes. Outboxes hold them too, across upgrades. */
+#include "proto/base/units.h"
 #include "proto/fleet/coder.h"
 #include "proto/fleet/rows.h"
-#include "proto/util/units.h"
 
 /* A stored text spells an invalid byte with four characters, and JSON a control with six. */
 #define MAX_NAME ((size_t)4 * WIRE_MAX_NAME)

@@ -3,7 +3,7 @@
 #include <dwarf.h>
 #include <stdlib.h>
 
-#include "proto/util/spans.h"
+#include "proto/base/spans.h"
 
 #define MAX_NESTING 256
 

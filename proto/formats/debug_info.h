@@ -4,8 +4,8 @@
 
 #include <elfutils/libdw.h>
 
-#include "proto/util/cursor.h"
-#include "proto/util/table.h"
+#include "proto/base/cursor.h"
+#include "proto/base/table.h"
 
 #define MAX_INLINE_DEPTH 64
 

@@ -1,6 +1,6 @@
 #include "proto/formats/elf.h"
 
-#include "proto/util/hash.h"
+#include "proto/base/hash.h"
 
 struct build_id build_id_of(struct slice bytes)
 {

@@ -3,8 +3,8 @@
 
 #include <elf.h>
 
-#include "proto/util/cursor.h"
-#include "proto/wire.h"
+#include "proto/base/cursor.h"
+#include "proto/wire/wire.h"
 
 struct build_id {
 	uint8_t size; /* 0: none */

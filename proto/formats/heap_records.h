@@ -4,10 +4,10 @@
  */
 #pragma once
 
-#include "proto/mib.h"
-#include "proto/util/cursor.h"
-#include "proto/util/hash.h"
-#include "proto/util/table.h"
+#include "proto/base/cursor.h"
+#include "proto/base/hash.h"
+#include "proto/base/table.h"
+#include "proto/model/mib.h"
 
 struct source_place {
 	uint64_t function; /* its GUID */

@@ -1,8 +1,8 @@
 /* LLVM's indexed profile, which clang takes with -fmemory-profile-use. */
 #pragma once
 
+#include "proto/base/problem.h"
 #include "proto/formats/heap_records.h"
-#include "proto/util/problem.h"
 
 #define INDEXED_MAGIC 0x8169666f72706cff
 #define INDEXED_HAS_MEMPROF ((uint64_t)1 << 62)

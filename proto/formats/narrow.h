@@ -1,7 +1,7 @@
 /* A MIB in the widths of LLVM's files, where counts and extremes have 32 bits. */
 #pragma once
 
-#include "proto/mib.h"
+#include "proto/model/mib.h"
 
 #define NARROW_NO_CPU UINT32_MAX
 

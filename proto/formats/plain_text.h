@@ -1,6 +1,6 @@
 #pragma once
 
-#include "proto/util/cursor.h"
+#include "proto/base/cursor.h"
 
 /* Whether the bytes have no control characters but tabs and line ends. */
 static inline bool text_is_plain(struct slice bytes)

@@ -3,9 +3,9 @@
 #include <errno.h>
 #include <inttypes.h>
 
+#include "proto/base/table.h"
 #include "proto/formats/narrow.h"
 #include "proto/formats/plain_text.h"
-#include "proto/util/table.h"
 
 #define WORD sizeof(uint64_t)
 #define HEADER_SIZE (6 * WORD)

@@ -1,8 +1,8 @@
 /* The files that LLVM's MemProf runtime writes: versions 1 to 5 are read, version 4 is written. */
 #pragma once
 
+#include "proto/base/problem.h"
 #include "proto/formats/elf.h"
-#include "proto/util/problem.h"
 
 #define RAW_MAX_BUILD_ID 32
 

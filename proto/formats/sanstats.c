@@ -3,7 +3,7 @@
 #include <errno.h>
 
 #include "proto/formats/plain_text.h"
-#include "proto/wire.h"
+#include "proto/wire/wire.h"
 
 #define KIND_BITS 3
 

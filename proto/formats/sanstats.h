@@ -1,10 +1,10 @@
 /* The file that a program built with -fsanitize-stats writes. It has no magic and no build ids. */
 #pragma once
 
-#include "proto/record.h"
-#include "proto/util/buf.h"
-#include "proto/util/cursor.h"
-#include "proto/util/problem.h"
+#include "proto/base/buf.h"
+#include "proto/base/cursor.h"
+#include "proto/base/problem.h"
+#include "proto/model/record.h"
 
 struct sanstats_entry {
 	const char *module; /* its path, within the file */

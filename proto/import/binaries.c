@@ -5,8 +5,8 @@
 #include <stdio.h>
 #include <stdlib.h>
 
-#include "proto/util/mapping.h"
-#include "proto/util/text.h"
+#include "proto/base/text.h"
+#include "proto/transport/mapping.h"
 
 #define PAGE ((uint64_t)4096)
 /* Unwinding through code without frame pointers leaves some PCs that follow no call. */

@@ -1,9 +1,9 @@
 /* Sends a raw MemProf profile. */
 #include <errno.h>
 
+#include "proto/base/clock.h"
+#include "proto/base/spans.h"
 #include "proto/import/sending.h"
-#include "proto/util/clock.h"
-#include "proto/util/spans.h"
 
 #define LLVM_DEFAULT_DEPTH 30
 

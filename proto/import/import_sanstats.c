@@ -2,9 +2,9 @@
 #include <limits.h>
 #include <stdio.h>
 
+#include "proto/base/text.h"
 #include "proto/formats/sanstats.h"
 #include "proto/import/sending.h"
-#include "proto/util/text.h"
 
 /* The file names its modules only by path, which is relative if the program was started so. */
 static const struct binary *find_binary(struct binaries *binaries, const char *module,

@@ -3,7 +3,7 @@
 #include <errno.h>
 #include <unistd.h>
 
-#include "proto/formats/compressed.h"
+#include "proto/base/compressed.h"
 #include "proto/formats/sanstats.h"
 #include "proto/import/sending.h"
 

@@ -1,10 +1,10 @@
 /* Turns files into messages for the daemon. `memprofctl import` and the spool share it. */
 #pragma once
 
+#include "proto/base/hash.h"
+#include "proto/base/table.h"
 #include "proto/import/binaries.h"
-#include "proto/import/channel.h"
-#include "proto/util/hash.h"
-#include "proto/util/table.h"
+#include "proto/transport/channel.h"
 
 struct import_source {
 	const char *path;

@@ -2,7 +2,7 @@
 
 #include <unistd.h>
 
-#include "proto/util/text.h"
+#include "proto/base/text.h"
 
 /* With this many stacks defined, a new greeting lets both sides forget them. */
 #define STACKS_PER_GREETING 50000

@@ -13,10 +13,10 @@
 #include <stdio.h>
 #include <stdlib.h>
 
+#include "proto/base/clock.h"
 #include "proto/fleet/batch.h"
 #include "proto/fleet/definitions.h"
-#include "proto/remote/remote.h"
-#include "proto/util/clock.h"
+#include "proto/transport/remote.h"
 
 #define CONTEXTS 5000
 #define REPORTED 1000

@@ -8,8 +8,8 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "daemon/store/columns.h"
-#include "proto/util/clock.h"
+#include "daemon/store/db/columns.h"
+#include "proto/base/clock.h"
 
 #define PER_TRANSACTION 10000
 

@@ -30,7 +30,7 @@ def test_nlohmann_json(daemon, work, linking):
 
 @pytest.mark.parametrize("linking", LINKINGS[::3], ids=" ".join)
 def test_c(daemon, work, linking):
-    sources = [ROOT / f"proto/util/{name}.c" for name in ("buf", "hash", "memory", "table", "text")]
+    sources = [ROOT / f"proto/base/{name}.c" for name in ("buf", "hash", "memory", "table", "text")]
     program = llvm.instrumented("words.c", "-O2", f"-I{ROOT}", *map(str, sources), *linking)
     assert_same_records(daemon, work, program, 5)
 

@@ -1,6 +1,6 @@
 #include <stdlib.h>
 
-#include "proto/formats/compressed.h"
+#include "proto/base/compressed.h"
 
 #define LIMIT ((size_t)1 << 20)
 

@@ -1,7 +1,7 @@
 /* A sender's stream. Each record that is accepted must come through encoding again unchanged. */
 #include <stdlib.h>
 
-#include "proto/wire.h"
+#include "proto/wire/wire.h"
 
 static void encode(struct buf *out, const struct wire_schema *schema, const struct record *record)
 {

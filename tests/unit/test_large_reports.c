@@ -9,10 +9,10 @@
 #include <stdlib.h>
 #include <zlib.h>
 
-#include "daemon/query/gzip.h"
-#include "daemon/query/top.h"
-#include "daemon/store/id_map.h"
-#include "proto/util/hash.h"
+#include "daemon/query/engine/top.h"
+#include "daemon/query/export/gzip.h"
+#include "daemon/store/db/id_map.h"
+#include "proto/base/hash.h"
 
 static uint64_t random_at(uint64_t index)
 {

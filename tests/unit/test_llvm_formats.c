@@ -8,11 +8,11 @@
 #include <errno.h>
 #include <stdlib.h>
 
-#include "proto/classify.h"
 #include "proto/formats/indexed.h"
 #include "proto/formats/narrow.h"
 #include "proto/formats/raw.h"
-#include "proto/util/mapping.h"
+#include "proto/model/classify.h"
+#include "proto/transport/mapping.h"
 
 #define SAMPLES SOURCE_DIR "/tests/samples/"
 

@@ -8,7 +8,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "proto/mib.h"
+#include "proto/model/mib.h"
 
 #define PARTS 12
 

@@ -6,9 +6,9 @@
 
 #include <cmocka.h>
 
-#include "daemon/store/resolutions.h"
-#include "proto/mib.h"
-#include "proto/util/hash.h"
+#include "daemon/store/db/resolutions.h"
+#include "proto/base/hash.h"
+#include "proto/model/mib.h"
 
 #define NOW_MS (20000 * DAY_MS + 13 * HOUR_MS + 1234567)
 

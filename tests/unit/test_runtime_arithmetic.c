@@ -4,9 +4,9 @@
 #include <stdarg.h>
 #include <stdlib.h>
 
+#include "client/runtime/core/sampler.h"
 #include "client/runtime/counting/streak.h"
-#include "client/runtime/sampler.h"
-#include "proto/stats.h"
+#include "proto/model/stats.h"
 
 #include <cmocka.h>
 

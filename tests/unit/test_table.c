@@ -7,7 +7,7 @@
 #include <cmocka.h>
 #include <stdlib.h>
 
-#include "proto/util/table.h"
+#include "proto/base/table.h"
 
 #define KEYS 300
 

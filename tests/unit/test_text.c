@@ -8,9 +8,9 @@
 
 #include <jansson.h>
 
-#include "proto/filter.h"
-#include "proto/util/function_name.h"
-#include "proto/util/text.h"
+#include "proto/base/function_name.h"
+#include "proto/base/text.h"
+#include "proto/request/filter.h"
 
 static void check(void (*put)(struct buf *, const char *), const char *text, const char *expected)
 {

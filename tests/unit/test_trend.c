@@ -8,8 +8,8 @@
 
 #include <math.h>
 
-#include "daemon/query/trend.h"
-#include "proto/util/hash.h"
+#include "daemon/query/engine/trend.h"
+#include "proto/base/hash.h"
 
 #define POINTS 32
 #define RUNS 2000

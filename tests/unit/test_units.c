@@ -6,7 +6,7 @@
 
 #include <cmocka.h>
 
-#include "proto/util/units.h"
+#include "proto/base/units.h"
 
 #define REFUSED (-1)
 #define NOW_MS ((int64_t)1769850000000) /* 2026-01-31T09:00:00Z */

@@ -7,7 +7,7 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-#include "daemon/store/wal.h"
+#include "daemon/store/db/wal.h"
 
 #include <cmocka.h>
 

@@ -5,7 +5,7 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
-#include "client/runtime/runtime.h"
+#include "client/runtime/core/runtime.h"
 
 #define ADDRESS_SPACE_BYTES ((size_t)1 << 47)
 #define ZEROED_BY_KERNEL_BYTES ((size_t)256 << 10)

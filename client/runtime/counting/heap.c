@@ -3,7 +3,7 @@
 
 #include <sys/mman.h>
 
-#include "client/runtime/lock.h"
+#include "client/runtime/core/lock.h"
 
 #define REGION_BYTES ((size_t)1 << HEAP_REGION_BITS)
 #define SLOTS_BYTES (REGION_BYTES / LINE_BYTES * sizeof(struct slot))

@@ -4,9 +4,9 @@
  */
 #pragma once
 
+#include "client/runtime/core/runtime.h"
 #include "client/runtime/counting/shadow.h"
-#include "client/runtime/runtime.h"
-#include "proto/stats.h"
+#include "proto/model/stats.h"
 
 #define HEAP_REGION_BITS 37
 #define HEAP_LARGEST_BYTES ((size_t)1 << 36)

@@ -2,10 +2,10 @@
 
 #include <stdlib.h>
 
-#include "client/runtime/age.h"
-#include "client/runtime/contexts.h"
+#include "client/runtime/core/age.h"
+#include "client/runtime/core/contexts.h"
+#include "client/runtime/core/statistics.h"
 #include "client/runtime/counting/counters.h"
-#include "client/runtime/statistics.h"
 
 /*
  * A live slot's `what` is the context's number above the size. Its `when` is the time above the

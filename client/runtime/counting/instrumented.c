@@ -4,9 +4,9 @@
 #include <link.h>
 #include <string.h>
 
-#include "client/runtime/allocator.h"
+#include "client/runtime/core/allocator.h"
+#include "client/runtime/core/runtime.h"
 #include "client/runtime/counting/counters.h"
-#include "client/runtime/runtime.h"
 
 /* Objects define the first from clang 19 on, and the second from clang 20 on. */
 EXPORT extern const bool __memprof_histogram __attribute__((weak));

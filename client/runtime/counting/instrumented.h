@@ -1,7 +1,7 @@
 /* Whether the program has code that was compiled with -fmemory-profile. */
 #pragma once
 
-#include "client/runtime/attributes.h"
+#include "client/runtime/arch/attributes.h"
 
 enum instrumentation {
 	NOT_INSTRUMENTED,

@@ -1,7 +1,7 @@
 /* What instrumented code calls, and the functions of clang's sanitizer/memprof_interface.h. */
+#include "client/runtime/core/statistics.h"
 #include "client/runtime/counting/counters.h"
-#include "client/runtime/reporter.h"
-#include "client/runtime/statistics.h"
+#include "client/runtime/report/reporter.h"
 
 #define DEFINE(result, name, parameters) \
 	EXPORT result name parameters;   \

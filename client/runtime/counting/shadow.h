@@ -1,7 +1,7 @@
 /* The access counters, as code compiled with -fmemory-profile addresses them. */
 #pragma once
 
-#include "client/runtime/attributes.h"
+#include "client/runtime/arch/attributes.h"
 
 /* One 64-bit counter for each line; in a histogram build, one byte for each word instead. */
 #define LINE_BYTES ((size_t)64)

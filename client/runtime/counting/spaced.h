@@ -2,7 +2,7 @@
  */
 #pragma once
 
-#include "client/runtime/allocator.h"
+#include "client/runtime/core/allocator.h"
 
 void *spaced_allocate(enum allocation_call call, size_t size, size_t alignment);
 

@@ -4,8 +4,8 @@
  */
 #pragma once
 
-#include "client/runtime/attributes.h"
-#include "proto/mib.h"
+#include "client/runtime/arch/attributes.h"
+#include "proto/model/mib.h"
 
 /* Within these limits no sum can overflow. */
 #define STREAK_MAX_BLOCKS (1 << 16)

@@ -1,9 +1,9 @@
 /* Counts numbers' spellings with the project's own containers, which are compiled along. */
 #include <stdlib.h>
 
-#include "proto/util/hash.h"
-#include "proto/util/table.h"
-#include "proto/util/text.h"
+#include "proto/base/hash.h"
+#include "proto/base/table.h"
+#include "proto/base/text.h"
 
 struct word {
 	struct hash128 key;

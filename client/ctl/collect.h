@@ -1,7 +1,0 @@
-/* `run` for a program that is linked with LLVM's runtime, which writes a file when it exits. */
-#pragma once
-
-#include "client/ctl/binary.h"
-
-/* Runs the command, imports what it wrote, and returns its wait status; -1 if it cannot start. */
-int collect_at_exit(char **command, struct binary *binary);

@@ -1,0 +1,77 @@
+#include <inttypes.h>
+
+#include "client/ctl/print/human.h"
+#include "client/ctl/print/rows.h"
+
+/* "cold on 2 of 3; not: web-3" */
+static void put_disagreement(struct buf *out, json_t *row)
+{
+	json_t *hosts = json_object_get(row, "hosts"),
+	       *dissent = json_object_get(row, "disagreeing_hosts"), *each;
+	int64_t cold = number_at(hosts, "cold");
+	int64_t others = number_at(hosts, "notcold") + number_at(hosts, "hot");
+	bool is_cold = strcmp(text_at(row, "class"), "cold") == 0;
+	size_t index;
+
+	if (!json_array_size(dissent))
+		return;
+	buf_printf(out, "cold on %" PRId64 " of %" PRId64 ", %s", cold, cold + others,
+		   is_cold ? "not" : "only");
+	json_array_foreach (dissent, index, each)
+		buf_printf(out, "%s %s", index ? "," : "", text_at(each, "host"));
+	if ((int64_t)json_array_size(dissent) < (is_cold ? others : cold))
+		buf_put_text(out, ", …");
+}
+
+static void add_row(struct grid *grid, json_t *row)
+{
+	struct buf text = {0};
+
+	grid_cell(grid, human_bytes(number_at(row, "cold_bytes")).text);
+	grid_cell(grid, human_bytes(number_at(row, "live_bytes")).text);
+	grid_cell(grid, human_duration(number_at(row, "lifetime")).text);
+	buf_printf(&text, "%.2g", real_at(row, "density"));
+	grid_cell_from(grid, &text);
+	put_disagreement(&text, row);
+	grid_cell_from(grid, &text);
+	rows_id_cell(grid, row);
+	rows_site_cell(grid, row);
+	buf_free(&text);
+}
+
+static void print_cold(const struct invocation *invocation, json_t *answer)
+{
+	json_t *cold = json_object_get(answer, "cold"), *row;
+	int64_t blocks = number_at(cold, "blocks");
+	struct grid grid = {0};
+	size_t index;
+
+	rows_print_summary(answer);
+	printf("%-10s %s in %s block%s\n\n", "Cold", human_bytes(number_at(cold, "bytes")).text,
+	       human_quantity(blocks).text, blocks == 1 ? "" : "s");
+	grid_column(&grid, "COLD", COLUMN_RIGHT);
+	grid_column(&grid, "LIVE", COLUMN_RIGHT | COLUMN_IF_FILLED | COLUMN_OPTIONAL);
+	grid_column(&grid, "LIFETIME", COLUMN_RIGHT | COLUMN_OPTIONAL);
+	grid_column(&grid, "DENSITY", COLUMN_RIGHT | COLUMN_OPTIONAL);
+	grid_column(&grid, "HOSTS DISAGREE", COLUMN_IF_FILLED | COLUMN_SHRINKS);
+	rows_site_columns(&grid, &invocation->request);
+	json_array_foreach (json_object_get(answer, "rows"), index, row)
+		add_row(&grid, row);
+	grid_print(&grid);
+	rows_print_remainder(answer);
+}
+
+COMMAND(cold) = {
+	.name = "cold",
+	.topic = TOPIC_ASK,
+	.summary = "list memory that lives long and is hardly touched",
+	.description =
+		"Lists the contexts that clang would call cold, the largest first, and those that "
+		"are cold on some hosts only, with the bytes allocated on those. DENSITY is in "
+		"accesses per byte per second. It needs profiles with access counts.",
+	.example = "memprofctl cold --service api --cold-lifetime 60s",
+	.takes = COLD_TAKES,
+	.options = report_options,
+	.run = run_report,
+	.print = print_cold,
+};

@@ -1,0 +1,124 @@
+#include <math.h>
+
+#include "client/ctl/print/human.h"
+#include "client/ctl/print/rows.h"
+
+static void put_ratio(struct buf *out, json_t *diff)
+{
+	double base = real_at(diff, "base"), value = real_at(diff, "value");
+
+	if (isnan(value - base) || value == base)
+		return;
+	if (base == 0 || value == 0)
+		buf_put_text(out, base == 0 ? "new" : "gone");
+	else if (value >= 10 * base)
+		buf_printf(out, "×%.0f", value / base);
+	else
+		buf_printf(out, "%+.*f%%", fabs(value / base - 1) < 0.0995 ? 1 : 0,
+			   (value / base - 1) * 100);
+}
+
+static bool is_within_error(json_t *diff)
+{
+	return json_is_true(json_object_get(diff, "within_error"));
+}
+
+static void add_row(struct grid *grid, json_t *row, enum metric metric)
+{
+	json_t *diff = json_object_get(row, "diff");
+	double error = real_at(diff, "standard_error");
+	struct buf text = {0};
+
+	buf_printf(&text, "%s%s", is_within_error(diff) ? "~ " : "",
+		   human_amount(metric, real_at(diff, "change"), true).text);
+	grid_cell_from(grid, &text);
+	put_ratio(&text, diff);
+	grid_cell_from(grid, &text);
+	if (error > 0)
+		buf_printf(&text, "±%s", human_amount(metric, error, false).text);
+	grid_cell_from(grid, &text);
+	grid_cell(grid, human_amount(metric, real_at(diff, "base"), false).text);
+	grid_cell(grid, human_amount(metric, real_at(diff, "value"), false).text);
+	rows_id_cell(grid, row);
+	rows_site_cell(grid, row);
+	buf_free(&text);
+}
+
+static void print_side(const char *title, json_t *summary, struct human amount)
+{
+	struct buf range = {0};
+
+	human_put_range(&range, json_object_get(summary, "range"));
+	printf("%-10s %s, %s\n", title, amount.text, buf_text(&range));
+	buf_free(&range);
+}
+
+static void print_totals(json_t *answer, enum metric metric)
+{
+	json_t *diff = json_object_get(answer, "diff");
+	const char *per = text_at(answer, "per");
+	struct buf ratio = {0};
+
+	printf("%-10s %s%s%s\n", "Metric", metric_names[metric], per ? " per " : "",
+	       per ? per : "");
+	print_side("Base", json_object_get(answer, "base"),
+		   human_amount(metric, real_at(diff, "base"), false));
+	print_side("Target", answer, human_amount(metric, real_at(diff, "value"), false));
+	put_ratio(&ratio, diff);
+	printf("%-10s %s%s%s%s\n\n", "Change",
+	       human_amount(metric, real_at(diff, "change"), true).text, ratio.size ? ", " : "",
+	       buf_text(&ratio), is_within_error(diff) ? ", within the sampling error" : "");
+	buf_free(&ratio);
+}
+
+static void print_diff(const struct invocation *invocation, json_t *answer)
+{
+	json_t *rows = json_object_get(answer, "rows"), *row;
+	enum metric metric = rows_metric(answer);
+	size_t index, changed = 0;
+	bool has_doubts = false;
+	struct grid grid = {0};
+
+	print_totals(answer, metric);
+	/* The rows that changed come first. */
+	while (fabs(real_at(json_object_get(json_array_get(rows, changed), "diff"), "change")) > 0)
+		changed++;
+	if (!changed) {
+		puts(isnan(real_at(json_object_get(answer, "diff"), "change"))
+			     ? "One side has no figures for this metric."
+			     : "Nothing changed.");
+		return;
+	}
+	grid_column(&grid, "CHANGE", COLUMN_RIGHT);
+	grid_column(&grid, "BY", COLUMN_RIGHT);
+	grid_column(&grid, "ERROR", COLUMN_RIGHT | COLUMN_IF_FILLED | COLUMN_OPTIONAL);
+	grid_column(&grid, "BASE", COLUMN_RIGHT | COLUMN_OPTIONAL);
+	grid_column(&grid, "TARGET", COLUMN_RIGHT | COLUMN_OPTIONAL);
+	rows_site_columns(&grid, &invocation->request);
+	for (index = 0; index < changed; index++) {
+		row = json_array_get(rows, index);
+		has_doubts |= is_within_error(json_object_get(row, "diff"));
+		add_row(&grid, row, metric);
+	}
+	grid_print(&grid);
+	if (changed == json_array_size(rows))
+		rows_print_remainder(answer);
+	if (has_doubts)
+		puts("~ marks a change within the sampling error.");
+}
+
+COMMAND(diff) = {
+	.name = "diff",
+	.topic = TOPIC_ASK,
+	.summary = "compare builds, label values, hosts or time ranges",
+	.description =
+		"Compares what the filter matches, the target, with a base: the same filter, "
+		"changed by the --base options. If one side takes in the other, it stands for the "
+		"rest. Stacks are matched by their functions' names, so they survive a rebuild. "
+		"Changes within two standard errors are marked and listed last.",
+	.example = "memprofctl diff --service api --label version=1.5 --base-label version=1.4",
+	.takes = DIFF_TAKES,
+	.options = report_options,
+	.run = run_report,
+	.print = print_diff,
+};

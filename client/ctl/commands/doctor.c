@@ -1,0 +1,280 @@
+/* Checks what stands between a user and a profile with names in it, and says how to fix each. */
+#include <errno.h>
+#include <inttypes.h>
+#include <stdarg.h>
+#include <sys/socket.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include "client/ctl/inspect/binary.h"
+#include "client/ctl/inspect/installation.h"
+#include "client/ctl/link/control.h"
+#include "client/ctl/link/sockets.h"
+#include "client/ctl/print/output.h"
+#include "proto/base/text.h"
+
+#define TIMEOUT_MS (2 * SECOND_MS)
+#define DEBUG_ROOT "/usr/lib/debug"
+#define BOTH_FLAGS "$(memprofctl flags --compile --link)"
+
+enum verdict {
+	OK,
+	WARNING,
+	FAILED
+};
+
+static const char *const verdict_names[] = {"ok", "warning", "failed"};
+
+static json_t *any_text(const char *text)
+{
+	char *valid = text_valid(slice_of_text(text));
+	json_t *string = json_string(valid);
+
+	free(valid);
+	return string;
+}
+
+PRINTF_LIKE(5, 6)
+static void say(json_t *checks, const char *check, enum verdict verdict, const char *fix,
+		const char *format, ...)
+{
+	char finding[PATH_MAX + 512];
+	va_list arguments;
+
+	va_start(arguments, format);
+	vsnprintf(finding, sizeof finding, format, arguments);
+	va_end(arguments);
+	json_array_append_new(checks,
+			      json_pack("{ss ss so so}", "check", check, "result",
+					verdict_names[verdict], "finding", any_text(finding), "fix",
+					fix ? any_text(fix) : json_null()));
+}
+
+/* Returns 0, or why it cannot be reached. */
+static int check_socket(json_t *checks, const char *check, const char *name)
+{
+	bool is_control = strcmp(name, CONTROL_SOCKET) == 0;
+	struct sockaddr_un address = {0};
+	socklen_t size = sizeof address - 1;
+	struct problem problem = {0};
+	struct stat status = {0};
+	int fd = socket_connect(name, TIMEOUT_MS, &problem);
+
+	if (fd < 0) {
+		say(checks, fd == -EACCES ? check : "daemon", FAILED, problem.hint, "%s",
+		    problem.cause);
+		return fd;
+	}
+	getpeername(fd, (void *)&address, &size);
+	close(fd);
+	if (stat(address.sun_path, &status) < 0)
+		say(checks, check, OK, NULL, "you can connect");
+	else if (is_control && status.st_mode & S_IWOTH)
+		say(checks, check, WARNING, "give it mode 0660, and a group for those who may ask",
+		    "%s lets every user read every profile", address.sun_path);
+	else
+		say(checks, check, OK, NULL, "you can %s through %s (mode %04o)",
+		    is_control ? "ask" : "send profiles", address.sun_path, status.st_mode & 0777);
+	return 0;
+}
+
+static void check_daemon(json_t *checks)
+{
+	int ingest = check_socket(checks, "ingest socket", INGEST_SOCKET);
+	struct problem problem = {0};
+	struct buf query = {0};
+	const char *error;
+	json_t *status;
+
+	if ((ingest < 0 && ingest != -EACCES) ||
+	    check_socket(checks, "control socket", CONTROL_SOCKET) < 0)
+		return;
+	if ((ingest == 0 && socket_sync(&problem) < 0) ||
+	    control_ask_json("status", &query, NULL, &status, &problem) != EXIT_DONE) {
+		say(checks, "daemon", FAILED, "read its log, and check that it is not stopped",
+		    "%s", problem.cause);
+		buf_free(&query);
+		return;
+	}
+	if ((error = text_at(json_object_get(status, "database"), "error")))
+		say(checks, "daemon", FAILED, "free some space in its state directory; see its log",
+		    "it cannot write its database: %s", error);
+	else
+		say(checks, "daemon", OK, NULL, "memprofd %s answers, as pid %" PRId64,
+		    text_at(status, "version"), number_at(status, "pid"));
+	json_decref(status);
+	buf_free(&query);
+}
+
+static void check_runtime(json_t *checks)
+{
+	struct problem problem;
+	char path[PATH_MAX];
+
+	if (installation_library(RUNTIME_LIBRARY, path, &problem))
+		say(checks, "runtime", OK, NULL, "%s", path);
+	else
+		say(checks, "runtime", FAILED, problem.hint, "%s", problem.cause);
+}
+
+static bool find_debug_file(const struct binary *binary, const char *id, char out[PATH_MAX])
+{
+	static const char *const places[][2] = {{"", ""}, {"", ".debug/"}, {DEBUG_ROOT, ""}};
+	uint32_t crc;
+	const char *link = elf_debug_link(binary->file, &crc);
+	char real[PATH_MAX];
+
+	snprintf(out, PATH_MAX, DEBUG_ROOT "/.build-id/%.2s/%s.debug", id, id[0] ? id + 2 : "");
+	if (access(out, R_OK) == 0)
+		return true;
+	for (size_t i = 0; link && i < COUNT_OF(places) && realpath(binary->path, real); i++) {
+		snprintf(out, PATH_MAX, "%s%.*s%s%s", places[i][0],
+			 (int)(text_basename(real) - real), real, places[i][1], link);
+		if (strcmp(out, real) != 0 && access(out, R_OK) == 0)
+			return true;
+	}
+	return false;
+}
+
+static void check_symbols(json_t *checks, const struct binary *binary)
+{
+	struct build_id id = elf_build_id(binary->file);
+	char text[BUILD_ID_TEXT_SIZE], path[PATH_MAX];
+
+	text_hex(text, id.bytes, id.size);
+	if (id.size)
+		say(checks, "build id", OK, NULL, "%s", text);
+	else
+		say(checks, "build id", WARNING, "link with -Wl,--build-id",
+		    "none, so a stripped copy or a debug file cannot be matched to it");
+	if (elf_section(binary->file, ".debug_info").size ||
+	    elf_section(binary->file, ".zdebug_info").size)
+		say(checks, "debug information", OK, NULL, "in the file");
+	else if (find_debug_file(binary, text, path))
+		say(checks, "debug information", OK, NULL, "in %s", path);
+	else
+		say(checks, "debug information", WARNING,
+		    "compile with -g, install its -dbgsym package, or run 'memprofctl symbols add FILE'",
+		    "none, so frames show %s",
+		    elf_section(binary->file, ".symtab").size ? "functions but no lines"
+							      : "exported functions or addresses");
+}
+
+static void check_frames(json_t *checks, const struct binary *binary)
+{
+	bool counts = binary->is_instrumented || binary->obstacle == OBSTACLE_LLVM_RUNTIME;
+	int64_t functions, framed;
+
+	binary_count_frames(binary, &functions, &framed);
+	/* The linker gives every program one entry, for its calls to other modules. */
+	if (!framed && functions <= 1)
+		say(checks, "frame pointers", WARNING, "compile with -fasynchronous-unwind-tables",
+		    "it has no unwind tables, so stacks end at its first frame");
+	else if (2 * framed >= functions - 1)
+		say(checks, "frame pointers", OK, NULL, "kept");
+	else if (counts)
+		say(checks, "frame pointers", WARNING, "compile with $(memprofctl flags --compile)",
+		    "omitted, which makes tracking every allocation slower");
+	else
+		say(checks, "frame pointers", OK, NULL,
+		    "omitted; stacks come from its unwind tables instead");
+}
+
+static void check_allocator(json_t *checks, const struct binary *binary)
+{
+	bool works = binary->obstacle == OBSTACLE_LLVM_RUNTIME ||
+		     binary->obstacle == OBSTACLE_SIDE_ALLOCATOR;
+	struct problem problem;
+
+	if (binary->obstacle) {
+		binary_describe_obstacle(binary, &problem);
+		say(checks, "allocator", works ? WARNING : FAILED, problem.hint, "%s",
+		    problem.cause);
+	} else if (binary->allocator_comes_first) {
+		say(checks, "allocator", WARNING, "put $(memprofctl flags --link) before it",
+		    "%s is linked ahead of the runtime, so only 'memprofctl run' can intercept it",
+		    binary->allocator);
+	} else {
+		say(checks, "allocator", OK, NULL, "%s, which can be intercepted",
+		    binary->allocator ? binary->allocator : "libc's malloc");
+	}
+}
+
+static void check_counting(json_t *checks, const struct binary *binary)
+{
+	if (binary->obstacle && binary->obstacle != OBSTACLE_SIDE_ALLOCATOR)
+		return;
+	if (!binary->is_instrumented)
+		say(checks, "access counts", OK, NULL,
+		    "not compiled in; for those, build with " BOTH_FLAGS);
+	else if (!binary->links_libc_counting)
+		say(checks, "access counts", WARNING, "link with $(memprofctl flags --link)",
+		    "compiled in, but accesses by libc's functions are left out");
+	else
+		say(checks, "access counts", OK, NULL, "compiled in");
+}
+
+static void check_binary(json_t *checks, const char *command)
+{
+	struct problem problem;
+	struct binary binary;
+
+	if (!binary_open(&binary, command, &problem)) {
+		say(checks, "program", FAILED, "give the path of an executable", "%s",
+		    problem.cause);
+		return;
+	}
+	say(checks, "program", OK, NULL, "%s%s", binary.path,
+	    binary.is_script ? ", the script's interpreter" : "");
+	if (binary.obstacle != OBSTACLE_FOREIGN) {
+		check_symbols(checks, &binary);
+		check_frames(checks, &binary);
+	}
+	check_allocator(checks, &binary);
+	check_counting(checks, &binary);
+	binary_close(&binary);
+}
+
+static int run_doctor(struct invocation *invocation)
+{
+	bool as_json = invocation_option(invocation, "json"), failed = false;
+	json_t *checks, *check, *answer;
+	size_t index;
+
+	if (invocation->operand_count > 1)
+		return fail_usage(invocation->command, "give one program at a time");
+	checks = json_array();
+	check_daemon(checks);
+	check_runtime(checks);
+	if (invocation->operand_count)
+		check_binary(checks, invocation->operands[0]);
+	json_array_foreach (checks, index, check) {
+		failed |= strcmp(text_at(check, "result"), verdict_names[FAILED]) == 0;
+		if (as_json)
+			continue;
+		print_line("%-8s %-18s %s", text_at(check, "result"), text_at(check, "check"),
+			   text_at(check, "finding"));
+		if (text_at(check, "fix"))
+			print_line("%-27s fix: %s", "", text_at(check, "fix"));
+	}
+	answer = json_pack("{sb so}", "ok", !failed, "checks", checks);
+	if (as_json)
+		print_json(answer);
+	json_decref(answer);
+	return failed ? EXIT_FAILED : EXIT_DONE;
+}
+
+COMMAND(doctor) = {
+	.name = "doctor",
+	.topic = TOPIC_MAINTAIN,
+	.reach = REACH_SENDS,
+	.operands = "[BINARY]",
+	.summary = "check the set-up, and whether a program can be profiled",
+	.description =
+		"Checks the daemon and the permissions of its sockets; and of a program, the\n"
+		"build id, debug information, frame pointers and allocator. Says how to fix\n"
+		"each fault. Exits with 1 if one of them prevents profiling.",
+	.example = "memprofctl doctor /usr/sbin/nginx",
+	.options = report_options,
+	.run = run_doctor,
+};

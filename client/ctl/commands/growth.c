@@ -1,0 +1,98 @@
+#include <inttypes.h>
+#include <math.h>
+
+#include "client/ctl/print/human.h"
+#include "client/ctl/print/rows.h"
+
+#define TREND_WIDTH ((size_t)12)
+
+static void put_trend(struct buf *out, json_t *levels)
+{
+	size_t count = json_array_size(levels), width = MIN(count, TREND_WIDTH);
+	double values[TREND_WIDTH], least = INFINITY;
+
+	for (size_t i = 0; i < width; i++) {
+		values[i] = json_number_value(
+			json_array_get(levels, i * (count - 1) / MAX(width - 1, 1)));
+		least = fmin(least, values[i]);
+	}
+	human_put_sparkline(out, values, width, least);
+}
+
+static void add_row(struct grid *grid, json_t *row)
+{
+	json_t *growth = json_object_get(row, "growth"),
+	       *steepest = json_object_get(growth, "steepest");
+	double rate = real_at(growth, "bytes_per_second"),
+	       error = real_at(growth, "standard_error");
+	struct buf text = {0};
+
+	buf_printf(&text, "%s/h", human_amount(METRIC_LIVE_BYTES, rate * 3600, true).text);
+	grid_cell_from(grid, &text);
+	grid_cell(grid, human_error(llround(fmin(error / rate, 100) * 1e6), 1000000).text);
+	grid_cell(grid, human_bytes(number_at(steepest, "last_bytes")).text);
+	put_trend(&text, json_object_get(steepest, "levels"));
+	grid_cell_from(grid, &text);
+	if (number_at(steepest, "pid") != UNKNOWN)
+		buf_printf(&text, "%" PRId64, number_at(steepest, "pid"));
+	if (number_at(growth, "processes") > 1)
+		buf_printf(&text, " +%" PRId64, number_at(growth, "processes") - 1);
+	grid_cell_from(grid, &text);
+	grid_cell(grid, text_at(steepest, "service"));
+	rows_id_cell(grid, row);
+	rows_site_cell(grid, row);
+	buf_free(&text);
+}
+
+static void print_growth(const struct invocation *invocation, json_t *answer)
+{
+	json_t *rows = json_object_get(answer, "rows"),
+	       *processes = json_object_get(answer, "processes"), *row;
+	int64_t examined = number_at(processes, "examined"),
+		too_short = number_at(processes, "too_short");
+	struct grid grid = {0};
+	size_t index;
+
+	rows_print_summary(answer);
+	printf("%-10s %s examined", "Processes", human_count(examined).text);
+	if (too_short > 0)
+		printf(", %s with too little history", human_count(too_short).text);
+	puts("\n");
+	if (!examined) {
+		printf("A trend needs over %s of a process's reports; imports have none.\n"
+		       "hint: wait, widen the range, or start memprofd with a shorter --window\n",
+		       human_duration(number_at(processes, "least_time")).text);
+		return;
+	}
+	if (!json_array_size(rows)) {
+		puts("No context's live bytes keep rising.");
+		return;
+	}
+	grid_column(&grid, "RATE", COLUMN_RIGHT);
+	grid_column(&grid, "ERROR", COLUMN_RIGHT | COLUMN_IF_FILLED);
+	grid_column(&grid, "REACHED", COLUMN_RIGHT);
+	grid_column(&grid, "TREND", COLUMN_OPTIONAL);
+	grid_column(&grid, "PID", COLUMN_OPTIONAL | COLUMN_IF_FILLED);
+	grid_column(&grid, "SERVICE", COLUMN_OPTIONAL);
+	rows_site_columns(&grid, &invocation->request);
+	json_array_foreach (rows, index, row)
+		add_row(&grid, row);
+	grid_print(&grid);
+	rows_print_remainder(answer);
+}
+
+COMMAND(growth) = {
+	.name = "growth",
+	.topic = TOPIC_ASK,
+	.summary = "find leaks: contexts whose live bytes keep rising",
+	.description =
+		"Lists the contexts whose live bytes keep rising, the fastest first. Each process "
+		"is judged alone, by the later half of its time in the range, so restarts, churn "
+		"and caches that have levelled off do not hide a leak. RATE is the mean of the "
+		"processes in which it rises. REACHED, TREND and PID are of the steepest one.",
+	.example = "memprofctl growth --service api --since 6h",
+	.takes = GROWTH_TAKES,
+	.options = report_options,
+	.run = run_report,
+	.print = print_growth,
+};

@@ -1,0 +1,22 @@
+/* Imports files, for `import` and for `run` on a program that has LLVM's runtime. */
+#pragma once
+
+#include "client/ctl/commands/command.h"
+
+struct importing {
+	struct wire_hello names; /* the labels, and the service unless that is empty */
+	char **binaries;	 /* files and directories; both lists end with NULL */
+	char **paths;		 /* files, directories, and "-" for standard input */
+	int64_t time_ms;	 /* UNKNOWN: each file's modification time */
+};
+
+struct import_summary {
+	int64_t imported, already_imported, failed; /* files */
+	int64_t allocs, alloc_bytes, checks;
+};
+
+/*
+ * Prints errors and warnings to standard error, and waits for the daemon's commit. Returns whether
+ * it got that far, and so *summary is valid.
+ */
+bool importing_run(const struct importing *importing, struct import_summary *summary);

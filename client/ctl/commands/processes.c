@@ -1,0 +1,80 @@
+#include <inttypes.h>
+
+#include "client/ctl/print/human.h"
+#include "client/ctl/print/rows.h"
+
+static void put_state(struct buf *out, json_t *process)
+{
+	int64_t exit_status = number_at(process, "exit_status");
+
+	buf_put_text(out, text_at(process, "state") ? text_at(process, "state") : "");
+	if (exit_status != UNKNOWN)
+		buf_printf(out, " (%" PRId64 ")", exit_status);
+	if (json_is_false(json_object_get(process, "clean_exit")))
+		buf_put_text(out, " (no clean exit)");
+}
+
+static void add_process(struct grid *grid, json_t *process)
+{
+	int64_t pid = number_at(process, "pid"), sample_bytes = number_at(process, "sample_bytes");
+	struct buf text = {0};
+	const char *key;
+	json_t *value;
+
+	if (pid != UNKNOWN)
+		buf_printf(&text, "%" PRId64, pid);
+	grid_cell_from(grid, &text);
+	grid_cell(grid, text_at(process, "service"));
+	put_state(&text, process);
+	grid_cell_from(grid, &text);
+	grid_cell(grid, human_bytes(number_at(process, "live_bytes")).text);
+	grid_cell(grid,
+		  human_error(number_at(json_object_get(process, "standard_error"), "live_bytes"),
+			      number_at(process, "live_bytes"))
+			  .text);
+	grid_cell(grid, human_time(text_at(process, "reported")).text);
+	grid_cell(grid, sample_bytes ? human_bytes(sample_bytes).text : "all");
+	json_object_foreach (json_object_get(process, "labels"), key, value)
+		buf_printf(&text, "%s%s=%s", text.size ? " " : "", key, json_string_value(value));
+	grid_cell_from(grid, &text);
+	grid_cell(grid, text_at(process, "host"));
+	grid_cell(grid, text_at(process, "program"));
+	buf_free(&text);
+}
+
+static void print_processes(const struct invocation *invocation UNUSED, json_t *answer)
+{
+	json_t *rows = json_object_get(answer, "rows"), *process;
+	struct grid grid = {0};
+	size_t index;
+
+	grid_column(&grid, "PID", COLUMN_RIGHT);
+	grid_column(&grid, "SERVICE", COLUMN_SHRINKS);
+	grid_column(&grid, "STATE", COLUMN_LEFT);
+	grid_column(&grid, "LIVE", COLUMN_RIGHT);
+	grid_column(&grid, "ERROR", COLUMN_RIGHT | COLUMN_IF_FILLED);
+	grid_column(&grid, "LAST REPORT", COLUMN_OPTIONAL);
+	grid_column(&grid, "SAMPLE", COLUMN_RIGHT | COLUMN_OPTIONAL);
+	grid_column(&grid, "LABELS", COLUMN_SHRINKS | COLUMN_OPTIONAL | COLUMN_IF_FILLED);
+	grid_column(&grid, "HOST", COLUMN_SHRINKS | COLUMN_OPTIONAL);
+	grid_column(&grid, "PROGRAM", COLUMN_SHRINKS | COLUMN_KEEPS_END | COLUMN_OPTIONAL);
+	json_array_foreach (rows, index, process)
+		add_process(&grid, process);
+	grid_print(&grid);
+	rows_print_remainder(answer);
+}
+
+COMMAND(processes) = {
+	.name = "processes",
+	.topic = TOPIC_ASK,
+	.summary = "list the profiled processes and how they ended",
+	.description =
+		"Lists profiled processes, the running ones first. LIVE is what each held at its\n"
+		"last report. A process is running, disconnected, exited, replaced (by exec), or\n"
+		"lost: gone without a goodbye, as after a crash or a kill.",
+	.example = "memprofctl processes --service api --since 1d",
+	.takes = PROCESSES_TAKES,
+	.options = report_options,
+	.run = run_report,
+	.print = print_processes,
+};

@@ -1,0 +1,257 @@
+#include <errno.h>
+#include <stdlib.h>
+#include <sys/socket.h>
+#include <unistd.h>
+
+#include "client/ctl/commands/collect.h"
+#include "client/ctl/commands/names.h"
+#include "client/ctl/commands/supervise.h"
+#include "client/ctl/inspect/installation.h"
+#include "client/ctl/link/sockets.h"
+#include "client/ctl/print/output.h"
+#include "client/runtime/core/variables.h"
+
+static const struct command_option options[] = {
+	{"service", "NAME", "file the profile under this name (default: the program's)", 0},
+	{"label", "K=V", "attach a label; may be repeated", 0},
+	{"sample", "BYTES|all",
+	 "the mean distance between samples, or every allocation (default: 512KiB; with access counts, all)",
+	 0},
+	{"interval", "DUR", "the time between reports (default: 10s)", 0},
+	{"stats", NULL, "keep the allocator statistics when sampling too", 0},
+	{"spool-dir", "DIR", "leave the last report here if no daemon takes it", 0},
+	{0},
+};
+
+static void put_escaped(struct buf *out, struct slice text)
+{
+	for (size_t i = 0; i < text.size; i++)
+		buf_printf(out, strchr("\\,= ", text.data[i]) ? "\\%c" : "%c", text.data[i]);
+}
+
+static int set_names(const struct invocation *invocation)
+{
+	const char *service = invocation_option(invocation, "service");
+	struct wire_hello hello = {0};
+	struct buf labels = {0};
+	int status = names_read(invocation, "default", &hello);
+
+	if (status != EXIT_DONE)
+		return status;
+	if (service)
+		setenv(SERVICE_VARIABLE, service, 1);
+	for (size_t i = 0; i < hello.label_count; i++) {
+		buf_put_text(&labels, i ? "," : "");
+		put_escaped(&labels, hello.labels[i].key);
+		buf_put_byte(&labels, '=');
+		put_escaped(&labels, hello.labels[i].value);
+	}
+	if (hello.label_count)
+		setenv(LABELS_VARIABLE, buf_text(&labels), 1);
+	buf_free(&labels);
+	return EXIT_DONE;
+}
+
+/* The variables may also have come from the user. */
+static int check_names(const struct invocation *invocation)
+{
+	const char *service = getenv(SERVICE_VARIABLE), *wrong;
+	struct wire_hello hello = {
+		.service = slice_of_text(service && service[0] ? service : "default")};
+	struct label_storage storage;
+
+	if ((wrong = parse_labels(getenv(LABELS_VARIABLE), &hello, &storage)) ||
+	    (wrong = wire_check_names(&hello)))
+		return fail_usage(invocation->command,
+				  SERVICE_VARIABLE " or " LABELS_VARIABLE " is wrong: %s", wrong);
+	return EXIT_DONE;
+}
+
+/* Checks the option, or else the variable that it stands for. */
+static int set_checked(const struct invocation *invocation, const char *option,
+		       const char *variable, bool (*parse)(const char *, int64_t *),
+		       const char *forms)
+{
+	const char *given = invocation_option(invocation, option),
+		   *value = given ? given : getenv(variable);
+	struct problem problem;
+	int64_t parsed;
+
+	if (!given && (!value || !value[0]))
+		return EXIT_DONE;
+	if (parse(value, &parsed))
+		return setenv(variable, value, 1) == 0 ? EXIT_DONE : fail("out of memory");
+	problem_describe(&problem, "'%.200s' is not valid for %s", value,
+			 given ? option : variable);
+	problem_hint(&problem, "give %s", forms);
+	return fail_with(EXIT_USAGE, &problem);
+}
+
+/* Ours comes first, so that an allocator which is preloaded too ends up underneath. */
+static int preload_runtime(void)
+{
+	const char *others = getenv("LD_PRELOAD");
+	struct problem problem;
+	struct buf list = {0};
+	char path[PATH_MAX];
+
+	if (!installation_library(RUNTIME_LIBRARY, path, &problem))
+		return fail_with(EXIT_FAILED, &problem);
+	if (strpbrk(path, " :")) {
+		problem_describe(&problem,
+				 "LD_PRELOAD cannot hold %.400s, which has a space or a colon",
+				 path);
+		problem_hint(&problem, "install memprofd under another path");
+		return fail_with(EXIT_FAILED, &problem);
+	}
+	buf_printf(&list, "%s%s%s", path, others && others[0] ? ":" : "", others ? others : "");
+	setenv("LD_PRELOAD", buf_text(&list), 1);
+	buf_free(&list);
+	return EXIT_DONE;
+}
+
+/* The command may change its directory before it connects. */
+static void pin_runtime_dir(void)
+{
+	const char *directory = getenv(RUNTIME_DIR_VARIABLE);
+	char absolute[PATH_MAX];
+	struct places places;
+
+	if (directory && directory[0] != '/' && realpath(directory, absolute) &&
+	    places_find(&places, absolute, INGEST_SOCKET))
+		setenv(RUNTIME_DIR_VARIABLE, absolute, 1);
+}
+
+static int set_spool_dir(const struct invocation *invocation)
+{
+	const char *given = invocation_option(invocation, "spool-dir");
+	const char *directory = given ? given : getenv(SPOOL_DIR_VARIABLE);
+	char absolute[PATH_MAX], inside[PATH_MAX + 2];
+
+	if (!given && (!directory || !directory[0]))
+		return EXIT_DONE;
+	if (realpath(directory, absolute) && sprintf(inside, "%s/.", absolute) > 0 &&
+	    access(inside, W_OK) == 0)
+		return setenv(SPOOL_DIR_VARIABLE, absolute, 1) == 0 ? EXIT_DONE
+								    : fail("out of memory");
+	return fail_usage(invocation->command, "cannot write to the spool directory '%s': %s",
+			  directory, strerror(errno));
+}
+
+static int set_variables(const struct invocation *invocation)
+{
+	int status;
+
+	if (invocation_option(invocation, "stats"))
+		setenv(STATS_VARIABLE, "1", 1);
+	pin_runtime_dir();
+	if ((status = set_names(invocation)) || (status = check_names(invocation)) ||
+	    (status = set_checked(invocation, "sample", SAMPLE_VARIABLE, parse_sample,
+				  SAMPLE_FORMS)) ||
+	    (status = set_checked(invocation, "interval", INTERVAL_VARIABLE, parse_interval,
+				  INTERVAL_FORMS)) ||
+	    (status = set_checked(invocation, "", STATS_VARIABLE, parse_switch, SWITCH_FORMS)))
+		return status;
+	return set_spool_dir(invocation);
+}
+
+static bool look_for_daemon(void)
+{
+	const char *spool = getenv(SPOOL_DIR_VARIABLE);
+	struct problem problem;
+	int fd = socket_connect(INGEST_SOCKET, SECOND_MS, &problem);
+
+	if (fd >= 0)
+		return close(fd) == 0;
+	if (spool && spool[0])
+		warn("the profile waits in %s until a daemon reads that directory", spool);
+	else
+		warn("the profile is lost unless a daemon starts before the program ends");
+	fail_with(EXIT_FAILED, &problem);
+	return false;
+}
+
+/* Connecting waits a moment for a daemon that is starting, which would only delay the exit. */
+static bool daemon_has_appeared(void)
+{
+	struct places places;
+
+	if (!places_find(&places, NULL, INGEST_SOCKET))
+		return false;
+	for (size_t i = 0; i < places.count; i++) {
+		int fd = socket(AF_UNIX, SOCK_STREAM | SOCK_NONBLOCK, 0);
+		bool answers = connect(fd, (const void *)&places.addresses[i],
+				       sizeof places.addresses[i]) == 0;
+
+		close(fd);
+		if (answers)
+			return true;
+	}
+	return false;
+}
+
+static int pass_on(const struct invocation *invocation, int wait_status)
+{
+	if (wait_status < 0)
+		return fail("cannot start %s: %s", invocation->operands[0], strerror(errno));
+	return supervise_mimic(wait_status);
+}
+
+static int run_with_runtime(const struct invocation *invocation, bool preload)
+{
+	struct problem problem;
+	bool had_daemon;
+	int status;
+
+	if (preload && (status = preload_runtime()))
+		return status;
+	had_daemon = look_for_daemon();
+	status = supervise(invocation->operands);
+	if (status >= 0 && (had_daemon || daemon_has_appeared()) && socket_sync(&problem) < 0)
+		fail_with(EXIT_FAILED, &problem);
+	return pass_on(invocation, status);
+}
+
+static int run_program(struct invocation *invocation)
+{
+	struct problem problem;
+	struct binary binary;
+	int status;
+
+	if (!invocation->operand_count)
+		return fail_usage(invocation->command, "no command to run");
+	if ((status = set_variables(invocation)))
+		return status;
+	/* What cannot be read may still run; if not, exec says why. */
+	if (binary_open(&binary, invocation->operands[0], &problem))
+		binary_close(&binary);
+	if (binary.obstacle) {
+		binary_describe_obstacle(&binary, &problem);
+		warn("%s", problem.cause);
+		fprintf(stderr, "hint: %s\n", problem.hint);
+	}
+	if (binary.obstacle == OBSTACLE_LLVM_RUNTIME)
+		return pass_on(invocation, collect_at_exit(invocation->operands, &binary));
+	/* ASan refuses to start behind a preloaded library, and a foreign loader complains of it.
+	 */
+	return run_with_runtime(invocation, binary.obstacle != OBSTACLE_SANITIZER &&
+						    binary.obstacle != OBSTACLE_FOREIGN);
+}
+
+COMMAND(run) = {
+	.name = "run",
+	.topic = TOPIC_COLLECT,
+	.reach = REACH_SENDS,
+	.operands = "-- COMMAND [ARGUMENT]...",
+	.summary = "run a program, and stream its heap profile to the daemon",
+	.description =
+		"Runs an unmodified program, and the programs that it starts, with the profiler\n"
+		"preloaded. Passes on its exit status and signals. Ends once the daemon has\n"
+		"stored the profile, so the next query sees it. Of a program that is linked with\n"
+		"LLVM's runtime, it imports the profile at exit instead.",
+	.example =
+		"memprofctl run --service db --label env=test -- sqlite3 :memory: < workload.sql",
+	.options = options,
+	.operands_end_options = true,
+	.run = run_program,
+};

@@ -1,0 +1,185 @@
+#include <inttypes.h>
+
+#include "client/ctl/print/human.h"
+#include "client/ctl/print/rows.h"
+
+#define BAR_WIDTH 40
+
+static struct human bytes_at(json_t *object, const char *key)
+{
+	return human_bytes(number_at(object, key));
+}
+
+static struct human count_at(json_t *object, const char *key)
+{
+	return human_count(number_at(object, key));
+}
+
+/* It is negative where blocks have pages that were never touched. */
+static struct human human_gap(json_t *figures)
+{
+	json_t *gap = json_object_get(figures, "gap_bytes");
+	int64_t bytes = json_integer_value(gap);
+	struct human signed_bytes;
+
+	if (!json_is_integer(gap))
+		return human_bytes(UNKNOWN);
+	snprintf(signed_bytes.text, sizeof signed_bytes.text, "%s%.40s", bytes < 0 ? "-" : "",
+		 human_bytes(bytes < 0 ? -bytes : bytes).text);
+	return signed_bytes;
+}
+
+static void print_table(json_t *rows, bool by_service)
+{
+	struct grid grid = {0};
+	struct buf text = {0};
+	json_t *row;
+	size_t index;
+
+	grid_column(&grid, "SERVICE", COLUMN_SHRINKS);
+	grid_column(&grid, by_service ? "PROCESSES" : "PID", COLUMN_RIGHT);
+	grid_column(&grid, "RUNNING", COLUMN_RIGHT | COLUMN_OPTIONAL);
+	grid_column(&grid, "MALLOCS", COLUMN_RIGHT);
+	grid_column(&grid, "MALLOCED", COLUMN_RIGHT | COLUMN_OPTIONAL);
+	grid_column(&grid, "TRACKED", COLUMN_RIGHT);
+	grid_column(&grid, "RSS", COLUMN_RIGHT);
+	grid_column(&grid, "GAP", COLUMN_RIGHT);
+	json_array_foreach (rows, index, row) {
+		int64_t number = number_at(row, by_service ? "processes" : "pid");
+
+		grid_cell(&grid, text_at(row, "service"));
+		if (number != UNKNOWN)
+			buf_printf(&text, "%" PRId64, number);
+		grid_cell_from(&grid, &text);
+		if (by_service)
+			grid_cell(&grid, count_at(row, "running_processes").text);
+		else
+			grid_cell(&grid,
+				  json_is_true(json_object_get(row, "running")) ? "yes" : "no");
+		grid_cell(&grid, human_quantity(number_at(row, "mallocs")).text);
+		grid_cell(&grid, bytes_at(row, "malloced").text);
+		grid_cell(&grid, bytes_at(row, "live_bytes").text);
+		grid_cell(&grid, bytes_at(row, "resident_bytes").text);
+		grid_cell(&grid, human_gap(row).text);
+	}
+	grid_print(&grid);
+	buf_free(&text);
+}
+
+static void print_memory(json_t *total)
+{
+	int64_t error = number_at(json_object_get(total, "standard_error"), "live_bytes");
+
+	printf("\nMemory of %s\n", number_at(total, "running_processes")
+					   ? "the running processes"
+					   : "the last process to end, at its last report");
+	printf("  %-16s %12s\n", "resident", bytes_at(total, "resident_bytes").text);
+	printf("  %-16s %12s%s%s\n", "tracked", bytes_at(total, "live_bytes").text,
+	       error > 0 ? "  " : "", human_error(error, number_at(total, "live_bytes")).text);
+	printf("  %-16s %12s  %s\n", "gap", human_gap(total).text,
+	       json_integer_value(json_object_get(total, "gap_bytes")) < 0
+		       ? "blocks with untouched pages"
+		       : "free heap, code, stacks and other mappings");
+}
+
+static void print_counters(json_t *total)
+{
+	static const char *const lines[][3] = {
+		{"mallocs", "mallocs", "malloced"},
+		{"  overhead", "", "malloced_overhead"},
+		{"  above 128 KiB", "malloc_large", ""},
+		{"reallocs", "reallocs", "realloced"},
+		{"frees", "frees", "freed"},
+		{"real frees", "real_frees", "really_freed"},
+		{"mmaps", "mmaps", "mmaped"},
+		{"munmaps", "munmaps", "munmaped"},
+	};
+
+	printf("\n%-18s %12s %12s\n", "Since the start", "CALLS", "BYTES");
+	for (size_t i = 0; i < COUNT_OF(lines); i++) {
+		printf("  %-16s %12s", lines[i][0],
+		       lines[i][1][0] ? count_at(total, lines[i][1]).text : "");
+		if (lines[i][2][0])
+			printf(" %12s", bytes_at(total, lines[i][2]).text);
+		printf("\n");
+	}
+}
+
+static void add_bar(struct grid *grid, const char *sizes, int64_t mallocs, int64_t most,
+		    int64_t all)
+{
+	size_t width = terminal_width();
+	struct buf bar = {0};
+
+	grid_cell(grid, sizes);
+	grid_cell(grid, human_count(mallocs).text);
+	grid_cell(grid, human_percent(mallocs, all).text);
+	human_put_bar(&bar, (double)mallocs / (double)most,
+		      MIN(BAR_WIDTH, width - MIN(width, BAR_WIDTH)));
+	grid_cell_from(grid, &bar);
+	buf_free(&bar);
+}
+
+static void print_chart(json_t *total)
+{
+	json_t *classes = json_object_get(total, "size_classes"), *each;
+	int64_t large = number_at(total, "malloc_large"), all = number_at(total, "mallocs");
+	int64_t most = MAX(large, 1);
+	struct grid grid = {0};
+	size_t index;
+
+	printf("\n");
+	grid_column(&grid, "SIZE UP TO", COLUMN_RIGHT);
+	grid_column(&grid, "MALLOCS", COLUMN_RIGHT);
+	grid_column(&grid, "SHARE", COLUMN_RIGHT);
+	grid_column(&grid, "", COLUMN_OPTIONAL);
+	json_array_foreach (classes, index, each)
+		most = MAX(most, number_at(each, "mallocs"));
+	json_array_foreach (classes, index, each)
+		add_bar(&grid, bytes_at(each, "max_size").text, number_at(each, "mallocs"), most,
+			all);
+	if (large > 0)
+		add_bar(&grid, "larger", large, most, all);
+	grid_print(&grid);
+}
+
+static void print_stats(const struct invocation *invocation UNUSED, json_t *answer)
+{
+	json_t *services = json_object_get(answer, "services");
+	json_t *total = json_object_get(answer, "total");
+	bool by_service = json_array_size(services) > 1;
+
+	if (!json_is_object(total)) {
+		printf("These processes have sent no statistics; only the runtime keeps them.\n");
+		return;
+	}
+	print_table(by_service ? services : json_object_get(answer, "rows"), by_service);
+	if (!by_service)
+		rows_print_remainder(answer);
+	print_memory(total);
+	if (number_at(total, "mallocs") == UNKNOWN) {
+		printf("\nThe counters are unknown for a process that samples without --stats.%s\n",
+		       number_at(total, "processes") > 1 ? "\nSee one with --service or --pid."
+							 : "");
+		return;
+	}
+	print_counters(total);
+	if (number_at(total, "mallocs"))
+		print_chart(total);
+}
+
+COMMAND(stats) = {
+	.name = "stats",
+	.topic = TOPIC_ASK,
+	.summary = "show allocator statistics, size classes, and the gap to RSS",
+	.description =
+		"Shows the calls to the allocator since each process started, by service or, for "
+		"one service, by process. TRACKED is the live bytes of the profile, and GAP the "
+		"rest of the resident memory. What a mode cannot measure is shown as -. A process "
+		"that samples keeps the counters only with 'run --stats'.",
+	.example = "memprofctl stats --service api",
+	.takes = STATS_TAKES,
+	.options = report_options,
+	.run = run_report,
+	.print = print_stats,
+};

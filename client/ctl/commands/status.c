@@ -1,0 +1,72 @@
+#include <inttypes.h>
+
+#include "client/ctl/print/human.h"
+#include "client/ctl/print/output.h"
+
+/* "requests_refused": 3 becomes a line "  requests refused   3". */
+static void print_numbers(const char *title, json_t *numbers)
+{
+	const char *key;
+	json_t *value;
+	size_t count = 0;
+
+	printf("\n%s\n", title);
+	json_object_foreach (numbers, key, value) {
+		char name[32] = "";
+
+		for (size_t i = 0; key[i] && i + 1 < sizeof name; i++)
+			name[i] = (char)(key[i] >= 'a' && key[i] <= 'z' ? key[i] : ' ');
+		printf("  %-22s %14s%s", name, human_count(json_integer_value(value)).text,
+		       ++count % 2 && count < json_object_size(numbers) ? " " : "\n");
+	}
+}
+
+static void print_progress(const char *title, json_t *progress, const char *key, const char *unit)
+{
+	const char *error = text_at(progress, "error"), *hint = text_at(progress, "hint");
+
+	if (!json_is_object(progress))
+		return;
+	print_line("%-10s %s%s", title, error ? "FAILING: " : "",
+		   error ? error : text_at(progress, "url"));
+	if (hint)
+		print_line("%-10s %s", "", hint);
+	print_line("%-10s %s %s waiting; last success: %s", "",
+		   human_count(number_at(progress, key)).text, unit,
+		   text_at(progress, "succeeded") ? human_time(text_at(progress, "succeeded")).text
+						  : "none yet");
+}
+
+static void print_status(const struct invocation *invocation UNUSED, json_t *status)
+{
+	json_t *database = json_object_get(status, "database");
+
+	print_line("%-10s memprofd %s, pid %" PRId64 ", on %s", "Daemon",
+		   text_at(status, "version"), number_at(status, "pid"), text_at(status, "host"));
+	print_line("%-10s %s, since %s", "Up", human_duration(number_at(status, "uptime")).text,
+		   human_time(text_at(status, "started")).text);
+	print_line("%-10s %s", "Memory", human_bytes(number_at(status, "resident_bytes")).text);
+	print_line("%-10s %s, %s", "Database", text_at(database, "path"),
+		   human_bytes(number_at(database, "bytes")).text);
+	if (text_at(database, "error"))
+		print_line("%-10s FAILING: %s", "Writes", text_at(database, "error"));
+	else
+		print_line("%-10s working", "Writes");
+	print_progress("Upstream", json_object_get(status, "upstream"), "waiting_batches",
+		       "batches");
+	print_progress("ClickHouse", json_object_get(status, "clickhouse"), "waiting_rows", "rows");
+	print_numbers("Stored", json_object_get(status, "stored"));
+	print_numbers("Since the start", json_object_get(status, "counters"));
+}
+
+COMMAND(status) = {
+	.name = "status",
+	.topic = TOPIC_MAINTAIN,
+	.summary = "show the daemon's health",
+	.description =
+		"Shows whether the daemon works, what it has stored, and what it has refused.",
+	.example = "memprofctl status --json",
+	.options = report_options,
+	.run = run_report,
+	.print = print_status,
+};

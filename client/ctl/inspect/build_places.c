@@ -1,0 +1,123 @@
+#include "client/ctl/inspect/build_places.h"
+
+#include <stdlib.h>
+
+#include "client/ctl/print/output.h"
+#include "proto/base/text.h"
+#include "proto/formats/debug_info.h"
+#include "proto/transport/mapping.h"
+
+struct known_place {
+	struct source_place key;
+};
+
+struct known_function {
+	uint64_t key;
+	char *name;
+};
+
+/* By the address of the name, within the file being read. */
+struct known_guid {
+	const uint8_t *key;
+	uint64_t guid;
+};
+
+struct walk {
+	struct build_places *build;
+	struct debug_info info;
+	bool failed;
+};
+
+static uint64_t note_function(struct walk *walk, const struct source_frame *frame)
+{
+	bool added = false;
+	struct known_guid *known =
+		table_insert(&walk->build->guids, &frame->linkage_name.data, &added);
+	struct known_function *function;
+
+	walk->failed |= !known;
+	if (!known || !added)
+		return known ? known->guid : 0;
+	known->guid = function_guid(frame->linkage_name);
+	function = table_insert(&walk->build->functions, &known->guid, NULL);
+	if (function && !function->name)
+		function->name =
+			text_valid(frame->function.size ? frame->function : frame->linkage_name);
+	walk->failed |= !function || !function->name;
+	return known->guid;
+}
+
+static void note_address(void *argument, uint64_t address)
+{
+	struct source_frame frames[MAX_INLINE_DEPTH];
+	struct walk *walk = argument;
+	size_t count = debug_info_frames(&walk->info, address, frames);
+
+	for (const struct source_frame *frame = frames; frame < frames + count; frame++) {
+		struct source_place place;
+
+		if (!frame->linkage_name.size)
+			continue;
+		place = source_place_of(note_function(walk, frame), frame->declaration_line,
+					frame->line, frame->column);
+		walk->failed |= !table_insert(&walk->build->places, &place, NULL);
+		/* A profile without columns matches by line. */
+		place.column = 0;
+		walk->failed |= !table_insert(&walk->build->places, &place, NULL);
+	}
+}
+
+static bool read_binary(struct build_places *build, const char *path)
+{
+	int fd = mapping_open(path);
+	Elf *elf = elf_begin(fd, ELF_C_READ_MMAP, NULL);
+	struct walk walk = {.build = build};
+
+	if (elf && debug_info_open(&walk.info, elf)) {
+		debug_info_each_address(&walk.info, note_address, &walk);
+		debug_info_close(&walk.info);
+	}
+	table_free(&build->guids);
+	elf_end(elf);
+	if (fd >= 0)
+		close(fd);
+	return !walk.failed;
+}
+
+bool build_places_read(struct build_places *build, const struct binaries *binaries)
+{
+	static const struct problem no_debug_info = {
+		"no --binary has debug information",
+		"give an unstripped build or its debug file, compiled with -g or with "
+		"-gmlt -fdebug-info-for-profiling"};
+
+	*build =
+		(struct build_places){TABLE_OF(struct known_place), TABLE_OF(struct known_function),
+				      TABLE_OF(struct known_guid)};
+	elf_version(EV_CURRENT);
+	for (size_t i = 0; i < BUF_COUNT(&binaries->all, struct binary); i++)
+		if (!read_binary(build, BUF_ITEMS(&binaries->all, struct binary)[i].path))
+			return !fail("out of memory");
+	return build->places.count || !fail_with(EXIT_FAILED, &no_debug_info);
+}
+
+void build_places_free(struct build_places *build)
+{
+	TABLE_FOREACH (struct known_function, function, &build->functions)
+		free(function->name);
+	table_free(&build->functions);
+	table_free(&build->places);
+}
+
+bool build_places_has(const struct build_places *build, struct source_place place)
+{
+	place.line_offset = (uint16_t)place.line_offset;
+	return table_find(&build->places, &place);
+}
+
+const char *build_places_function(const struct build_places *build, uint64_t guid)
+{
+	const struct known_function *function = table_find(&build->functions, &guid);
+
+	return function ? function->name : NULL;
+}

@@ -1,0 +1,245 @@
+#include "client/ctl/link/gateway.h"
+
+#include <errno.h>
+#include <event2/buffer.h>
+#include <event2/event.h>
+#include <event2/http.h>
+#include <event2/thread.h>
+#include <netinet/in.h>
+#include <pthread.h>
+#include <signal.h>
+#include <stdlib.h>
+#include <sys/random.h>
+
+#include "client/ctl/link/control.h"
+#include "proto/base/text.h"
+
+#define TOKEN_BYTES 16
+#define TOKEN_DIGITS ((size_t)2 * TOKEN_BYTES)
+#define MAX_RELAYS 32
+#define MAX_HEADER_BYTES (64 * KIB)
+#define TIMEOUT_SECONDS 300
+#define HTTP_FORBIDDEN 403
+#define HTTP_BAD_GATEWAY 502
+/* The charts set styles from script; nothing else may come from anywhere but here. */
+#define POLICY                                                                      \
+	"default-src 'none'; script-src 'self'; style-src 'self' 'unsafe-inline'; " \
+	"img-src data:; connect-src 'self'; base-uri 'none'; form-action 'none'; frame-ancestors 'none'"
+
+static const int stop_signals[] = {SIGINT, SIGTERM, SIGHUP};
+
+struct gateway {
+	struct event_base *base;
+	struct evhttp *http;
+	struct event *signals[COUNT_OF(stop_signals)];
+	char token[TOKEN_DIGITS + 1], url[80];
+	size_t relay_count;
+	bool stopping;
+};
+
+/* One request on its way to the daemon. It has a thread, so that a slow one holds up no other. */
+struct relay {
+	struct gateway *gateway;
+	struct evhttp_request *request;
+	struct event *finished;
+	pthread_t thread;
+	char *target;
+	struct control_reply reply;
+	struct problem problem;
+	bool answered;
+};
+
+static void reply(struct evhttp_request *request, int status, const char *type, const void *body,
+		  size_t size)
+{
+	struct evkeyvalq *headers = evhttp_request_get_output_headers(request);
+
+	evhttp_add_header(headers, "Content-Type", type);
+	evhttp_add_header(headers, "Content-Security-Policy", POLICY);
+	evhttp_add_header(headers, "Cross-Origin-Resource-Policy", "same-origin");
+	evhttp_add_header(headers, "X-Content-Type-Options", "nosniff");
+	evhttp_add_header(headers, "Referrer-Policy", "no-referrer");
+	evhttp_add_header(headers, "Cache-Control", "no-store");
+	if (size)
+		evbuffer_add(evhttp_request_get_output_buffer(request), body, size);
+	evhttp_send_reply(request, status, NULL, NULL);
+}
+
+static void refuse(struct evhttp_request *request, int status, const char *cause, const char *hint)
+{
+	json_t *error = json_pack("{ss ss}", "error", cause, "hint", hint);
+	char *text = json_dumps(error, 0);
+
+	reply(request, status, "application/json", text, text ? strlen(text) : 0);
+	free(text);
+	json_decref(error);
+}
+
+static void *ask_daemon(void *argument)
+{
+	struct relay *relay = argument;
+
+	relay->answered = control_exchange(relay->target, NULL, &relay->reply, &relay->problem);
+	event_active(relay->finished, 0, 0);
+	return NULL;
+}
+
+static void free_relay(struct relay *relay)
+{
+	if (relay->finished)
+		event_free(relay->finished);
+	control_reply_free(&relay->reply);
+	free(relay->target);
+	free(relay);
+}
+
+static void on_finished(evutil_socket_t fd UNUSED, short events UNUSED, void *argument)
+{
+	struct relay *relay = argument;
+	struct gateway *gateway = relay->gateway;
+
+	pthread_join(relay->thread, NULL);
+	if (relay->answered)
+		reply(relay->request, relay->reply.status, relay->reply.content_type,
+		      relay->reply.body.data, relay->reply.body.size);
+	else
+		refuse(relay->request, HTTP_BAD_GATEWAY, relay->problem.cause, relay->problem.hint);
+	free_relay(relay);
+	if (!--gateway->relay_count && gateway->stopping)
+		event_base_loopbreak(gateway->base);
+}
+
+static bool start_relay(struct gateway *gateway, struct evhttp_request *request, const char *target)
+{
+	struct relay *relay;
+
+	if (gateway->stopping || gateway->relay_count == MAX_RELAYS ||
+	    !(relay = calloc(1, sizeof *relay)))
+		return false;
+	*relay = (struct relay){gateway, request, evtimer_new(gateway->base, on_finished, relay),
+				.target = strdup(target)};
+	if (!relay->finished || !relay->target ||
+	    pthread_create(&relay->thread, NULL, ask_daemon, relay) != 0) {
+		free_relay(relay);
+		return false;
+	}
+	gateway->relay_count++;
+	return true;
+}
+
+/* What follows the token, or NULL. The time taken does not tell how much of a guess was right. */
+static const char *target_in(const struct gateway *gateway, const char *uri)
+{
+	volatile int differs = 0;
+
+	if (uri[0] != '/' || strlen(uri) <= TOKEN_DIGITS)
+		return NULL;
+	for (size_t i = 0; i < TOKEN_DIGITS; i++)
+		differs |= uri[1 + i] ^ gateway->token[i];
+	return differs || uri[1 + TOKEN_DIGITS] != '/' ? NULL : uri + 1 + TOKEN_DIGITS;
+}
+
+/* A web site can point a name of its own at the loopback address. */
+static bool is_for_loopback(struct evhttp_request *request)
+{
+	const char *host = evhttp_request_get_host(request);
+
+	return host && (strcmp(host, "127.0.0.1") == 0 || strcmp(host, "localhost") == 0 ||
+			strcmp(host, "[::1]") == 0);
+}
+
+static void on_request(struct evhttp_request *request, void *gateway)
+{
+	const char *target = target_in(gateway, evhttp_request_get_uri(request));
+
+	if (!target || !is_for_loopback(request))
+		refuse(request, HTTP_FORBIDDEN, "this is not the page's address",
+		       "open the whole address that 'memprofctl web' printed");
+	else if (!start_relay(gateway, request, target))
+		refuse(request, HTTP_SERVUNAVAIL, "too many requests are waiting",
+		       "ask again shortly");
+}
+
+/* Requests on their way are waited for, unless the signal comes again. */
+static void on_signal(evutil_socket_t number, short events UNUSED, void *argument)
+{
+	struct gateway *gateway = argument;
+
+	if (gateway->stopping) {
+		signal(number, SIG_DFL);
+		raise(number);
+	}
+	gateway->stopping = true;
+	if (!gateway->relay_count)
+		event_base_loopbreak(gateway->base);
+}
+
+static bool prepare(struct gateway *gateway)
+{
+	uint8_t token[TOKEN_BYTES];
+
+	signal(SIGPIPE, SIG_IGN);
+	if (getrandom(token, sizeof token, 0) != sizeof token || evthread_use_pthreads() < 0 ||
+	    !(gateway->base = event_base_new()) || !(gateway->http = evhttp_new(gateway->base)))
+		return false;
+	text_hex(gateway->token, token, sizeof token);
+	for (size_t i = 0; i < COUNT_OF(stop_signals); i++) {
+		gateway->signals[i] =
+			evsignal_new(gateway->base, stop_signals[i], on_signal, gateway);
+		if (!gateway->signals[i] || event_add(gateway->signals[i], NULL) < 0)
+			return false;
+	}
+	evhttp_set_allowed_methods(gateway->http, EVHTTP_REQ_GET);
+	evhttp_set_max_headers_size(gateway->http, MAX_HEADER_BYTES);
+	evhttp_set_max_body_size(gateway->http, 0);
+	evhttp_set_timeout(gateway->http, TIMEOUT_SECONDS);
+	evhttp_set_gencb(gateway->http, on_request, gateway);
+	return true;
+}
+
+int gateway_open(uint16_t port, struct gateway **out, struct problem *problem)
+{
+	struct gateway *gateway = calloc(1, sizeof *gateway);
+	struct sockaddr_in address = {0};
+	socklen_t size = sizeof address;
+	struct evhttp_bound_socket *bound;
+
+	if (!gateway)
+		return problem_set(problem, -ENOMEM, "out of memory");
+	if (!prepare(gateway) ||
+	    !(bound = evhttp_bind_socket_with_handle(gateway->http, "127.0.0.1", port)) ||
+	    getsockname(evhttp_bound_socket_get_fd(bound), (struct sockaddr *)&address, &size) <
+		    0) {
+		problem_describe(problem, "cannot listen on 127.0.0.1:%u: %s", port,
+				 strerror(errno));
+		problem_hint(problem, "give another --port, or leave it out for any free one");
+		gateway_close(gateway);
+		return -EIO;
+	}
+	snprintf(gateway->url, sizeof gateway->url, "http://127.0.0.1:%u/%s/",
+		 ntohs(address.sin_port), gateway->token);
+	*out = gateway;
+	return 0;
+}
+
+const char *gateway_url(const struct gateway *gateway)
+{
+	return gateway->url;
+}
+
+void gateway_serve(struct gateway *gateway)
+{
+	event_base_dispatch(gateway->base);
+}
+
+void gateway_close(struct gateway *gateway)
+{
+	for (size_t i = 0; i < COUNT_OF(stop_signals); i++)
+		if (gateway->signals[i])
+			event_free(gateway->signals[i]);
+	if (gateway->http)
+		evhttp_free(gateway->http);
+	if (gateway->base)
+		event_base_free(gateway->base);
+	free(gateway);
+}

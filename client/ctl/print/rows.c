@@ -1,0 +1,134 @@
+#include "client/ctl/print/rows.h"
+
+#include <ctype.h>
+#include <inttypes.h>
+
+#include "client/ctl/print/human.h"
+#include "proto/base/text.h"
+
+#define SHORT_ID_DIGITS 8
+#define SITE_FRAMES 6
+
+const struct metric_column metric_columns[METRIC_LIFETIME + 1] = {
+	{"ALLOCATED", "alloc_bytes"}, {"ALLOCS", "allocs"},	{"LIVE", "live_bytes"},
+	{"BLOCKS", "live_objects"},   {"ACCESSES", "accesses"}, {"LIFETIME", "lifetime"},
+};
+
+enum metric rows_metric(json_t *answer)
+{
+	const char *by = text_at(answer, "by");
+
+	for (size_t i = 0; by && i < COUNT_OF(metric_columns); i++)
+		if (strcmp(metric_names[i], by) == 0)
+			return (enum metric)i;
+	return METRIC_ALLOC_BYTES;
+}
+
+void rows_site_columns(struct grid *grid, const struct request *request)
+{
+	const char *name =
+		request->group_label ? request->group_label : group_names[request->group];
+	char title[64];
+
+	snprintf(title, sizeof title, "%s",
+		 request->group == GROUP_STACK ? "site < callers" : name);
+	for (char *letter = title; *letter; letter++)
+		*letter = (char)toupper((unsigned char)*letter);
+	grid_column(grid, "CONTEXT", COLUMN_IF_FILLED);
+	grid_column(grid, title,
+		    COLUMN_SHRINKS | (request->group == GROUP_LINE ? COLUMN_KEEPS_END : 0));
+}
+
+static void print_total(json_t *answer, const char *title, const char *bytes_key,
+			const char *count_key)
+{
+	json_t *total = json_object_get(answer, "total");
+	int64_t bytes = number_at(total, bytes_key), count = number_at(total, count_key);
+	struct human error =
+		human_error(number_at(json_object_get(answer, "standard_error"), bytes_key), bytes);
+
+	if (bytes != UNKNOWN)
+		printf("%-10s %s%s%s in %s block%s\n", title, human_bytes(bytes).text,
+		       error.text[0] ? " " : "", error.text, human_quantity(count).text,
+		       count == 1 ? "" : "s");
+}
+
+void rows_print_summary(json_t *answer)
+{
+	struct buf range = {0};
+
+	human_put_range(&range, json_object_get(answer, "range"));
+	printf("%-10s %s\n", "Range", buf_text(&range));
+	buf_free(&range);
+	print_total(answer, "Allocated", "alloc_bytes", "allocs");
+	print_total(answer, "Live", "live_bytes", "live_objects");
+}
+
+void rows_id_cell(struct grid *grid, json_t *row)
+{
+	char id[SHORT_ID_DIGITS + 1];
+
+	snprintf(id, sizeof id, "%s", text_at(row, "id") ? text_at(row, "id") : "");
+	grid_cell(grid, id);
+}
+
+static void put_site(struct buf *out, json_t *frames, size_t site)
+{
+	size_t count = json_array_size(frames) - MIN(site, json_array_size(frames));
+
+	for (size_t i = 0; i < MIN(count, SITE_FRAMES); i++) {
+		json_t *frame = json_array_get(frames, site + i);
+
+		buf_put_text(out, i ? " < " : "");
+		human_put_function(out, frame, true);
+		if (!i && text_at(frame, "file") && number_at(frame, "line") != UNKNOWN)
+			buf_printf(out, " (%s:%" PRId64 ")", text_basename(text_at(frame, "file")),
+				   number_at(frame, "line"));
+		/* What calls main is the same in every program. */
+		if (text_at(frame, "function") && strcmp(text_at(frame, "function"), "main") == 0)
+			return;
+	}
+	buf_put_text(out, count > SITE_FRAMES ? " < …" : count ? "" : "[stack not recorded]");
+}
+
+bool rows_is_overflow(json_t *row)
+{
+	return json_is_true(json_object_get(row, "cut")) &&
+	       !json_array_size(json_object_get(row, "frames"));
+}
+
+void rows_site_cell(struct grid *grid, json_t *row)
+{
+	struct buf site = {0};
+
+	if (rows_is_overflow(row))
+		buf_put_text(&site, OVERFLOW_NAME);
+	else if (json_object_get(row, "frames"))
+		put_site(&site, json_object_get(row, "frames"),
+			 (size_t)MAX(number_at(row, "site"), 0));
+	else
+		buf_put_text(&site, text_at(row, "key") ? text_at(row, "key") : "(none)");
+	grid_cell_from(grid, &site);
+	buf_free(&site);
+}
+
+void rows_print_remainder(json_t *answer)
+{
+	int64_t more = number_at(answer, "row_count") -
+		       (int64_t)json_array_size(json_object_get(answer, "rows"));
+
+	if (more > 0)
+		printf("… and %s more; --limit 0 lists all\n", human_count(more).text);
+}
+
+void rows_list_cell(struct grid *grid, json_t *texts, int most)
+{
+	struct buf list = {0};
+	size_t index;
+	json_t *text;
+
+	json_array_foreach (texts, index, text)
+		buf_printf(&list, "%s%.*s", index ? " " : "", most, json_string_value(text));
+	grid_cell_from(grid, &list);
+	buf_free(&list);
+}

@@ -1,0 +1,35 @@
+/* How the reports that list contexts print them. */
+#pragma once
+
+#include "client/ctl/print/grid.h"
+#include "client/ctl/print/output.h"
+
+struct metric_column {
+	const char *title, *key;
+};
+
+/* Indexed by enum metric. */
+extern const struct metric_column metric_columns[METRIC_LIFETIME + 1];
+
+/* The metric that an answer goes by. */
+enum metric rows_metric(json_t *answer);
+
+/* The columns for rows_id_cell and rows_site_cell. */
+void rows_site_columns(struct grid *grid, const struct request *request);
+
+/* The answer's range and totals, in two or three lines. */
+void rows_print_summary(json_t *answer);
+
+/* A context's short id, for `show`. */
+void rows_id_cell(struct grid *grid, json_t *row);
+
+bool rows_is_overflow(json_t *row);
+
+/* Where a context allocates and who calls that, in one line; for a group, its key. */
+void rows_site_cell(struct grid *grid, json_t *row);
+
+/* Says so if the limit left rows out. */
+void rows_print_remainder(json_t *answer);
+
+/* An array of texts, each cut to at most `most` bytes. */
+void rows_list_cell(struct grid *grid, json_t *texts, int most);

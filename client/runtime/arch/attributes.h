@@ -1,0 +1,21 @@
+/* What both of the runtime's libraries tell the compiler. */
+#pragma once
+
+#include <errno.h>
+
+#include "proto/base/base.h"
+
+#define EXPORT __attribute__((visibility("default")))
+#define HIDDEN __attribute__((visibility("hidden")))
+#define COLD __attribute__((cold, noinline))
+#define NOINLINE __attribute__((noinline))
+#define ALWAYS_INLINE inline __attribute__((always_inline))
+#define CACHE_LINE_ALIGNED __attribute__((aligned(64)))
+
+static inline void restore_errno(const int *saved)
+{
+	errno = *saved;
+}
+
+/* errno is as it was when the enclosing block ends. */
+#define KEEP_ERRNO __attribute__((cleanup(restore_errno), unused)) const int kept_errno = errno

@@ -1,0 +1,51 @@
+/* When and where a block is allocated or freed. */
+#pragma once
+
+#include <sched.h>
+#include <sys/rseq.h>
+#include <time.h>
+
+#include "client/runtime/core/runtime.h"
+
+#define NS_PER_MS 1000000
+
+static inline int64_t monotonic_ns(void)
+{
+	struct timespec now;
+
+	clock_gettime(CLOCK_MONOTONIC, &now);
+	return (int64_t)now.tv_sec * SECOND_MS * NS_PER_MS + now.tv_nsec;
+}
+
+/*
+ * Exact, at half the price of the clock: that is read only when the millisecond may have changed,
+ * given that a time stamp counter ticks at least three times in four nanoseconds.
+ */
+static ALWAYS_INLINE int64_t process_age_ms(void)
+{
+	uint64_t ticks = __builtin_ia32_rdtsc();
+
+	if (UNLIKELY(ticks - this_thread.age_read_at >= this_thread.age_lasts)) {
+		uint64_t age_ns = (uint64_t)(monotonic_ns() - this_process.started_ns);
+
+		this_thread.age_ms = (int64_t)(age_ns / NS_PER_MS);
+		this_thread.age_read_at = ticks;
+		this_thread.age_lasts = (NS_PER_MS - age_ns % NS_PER_MS) * 3 / 4;
+	}
+	return this_thread.age_ms;
+}
+
+/* sched_getcpu, without the call. */
+static ALWAYS_INLINE int current_cpu(void)
+{
+	const volatile struct rseq *area =
+		(const void *)((const char *)__builtin_thread_pointer() + __rseq_offset);
+	int cpu = (int)area->cpu_id;
+
+	if (UNLIKELY(cpu < 0)) {
+		KEEP_ERRNO;
+
+		return sched_getcpu();
+	}
+	return cpu;
+}

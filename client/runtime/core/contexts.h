@@ -1,0 +1,75 @@
+/* The call stacks seen so far, each with what has happened there since the last report. */
+#pragma once
+
+#include "client/runtime/core/lock.h"
+#include "client/runtime/core/unwind.h"
+
+/* Further stacks share one overflow context, so that the totals stay true. */
+#define MAX_CONTEXTS (1U << 18)
+#define CONTEXT_NUMBER_BITS 19
+#define NO_CPU 0xffff
+
+struct activity {
+	struct tally allocated;
+	struct mib freed;
+};
+
+struct holding {
+	struct tally live;
+	struct mib held;
+	struct mib_chain chain;
+};
+
+/* Most contexts are idle most of the time, so the parts that are pointers may be NULL. */
+struct context {
+	/* Fixed once the context is published. */
+	struct context *next_in_bucket;
+	uint64_t hash;
+	uint32_t number; /* from 1 */
+	uint8_t depth;
+	bool cut;
+
+	/* The reporter's own. */
+	bool announced, was_live;
+	struct holding *holding;
+
+	struct lock lock;
+	struct mib_chain chain;
+	struct activity *sides[2]; /* the program writes one while the other is reported */
+
+	uint64_t frames[];
+};
+
+/* A block that is being freed, or that a report measures as if it were. */
+struct ended_block {
+	const void *address;
+	size_t size;
+	uint32_t weight;
+	uint16_t born_cpu, ended_cpu;
+	int64_t born_ms, ended_ms;
+};
+
+void contexts_init(void);
+
+/* The context of the callers of the function with this frame address. NULL without memory. */
+struct context *contexts_here(const void *frame_address);
+
+/* The same as a number, or 0. */
+uint32_t contexts_number_here(const void *frame_address);
+
+uint32_t contexts_count(void);
+struct context *contexts_get(uint32_t number);
+
+/* activity.c. What there is no memory for counts as dropped. */
+void context_count_allocated(struct context *context, unsigned side, size_t size, uint32_t weight);
+void context_count_freed(struct context *context, unsigned side, const struct ended_block *block);
+
+struct streak;
+
+/* Adds a streak and empties it. */
+void context_count_streak(struct context *context, unsigned side, struct streak *streak);
+
+/* For whoever reports. */
+void context_count_held(struct context *context, const struct ended_block *block);
+void context_forget_side(struct context *context, unsigned side);
+void context_forget_holding(struct context *context);

@@ -1,0 +1,70 @@
+/* What the files of the runtime share. */
+#pragma once
+
+#include <stdatomic.h>
+#include <sys/types.h>
+
+#include "client/runtime/arch/attributes.h"
+
+#define PAGE_BYTES ((size_t)4096)
+
+/*
+ * A forked child must ignore its parent's blocks, and cannot trust a lock that another thread held.
+ * So all changing state lies in structs of this kind, which the kernel zeroes in the child.
+ */
+#define WIPED_ON_FORK __attribute__((aligned(4096)))
+
+struct thread_state {
+	uint64_t countdown; /* bytes that may still go straight to the allocator */
+	uint64_t banked;    /* the distance to the next sample, where every call must be seen */
+	uint64_t random;    /* 0 until the first draw */
+	struct worker *worker;
+	uintptr_t stack_low, stack_high; /* known to be readable */
+	uint64_t age_read_at, age_lasts; /* in ticks of the time stamp counter */
+	int64_t age_ms;
+	bool has_drawn;
+	bool busy;   /* inside the runtime or the allocator: allocations are not the program's */
+	bool locked; /* may hold one of our locks, which a signal handler must not wait for */
+};
+
+/* Initial-exec, because any other kind of thread-local variable may allocate. */
+extern __thread struct thread_state this_thread HIDDEN __attribute__((tls_model("initial-exec")));
+
+struct WIPED_ON_FORK process_state {
+	_Atomic bool tracking;
+	pid_t pid; /* tells a vfork child, which shares this memory, from its parent */
+	bool forked;
+	int64_t started_wall_ms, started_ns;
+	/* A thread that is exiting from a signal handler, and will never release its locks. */
+	_Atomic(const struct thread_state *) interrupted;
+	CACHE_LINE_ALIGNED _Atomic int64_t dropped;
+};
+
+extern struct process_state this_process HIDDEN;
+
+static ALWAYS_INLINE void runtime_enter(void)
+{
+	this_thread.locked = true;
+	atomic_signal_fence(memory_order_seq_cst);
+}
+
+static ALWAYS_INLINE void runtime_leave(void)
+{
+	atomic_signal_fence(memory_order_seq_cst);
+	this_thread.locked = false;
+}
+
+/* Reads the settings and starts tracking, once the C library is ready. Returns whether it did. */
+bool runtime_start(void);
+
+/* Whether this process is profiled, and not a vfork child of one that is. */
+bool runtime_owns_process(void);
+
+/* Marks a WIPED_ON_FORK struct. Called before its first use. */
+void runtime_wipe_on_fork(void *state, size_t size);
+
+/* Zeroed pages that cost nothing until they are written, and stay out of core dumps. Or NULL. */
+void *runtime_map_sparse(size_t size);
+
+/* Writes one line to standard error. */
+void runtime_warn(const char *format, ...) PRINTF_LIKE(1, 2);

@@ -1,0 +1,20 @@
+/* The runtime's options, copied from the environment before the program can overwrite it. */
+#pragma once
+
+#include "client/runtime/counting/instrumented.h"
+#include "proto/transport/places.h"
+#include "proto/wire/wire.h"
+
+struct settings {
+	bool counts_accesses, keeps_stats;
+	int64_t interval_ms;
+	int64_t seed;		 /* or UNKNOWN */
+	struct wire_hello hello; /* names and schema */
+	struct places places;
+	char spool_dir[PATH_MAX]; /* "" for none */
+};
+
+extern struct settings settings HIDDEN;
+
+/* False, after a message, if a value is wrong. */
+bool settings_read(enum instrumentation instrumentation);

@@ -1,0 +1,275 @@
+#include "client/runtime/interpose/track.h"
+
+#include "client/runtime/core/sampler.h"
+#include "client/runtime/core/settings.h"
+#include "client/runtime/core/sizes.h"
+#include "client/runtime/core/statistics.h"
+#include "client/runtime/counting/counters.h"
+#include "client/runtime/counting/heap_blocks.h"
+#include "client/runtime/counting/spaced.h"
+#include "proto/base/hash.h"
+
+/* A call that the program made. */
+struct allocation {
+	size_t size;
+	const void *frame_address;
+	bool seen;	 /* counts in the statistics */
+	uint32_t weight; /* 0: not a sample */
+};
+
+static bool tracks_nothing;
+
+void track_nothing(void)
+{
+	tracks_nothing = true;
+}
+
+static COLD void seed_thread(void)
+{
+	static _Atomic uint64_t threads;
+	uint64_t unique[] = {(uint64_t)settings.seed, threads++, 0};
+
+	if (settings.seed == UNKNOWN || this_process.forked)
+		unique[2] = __builtin_ia32_rdtsc() ^ (uint64_t)this_process.pid << 40;
+	this_thread.random = hash64(unique, sizeof unique, 0) | 1;
+}
+
+/* Sets the next countdown, and returns this block's weight. */
+static uint32_t draw(size_t size)
+{
+	int64_t mean = settings.hello.schema.sample_bytes;
+	uint64_t distance = this_thread.banked;
+	uint32_t weight = 0;
+
+	if (!mean)
+		return 1;
+	if (UNLIKELY(!this_thread.has_drawn)) {
+		if (!this_thread.random)
+			seed_thread();
+		distance = sampler_distance(&this_thread.random, mean);
+		this_thread.has_drawn = true;
+	}
+	if (size < distance) {
+		distance -= size + 1;
+	} else {
+		distance = sampler_distance(&this_thread.random, mean);
+		weight = sampler_weight(&this_thread.random, mean, size);
+	}
+	if (settings.keeps_stats)
+		this_thread.banked = distance;
+	else
+		this_thread.countdown = distance;
+	return weight;
+}
+
+/* False before the start, in a child that fork has not told us of, and in a signal handler. */
+static ALWAYS_INLINE bool may_enter(void)
+{
+	return LIKELY(this_process.tracking && !this_thread.locked);
+}
+
+static struct allocation begin(size_t size, const void *frame_address)
+{
+	struct allocation allocation = {.size = size, .frame_address = frame_address};
+
+	this_thread.countdown = 0;
+	if (UNLIKELY(!this_process.tracking) && !this_thread.busy) {
+		this_thread.busy = true;
+		runtime_start();
+		this_thread.busy = false;
+	}
+	if (may_enter() && !this_thread.busy) {
+		allocation.seen = settings.keeps_stats;
+		allocation.weight = draw(size);
+	} else if (tracks_nothing) {
+		this_thread.countdown = UINT64_MAX;
+	} else {
+		track_draw_anew();
+	}
+	return allocation;
+}
+
+/* The allocator underneath has served the call. */
+static void *finish(const struct allocation *allocation, void *block)
+{
+	if (!block || !(allocation->seen || allocation->weight))
+		return block;
+	runtime_enter();
+	if (allocation->weight) {
+		struct context *context = contexts_here(allocation->frame_address);
+
+		if (settings.counts_accesses)
+			counters_clear(block, allocation->size);
+		if (UNLIKELY(!context ||
+			     !blocks_add(block, allocation->size, allocation->weight, context)))
+			this_process.dropped += allocation->weight;
+	}
+	if (allocation->seen)
+		statistics_note_block(block, allocation->size);
+	runtime_leave();
+	return block;
+}
+
+static ALWAYS_INLINE bool heap_is_open(void)
+{
+	return heap_is_in_use() && may_enter() && LIKELY(!this_thread.busy);
+}
+
+static ALWAYS_INLINE void *from_heap(enum allocation_call call, size_t size, size_t alignment,
+				     const void *frame_address)
+{
+	void *block;
+
+	runtime_enter();
+	block = heap_blocks_allocate(size, alignment, frame_address);
+	runtime_leave();
+	if (call == CALL_CALLOC && block)
+		uncounted_zero(block, size);
+	return block;
+}
+
+static NOINLINE void *from_allocator(enum allocation_call call, size_t size, size_t alignment,
+				     const void *frame_address)
+{
+	struct allocation allocation = begin(size, frame_address);
+
+	if (!allocation.weight || !settings.counts_accesses)
+		return finish(&allocation, UNTRACKED(allocator_call(call, size, alignment)));
+	return finish(&allocation, spaced_allocate(call, size, alignment));
+}
+
+void *track_allocate(enum allocation_call call, size_t size, size_t alignment,
+		     const void *frame_address)
+{
+	void *block;
+
+	this_thread.countdown = 0;
+	if (heap_is_open() && LIKELY(block = from_heap(call, size, alignment, frame_address)))
+		return block;
+	return from_allocator(call, size, alignment, frame_address);
+}
+
+/* Counts a block of the allocator underneath as freed, before that can reuse the address. */
+static void forget(void *block)
+{
+	if (!block || !may_enter())
+		return;
+	runtime_enter();
+	if (blocks_may_hold(block))
+		blocks_remove(block);
+	if (settings.keeps_stats)
+		statistics_note_free(sizes_take(block));
+	runtime_leave();
+}
+
+static NOINLINE void free_in_allocator(void *block)
+{
+	forget(block);
+	next_allocator.free(block);
+}
+
+void track_free(void *block)
+{
+	if (!heap_owns(block)) {
+		free_in_allocator(block);
+	} else if (may_enter()) {
+		runtime_enter();
+		heap_blocks_free(block);
+		runtime_leave();
+	}
+}
+
+static void *realloc_in_allocator(void *block, const struct allocation *allocation)
+{
+	int64_t old_size = UNKNOWN;
+	bool set_aside = false, freed;
+	void *moved;
+
+	if (block && may_enter()) {
+		runtime_enter();
+		set_aside = blocks_may_hold(block) && blocks_set_aside(block);
+		old_size = settings.keeps_stats ? sizes_take(block) : UNKNOWN;
+		runtime_leave();
+	}
+	moved = UNTRACKED(next_allocator.realloc(block, allocation->size));
+	freed = moved || !allocation->size;
+	if (set_aside || old_size != UNKNOWN) {
+		runtime_enter();
+		if (set_aside)
+			blocks_settle(block, freed);
+		if (freed)
+			statistics_note_free(old_size);
+		else if (old_size != UNKNOWN)
+			sizes_put(block, (size_t)old_size);
+		runtime_leave();
+	}
+	return finish(allocation, moved);
+}
+
+static void *move(void *block, void *moved, size_t size)
+{
+	if (moved) {
+		size_t old_size = heap_owns(block) ? heap_blocks_size(block)
+						   : next_allocator.malloc_usable_size(block);
+
+		uncounted_move(moved, block, MIN(size, old_size));
+		track_free(block);
+	}
+	return moved;
+}
+
+/* The allocator's realloc knows nothing of counters, so we move the block ourselves. */
+static void *realloc_with_counters(void *block, size_t size, const void *frame_address)
+{
+	struct allocation allocation;
+
+	if (heap_is_open() && heap_owns(block)) {
+		bool in_place;
+
+		runtime_enter();
+		in_place = heap_blocks_resize(block, size, frame_address);
+		runtime_leave();
+		if (in_place)
+			return block;
+	}
+	if (heap_is_in_use())
+		return move(block, track_allocate(CALL_MALLOC, size, 0, frame_address), size);
+	allocation = begin(size, frame_address);
+	if (!allocation.weight) {
+		if (!blocks_may_hold(block))
+			return realloc_in_allocator(block, &allocation);
+		return move(block, finish(&allocation, UNTRACKED(next_allocator.malloc(size))),
+			    size);
+	}
+	if (!spaced_fits(block, size))
+		return move(block, finish(&allocation, spaced_allocate_to_grow(size)), size);
+	forget(block);
+	return finish(&allocation, block);
+}
+
+/* A realloc is a free and a new allocation, even where the block stays in place. */
+void *track_reallocate(void *block, size_t size, const void *frame_address)
+{
+	void *moved;
+
+	this_thread.countdown = 0;
+	if (!block)
+		return track_allocate(CALL_MALLOC, size, 0, frame_address);
+	if (!settings.counts_accesses) {
+		struct allocation allocation = begin(size, frame_address);
+
+		moved = realloc_in_allocator(block, &allocation);
+	} else if (size) {
+		moved = realloc_with_counters(block, size, frame_address);
+	} else {
+		track_draw_anew();
+		track_free(block);
+		return NULL;
+	}
+	if (moved && settings.keeps_stats && may_enter() && !this_thread.busy) {
+		runtime_enter();
+		statistics_note_realloc(size);
+		runtime_leave();
+	}
+	return moved;
+}

@@ -1,0 +1,124 @@
+#include "client/runtime/report/report.h"
+
+#include "client/runtime/core/blocks.h"
+#include "client/runtime/core/settings.h"
+#include "client/runtime/core/statistics.h"
+#include "client/runtime/counting/heap_blocks.h"
+#include "client/runtime/report/spool.h"
+#include "proto/base/clock.h"
+
+static struct WIPED_ON_FORK {
+	bool has_stream;
+	unsigned side;
+	struct stream stream;
+	struct wire_hello hello;
+	struct wire_stack stack;
+} report;
+
+void report_init(void)
+{
+	runtime_wipe_on_fork(&report, sizeof report);
+}
+
+struct stream *report_stream(void)
+{
+	return report.has_stream ? &report.stream : NULL;
+}
+
+static bool start_stream(int descriptor_floor)
+{
+	report.hello = settings.hello;
+	report.hello.started_ms = this_process.started_wall_ms;
+	stream_new_process_id(report.hello.process_id);
+	modules_describe_program(&report.hello, descriptor_floor);
+	report.has_stream = stream_init(&report.stream, &settings.places, &report.hello);
+	return report.has_stream;
+}
+
+static bool announce(struct context *context)
+{
+	struct wire_stack *stack = &report.stack;
+
+	if (context->announced)
+		return true;
+	stack->id = context->number;
+	stack->cut = context->cut;
+	stack->depth = context->depth;
+	for (size_t i = 0; i < stack->depth; i++) {
+		stack->frames[i] = frame_unpack(context->frames[i]);
+		if (stack->frames[i].module &&
+		    !modules_announce(&report.stream, (unsigned)stack->frames[i].module))
+			return false;
+	}
+	context->announced = stream_define_stack(&report.stream, stack);
+	return context->announced;
+}
+
+static void report_context(struct context *context, unsigned side)
+{
+	const struct activity *activity = context->sides[side];
+	struct record record = {.stack = context->number,
+				.has_live = context->holding || context->was_live};
+
+	if (activity) {
+		record.allocated = activity->allocated;
+		record.freed = activity->freed;
+	}
+	if (context->holding) {
+		record.live = context->holding->live;
+		record.held = context->holding->held;
+	}
+	/* Without memory the activity stays, and goes out when its side's turn returns. */
+	if (!record_is_empty(&record) && announce(context) &&
+	    stream_add_record(&report.stream, &record)) {
+		context->was_live = record.live.count;
+		context_forget_side(context, side);
+	}
+	context_forget_holding(context);
+}
+
+/* Nothing that a last report misses is made up for later, so the heap stands still for it. */
+static void survey(unsigned side, bool is_last)
+{
+	workers_collect(side, is_last);
+	heap_blocks_survey();
+	if (is_last)
+		workers_resume();
+	blocks_survey(side);
+}
+
+void report_make(enum wire_ending ending, int64_t exit_status, int descriptor_floor)
+{
+	struct wire_status status = {
+		.ending = ending, .exit_status = exit_status, .has_stats = true};
+	unsigned side = report.side;
+
+	if (!report.has_stream && !start_stream(descriptor_floor))
+		return;
+	report.stream.descriptor_floor = descriptor_floor;
+	/* An exec may fail again and again, so its reports have a limit too. */
+	if (ending != WIRE_GOODBYE &&
+	    report.stream.queue.size >= STREAM_QUEUE_LIMIT * (ending == WIRE_EXEC ? 4 : 1))
+		return;
+	report.side = !side;
+	survey(side, ending != WIRE_RUNNING);
+	stream_begin_report(&report.stream, wall_ms());
+	for (uint32_t number = 1, count = contexts_count(); number <= count; number++)
+		report_context(contexts_get(number), side);
+	status.dropped = this_process.dropped;
+	statistics_read(&status.stats);
+	stream_end_report(&report.stream, &status);
+}
+
+void report_spool(void)
+{
+	if (report.has_stream)
+		spool_write(&report.stream, report.hello.process_id);
+}
+
+void report_release(void)
+{
+	if (report.has_stream)
+		stream_release(&report.stream);
+	modules_close_files();
+}

@@ -1,0 +1,25 @@
+/* The one thread that reports. */
+#pragma once
+
+#include <sys/types.h>
+
+#include "proto/wire/wire.h"
+
+void reporter_init(void);
+
+/*
+ * Call these two only in a process that the runtime owns. Stopping returns whether it was running.
+ */
+void reporter_start(void);
+bool reporter_stop(void);
+
+bool reporter_is_running(void);
+
+/* 0 unless it has begun to run. */
+pid_t reporter_thread_id(void);
+
+/* There is a new module, whose file should be opened now. */
+void reporter_wake(void);
+
+/* Reports now and waits, briefly, until that is sent. Safe in a signal handler and after vfork. */
+void reporter_report(enum wire_ending ending, int64_t exit_status);

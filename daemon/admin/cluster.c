@@ -1,0 +1,113 @@
+/* What `memprofctl cluster` asks for. All of it is POST, and so stays on the control socket. */
+#include <errno.h>
+#include <stdio.h>
+
+#include "daemon/clickhouse/pusher.h"
+#include "daemon/clickhouse/schema.h"
+#include "daemon/http/exchange.h"
+#include "daemon/query/engine/json.h"
+#include "proto/base/clock.h"
+
+struct resending {
+	int64_t from_ms, to_ms, rows;
+};
+
+static int set_name(void *name, const char *parameter, const char *value, struct problem *problem)
+{
+	if (strcmp(parameter, "name") == 0 && schema_name_is_valid(value)) {
+		snprintf(name, NAME_MAX, "%s", value);
+		return 0;
+	}
+	problem_describe(problem, "'%.100s' is not valid for %.100s", value, parameter);
+	problem_hint(
+		problem,
+		"give name, a cluster's in remote_servers, in letters, digits and underscores");
+	return -EINVAL;
+}
+
+static int check_configured(const struct report *report)
+{
+	if (report->daemon->pusher)
+		return 0;
+	problem_describe(report->problem, "this daemon does not use ClickHouse");
+	problem_hint(report->problem, "start it with --clickhouse URL");
+	return -ENOENT;
+}
+
+static int print_schema(struct exchange *exchange, struct report *report)
+{
+	char name[NAME_MAX] = "";
+	int rc = exchange_parameters(exchange, set_name, name, report->problem);
+
+	schema_put(&report->body, report->daemon->config->clickhouse_database,
+		   name[0] ? name : NULL, true);
+	report->content_type = "text/plain; charset=utf-8";
+	report->result = json_object();
+	return rc;
+}
+
+static int create_schema(struct exchange *exchange, struct report *report)
+{
+	const struct config *config = report->daemon->config;
+	char name[NAME_MAX] = "";
+	struct link link;
+	int rc;
+
+	if ((rc = check_configured(report)) < 0 ||
+	    (rc = exchange_parameters(exchange, set_name, name, report->problem)) < 0)
+		return rc;
+	if ((rc = link_open(&link, config, report->reader->cancelled, report->problem)) == 0 &&
+	    (rc = schema_create(&link, name[0] ? name : NULL, report->problem)) == 0) {
+		report->result = json_pack("{ss sI}", "database", config->clickhouse_database,
+					   "servers", (json_int_t)link.server_count);
+		pacer_wake(&report->daemon->pusher->pacer);
+	}
+	link_close(&link);
+	return rc;
+}
+
+static int set_time(void *request, const char *name, const char *value, struct problem *problem)
+{
+	if (strcmp(name, "since") == 0 || strcmp(name, "until") == 0)
+		return request_set(request, TAKES_FILTER, name, value, problem);
+	return problem_set(problem, -EINVAL,
+			   "unknown parameter '%.100s'; there are since and until", name);
+}
+
+static void list_again(struct db *db, uint64_t epoch UNUSED, void *argument)
+{
+	struct resending *resending = argument;
+
+	resending->rows = unsent_add_range(db, resending->from_ms, resending->to_ms);
+}
+
+static int resend(struct exchange *exchange, struct report *report)
+{
+	struct resending resending;
+	struct request request;
+	int rc;
+
+	request_init(&request, wall_ms());
+	if ((rc = check_configured(report)) == 0 &&
+	    (rc = exchange_parameters(exchange, set_time, &request, report->problem)) == 0)
+		rc = request_check(&request, TAKES_FILTER, report->problem);
+	resending = (struct resending){
+		MAX(request.filter.since_ms, 0),
+		request.filter.until_ms == UNKNOWN ? RANGE_OPEN : request.filter.until_ms, 0};
+	request_free(&request);
+	if (rc < 0)
+		return rc;
+	report->daemon->pusher->redefines = true;
+	if (!writer_call(report->daemon->writer, list_again, &resending))
+		return problem_set(report->problem, -EIO,
+				   "the database cannot be written; see 'memprofctl status'");
+	pacer_wake(&report->daemon->pusher->pacer);
+	report->result = json_pack("{sI}", "rows", (json_int_t)resending.rows);
+	return 0;
+}
+
+ROUTE(cluster_schema) = {"POST", "/v1/cluster/schema", 0, NULL, print_schema};
+
+ROUTE(cluster_create) = {"POST", "/v1/cluster/create", 0, NULL, create_schema};
+
+ROUTE(cluster_resend) = {"POST", "/v1/cluster/resend", 0, NULL, resend};

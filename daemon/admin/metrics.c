@@ -1,0 +1,131 @@
+/* The daemon's health and each service's totals, in Prometheus's text format. */
+#include <inttypes.h>
+
+#include "daemon/admin/status.h"
+#include "daemon/query/export/ledger.h"
+#include "proto/base/text.h"
+
+static void put_family(struct buf *out, const char *name, bool is_counter, const char *help)
+{
+	buf_printf(out, "# HELP memprofd_%s %s\n# TYPE memprofd_%s %s\n", name, help, name,
+		   is_counter ? "counter" : "gauge");
+}
+
+static void put_gauge(struct buf *out, const char *name, const char *help, json_t *value)
+{
+	if (!json_is_integer(value) && !json_is_boolean(value))
+		return;
+	put_family(out, name, false, help);
+	buf_printf(out, "memprofd_%s %lld\n", name,
+		   json_is_true(value) ? 1 : json_integer_value(value));
+}
+
+static void put_label_value(struct buf *out, const char *text)
+{
+	struct buf printable = {0};
+
+	text_put_printable(&printable, text);
+	for (const char *at = buf_text(&printable); *at; at++) {
+		if (*at == '"' || *at == '\\')
+			buf_put_byte(out, '\\');
+		buf_put(out, at, 1);
+	}
+	out->failed |= printable.failed;
+	buf_free(&printable);
+}
+
+static void write_services(struct ledger *ledger, const struct scope *scope)
+{
+	static const struct {
+		const char *name, *help;
+		bool is_live;
+	} families[] = {
+		{"service_allocations_total", "Blocks that the service has allocated.", false},
+		{"service_allocated_bytes_total", "Bytes that the service has allocated.", false},
+		{"service_live_objects", "Blocks that its running processes hold.", true},
+		{"service_live_bytes", "Bytes that its running processes hold.", true},
+	};
+	struct buf *out = &scope->report->body;
+
+	for (size_t i = 0; i < COUNT_OF(families); i++) {
+		put_family(out, families[i].name, !families[i].is_live, families[i].help);
+		TABLE_FOREACH (struct ledger_entry, entry, &ledger->entries) {
+			int64_t values[] = {entry->count.total, entry->bytes.total,
+					    entry->live.count, entry->live.bytes};
+
+			if (!entry->size || (families[i].is_live && !entry->has_live))
+				continue;
+			buf_printf(out, "memprofd_%s{service=\"", families[i].name);
+			put_label_value(out, (const char *)ledger->names.data + entry->start);
+			buf_printf(out, "\"} %" PRId64 "\n", values[i]);
+		}
+	}
+}
+
+/* A metric for each number in one of the status's objects. */
+static void put_numbers(struct buf *out, json_t *status, const char *section)
+{
+	bool are_counters = strcmp(section, "counters") == 0;
+	const char *key;
+	json_t *value;
+
+	json_object_foreach (json_object_get(status, section), key, value) {
+		/* This one is the number open now. */
+		bool is_counter = are_counters && strcmp(key, "connections") != 0;
+		char name[128], help[192];
+
+		snprintf(name, sizeof name, "%s%s%s", are_counters ? "" : "stored_", key,
+			 is_counter ? "_total" : "");
+		snprintf(help, sizeof help, "As %s.%s in memprofctl status --json.", section, key);
+		put_family(out, name, is_counter, help);
+		buf_printf(out, "memprofd_%s %lld\n", name, json_integer_value(value));
+	}
+}
+
+/* Of the work that a section of the status is about, if the daemon does it. */
+static void put_progress(struct buf *out, json_t *status, const char *section, const char *waiting)
+{
+	json_t *progress = json_object_get(status, section);
+	char name[64], help[128];
+
+	if (!json_is_object(progress))
+		return;
+	snprintf(name, sizeof name, "%s_failing", section);
+	put_gauge(out, name, "1 while sending there fails.",
+		  json_boolean(json_is_string(json_object_get(progress, "error"))));
+	snprintf(name, sizeof name, "%s_%s", section, waiting);
+	snprintf(help, sizeof help, "As %s.%s in memprofctl status --json.", section, waiting);
+	put_gauge(out, name, help, json_object_get(progress, waiting));
+}
+
+static int report_metrics(struct report *report)
+{
+	struct buf *out = &report->body;
+	json_t *database;
+
+	/* Each collector gives its own part, which Prometheus adds up. */
+	reader_stay_local(report->reader);
+	ledger_scrape(report, GROUP_SERVICE, write_services);
+	status_report(report);
+	database = json_object_get(report->result, "database");
+	put_family(out, "build_info", false, "The daemon's release.");
+	buf_put_text(out, "memprofd_build_info{version=\"" MEMPROFD_VERSION "\"} 1\n");
+	put_family(out, "start_time_seconds", false, "When the daemon started, in Unix time.");
+	buf_printf(out, "memprofd_start_time_seconds %" PRId64 "\n",
+		   report->daemon->started_ms / SECOND_MS);
+	put_gauge(out, "resident_bytes", "The daemon's resident memory.",
+		  json_object_get(report->result, "resident_bytes"));
+	put_gauge(out, "database_bytes", "The size of the database and its log.",
+		  json_object_get(database, "bytes"));
+	put_gauge(out, "writes_failing", "1 while the database cannot be written.",
+		  json_boolean(json_is_string(json_object_get(database, "error"))));
+	put_progress(out, report->result, "upstream", "waiting_batches");
+	put_progress(out, report->result, "clickhouse", "waiting_rows");
+	put_numbers(out, report->result, "stored");
+	put_numbers(out, report->result, "counters");
+	json_object_clear(report->result);
+	report->content_type = "text/plain; version=0.0.4; charset=utf-8";
+	return 0;
+}
+
+ROUTE(metrics) = {"GET", "/metrics", 0, report_metrics, NULL};

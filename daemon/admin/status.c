@@ -1,0 +1,121 @@
+#include "daemon/admin/status.h"
+
+#include <stdio.h>
+#include <stdlib.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include "daemon/clickhouse/pusher.h"
+#include "daemon/core/counters.h"
+#include "daemon/core/directories.h"
+#include "daemon/forward/forwarder.h"
+#include "daemon/query/engine/json.h"
+#include "daemon/store/write/unsent.h"
+
+static int64_t file_size(const char *path, const char *suffix)
+{
+	char whole[PATH_MAX];
+	struct stat status;
+
+	return path_format(whole, "%s%s", path, suffix) && stat(whole, &status) == 0
+		       ? status.st_size
+		       : 0;
+}
+
+static int64_t resident_bytes(void)
+{
+	FILE *file = fopen("/proc/self/statm", "re");
+	char line[128];
+	const char *pages = file && fgets(line, sizeof line, file) ? strchr(line, ' ') : NULL;
+
+	if (file)
+		fclose(file);
+	return pages ? strtoll(pages, NULL, 10) * sysconf(_SC_PAGESIZE) : UNKNOWN;
+}
+
+static void add_count(void *stored, const char *name, int64_t count)
+{
+	json_object_set_new(stored, name, json_integer(count));
+}
+
+static json_t *json_stored(struct reader *reader)
+{
+	json_t *stored = json_object();
+
+	reader_counts(reader, add_count, stored);
+	return stored;
+}
+
+static json_t *json_counters(void)
+{
+	json_t *object = json_object();
+
+#define X(name) json_object_set_new(object, #name, json_integer(counters.name));
+	COUNTERS(X)
+#undef X
+	return object;
+}
+
+static json_t *json_progress(struct pacer *pacer, const char *url)
+{
+	struct problem failure;
+	int64_t succeeded_ms = pacer_state(pacer, &failure);
+
+	return json_pack("{so so so so}", "url", json_any_text(url), "succeeded",
+			 json_time(succeeded_ms), "error",
+			 failure.cause[0] ? json_any_text(failure.cause) : json_null(), "hint",
+			 failure.hint[0] ? json_any_text(failure.hint) : json_null());
+}
+
+static void add_number(json_t *object, const char *name, struct db *db, const char *sql)
+{
+	add_count(object, name, db_integer(db, db_query(db, sql, ""), 0));
+}
+
+static json_t *json_upstream(const struct daemon *daemon, struct db *db)
+{
+	json_t *upstream;
+
+	if (!daemon->forwarder)
+		return json_null();
+	upstream = json_progress(&daemon->forwarder->pacer, daemon->config->upstream);
+	add_number(upstream, "waiting_batches", db, "SELECT count(*) FROM outbox");
+	add_number(upstream, "waiting_bytes", db, "SELECT bytes FROM origin");
+	add_number(upstream, "dropped_records", db, "SELECT dropped_records FROM origin");
+	return upstream;
+}
+
+static json_t *json_clickhouse(const struct daemon *daemon, struct db *db)
+{
+	json_t *clickhouse;
+
+	if (!daemon->pusher)
+		return json_null();
+	clickhouse = json_progress(&daemon->pusher->pacer, daemon->config->clickhouse);
+	add_count(clickhouse, "waiting_rows", unsent_count(db));
+	return clickhouse;
+}
+
+int status_report(struct report *report)
+{
+	const struct daemon *daemon = report->daemon;
+	const char *path = daemon->database_path;
+	char error[256];
+
+	writer_last_error(daemon->writer, error, sizeof error);
+	report->result = json_pack(
+		"{ss si ss so sI so sI s{so sI so} so so so so}", "version", MEMPROFD_VERSION,
+		"pid", getpid(), "host", daemon->config->host, "started",
+		json_time(daemon->started_ms), "uptime",
+		(json_int_t)MAX(report->request->now_ms - daemon->started_ms, 0), "resident_bytes",
+		json_optional(resident_bytes()), "window", (json_int_t)daemon->config->window_ms,
+		"database", "path", json_any_text(path), "bytes",
+		(json_int_t)file_size(path, "") + file_size(path, "-wal"), "error",
+		error[0] ? json_any_text(error) : json_null(), "upstream",
+		json_upstream(daemon, &report->reader->db), "clickhouse",
+		json_clickhouse(daemon, &report->reader->db), "stored", json_stored(report->reader),
+		"counters", json_counters());
+	return 0;
+}
+
+ROUTE(status) = {"GET", "/v1/status", 0, status_report, NULL};

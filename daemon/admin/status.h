@@ -1,0 +1,6 @@
+/* The daemon's own health. */
+#pragma once
+
+#include "daemon/query/engine/report.h"
+
+report_function status_report;

@@ -1,0 +1,19 @@
+/* What the cluster knows things by. These are stored, so they must never change. */
+#pragma once
+
+#include <stdbool.h>
+
+#include "proto/base/hash.h"
+
+/* The user can be taken out again, which gives the context's id without a query. */
+static inline int64_t cluster_context(uint64_t id, int64_t uid)
+{
+	return (int64_t)(id ^ (uint64_t)uid * 0x9e3779b97f4a7c15);
+}
+
+/* Above 0. The last bit of a series says whether it is imported, so that queries can group by that.
+ */
+static inline int64_t cluster_id(const void *identity, size_t size, uint64_t seed, bool last_bit)
+{
+	return (int64_t)(hash64(identity, size, seed) >> 3 << 1 | (uint64_t)1 << 62 | last_bit);
+}

@@ -1,0 +1,52 @@
+/* Statements to ClickHouse over HTTP, for one thread. */
+#pragma once
+
+#include "daemon/core/config.h"
+#include "proto/transport/remote.h"
+#include "proto/transport/secret.h"
+
+#define LINK_MAX_SERVERS 256
+
+struct link {
+	const struct config *config;
+	struct remote remote;
+	struct secrets login;
+	char ca_path[PATH_MAX];
+	char *list; /* holds the URLs */
+	const char *servers[LINK_MAX_SERVERS];
+	size_t server_count, server; /* the one that answered last */
+};
+
+/* Free it in any case. */
+int link_open(struct link *link, const struct config *config, const _Atomic bool *cancelled,
+	      struct problem *problem);
+void link_close(struct link *link);
+
+/*
+ * Runs a statement, with `data` after it if that is not NULL, on the first server that answers.
+ * Returns 0 only if it has wholly succeeded on every shard. `result`, which may be NULL, is
+ * replaced.
+ */
+int link_run(struct link *link, const char *statement, const struct buf *data, struct buf *result,
+	     struct problem *problem);
+
+/* The same on one server. */
+int link_run_on(struct link *link, size_t server, const char *statement, struct buf *result,
+		struct problem *problem);
+
+/* Appends text as a string that no quote or backslash in it can end. */
+void sql_put_text(struct buf *sql, struct slice text);
+
+/* Values in the RowBinary format. */
+static inline int64_t row_integer(struct cursor *in)
+{
+	return (int64_t)cursor_fixed(in, sizeof(int64_t));
+}
+
+static inline double row_real(struct cursor *in)
+{
+	double value;
+
+	cursor_copy(in, &value, sizeof value);
+	return value;
+}

@@ -1,0 +1,350 @@
+/* Reads figures, which the cluster merges as far as the scan allows. */
+#include <inttypes.h>
+#include <stdlib.h>
+
+#include "daemon/clickhouse/reader.h"
+
+/* A sum that has passed this as a real has wrapped as an integer, whatever its sign. */
+#define SURELY_WRAPPED 1.5e19
+
+struct pass {
+	struct reader *reader;
+	struct scan scan;
+	bool is_live, is_signed;
+	struct table series; /* struct listed_series */
+	reading_visitor *visit;
+	void *argument;
+};
+
+struct listed_series {
+	int64_t key;
+	const struct stored_series *series;
+};
+
+static const size_t totals[] = {0, 1, 4, 9, 22};
+
+static struct pass new_pass(struct reader *reader, const struct scan *scan, bool is_live,
+			    reading_visitor *visit, void *argument)
+{
+	struct buf *chosen = &reader->cluster->chosen;
+
+	if (scan->contexts) {
+		buf_truncate(chosen, 0);
+		buf_push(chosen, scan->contexts->data, scan->contexts->size);
+	}
+	return (struct pass){reader, *scan,   is_live, false, TABLE_OF(struct listed_series),
+			     visit,  argument};
+}
+
+static void list_series(struct pass *pass, const struct stored_series *series)
+{
+	struct listed_series *listed =
+		reader_allocated(pass->reader, table_insert(&pass->series, &series->row, NULL));
+
+	if (listed)
+		listed->series = series;
+}
+
+static bool is_read(enum detail detail, size_t field)
+{
+	for (size_t i = 0; detail == DETAIL_TOTALS && i < COUNT_OF(totals); i++)
+		if (totals[i] == field)
+			return true;
+	return detail == DETAIL_ALL;
+}
+
+static bool depends_on_order(size_t field)
+{
+	return mib_fields[field].rule == MIB_LATEST || mib_fields[field].rule == MIB_FIRST;
+}
+
+static void select_sum(struct reader *reader, const char *column)
+{
+	SQL(reader, ", sum(%s), sum(toFloat64(%s))", column, column);
+}
+
+static int64_t get_sum(struct cursor *in, bool is_signed)
+{
+	int64_t sum = row_integer(in);
+	double real = row_real(in);
+
+	if (is_signed)
+		return sum;
+	return real < 0 ? UNKNOWN : sum < 0 || real > SURELY_WRAPPED ? INT64_MAX : sum;
+}
+
+static void select_mib(struct reader *reader, enum detail detail)
+{
+	for (size_t i = 0; i < MIB_FIELD_COUNT; i++) {
+		if (!is_read(detail, i) || depends_on_order(i))
+			continue;
+		if (mib_fields[i].rule == MIB_SUM)
+			select_sum(reader, mib_fields[i].name);
+		else
+			SQL(reader, ", %s(%s)", mib_fields[i].rule == MIB_LEAST ? "min" : "max",
+			    mib_fields[i].name);
+	}
+	if (detail != DETAIL_ALL)
+		return;
+	SQL(reader, ", max((reported_ms");
+	for (size_t i = 0; i < MIB_FIELD_COUNT; i++)
+		if (depends_on_order(i))
+			SQL(reader, ", %s", mib_fields[i].name);
+	SQL(reader, ")), sumForEach(histogram)");
+}
+
+static void get_mib(struct reader *reader, struct cursor *in, enum detail detail, struct mib *mib)
+{
+	uint64_t buckets;
+
+	for (size_t i = 0; detail != DETAIL_NONE && i < MIB_FIELD_COUNT; i++)
+		mib->field[i] = !is_read(detail, i) || depends_on_order(i) ? UNKNOWN
+				: mib_fields[i].rule == MIB_SUM		   ? get_sum(in, false)
+									   : row_integer(in);
+	if (detail != DETAIL_ALL)
+		return;
+	mib->reported_ms = row_integer(in);
+	for (size_t i = 0; i < MIB_FIELD_COUNT; i++)
+		if (depends_on_order(i))
+			mib->field[i] = row_integer(in);
+	if ((buckets = cursor_varint(in)) > MIB_MAX_BUCKETS)
+		cursor_fail(in);
+	else if (!mib_reserve_buckets(mib, buckets))
+		reader_allocated(reader, NULL);
+	for (size_t i = 0; i < mib->buckets; i++)
+		mib->histogram[i] = saturate((uint64_t)row_integer(in));
+}
+
+/* `time` is NULL if windows merge. */
+static void select_figures(const struct pass *pass, const char *time)
+{
+	struct reader *reader = pass->reader;
+
+	SQL(reader, "SELECT %s, %s, %s",
+	    pass->scan.merges & MERGE_SERIES ? "min(series)" : "series",
+	    pass->scan.merges & MERGE_CONTEXTS ? "min(context)" : "context",
+	    time ? time : "toInt64(0)");
+	select_sum(reader, pass->is_live ? "live_objects" : "allocs");
+	select_sum(reader, pass->is_live ? "live_bytes" : "alloc_bytes");
+	select_sum(reader, "samples");
+	SQL(reader, ", sum(count_variance), sum(bytes_variance)");
+	select_mib(reader, pass->scan.detail);
+}
+
+/* So many that the cluster may as well send all, of which the rest are dropped here. */
+static bool names_too_many(const struct scan *scan)
+{
+	return scan->contexts && BUF_COUNT(scan->contexts, int64_t) > 4 * IDS_PER_QUERY;
+}
+
+/* Unwanted contexts go before FINAL, and before the other columns are read. Ends with WHERE. */
+static void put_source(const struct pass *pass, const char *table)
+{
+	const struct buf *contexts = pass->scan.contexts;
+
+	cluster_from(pass->reader, table);
+	if (contexts && !names_too_many(&pass->scan)) {
+		SQL(pass->reader, " PREWHERE ");
+		cluster_put_ids(pass->reader, "context", &pass->reader->cluster->contexts,
+				BUF_ITEMS(contexts, int64_t), BUF_COUNT(contexts, int64_t),
+				sizeof(int64_t));
+	}
+	SQL(pass->reader, " WHERE ");
+}
+
+static bool is_wanted(const struct scan *scan, int64_t context)
+{
+	return !names_too_many(scan) ||
+	       bsearch(&context, scan->contexts->data, BUF_COUNT(scan->contexts, int64_t),
+		       sizeof context, id_order);
+}
+
+/* NULL if the row is not wanted. The caller clears the MIB either way. */
+static const struct stored_series *get_reading(const struct pass *pass, struct cursor *in,
+					       struct reading *reading)
+{
+	struct reader *reader = pass->reader;
+	int64_t series = cluster_handle(reader, &reader->cluster->series, row_integer(in)),
+		context = row_integer(in);
+	const struct listed_series *listed = table_find(&pass->series, &series);
+	struct tally *tally = pass->is_live ? &reading->live : &reading->allocated;
+
+	*reading = (struct reading){.time_ms = row_integer(in)};
+	tally->count = get_sum(in, pass->is_signed);
+	tally->bytes = get_sum(in, pass->is_signed);
+	tally->samples = get_sum(in, pass->is_signed);
+	tally->count_variance = row_real(in);
+	tally->bytes_variance = row_real(in);
+	get_mib(reader, in, pass->scan.detail, &reading->mib);
+	if (!listed || in->failed)
+		return NULL;
+	if (!(pass->scan.merges & MERGE_CONTEXTS))
+		reading->context = cluster_see_context(reader, context, listed->series->uid);
+	return is_wanted(&pass->scan, reading->context) && !reader_failed(reader) ? listed->series
+										  : NULL;
+}
+
+static void visit_rows(struct pass *pass)
+{
+	struct reader *reader = pass->reader;
+	struct cursor all = cluster_ask(reader);
+	struct buf rows = reader->cluster->result;
+
+	/* A visitor may read stacks. It finds all contexts of this answer noted, to read them
+	 * together. */
+	reader->cluster->result = (struct buf){0};
+	for (int visits = 0; visits < 2; visits++) {
+		for (struct cursor in = all; cluster_has_row(reader, &in);) {
+			struct reading reading;
+			const struct stored_series *series = get_reading(pass, &in, &reading);
+
+			if (series && visits)
+				pass->visit(pass->argument, series, &reading);
+			mib_clear(&reading.mib);
+		}
+	}
+	buf_free(&rows);
+}
+
+static void group_and_visit(struct pass *pass, const char *time)
+{
+	SQL(pass->reader, " GROUP BY %s%s%s%s%s",
+	    pass->scan.merges & MERGE_SERIES ? "bitAnd(series, 1)" : "series",
+	    pass->scan.merges & MERGE_CONTEXTS ? "" : ", context",
+	    pass->scan.detail == DETAIL_NONE ? "" : ", unknown_fields", time ? ", " : "",
+	    time ? time : "");
+	visit_rows(pass);
+}
+
+static void read_windowed(struct pass *pass, const char *table, struct series_set series,
+			  const struct range *range, const char *time)
+{
+	for (size_t i = 0; i < series.count; i++)
+		list_series(pass, &series.all[i]);
+	for (size_t done = 0; done < series.count; done += IDS_PER_QUERY) {
+		select_figures(pass, time);
+		put_source(pass, table);
+		cluster_put_pieces(pass->reader, range);
+		SQL(pass->reader, " AND ");
+		cluster_put_series(pass->reader, series, done);
+		group_and_visit(pass, time);
+	}
+	table_free(&pass->series);
+}
+
+void cluster_windows(struct reader *reader, struct series_set series, const struct range *range,
+		     const struct scan *scan, reading_visitor *visit, void *argument)
+{
+	struct pass pass = new_pass(reader, scan, false, visit, argument);
+
+	read_windowed(&pass, "windows", series, range, scan->by_window ? "start_ms" : NULL);
+}
+
+void cluster_summed_live(struct reader *reader, struct series_set series, const struct range *range,
+			 const struct scan *scan, reading_visitor *visit, void *argument)
+{
+	struct pass pass = new_pass(reader, scan, true, visit, argument);
+
+	pass.is_signed = true;
+	pass.scan.detail = DETAIL_NONE;
+	read_windowed(&pass, "summed_live", series, range,
+		      scan->by_window ? "start_ms" : "least(start_ms, toInt64(1))");
+}
+
+static void put_processes(struct pass *pass, struct process_set processes, size_t done)
+{
+	size_t count = MIN(processes.count - done, IDS_PER_QUERY);
+
+	for (size_t i = 0; i < count; i++)
+		list_series(pass, processes.all[done + i].series);
+	cluster_put_ids(pass->reader, "process", NULL, &processes.all[done].row, count,
+			sizeof *processes.all);
+}
+
+void cluster_live(struct reader *reader, struct process_set processes, const struct scan *scan,
+		  reading_visitor *visit, void *argument)
+{
+	struct pass pass = new_pass(reader, scan, true, visit, argument);
+
+	for (size_t done = 0; done < processes.count; done += IDS_PER_QUERY) {
+		select_figures(&pass, NULL);
+		put_source(&pass, "live");
+		SQL(reader, "live_objects > 0 AND ");
+		put_processes(&pass, processes, done);
+		group_and_visit(&pass, NULL);
+	}
+	table_free(&pass.series);
+}
+
+void cluster_levels(struct reader *reader, struct process_set processes, int64_t time_ms,
+		    const struct scan *scan, reading_visitor *visit, void *argument)
+{
+	struct pass pass = new_pass(reader, scan, true, visit, argument);
+
+	pass.scan.detail = DETAIL_NONE;
+	for (size_t done = 0; done < processes.count; done += IDS_PER_QUERY) {
+		select_figures(&pass, NULL);
+		SQL(reader,
+		    " FROM (SELECT series, context, l.1 AS live_objects, l.2 AS live_bytes, l.3 AS samples,"
+		    " l.4 AS count_variance, l.5 AS bytes_variance FROM (SELECT series, context,"
+		    " argMax((live_objects, live_bytes, samples, count_variance, bytes_variance), changed_ms) AS l");
+		put_source(&pass, "levels");
+		SQL(reader, "start_ms < %" PRId64 " AND changed_ms < %" PRId64 " AND ", time_ms,
+		    time_ms);
+		put_processes(&pass, processes, done);
+		SQL(reader, " GROUP BY process, series, context)) WHERE live_objects > 0");
+		group_and_visit(&pass, NULL);
+	}
+	table_free(&pass.series);
+}
+
+void cluster_level_changes(struct reader *reader, const struct stored_process *process,
+			   const struct range *range, const struct scan *scan,
+			   reading_visitor *visit, void *argument)
+{
+	struct pass pass = new_pass(reader, scan, true, visit, argument);
+
+	pass.scan = (struct scan){.detail = DETAIL_NONE, .contexts = scan->contexts};
+	select_figures(&pass, "changed_ms");
+	put_source(&pass, "levels");
+	cluster_put_pieces(reader, range);
+	SQL(reader, " AND ");
+	put_processes(&pass, (struct process_set){process, 1}, 0);
+	SQL(reader, " GROUP BY series, context, start_ms, changed_ms ORDER BY start_ms");
+	visit_rows(&pass);
+	table_free(&pass.series);
+}
+
+void cluster_checks(struct reader *reader, struct series_set series, const struct range *range,
+		    checks_visitor *visit, void *argument)
+{
+	for (size_t done = 0; done < series.count; done += IDS_PER_QUERY) {
+		struct cursor in;
+		struct buf rows;
+
+		SQL(reader, "SELECT min(series), context, kind");
+		select_sum(reader, "checks");
+		cluster_from(reader, "sanitizer_stats");
+		SQL(reader, " WHERE ");
+		cluster_put_pieces(reader, range);
+		SQL(reader, " AND ");
+		cluster_put_series(reader, series, done);
+		SQL(reader, " GROUP BY context, kind");
+		in = cluster_ask(reader);
+		rows = reader->cluster->result;
+		reader->cluster->result = (struct buf){0};
+		while (cluster_has_row(reader, &in)) {
+			const struct stored_series *own = series_set_find(
+				series,
+				cluster_handle(reader, &reader->cluster->series, row_integer(&in)));
+			int64_t context = row_integer(&in);
+			struct checks checks = {.kind = row_integer(&in)};
+
+			checks.count = get_sum(&in, false);
+			if (!own || in.failed)
+				continue;
+			visit(argument, cluster_see_context(reader, context, own->uid), &checks);
+		}
+		buf_free(&rows);
+	}
+}

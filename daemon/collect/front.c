@@ -1,0 +1,175 @@
+#include "daemon/collect/front.h"
+
+#include <errno.h>
+#include <netinet/tcp.h>
+#include <stdlib.h>
+
+#include "daemon/collect/collector.h"
+#include "daemon/core/counters.h"
+#include "daemon/core/listener.h"
+#include "daemon/core/log.h"
+#include "daemon/http/peers.h"
+#include "proto/fleet/batch.h"
+#include "proto/transport/address.h"
+
+struct front {
+	const struct daemon *daemon;
+	struct http_server *reports;
+	struct access access;
+	struct evhttp *http;
+	struct peers peers;
+	struct collector *collector;
+};
+
+static bool is_fleet_path(const char *path)
+{
+	return strcmp(path, FLEET_BATCH_PATH) == 0 || strcmp(path, FLEET_DEFINITIONS_PATH) == 0;
+}
+
+/* Returns 0 if the request may go on. */
+static int judge(const struct access *access, const struct exchange *exchange, enum right right,
+		 struct problem *problem)
+{
+	bool sends = strcmp(exchange->method, "POST") == 0 && is_fleet_path(exchange->path);
+	const char *kind = sends ? "write" : "read";
+
+	if (!sends && strcmp(exchange->method, "GET") != 0) {
+		problem_describe(problem, "over TCP nothing can be changed");
+		problem_hint(problem, "run memprofctl on that machine, without --server");
+		return -EACCES;
+	}
+	if (!(sends ? &access->write_tokens : &access->read_tokens)->count) {
+		problem_describe(problem,
+				 "this daemon has no %s token, so that kind of access is off",
+				 kind);
+		problem_hint(problem, "start it with --%s-token-file", kind);
+		return -EACCES;
+	}
+	if (right == (sends ? RIGHT_WRITE : RIGHT_READ))
+		return 0;
+	problem_describe(problem,
+			 right == RIGHT_NONE ? "the token is missing or wrong"
+					     : "this needs the %s token, not the other",
+			 kind);
+	problem_hint(problem, "give the %s token in %s", kind,
+		     sends ? "--upstream-token-file"
+			   : "--token-file, or as 'Authorization: Bearer'");
+	return right == RIGHT_NONE ? -ENOKEY : -EACCES;
+}
+
+static void refuse(struct exchange *exchange, int error, const struct problem *problem)
+{
+	struct evkeyvalq *headers = evhttp_request_get_output_headers(exchange->http);
+	char *address;
+	uint16_t port;
+
+	evhttp_connection_get_peer(evhttp_request_get_connection(exchange->http), &address, &port);
+	counters.requests_unauthorized++;
+	log_limited("refusing a request from %s: %s", address, problem->cause);
+	evhttp_add_header(headers, "WWW-Authenticate", "Bearer");
+	evhttp_add_header(headers, "Connection", "close");
+	exchange_fail(exchange, error, problem);
+	exchange_send(exchange);
+}
+
+static void on_request(struct evhttp_request *request, void *argument)
+{
+	struct front *front = argument;
+	enum right right = access_right(
+		&front->access,
+		evhttp_find_header(evhttp_request_get_input_headers(request), "Authorization"));
+	struct exchange *exchange =
+		peers_note_request(&front->peers, request, right) ? exchange_new(request) : NULL;
+	struct problem problem;
+	int rc;
+
+	counters.requests++;
+	if (!exchange)
+		evhttp_send_error(request, HTTP_INTERNAL, "out of memory");
+	else if ((rc = judge(&front->access, exchange, right, &problem)) < 0)
+		refuse(exchange, rc, &problem);
+	else if (right == RIGHT_WRITE)
+		collector_take(front->collector, exchange);
+	else
+		http_answer(front->reports, exchange);
+}
+
+static int listen_on(struct front *front, struct problem *problem)
+{
+	const char *text = front->daemon->config->listen;
+	struct evconnlistener *listener;
+	struct address address;
+
+	address_parse(text, &address);
+	listener = evconnlistener_new_bind(front->daemon->base, NULL, NULL,
+					   LEV_OPT_CLOSE_ON_EXEC | LEV_OPT_CLOSE_ON_FREE |
+						   LEV_OPT_REUSEABLE,
+					   LISTENER_BACKLOG, &address.any, (int)address.size);
+	if (!listener) {
+		problem_describe(problem, "cannot listen on %s: %s", text, strerror(errno));
+		problem_hint(problem, "give an address of this machine, and a free port");
+		return -EADDRNOTAVAIL;
+	}
+	if (!evhttp_bind_listener(front->http, listener)) {
+		evconnlistener_free(listener);
+		return problem_set(problem, -ENOMEM, "out of memory");
+	}
+	evconnlistener_set_error_cb(listener, listener_pause);
+	setsockopt(evconnlistener_get_fd(listener), IPPROTO_TCP, TCP_NODELAY, &(int){1},
+		   sizeof(int));
+	getsockname(evconnlistener_get_fd(listener), &address.any, &address.size);
+	log_line("listening on %s://%.*s:%d; sending is %s, reading is %s",
+		 front->access.tls ? "https" : "http", (int)(strrchr(text, ':') - text), text,
+		 ntohs(address.v4.sin_port), front->access.write_tokens.count ? "on" : "off",
+		 front->access.read_tokens.count ? "on" : "off");
+	return 0;
+}
+
+int front_start(const struct daemon *daemon, struct http_server *reports, struct front **out,
+		struct problem *problem)
+{
+	struct front *front = calloc(1, sizeof *front);
+	int rc;
+
+	if (!front)
+		return problem_set(problem, -ENOMEM, "out of memory");
+	front->daemon = daemon;
+	front->reports = reports;
+	if ((rc = access_read(&front->access, daemon->config, problem)) == 0 &&
+	    (!(front->http = evhttp_new(daemon->base)) ||
+	     !peers_start(&front->peers, daemon->base, front->http, &front->access)))
+		rc = problem_set(problem, -ENOMEM, "out of memory");
+	if (rc < 0 || (rc = collector_start(daemon, &front->collector, problem)) < 0 ||
+	    (rc = listen_on(front, problem)) < 0) {
+		front_stop(front);
+		return rc;
+	}
+	evhttp_set_gencb(front->http, on_request, front);
+	*out = front;
+	return 0;
+}
+
+void front_reload(struct front *front)
+{
+	struct problem problem;
+	struct access fresh;
+
+	if (access_read(&fresh, front->daemon->config, &problem) < 0) {
+		log_line("keeping the earlier tokens and certificate: %s", problem.cause);
+		return;
+	}
+	access_free(&front->access);
+	front->access = fresh;
+	log_line("read the tokens and the certificate again");
+}
+
+void front_stop(struct front *front)
+{
+	if (front->collector)
+		collector_stop(front->collector);
+	if (front->http)
+		evhttp_free(front->http);
+	peers_stop(&front->peers);
+	access_free(&front->access);
+	free(front);
+}

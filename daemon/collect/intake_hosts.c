@@ -1,0 +1,159 @@
+/* Decides whether a batch is new, and notices gaps, clones and restores. */
+#include <inttypes.h>
+
+#include "daemon/collect/intake.h"
+#include "daemon/core/counters.h"
+#include "daemon/core/log.h"
+
+struct host {
+	int64_t row, running_epoch, dropped_records, stored_ms;
+};
+
+struct epoch {
+	int64_t number, digest;
+	bool has_run;
+};
+
+static struct host find_host(struct intake *intake, const struct batch_header *header)
+{
+	struct host host = {0, 0, 0, header->first_ms};
+	struct db *db = intake->db;
+	sqlite3_stmt *row = db_query(
+		db,
+		"SELECT id, running_epoch, dropped_records, stored_ms FROM hosts WHERE name = ? AND origin = ?",
+		"ti", header->host, header->origin);
+
+	while (db_step(db, row))
+		host = (struct host){db_optional(row, 0), db_optional(row, 1), db_optional(row, 2),
+				     db_optional(row, 3)};
+	if (host.row)
+		return host;
+	if (db_integer(db, db_query(db, "SELECT 1 FROM hosts WHERE name = ?", "t", header->host),
+		       0))
+		log_limited("host %s has a new database: it was reinstalled, or two share the name",
+			    header->host);
+	db_run(db,
+	       "INSERT INTO hosts (name, origin, release, running_epoch, contact_ms, behind_ms,"
+	       " dropped_records, stored_ms) VALUES (?, ?, '', 0, 0, 0, 0, ?)",
+	       "tii", header->host, header->origin, host.stored_ms);
+	host.row = sqlite3_last_insert_rowid(db->handle);
+	return host;
+}
+
+static struct epoch find_epoch(struct db *db, int64_t origin, int64_t id)
+{
+	sqlite3_stmt *row = db_query(
+		db, "SELECT number, digest, has_run FROM epochs WHERE origin = ? AND epoch = ?",
+		"ii", origin, id);
+	struct epoch epoch = {0};
+
+	while (db_step(db, row))
+		epoch = (struct epoch){db_optional(row, 0), db_optional(row, 1),
+				       db_optional(row, 2)};
+	return epoch;
+}
+
+static void write_epoch(struct intake *intake, int64_t origin, int64_t id, struct epoch epoch)
+{
+	db_run(intake->db, "REPLACE INTO epochs VALUES (?, ?, ?, ?, ?, ?)", "iiiiii", origin, id,
+	       epoch.number, epoch.digest, (int64_t)epoch.has_run, intake->now_ms);
+}
+
+static void want_snapshot(struct db *db, const struct host *host)
+{
+	db_run(db, "UPDATE hosts SET resync_ms = coalesce(resync_ms, ?) WHERE id = ?", "ii",
+	       host->stored_ms, host->row);
+}
+
+static void note_clone(struct db *db, const struct host *host, const struct batch_header *header)
+{
+	db_run(db, "UPDATE hosts SET cloned = 1 WHERE id = ? AND NOT cloned", "i", host->row);
+	if (!db->error && sqlite3_changes(db->handle))
+		log_limited(
+			"host %s runs on a copy of a database that has sent before; nothing counts twice",
+			header->host);
+}
+
+/* What the host has not dropped itself, this collector has acknowledged once and then forgotten. */
+static void note_gap(struct db *db, const struct host *host, const struct batch_header *header,
+		     int64_t missing)
+{
+	bool is_ours = header->dropped_records <= host->dropped_records;
+
+	db_run(db,
+	       "UPDATE hosts SET gaps = gaps + 1, missing_batches = min(missing_batches, ?6 - ?2) + ?2,"
+	       " gaps_since_ms = coalesce(gaps_since_ms, ?3), gaps_until_ms = ?4,"
+	       " collector_restored = collector_restored OR ?5 WHERE id = ?1",
+	       "iiiiii", host->row, missing, host->running_epoch ? host->stored_ms : 0,
+	       header->first_ms, (int64_t)is_ours, INT64_MAX);
+	want_snapshot(db, host);
+	counters.fleet_gaps++;
+	log_limited("%" PRId64 " batches of host %s are missing: %s", missing, header->host,
+		    is_ours ? "this collector was restored from a backup, or they went to another"
+			    : "it had to drop them");
+}
+
+/* Each start of a daemon has a new epoch, so one that was followed by another cannot run again. */
+static void note_running(struct intake *intake, const struct host *host,
+			 const struct batch_header *header)
+{
+	struct epoch running = find_epoch(intake->db, header->origin, header->running_epoch);
+
+	if (header->running_epoch == host->running_epoch)
+		return;
+	if (running.has_run)
+		note_clone(intake->db, host, header);
+	else
+		want_snapshot(intake->db, host);
+	running.has_run = true;
+	write_epoch(intake, header->origin, header->running_epoch, running);
+}
+
+/* Numbers go on from one epoch to the next, so the first of an epoch should follow the origin's
+ * last. */
+static void check_order(struct db *db, const struct host *host, const struct batch_header *header,
+			int64_t last)
+{
+	if (!last)
+		last = db_integer(db,
+				  db_query(db, "SELECT max(number) FROM epochs WHERE origin = ?",
+					   "i", header->origin),
+				  0);
+	if (header->first > last + 1)
+		note_gap(db, host, header, header->first - last - 1);
+	else if (header->first <= last)
+		note_clone(db, host, header);
+}
+
+int64_t intake_admit(struct intake *intake, struct parcel *parcel)
+{
+	const struct batch_header *header = &parcel->header;
+	struct host host = find_host(intake, header);
+	struct db *db = intake->db;
+	struct epoch epoch;
+	bool is_new;
+
+	note_running(intake, &host, header);
+	epoch = find_epoch(db, header->origin, header->epoch);
+	if ((is_new = header->first > epoch.number)) {
+		if (header->has_snapshot)
+			db_run(db, "UPDATE hosts SET resync_ms = NULL WHERE id = ?", "i", host.row);
+		check_order(db, &host, header, epoch.number);
+		if (header->last > epoch.number)
+			epoch = (struct epoch){header->last, header->digest, epoch.has_run};
+	}
+	write_epoch(intake, header->origin, header->epoch, epoch);
+	parcel->stored = epoch.number;
+	parcel->digest = epoch.digest;
+	parcel->resync_ms = db_integer(
+		db,
+		db_query(
+			db,
+			"UPDATE hosts SET (release, running_epoch, contact_ms, behind_ms, dropped_records, stored_ms,"
+			" silent) = (?, ?, ?, ?, ?, ?, 0) WHERE id = ? RETURNING resync_ms",
+			"tiiiiii", header->release, header->running_epoch, intake->now_ms,
+			header->behind_ms, is_new ? header->dropped_records : host.dropped_records,
+			is_new ? header->last_ms : host.stored_ms, host.row),
+		UNKNOWN);
+	return is_new ? host.row : 0;
+}

@@ -1,0 +1,258 @@
+/* Forwarded processes and what they hold, and the sum of that over those that run. */
+#include <stdlib.h>
+
+#include "daemon/collect/intake.h"
+#include "daemon/store/db/columns.h"
+#include "daemon/store/write/live.h"
+#include "daemon/store/write/windows.h"
+
+#define RUN_ROWS 128
+/* More than a process can hold. Sums are taken apart again, so they must not saturate. */
+#define MOST_HELD ((int64_t)1 << 48)
+
+struct summed_change {
+	struct summed_key {
+		int64_t series, start_ms, context;
+	} key;
+	struct tally by; /* signed */
+};
+
+/* A process of the delta, as it is stored. */
+struct holder {
+	int64_t row; /* 0 if the delta is out of date for it */
+	int64_t summed_series;
+	bool counts; /* towards the sum */
+};
+
+struct live_run {
+	int64_t process;
+	size_t count;
+	struct feed_row rows[RUN_ROWS];
+};
+
+void intake_live_begin(struct intake *intake)
+{
+	intake->summed_changes = TABLE_OF(struct summed_change);
+}
+
+static void change_sum(struct intake *intake, const struct holder *holder, int64_t time_ms,
+		       int64_t context, const struct tally *level, int sign)
+{
+	struct summed_key key = {holder->summed_series,
+				 window_start(MIN(time_ms, intake->now_ms),
+					      intake->resolutions[RESOLUTION_FINEST].span_ms),
+				 context};
+	struct summed_change *change;
+
+	if (!holder->counts || !level->count ||
+	    !(change = db_allocated(intake->db, table_insert(&intake->summed_changes, &key, NULL))))
+		return;
+	change->by.count = saturating_add(change->by.count, sign * MIN(level->count, MOST_HELD));
+	change->by.bytes = saturating_add(change->by.bytes, sign * MIN(level->bytes, MOST_HELD));
+	change->by.samples =
+		saturating_add(change->by.samples, sign * MIN(level->samples, MOST_HELD));
+	change->by.count_variance += sign * level->count_variance;
+	change->by.bytes_variance += sign * level->bytes_variance;
+}
+
+static void write_level(struct intake *intake, const struct holder *holder, int64_t time_ms,
+			int64_t context, const struct tally *level)
+{
+	sqlite3_stmt *statement;
+
+	time_ms = MIN(time_ms, intake->now_ms);
+	statement =
+		db_query(intake->db, "REPLACE INTO levels VALUES (?, ?, ?, ?, ?, " TALLY_MARKS ")",
+			 "iiiii", holder->row, (int64_t)RESOLUTION_BY_HOST,
+			 window_start(time_ms, HOUR_MS), context, time_ms);
+	columns_bind_tally(statement, 6, level);
+	db_step(intake->db, statement);
+}
+
+/* Puts all that a process holds into the sum, or takes it out; `voids` ends the levels too. */
+static void change_sum_by_all(struct intake *intake, const struct holder *holder, int64_t time_ms,
+			      int sign, bool voids)
+{
+	sqlite3_stmt *row =
+		db_query(intake->db, "SELECT context, " LIVE_COLUMNS " FROM live WHERE process = ?",
+			 "i", holder->row);
+
+	while (db_step(intake->db, row)) {
+		struct tally level = columns_tally(row, 1);
+
+		change_sum(intake, holder, time_ms, db_optional(row, 0), &level, sign);
+		if (voids)
+			write_level(intake, holder, time_ms, db_optional(row, 0),
+				    &(struct tally){0});
+	}
+	if (voids)
+		db_run(intake->db, "DELETE FROM live WHERE process = ?", "i", holder->row);
+}
+
+void intake_lose_process(struct intake *intake, int64_t process, int64_t summed_series,
+			 int64_t ended_ms)
+{
+	change_sum_by_all(intake,
+			  &(struct holder){process, summed_series, summed_series != UNKNOWN},
+			  ended_ms, -1, false);
+	db_run(intake->db, "UPDATE processes SET state = 'lost', ended_ms = ? WHERE id = ?", "ii",
+	       ended_ms, process);
+}
+
+static int64_t write_process(struct intake *intake, const struct delta_process *process,
+			     int64_t series, int64_t host)
+{
+	struct db *db = intake->db;
+	int64_t now_ms = intake->now_ms;
+	int64_t row = db_integer(
+		db,
+		db_query(
+			db,
+			"INSERT INTO processes (token, series, program, pid, boot_id, started_ms, reported_ms, ended_ms,"
+			" state, exit_status, batch, dropped, host_id) VALUES (?, ?, ?, ?, '', ?, ?6, ?7, ?8, ?9, ?10, ?11, ?12)"
+			" ON CONFLICT (token) DO UPDATE SET (reported_ms, ended_ms, state, exit_status, batch, dropped,"
+			" host_id) = (?6, ?7, ?8, ?9, ?10, ?11, ?12) RETURNING id",
+			"bituiiutuiii", (struct slice){process->key, sizeof process->key}, series,
+			process->program, process->pid, MIN(process->started_ms, now_ms),
+			MIN(process->reported_ms, now_ms), MIN(process->ended_ms, now_ms),
+			process_state_names[process->state], process->exit_status, process->batch,
+			process->dropped, host),
+		0);
+
+	if (process->has_stats)
+		items_write_stats(db, row, &process->stats);
+	return row;
+}
+
+/* A clone of a host knows the original's processes too, but only as they were. */
+static struct holder take_process(struct intake *intake, const struct delta_process *process,
+				  struct series_rows series, int64_t host)
+{
+	sqlite3_stmt *row = db_query(
+		intake->db,
+		"SELECT ended_ms, host_id IS NULL OR series != ?2 OR batch > ?3 OR (state = 'exited' AND NOT ?4)"
+		" FROM processes WHERE token = ?1",
+		"biii", (struct slice){process->key, sizeof process->key}, series.own,
+		process->batch, (int64_t)(process->state == PROCESS_EXITED));
+	struct holder holder = {.summed_series = series.summed};
+	int64_t ended_ms = UNKNOWN;
+	bool is_outdated = false;
+
+	while (db_step(intake->db, row)) {
+		ended_ms = db_optional(row, 0);
+		is_outdated = db_optional(row, 1);
+	}
+	if (is_outdated)
+		return holder;
+	holder.row = write_process(intake, process, series.own, host);
+	holder.counts = ended_ms == UNKNOWN || ended_ms != MIN(process->ended_ms, intake->now_ms);
+	/* It has not ended when that was thought. */
+	if (ended_ms != UNKNOWN && holder.counts)
+		change_sum_by_all(intake, &holder, ended_ms, 1, false);
+	if (process->starts_afresh)
+		change_sum_by_all(intake, &holder, process->reported_ms, -1, true);
+	return holder;
+}
+
+static void write_run(struct db *db, struct live_run *run)
+{
+	if (run->count)
+		live_replace(db, run->process, run->rows, run->count);
+	run->count = 0;
+}
+
+static void take_live_row(struct intake *intake, struct live_run *run, const struct holder *holder,
+			  const struct delta_row *row)
+{
+	struct db *db = intake->db;
+	int64_t context = row->key.context;
+	sqlite3_stmt *statement;
+	struct tally old = {0};
+
+	/* A context can come again, for a later window, and must then find its earlier row. */
+	if (run->count && (run->count == RUN_ROWS || run->process != holder->row ||
+			   run->rows[run->count - 1].context >= context))
+		write_run(db, run);
+	statement =
+		db_query(db, "SELECT " LIVE_COLUMNS " FROM live WHERE process = ? AND context = ?",
+			 "ii", holder->row, context);
+	while (db_step(db, statement))
+		old = columns_tally(statement, 0);
+	change_sum(intake, holder, row->time_ms, context, &old, -1);
+	change_sum(intake, holder, row->time_ms, context, &row->tally, 1);
+	if (old.count != row->tally.count || old.bytes != row->tally.bytes)
+		write_level(intake, holder, row->time_ms, context, &row->tally);
+	run->process = holder->row;
+	if (row->tally.count)
+		run->rows[run->count++] = (struct feed_row){context, row->tally, row->mib};
+	else
+		db_run(db, "DELETE FROM live WHERE process = ? AND context = ?", "ii", holder->row,
+		       context);
+}
+
+void intake_processes(struct intake *intake, const struct delta *delta,
+		      const struct series_rows *series, int64_t host)
+{
+	struct holder *holders =
+		db_allocated(intake->db, calloc(delta->processes.count + 1, sizeof *holders));
+	struct live_run run = {0};
+
+	if (!holders)
+		return;
+	TABLE_FOREACH (struct delta_process, process, &delta->processes)
+		holders[table_index(&delta->processes, process)] =
+			take_process(intake, process, series[process->series], host);
+	TABLE_FOREACH (struct delta_row, row, &delta->rows)
+		if (row->key.kind == DELTA_LIVE && holders[row->key.owner].row)
+			take_live_row(intake, &run, &holders[row->key.owner], row);
+	write_run(intake->db, &run);
+	TABLE_FOREACH (struct delta_process, process, &delta->processes) {
+		const struct holder *holder = &holders[table_index(&delta->processes, process)];
+
+		if (holder->counts && process->ended_ms != UNKNOWN)
+			change_sum_by_all(intake, holder, process->ended_ms, -1, false);
+	}
+	free(holders);
+}
+
+static void add_change(struct db *db, int64_t resolution, int64_t start_ms,
+		       const struct summed_change *change)
+{
+	sqlite3_stmt *statement = db_query(
+		db,
+		"INSERT INTO summed_live VALUES (?, ?, ?, ?, " TALLY_MARKS ")"
+		" ON CONFLICT DO UPDATE SET live_objects = live_objects + excluded.live_objects,"
+		" live_bytes = live_bytes + excluded.live_bytes, samples = samples + excluded.samples,"
+		" count_variance = count_variance + excluded.count_variance,"
+		" bytes_variance = bytes_variance + excluded.bytes_variance",
+		"iiii", resolution, change->key.series, start_ms, change->key.context);
+
+	columns_bind_tally(statement, 5, &change->by);
+	db_step(db, statement);
+}
+
+static void write_change(struct intake *intake, const struct summed_change *change)
+{
+	const struct summed_key *key = &change->key;
+	struct db *db = intake->db;
+
+	add_change(db, RESOLUTION_NOW, 0, change);
+	if (change->by.count < 0)
+		db_run(db,
+		       "DELETE FROM summed_live WHERE resolution = ? AND series = ? AND start_ms = 0 AND context = ? AND NOT live_objects AND NOT live_bytes",
+		       "iii", (int64_t)RESOLUTION_NOW, key->series, key->context);
+	for (int64_t i = 0; i < RESOLUTION_COUNT; i++)
+		if (windows_are_kept(db, intake->resolutions, i, key->start_ms))
+			add_change(db, i,
+				   window_start(key->start_ms, intake->resolutions[i].span_ms),
+				   change);
+}
+
+void intake_live_end(struct intake *intake)
+{
+	TABLE_FOREACH (struct summed_change, change, &intake->summed_changes)
+		if (change->by.count || change->by.bytes || change->by.samples ||
+		    change->by.bytes_variance != 0)
+			write_change(intake, change);
+	table_free(&intake->summed_changes);
+}

@@ -1,0 +1,135 @@
+#include "daemon/collect/parcel.h"
+
+#include <errno.h>
+#include <inttypes.h>
+#include <stdlib.h>
+
+#include "daemon/core/counters.h"
+#include "daemon/core/log.h"
+#include "daemon/query/engine/json.h"
+#include "proto/base/text.h"
+#include "proto/fleet/definitions.h"
+
+static bool is_valid_series(const struct delta_series *series)
+{
+	json_t *labels = json_loads(series->labels, JSON_REJECT_DUPLICATES, NULL), *value;
+	bool is_valid =
+		json_is_object(labels) && (!series->build_id[0] || text_is_hex(series->build_id));
+	const char *key;
+
+	json_object_foreach (labels, key, value)
+		is_valid = is_valid && json_is_string(value);
+	json_decref(labels);
+	return is_valid;
+}
+
+static const char *decode(struct parcel *parcel)
+{
+	const char *wrong;
+
+	if (!parcel->is_batch)
+		return definitions_read(parcel->content, NULL, NULL) ? NULL : "it is malformed";
+	if ((wrong = batch_decode(parcel->content, &parcel->header, &parcel->delta)))
+		return wrong;
+	TABLE_FOREACH (struct delta_series, series, &parcel->delta.series)
+		if (!is_valid_series(series))
+			return "a series has malformed labels or a malformed build id";
+	return NULL;
+}
+
+static void free_parcel(struct parcel *parcel)
+{
+	buf_free(&parcel->inflated);
+	buf_free(&parcel->numbers);
+	delta_free(&parcel->delta);
+	free(parcel);
+}
+
+static void refuse(struct exchange *exchange, int error, const char *why)
+{
+	struct problem problem;
+
+	problem_describe(&problem, "the request was not stored: %.400s", why);
+	problem_hint(&problem, "docs/fleet-protocol.md has the format and its limits");
+	exchange_fail(exchange, error, &problem);
+	counters.fleet_bad_requests++;
+	log_limited("a host's request was not stored: %s", why);
+}
+
+struct parcel *parcel_open(struct exchange *exchange)
+{
+	struct slice body = {.size = evbuffer_get_length(exchange->body)};
+	struct parcel *parcel = malloc(sizeof *parcel);
+	struct problem problem;
+	const char *wrong;
+	int rc;
+
+	if (!parcel || (body.size && !(body.data = evbuffer_pullup(exchange->body, -1)))) {
+		refuse(exchange, -ENOMEM, "out of memory");
+		free(parcel);
+		return NULL;
+	}
+	*parcel = (struct parcel){.exchange = exchange,
+				  .is_batch = strcmp(exchange->path, FLEET_BATCH_PATH) == 0,
+				  .delta = delta_new()};
+	counters.fleet_bytes_received += (int64_t)body.size;
+	if ((rc = fleet_unpack(body, &parcel->inflated, &parcel->content, &problem)) == 0 &&
+	    (wrong = decode(parcel)))
+		rc = problem_set(&problem, parcel->delta.failed ? -ENOMEM : -EINVAL, "%s", wrong);
+	evbuffer_drain(exchange->body, body.size);
+	if (rc == 0)
+		return parcel;
+	refuse(exchange, rc, problem.cause);
+	free_parcel(parcel);
+	return NULL;
+}
+
+size_t parcel_bytes(const struct parcel *parcel)
+{
+	return parcel->inflated.capacity + parcel->delta.weight * sizeof(struct delta_row);
+}
+
+static json_t *json_numbers(const struct buf *numbers)
+{
+	json_t *array = json_array();
+
+	for (size_t i = 0; i < BUF_COUNT(numbers, int64_t); i++)
+		json_array_append_new(array, json_integer(BUF_ITEMS(numbers, int64_t)[i]));
+	return json_array_size(array) == BUF_COUNT(numbers, int64_t) ? array
+								     : (json_decref(array), NULL);
+}
+
+static json_t *json_outcome(const struct parcel *parcel)
+{
+	if (!parcel->is_batch)
+		return json_pack("{so}", "contexts", json_numbers(&parcel->numbers));
+	if (parcel->header.first <= parcel->header.last) {
+		counters.fleet_batches_stored += parcel->is_stored;
+		counters.fleet_batches_repeated += !parcel->is_stored;
+		counters.fleet_records_stored +=
+			parcel->is_stored ? (int64_t)parcel->delta.rows.count : 0;
+	}
+	return json_pack("{sI so so}", "stored", (json_int_t)parcel->stored, "digest",
+			 json_sprintf("%" PRIx64, parcel->digest), "resync_since",
+			 json_optional(parcel->resync_ms));
+}
+
+struct exchange *parcel_close(struct parcel *parcel, bool committed)
+{
+	static const struct problem unwritable = {
+		"the collector cannot write to its database",
+		"see 'memprofctl status' there; the host keeps its data"};
+	static const struct problem stale = {"the batch's context numbers no longer hold",
+					     "define its contexts again"};
+	struct exchange *exchange = parcel->exchange;
+
+	json_ran_out();
+	if (!committed)
+		exchange_fail(exchange, -EBUSY, &unwritable);
+	else if (parcel->is_stale)
+		exchange_fail(exchange, -ESTALE, &stale);
+	else
+		exchange_succeed(exchange, json_outcome(parcel));
+	free_parcel(parcel);
+	return exchange;
+}

@@ -1,9 +1,0 @@
-/* The configuration file: lines of `setting = value`. */
-#pragma once
-
-#include <stdio.h>
-
-#include "daemon/config.h"
-
-/* Returns 0, or -EBADMSG with a problem that starts with "PATH:LINE:". */
-int config_file_read(struct config *config, FILE *file, const char *path, struct problem *problem);

@@ -1,0 +1,3 @@
+#include "daemon/core/counters.h"
+
+struct counters counters;

@@ -1,0 +1,19 @@
+/* What the stages of the daemon share. */
+#pragma once
+
+#include <event2/event.h>
+
+#include "daemon/core/config.h"
+#include "daemon/store/write/writer.h"
+#include "daemon/symbols/symbolizer.h"
+
+struct daemon {
+	const struct config *config;
+	char database_path[PATH_MAX];
+	int64_t started_ms;
+	struct event_base *base;
+	struct writer *writer;
+	struct symbolizer *symbolizer;
+	struct forwarder *forwarder; /* NULL without an upstream */
+	struct pusher *pusher;	     /* NULL without ClickHouse */
+};

@@ -1,0 +1,31 @@
+#include "daemon/core/supervisor.h"
+
+#include <systemd/sd-daemon.h>
+
+#include "daemon/core/timer.h"
+#include "proto/base/base.h"
+
+#define PINGS_PER_PERIOD 4
+
+void supervisor_notify(const char *state)
+{
+	sd_notify(0, state);
+}
+
+/* From the loop, so that a loop that hangs gets the daemon restarted. */
+static void ping(evutil_socket_t fd UNUSED, short events UNUSED, void *argument UNUSED)
+{
+	supervisor_notify("WATCHDOG=1");
+}
+
+struct event *supervisor_ready(struct event_base *base)
+{
+	struct event *timer = NULL;
+	uint64_t period_us;
+
+	if (sd_watchdog_enabled(0, &period_us) > 0 &&
+	    (timer = event_new(base, -1, EV_PERSIST, ping, NULL)))
+		timer_set(timer, MAX((int64_t)period_us / 1000 / PINGS_PER_PERIOD, 1));
+	supervisor_notify("READY=1");
+	return timer;
+}

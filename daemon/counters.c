@@ -1,3 +1,0 @@
-#include "daemon/counters.h"
-
-struct counters counters;

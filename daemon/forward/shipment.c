@@ -1,0 +1,250 @@
+#include "daemon/forward/shipment.h"
+
+#include <stdlib.h>
+
+#include "daemon/store/db/columns.h"
+#include "daemon/store/write/outbox.h"
+#include "proto/base/clock.h"
+#include "proto/fleet/definitions.h"
+
+#define BATCH_WEIGHT 12288
+#define MAX_ENTRIES 20000
+#define PART_BYTES ((size_t)1 << 20)
+
+/* A module or a location of the part being written, by its row. */
+struct indexed_row {
+	int64_t key;
+};
+
+struct part {
+	struct db *db;
+	struct buf *out;
+	struct table modules, locations;
+};
+
+static bool take_entry(struct shipment *shipment, struct db *db, sqlite3_stmt *row)
+{
+	struct slice content = {db_allocated(db, (void *)sqlite3_column_blob(row, 5)),
+				(size_t)sqlite3_column_bytes(row, 5)};
+	struct batch_header *header = &shipment->header;
+
+	if (db->error || delta_decode(&shipment->delta, content)) {
+		if (shipment->delta.failed)
+			db_allocated(db, NULL);
+		shipment->damaged = db_optional(row, 0);
+		return false;
+	}
+	header->last = db_optional(row, 0);
+	header->last_ms = db_optional(row, 2);
+	header->digest = db_optional(row, 3);
+	header->has_snapshot |= db_optional(row, 4) == SNAPSHOT_END;
+	return true;
+}
+
+/* A snapshot voids the live rows before it, so it is never merged into those. */
+static void read_entries(struct shipment *shipment, struct db *db)
+{
+	sqlite3_stmt *row = db_query(
+		db,
+		"SELECT number, epoch, time_ms, digest, snapshot, content FROM outbox ORDER BY number",
+		"");
+	struct batch_header *header = &shipment->header;
+	bool was_snapshot = false;
+
+	for (size_t count = 0; db_step(db, row); count++) {
+		bool is_snapshot = db_optional(row, 4) != SNAPSHOT_NONE;
+
+		if (!count) {
+			header->first = db_optional(row, 0);
+			header->epoch = db_optional(row, 1);
+			header->first_ms = db_optional(row, 2);
+		} else if (db_optional(row, 0) != header->last + 1 ||
+			   db_optional(row, 1) != header->epoch || (is_snapshot && !was_snapshot) ||
+			   shipment->delta.weight >= BATCH_WEIGHT || count == MAX_ENTRIES) {
+			header->behind_ms = MAX(wall_ms() - db_optional(row, 2), 0);
+			return;
+		}
+		if (!take_entry(shipment, db, row))
+			return;
+		was_snapshot = is_snapshot;
+	}
+}
+
+/* Returns its statement, on the row: the id, the user, whether it is cut, and the stack. */
+static sqlite3_stmt *read_context(struct db *db, int64_t id, struct context_name *name)
+{
+	sqlite3_stmt *row =
+		db_query(db, "SELECT hash, uid, cut, stack FROM contexts WHERE id = ?", "i", id);
+
+	if (!db_step(db, row) || !db_allocated(db, (void *)db_text(row, 0))) {
+		db_fail(db, SQLITE_NOTFOUND, "a context that the outbox uses has gone");
+		return NULL;
+	}
+	*name = (struct context_name){strtoull(db_text(row, 0), NULL, 16), db_optional(row, 1)};
+	return row;
+}
+
+bool shipment_read(struct shipment *shipment, struct db *db, int64_t running_epoch)
+{
+	struct batch_header *header = &shipment->header;
+	sqlite3_stmt *origin;
+
+	*shipment = (struct shipment){.delta = delta_new(),
+				      .contexts = TABLE_OF(struct shipped_context)};
+	header->epoch = header->running_epoch = running_epoch;
+	header->first_ms = header->last_ms = wall_ms();
+	db_begin(db);
+	origin = db_query(db, "SELECT id, number, dropped_records FROM origin", "");
+	while (db_step(db, origin)) {
+		header->origin = db_optional(origin, 0);
+		header->last = shipment->newest = db_optional(origin, 1);
+		header->dropped_records = db_optional(origin, 2);
+	}
+	header->first = header->last + 1;
+	read_entries(shipment, db);
+	TABLE_FOREACH (struct delta_row, row, &shipment->delta.rows) {
+		bool added = false;
+		struct shipped_context *context = db_allocated(
+			db, table_insert(&shipment->contexts, &row->key.context, &added));
+
+		if (context && added && !shipment->damaged)
+			read_context(db, context->key, &context->name);
+	}
+	return db_end(db);
+}
+
+void shipment_free(struct shipment *shipment)
+{
+	delta_free(&shipment->delta);
+	table_free(&shipment->contexts);
+}
+
+static size_t define_module(struct part *part, int64_t id)
+{
+	bool added = false;
+	struct indexed_row *known =
+		db_allocated(part->db, table_insert(&part->modules, &id, &added));
+	sqlite3_stmt *row =
+		!added ? NULL
+		       : db_query(
+				 part->db,
+				 "SELECT uid, code_address, build_id, name, path, system FROM modules WHERE id = ?",
+				 "i", id);
+
+	while (row && db_step(part->db, row))
+		definitions_put_module(part->out, &(struct defined_module){
+							  db_optional(row, 0), db_optional(row, 1),
+							  db_text(row, 2), db_text(row, 3),
+							  db_text(row, 4), db_optional(row, 5)});
+	return known ? table_index(&part->modules, known) : 0;
+}
+
+static void put_location(struct part *part, int64_t id, struct defined_location *location)
+{
+	struct db *db = part->db;
+	sqlite3_stmt *row =
+		db_query(db,
+			 "SELECT function, linkage_name, file, line, \"column\", declaration_line"
+			 " FROM frames WHERE location = ? ORDER BY depth LIMIT ?",
+			 "ii", id, (int64_t)DEFINITIONS_MAX_FRAMES);
+
+	while (db_step(db, row))
+		location->frames[location->frame_count++] =
+			(struct defined_frame){db_copy_text(db, row, 0), db_copy_text(db, row, 1),
+					       db_copy_text(db, row, 2), db_optional(row, 3),
+					       db_optional(row, 4),	 db_optional(row, 5)};
+	definitions_put_location(part->out, location);
+	for (size_t i = 0; i < location->frame_count; i++) {
+		free((char *)location->frames[i].function);
+		free((char *)location->frames[i].linkage_name);
+		free((char *)location->frames[i].file);
+	}
+}
+
+/* Returns its index plus 1; or 0 if it is in no module, or has gone. */
+static size_t define_location(struct part *part, int64_t id)
+{
+	struct indexed_row *known = table_find(&part->locations, &id);
+	struct defined_location location;
+	sqlite3_stmt *row;
+
+	if (known)
+		return table_index(&part->locations, known) + 1;
+	row = db_query(part->db, "SELECT module, address, quality FROM locations WHERE id = ?", "i",
+		       id);
+	if (!db_step(part->db, row) ||
+	    !db_allocated(part->db, table_insert(&part->locations, &id, NULL)))
+		return 0;
+	location.module = define_module(part, db_optional(row, 0));
+	location.address = (uint64_t)sqlite3_column_int64(row, 1);
+	location.quality = db_optional(row, 2);
+	location.frame_count = 0;
+	/* One stack of huge names must not make a part too large to send. */
+	if (part->out->size < 4 * PART_BYTES) {
+		put_location(part, id, &location);
+	} else {
+		location.quality = 0;
+		definitions_put_location(part->out, &location);
+	}
+	return part->locations.count;
+}
+
+static void define_context(struct part *part, const struct shipped_context *shipped)
+{
+	int64_t locations[WIRE_MAX_DEPTH];
+	struct defined_context context;
+	struct context_name name;
+	sqlite3_stmt *row = read_context(part->db, shipped->key, &name);
+
+	if (!row || memcmp(&name, &shipped->name, sizeof name) != 0) {
+		db_fail(part->db, SQLITE_NOTFOUND, "the outbox has overflowed meanwhile");
+		return;
+	}
+	context = (struct defined_context){name.id, name.uid, db_optional(row, 2), 0, {0}};
+	context.depth = columns_list(db_allocated(part->db, (void *)db_text(row, 3)), locations,
+				     WIRE_MAX_DEPTH);
+	for (size_t i = 0; i < context.depth; i++)
+		context.locations[i] = define_location(part, locations[i]);
+	definitions_put_context(part->out, &context);
+}
+
+bool shipment_define(struct shipment *shipment, struct db *db, struct defining *defining,
+		     struct buf *out)
+{
+	struct part part = {db, out, TABLE_OF(struct indexed_row), TABLE_OF(struct indexed_row)};
+	const struct buf *locations = &shipment->delta.locations;
+
+	buf_truncate(&defining->contexts, 0);
+	db_begin(db);
+	while (out->size < PART_BYTES && defining->next_location < BUF_COUNT(locations, int64_t))
+		define_location(&part, BUF_ITEMS(locations, int64_t)[defining->next_location++]);
+	for (; out->size < PART_BYTES && defining->next_context < shipment->contexts.count;
+	     defining->next_context++) {
+		const struct shipped_context *context =
+			table_at(&shipment->contexts, defining->next_context);
+
+		if (context->number)
+			continue;
+		define_context(&part, context);
+		buf_put(&defining->contexts, &defining->next_context, sizeof(size_t));
+	}
+	if (out->failed || defining->contexts.failed)
+		db_allocated(db, NULL);
+	table_free(&part.modules);
+	table_free(&part.locations);
+	return db_end(db);
+}
+
+void shipment_encode(struct shipment *shipment, struct buf *out)
+{
+	TABLE_FOREACH (struct delta_row, row, &shipment->delta.rows) {
+		const struct shipped_context *context =
+			table_find(&shipment->contexts, &row->key.context);
+
+		row->key.context = context->number;
+		shipment->header.context_check +=
+			batch_context_check(context->number, context->name.id, context->name.uid);
+	}
+	buf_free(&shipment->delta.locations);
+	batch_encode(out, &shipment->header, &shipment->delta);
+}

@@ -1,0 +1,160 @@
+#include "daemon/query/engine/comparison.h"
+
+#include <errno.h>
+
+#include "daemon/query/engine/empty.h"
+
+struct presence {
+	const struct range *range;
+	int64_t ms, running;
+};
+
+static size_t series_count(const struct scope *scope)
+{
+	return BUF_COUNT(&scope->series, struct stored_series);
+}
+
+static bool has_series(const struct scope *scope, int64_t row)
+{
+	return series_set_find(series_set_of(&scope->series), row);
+}
+
+/* "The new build against all" means against all the others. */
+static void take_out_if_within(struct scope *larger, const struct scope *smaller)
+{
+	if (series_count(larger) <= series_count(smaller))
+		return;
+	SCOPE_FOREACH (series, smaller)
+		if (!has_series(larger, series->row))
+			return;
+	scope_take_out(larger, smaller);
+}
+
+static void add_presence(void *argument, const struct stored_process *process)
+{
+	struct presence *presence = argument;
+	const struct range *range = presence->range;
+
+	presence->ms += MAX(MIN(process->reported_ms, range->to_ms) -
+				    MAX(process->started_ms, range->from_ms),
+			    0);
+	presence->running += process_runs_at(process, range->to_ms);
+}
+
+static int find_divisor(struct side *side, enum metric metric)
+{
+	struct presence presence = {&side->scope.range, 0, 0};
+	struct report *report = side->scope.report;
+
+	side->divisor = 1;
+	if (!report->request->normalize || metric == METRIC_LIFETIME)
+		return 0;
+	SCOPE_FOREACH (series, &side->scope) {
+		if (!series->imported)
+			continue;
+		problem_describe(report->problem,
+				 "imported profiles do not say how long their processes ran");
+		problem_hint(report->problem, "leave --normalize out, or filter %.200s out",
+			     series->service);
+		return -EINVAL;
+	}
+	scope_processes(&side->scope, add_presence, &presence);
+	side->divisor = metric_is_level(metric) ? (double)MAX(presence.running, 1)
+						: (double)MAX(presence.ms, 1) / SECOND_MS;
+	return 0;
+}
+
+static void collect(struct side *side, enum metric metric, const enum group *group)
+{
+	struct scope *scope = &side->scope;
+
+	SCOPE_FOREACH (series, scope)
+		side->sample_bytes = MAX(side->sample_bytes, series->sample_bytes);
+	sums_collect(&side->sums, scope,
+		     group ? keys_across(scope->report, *group) : keys_within(scope, GROUP_STACK),
+		     detail_for(metric), NULL);
+}
+
+int comparison_open(struct comparison *comparison, struct report *report, const enum group *group)
+{
+	const struct request *request = report->request;
+	struct filter base_filter = filter_changed(&request->filter, &request->base);
+	struct side *target = &comparison->target, *base = &comparison->base;
+	int rc;
+
+	*comparison = (struct comparison){.metric = request_metric(request)};
+	scope_find(&target->scope, report, &request->filter);
+	scope_find(&base->scope, report, &base_filter);
+	if (request->base.since_ms == UNKNOWN && request->base.until_ms == UNKNOWN) {
+		take_out_if_within(&target->scope, &base->scope);
+		take_out_if_within(&base->scope, &target->scope);
+	}
+	scope_settle(&target->scope);
+	scope_settle(&base->scope);
+	if ((rc = find_divisor(target, comparison->metric)) < 0 ||
+	    (rc = find_divisor(base, comparison->metric)) < 0) {
+		comparison_close(comparison);
+		return rc;
+	}
+	collect(target, comparison->metric, group);
+	collect(base, comparison->metric, group);
+	return 0;
+}
+
+void comparison_close(struct comparison *comparison)
+{
+	sums_free(&comparison->target.sums);
+	sums_free(&comparison->base.sums);
+	scope_close(&comparison->target.scope);
+	scope_close(&comparison->base.scope);
+}
+
+static bool overlap(const struct scope *a, const struct scope *b)
+{
+	if (a->range.from_ms >= b->range.to_ms || b->range.from_ms >= a->range.to_ms)
+		return false;
+	SCOPE_FOREACH (series, a)
+		if (has_series(b, series->row))
+			return true;
+	return false;
+}
+
+static void explain_empty_base(json_t *result, const struct scope *base)
+{
+	struct problem why, whole;
+	const char *name = empty_explain(base->report, &base->filter, &why);
+
+	problem_describe(&whole, "on the base side, %.480s", why.cause);
+	json_object_set_new(result, "empty",
+			    json_pack("{so so so}", "filter",
+				      name ? json_sprintf("base-%s", name) : json_null(), "reason",
+				      json_any_text(whole.cause), "hint", json_any_text(why.hint)));
+}
+
+void comparison_add_summary(json_t *result, const struct comparison *comparison)
+{
+	const struct side *target = &comparison->target, *base = &comparison->base;
+	struct profile of_target =
+		profile_of_totals(&target->scope, &target->sums.total, target->sums.rows.count);
+	struct profile of_base =
+		profile_of_totals(&base->scope, &base->sums.total, base->sums.rows.count);
+	struct report *report = target->scope.report;
+	bool normalized = report->request->normalize && comparison->metric != METRIC_LIFETIME;
+	json_t *base_summary = json_object();
+
+	json_object_set_new(result, "per",
+			    json_optional_text(!normalized ? NULL
+					       : metric_is_level(comparison->metric)
+						       ? "process"
+						       : "process-second"));
+	of_target.dropped = saturating_add(of_target.dropped, of_base.dropped);
+	json_add_summary(result, report, &of_target);
+	json_add_totals(base_summary, report, &of_base);
+	json_object_set_new(result, "base", base_summary);
+	if (of_target.row_count && !of_base.row_count)
+		explain_empty_base(result, &base->scope);
+	else if (overlap(&target->scope, &base->scope))
+		json_array_append_new(
+			json_object_get(result, "warnings"),
+			json_string("the two sides overlap: some data is counted in both"));
+}

@@ -1,0 +1,269 @@
+#include "daemon/query/engine/empty.h"
+
+#include <inttypes.h>
+
+#include "daemon/query/engine/json.h"
+#include "proto/base/units.h"
+
+#define MAX_CHOICES 12
+
+struct inquiry {
+	struct report *report;
+	struct filter filter; /* the parts that have been found to match something */
+	struct problem *why;
+};
+
+struct span {
+	size_t processes;
+	int64_t last_ms;
+};
+
+static void add_label_choices(json_t *choices, const struct stored_series *series,
+			      struct slice only_key)
+{
+	json_t *labels = json_loads(series->labels, 0, NULL), *value;
+	const char *key;
+
+	json_object_foreach (labels, key, value) {
+		json_t *pair = json_sprintf("%s=%s", key, json_string_value(value));
+
+		if (!only_key.size || slice_equal(only_key, slice_of_text(key)))
+			json_object_set_new(choices, json_string_value(pair), json_null());
+		json_decref(pair);
+	}
+	json_decref(labels);
+}
+
+/* The values that the parameter has among the series, as the keys of an object. */
+static json_t *choices_of(const struct scope *scope, const char *name, struct slice label_key)
+{
+	json_t *choices = json_object();
+
+	for (size_t i = 0; i < BUF_COUNT(&scope->matching, struct stored_series); i++) {
+		const struct stored_series *series = series_set_of(&scope->matching).all + i;
+		char text[24];
+		const char *value = strcmp(name, "service") == 0 ? series->service : series->host;
+
+		if (strcmp(name, "label") == 0) {
+			add_label_choices(choices, series, label_key);
+			continue;
+		}
+		if (strcmp(name, "uid") == 0) {
+			snprintf(text, sizeof text, "%" PRId64, series->uid);
+			value = text;
+		} else if (strcmp(name, "build") == 0) {
+			snprintf(text, sizeof text, "%.12s", series->build_id);
+			value = text;
+		}
+		if (value[0])
+			json_object_set_new(choices, value, json_null());
+	}
+	return choices;
+}
+
+static void hint_choices(const struct inquiry *inquiry, const char *name, const char *value)
+{
+	struct buf list = {0};
+	struct scope scope;
+	json_t *choices, *unused;
+	const char *choice;
+	size_t count;
+
+	scope_find(&scope, inquiry->report, &inquiry->filter);
+	choices = choices_of(&scope, name, filter_label(value).key);
+	if (!json_object_size(choices)) {
+		json_decref(choices);
+		choices = choices_of(&scope, name, (struct slice){0});
+	}
+	count = json_object_size(choices);
+	for (size_t i = 0; i < MIN(count, MAX_CHOICES); i++) {
+		const char *least = NULL;
+
+		json_object_foreach (choices, choice, unused)
+			least = least && strverscmp(least, choice) < 0 ? least : choice;
+		buf_printf(&list, "%s%s", list.size ? ", " : "", least);
+		json_object_del(choices, least);
+	}
+	if (count)
+		problem_hint(inquiry->why, "the choices are %s%s", buf_text(&list),
+			     count > MAX_CHOICES ? ", and more" : "");
+	else
+		problem_hint(inquiry->why, "those profiles have no %s; leave it out", name);
+	buf_free(&list);
+	json_decref(choices);
+	scope_close(&scope);
+}
+
+static size_t count_series(struct report *report, const struct filter *filter)
+{
+	struct buf series = {0};
+	size_t count;
+
+	reader_series(report->reader, filter, &series);
+	count = BUF_COUNT(&series, struct stored_series);
+	reader_free_series(&series);
+	return count;
+}
+
+/* Takes one more part of the filter on. True, with the reason, if that leaves no series. */
+static bool leaves_none(struct inquiry *inquiry, const struct filter *next, const char *name,
+			const char *value)
+{
+	if (!value || count_series(inquiry->report, next)) {
+		inquiry->filter = *next;
+		return false;
+	}
+	problem_describe(inquiry->why, "no profile matches --%s %.200s%s", name, value,
+			 filter_is_all(&inquiry->filter) ? ""
+							 : " along with the rest of the filter");
+	hint_choices(inquiry, name, value);
+	return true;
+}
+
+static const char *blame_series(struct inquiry *inquiry, const struct filter *filter)
+{
+	struct filter next = FILTER_ALL;
+	char uid[24];
+
+	snprintf(uid, sizeof uid, "%" PRId64, filter->uid);
+	next.service = filter->service;
+	if (leaves_none(inquiry, &next, "service", next.service))
+		return "service";
+	next.host = filter->host;
+	if (leaves_none(inquiry, &next, "host", next.host))
+		return "host";
+	next.build = filter->build;
+	if (leaves_none(inquiry, &next, "build", next.build))
+		return "build";
+	next.uid = filter->uid;
+	if (leaves_none(inquiry, &next, "uid", next.uid == UNKNOWN ? NULL : uid))
+		return "uid";
+	for (size_t i = 0; i < filter->label_count; i++) {
+		next.labels[next.label_count++] = filter->labels[i];
+		if (leaves_none(inquiry, &next, "label", filter->labels[i]))
+			return "label";
+	}
+	return NULL;
+}
+
+static void add_to_span(void *argument, const struct stored_process *process)
+{
+	struct span *span = argument;
+
+	span->processes++;
+	span->last_ms = MAX(span->last_ms, process->reported_ms);
+}
+
+static struct span span_of(struct report *report, const struct filter *filter)
+{
+	struct span span = {0};
+	struct scope scope;
+
+	scope_open(&scope, report, filter);
+	scope_processes(&scope, add_to_span, &span);
+	scope_close(&scope);
+	return span;
+}
+
+static void note_reading(void *found, const struct stored_series *series UNUSED,
+			 const struct reading *reading UNUSED)
+{
+	*(bool *)found = true;
+}
+
+/* Whether the filter has any reading, under another request's focus and lifetimes. */
+static bool has_readings(struct report *report, const struct filter *filter,
+			 const struct request *request)
+{
+	const struct request *own = report->request;
+	struct scope scope;
+	bool found = false;
+
+	report->request = request;
+	scope_open(&scope, report, filter);
+	scope_read(&scope,
+		   &(struct scan){.detail = DETAIL_NONE, .merges = MERGE_SERIES | MERGE_CONTEXTS},
+		   note_reading, &found);
+	scope_close(&scope);
+	report->request = own;
+	return found;
+}
+
+static const char *blame_stacks(struct report *report, const struct filter *filter,
+				struct problem *why)
+{
+	struct request request = *report->request;
+	const char *bound = request.min_lifetime_ms != UNKNOWN ? "min-lifetime" : "max-lifetime";
+
+	if (has_readings(report, filter, &request)) {
+		problem_describe(why, "the profiles that match have nothing for this report");
+		problem_hint(why, "'memprofctl query' lists what they have");
+		return NULL;
+	}
+	request.min_lifetime_ms = request.max_lifetime_ms = UNKNOWN;
+	if (!has_readings(report, filter, &request)) {
+		problem_describe(why, "no stack has a function that matches --focus %.200s",
+				 request.focus.all[0]);
+		problem_hint(why, "a glob must match the whole name, so try '*PART*'");
+		return "focus";
+	}
+	problem_describe(why, "no context's mean lifetime is within --%s%s", bound,
+			 MIN(report->request->min_lifetime_ms, report->request->max_lifetime_ms) !=
+					 UNKNOWN
+				 ? " and --max-lifetime"
+				 : "");
+	problem_hint(why, "'memprofctl query --by lifetime' lists them");
+	return bound;
+}
+
+const char *empty_explain(struct report *report, const struct filter *filter, struct problem *why)
+{
+	struct inquiry inquiry = {report, FILTER_ALL, why};
+	char last[TIME_TEXT_SIZE];
+	struct request plain;
+	const char *name;
+	struct span span;
+
+	if (!count_series(report, &inquiry.filter)) {
+		problem_describe(why, "there are no profiles yet");
+		problem_hint(why, "profile a program with 'memprofctl run -- COMMAND'");
+		return NULL;
+	}
+	if ((name = blame_series(&inquiry, filter)))
+		return name;
+	inquiry.filter.pid = filter->pid;
+	span = span_of(report, &inquiry.filter);
+	if (filter->pid != UNKNOWN && !span.processes) {
+		problem_describe(why, "no profiled process matches --pid %" PRId64, filter->pid);
+		problem_hint(why, "'memprofctl processes' lists them");
+		return "pid";
+	}
+	request_init(&plain, report->request->now_ms);
+	if (has_readings(report, filter, &plain))
+		return blame_stacks(report, filter, why);
+	if (has_readings(report, &inquiry.filter, &plain)) {
+		name = filter->since_ms > span.last_ms || filter->until_ms == UNKNOWN ? "since"
+										      : "until";
+		format_time(last, span.last_ms);
+		problem_describe(why, "nothing was reported in the time that --%s leaves", name);
+		problem_hint(why, "widen the range; the last report is from %s", last);
+		return name;
+	}
+	problem_describe(why, filter->pid == UNKNOWN
+				      ? "the processes that match have reported no allocations"
+				      : "the process held nothing at its last report");
+	problem_hint(
+		why,
+		"a program that allocates little may have no samples; 'memprofctl run --sample all' records everything");
+	return NULL;
+}
+
+void empty_add(json_t *result, struct report *report, const struct filter *filter)
+{
+	struct problem why;
+	const char *name = empty_explain(report, filter, &why);
+
+	json_object_set_new(result, "empty",
+			    json_pack("{ss? so so}", "filter", name, "reason",
+				      json_any_text(why.cause), "hint", json_any_text(why.hint)));
+}

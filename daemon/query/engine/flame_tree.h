@@ -1,0 +1,36 @@
+/* Stacks merged from the root down, by their functions' names, without what is too thin to see. */
+#pragma once
+
+#include "daemon/query/engine/sums.h"
+
+#define FLAME_MAX_NODES 20000
+
+struct flame_amounts {
+	double value, base;
+	double variance;		/* of their difference; NAN if it is not known */
+	double by_class[CLASS_HOT + 1]; /* the value, divided up */
+};
+
+struct flame_node {
+	uint64_t id; /* a hash of the names from the root to it */
+	uint32_t name, depth;
+	struct flame_amounts amounts;
+};
+
+struct flame_tree {
+	struct report *report;
+	unsigned reading; /* for stacks_read */
+	struct buf paths, names;
+	struct buf nodes; /* each before its children, and those in the order of their names */
+};
+
+/* Adds one side's stacks, of a tree that starts as {report, reading}. */
+void flame_tree_add(struct flame_tree *tree, const struct sums *sums, enum metric metric,
+		    double divisor, bool is_base);
+
+/*
+ * Makes the nodes that are at least 1/`fineness` of the whole wide. With the id of a node to zoom
+ * to, only the stacks through it count; if there are none, it returns false and takes them all.
+ */
+bool flame_tree_grow(struct flame_tree *tree, double fineness, const char *zoom);
+void flame_tree_free(struct flame_tree *tree);

@@ -1,0 +1,293 @@
+#include "daemon/query/engine/json.h"
+
+#include <inttypes.h>
+#include <math.h>
+#include <stdlib.h>
+
+#include "daemon/query/engine/empty.h"
+#include "proto/base/text.h"
+#include "proto/base/units.h"
+
+static __thread bool ran_out;
+static __thread size_t allocated_bytes;
+
+static void *watched_malloc(size_t size)
+{
+	void *block = (allocated_bytes += size) <= JSON_MAX_BYTES ? malloc(size) : NULL;
+
+	ran_out |= !block;
+	return block;
+}
+
+void json_watch_memory(void)
+{
+	json_set_alloc_funcs(watched_malloc, free);
+	json_object_seed(0);
+}
+
+bool json_ran_out(void)
+{
+	bool result = ran_out;
+
+	ran_out = false;
+	allocated_bytes = 0;
+	return result;
+}
+
+json_t *json_optional(int64_t value)
+{
+	return value == UNKNOWN ? json_null() : json_integer(value);
+}
+
+json_t *json_optional_text(const char *text)
+{
+	return text ? json_string(text) : json_null();
+}
+
+json_t *json_time(int64_t ms)
+{
+	char text[TIME_TEXT_SIZE];
+
+	if (ms == UNKNOWN)
+		return json_null();
+	format_time(text, ms);
+	return json_string(text);
+}
+
+json_t *json_any_text(const char *text)
+{
+	char *valid = text_valid(slice_of_text(text));
+	json_t *string = json_string(valid);
+
+	ran_out |= !valid;
+	free(valid);
+	return string;
+}
+
+json_t *json_group(const struct request *request)
+{
+	if (request->group == GROUP_LABEL)
+		return json_sprintf("label:%s", request->group_label);
+	return json_string(group_names[request->group]);
+}
+
+json_t *json_range(const struct range *range, int64_t now_ms)
+{
+	return json_pack("{so so}", "since", json_time(range->from_ms ? range->from_ms : UNKNOWN),
+			 "until", json_time(MAX(MIN(range->to_ms, now_ms), range->from_ms)));
+}
+
+static json_t *json_mib(const struct mib *mib)
+{
+	json_t *object, *histogram;
+
+	if (mib_is_empty(mib))
+		return json_null();
+	object = json_object();
+	for (size_t i = 0; i < MIB_FIELD_COUNT; i++)
+		json_object_set_new(object, mib_fields[i].name, json_optional(mib->field[i]));
+	histogram = mib->buckets ? json_array() : json_null();
+	for (size_t i = 0; i < mib->buckets; i++)
+		json_array_append_new(histogram, json_integer(mib->histogram[i]));
+	json_object_set_new(object, "AccessHistogram", histogram);
+	return object;
+}
+
+void json_frames_free(struct report *report)
+{
+	for (size_t i = 0; i < BUF_COUNT(&report->frames, json_t *); i++)
+		json_decref(BUF_ITEMS(&report->frames, json_t *)[i]);
+	buf_free(&report->frames);
+}
+
+static json_t *json_frame(const struct stored_location *location, const struct stored_frame *frame)
+{
+	const struct stored_module *module = location->module;
+
+	return json_pack("{ss? ss? ss? so so sb ss? ss? so}", "function", frame->function,
+			 "linkage_name", frame->linkage_name, "file", frame->file, "line",
+			 json_optional(frame->line), "column", json_optional(frame->column),
+			 "inlined", frame->inlined, "module", module ? module->name : NULL,
+			 "build_id", module ? module->build_id : NULL, "address",
+			 module ? json_sprintf("0x%" PRIx64, location->address) : json_null());
+}
+
+static json_t *shared_frame(struct report *report, uint32_t index)
+{
+	const struct named_frame *named = stacks_frame(&report->stacks, index);
+	json_t **frame;
+
+	while (BUF_COUNT(&report->frames, json_t *) <= index)
+		if (!buf_push(&report->frames, &(json_t *){NULL}, sizeof(json_t *)))
+			return reader_allocated(report->reader, NULL);
+	frame = BUF_ITEMS(&report->frames, json_t *) + index;
+	if (!*frame)
+		*frame = json_frame(named->location, named->frame);
+	return *frame;
+}
+
+static void add_stack(json_t *object, struct report *report, int64_t context)
+{
+	struct named_stack stack = stacks_read(&report->stacks, context, STACK_WHOLE);
+	json_t *frames = json_array();
+
+	for (size_t i = 0; stack.recorded && i < stack.depth; i++)
+		json_array_append(frames, shared_frame(report, stack.frames[i]));
+	json_object_set_new(object, "cut", json_boolean(stack.cut));
+	json_object_set_new(object, "site",
+			    json_integer((json_int_t)stacks_site(&report->stacks, &stack)));
+	json_object_set_new(object, "frames", frames);
+}
+
+static int64_t root_of(double variance)
+{
+	return llround(fmin(sqrt(variance), 0x1p62));
+}
+
+json_t *json_standard_error(double variance)
+{
+	return variance < 0 ? json_null() : json_integer(root_of(variance));
+}
+
+static struct tally standard_error(const struct tally *tally)
+{
+	return (struct tally){.count = root_of(tally->count_variance),
+			      .bytes = root_of(tally->bytes_variance)};
+}
+
+/* A NULL tally is unknown. */
+static void add_figures(json_t *object, const struct tally *allocated, const struct tally *live)
+{
+	json_object_set_new(object, "allocs",
+			    json_optional(allocated ? allocated->count : UNKNOWN));
+	json_object_set_new(object, "alloc_bytes",
+			    json_optional(allocated ? allocated->bytes : UNKNOWN));
+	json_object_set_new(object, "live_objects", json_optional(live ? live->count : UNKNOWN));
+	json_object_set_new(object, "live_bytes", json_optional(live ? live->bytes : UNKNOWN));
+}
+
+static void add_errors(json_t *object, const struct tally *allocated, const struct tally *live)
+{
+	struct tally allocated_error = allocated ? standard_error(allocated) : (struct tally){0};
+	struct tally live_error = live ? standard_error(live) : (struct tally){0};
+	json_t *errors = json_object();
+
+	add_figures(errors, allocated ? &allocated_error : NULL, live ? &live_error : NULL);
+	json_object_set_new(object, "standard_error", errors);
+}
+
+void json_add_figures(json_t *object, const struct tally *allocated, const struct tally *live)
+{
+	add_figures(object, allocated, live);
+	add_errors(object, allocated, live);
+}
+
+json_t *json_figure(double value)
+{
+	if (!isfinite(value))
+		return json_null();
+	return value == floor(value) && fabs(value) < 0x1p63 ? json_integer((json_int_t)value)
+							     : json_real(value);
+}
+
+json_t *json_row(struct report *report, const struct profile *profile,
+		 const struct profile_row *row)
+{
+	const struct tally *allocated = profile->has_allocated ? &row->allocated : NULL;
+	const struct tally *live = row->has_live ? &row->live : NULL;
+	enum mib_class class = mib_classify(&row->measured, &report->request->thresholds);
+	json_t *object = json_object();
+
+	json_object_set_new(object, profile->group == GROUP_STACK ? "id" : "key",
+			    json_optional_text(row->name));
+	add_figures(object, allocated, live);
+	json_object_set_new(object, "accesses", json_optional(row->accesses));
+	json_object_set_new(object, "lifetime",
+			    json_optional(profile_value(profile, row, METRIC_LIFETIME)));
+	json_object_set_new(object, "samples",
+			    json_integer(allocated ? allocated->samples : row->live.samples));
+	add_errors(object, allocated, live);
+	json_object_set_new(object, "class", json_optional_text(mib_class_name(class)));
+	json_object_set_new(object, "mib", json_mib(&row->mib));
+	if (profile->group == GROUP_STACK)
+		add_stack(object, report, row->context);
+	return object;
+}
+
+void json_add_rows(json_t *result, json_t *rows, size_t count)
+{
+	json_object_set_new(result, "row_count", json_integer((json_int_t)count));
+	json_object_set_new(result, "rows", rows);
+}
+
+static json_t *warn_of_symbols(const struct stacks *stacks)
+{
+	struct buf modules = {0};
+	json_t *warning;
+
+	for (size_t i = 0; i < stacks->module_count; i++)
+		buf_printf(&modules, "%s%s", i ? ", " : "", stacks->modules[i]->name);
+	warning =
+		json_sprintf("%zu %s in code without symbols, as in %s; install its debug package, "
+			     "or use 'memprofctl symbols add'",
+			     stacks->unnamed_count,
+			     stacks->unnamed_count == 1 ? "stack allocates" : "stacks allocate",
+			     buf_text(&modules));
+	buf_free(&modules);
+	return warning;
+}
+
+json_t *json_warnings(const struct report *report, int64_t dropped)
+{
+	const struct stacks *stacks = &report->stacks;
+	json_t *warnings = json_array();
+
+	if (dropped)
+		json_array_append_new(warnings,
+				      json_sprintf("%" PRId64 " allocations are missing: their "
+						   "processes had no room to record them",
+						   dropped));
+	if (report->saw_gap)
+		json_array_append_new(
+			warnings,
+			json_string(
+				"some batches of this time never arrived, so figures may be too low; see 'memprofctl hosts'"));
+	if (stacks->cut_count)
+		json_array_append_new(
+			warnings,
+			json_sprintf("%zu %s cut short: the outer frames are not known",
+				     stacks->cut_count,
+				     stacks->cut_count == 1 ? "stack was" : "stacks were"));
+	if (stacks->saw_overflow)
+		json_array_append_new(
+			warnings,
+			json_string(OVERFLOW_NAME
+				    " holds the allocations of all contexts beyond a limit"));
+	if (report->reader->saw_pending)
+		json_array_append_new(
+			warnings,
+			json_string("some symbols are still being looked up; ask again shortly"));
+	else if (stacks->unnamed_count)
+		json_array_append_new(warnings, warn_of_symbols(stacks));
+	return warnings;
+}
+
+void json_add_totals(json_t *result, const struct report *report, const struct profile *profile)
+{
+	const struct tally *allocated = profile->has_allocated ? &profile->allocated : NULL;
+	const struct tally *live = profile->has_live ? &profile->live : NULL;
+	json_t *total = json_object();
+
+	add_figures(total, allocated, live);
+	json_object_set_new(result, "range", json_range(&profile->range, report->request->now_ms));
+	json_object_set_new(result, "total", total);
+	add_errors(result, allocated, live);
+}
+
+void json_add_summary(json_t *result, struct report *report, const struct profile *profile)
+{
+	json_add_totals(result, report, profile);
+	json_object_set_new(result, "warnings", json_warnings(report, profile->dropped));
+	if (!profile->row_count)
+		empty_add(result, report, &report->request->filter);
+}

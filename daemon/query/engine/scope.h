@@ -1,0 +1,90 @@
+/* What one filter matches, and the rules by which windows and live blocks add up within it. */
+#pragma once
+
+#include "daemon/query/engine/report.h"
+
+/*
+ * What hosts have forwarded is there twice: summed over them, and by host. A scope reads the sums
+ * unless the request tells hosts, labels or processes apart; then it has only whole hours.
+ */
+struct scope {
+	struct report *report;
+	struct filter filter; /* borrows its text */
+	bool by_host;
+	struct resolution resolutions[RESOLUTION_IDS]; /* as far as this scope can use them */
+	struct range range;
+	struct buf matching; /* struct stored_series of every kind; the next three borrow from it */
+	struct buf series;   /* those whose rows count */
+	struct buf owners;   /* those that have a host, labels and processes */
+	struct buf sums;     /* the summed ones among `series` */
+	bool has_allocated;  /* not for one process */
+	int64_t process;     /* the one that the pid means */
+	struct table verdicts; /* on contexts, if the request narrows them */
+};
+
+#define SCOPE_FOREACH(each, scope)                                             \
+	for (const struct stored_series *each = scope_next(scope, NULL); each; \
+	     each = scope_next(scope, each))
+
+static inline const struct stored_series *scope_next(const struct scope *scope,
+						     const struct stored_series *series)
+{
+	const struct stored_series *all = BUF_ITEMS(&scope->series, struct stored_series);
+	size_t next = series ? (size_t)(series - all) + 1 : 0;
+
+	return next < BUF_COUNT(&scope->series, struct stored_series) ? all + next : NULL;
+}
+
+void scope_open(struct scope *scope, struct report *report, const struct filter *filter);
+void scope_close(struct scope *scope);
+
+/* The same in two steps, for a caller that takes series out in between. */
+void scope_find(struct scope *scope, struct report *report, const struct filter *filter);
+void scope_settle(struct scope *scope);
+void scope_take_out(struct scope *scope, const struct scope *other);
+
+/* Widens a filter's times to the rows that the scope has; and divides a range into such rows. */
+struct range scope_cover(const struct scope *scope, const struct filter *filter);
+void scope_split(const struct scope *scope, struct range *range, int64_t coarsest);
+
+/* Whether a context passes the request's focus and lifetimes. */
+bool scope_admits(struct scope *scope, int64_t context);
+
+/* The processes that ran in the range; for a pid, the last one that had it. */
+void scope_processes(const struct scope *scope, process_visitor *visit, void *argument);
+
+/* Every reading that counts, once: what was allocated and freed, and what is held at the end. */
+void scope_read(struct scope *scope, const struct scan *scan, reading_visitor *visit,
+		void *argument);
+
+/* The same for only some of its series. */
+typedef bool series_chooser(void *argument, const struct stored_series *series);
+void scope_read_some(struct scope *scope, series_chooser *choose, const struct scan *scan,
+		     reading_visitor *visit, void *argument);
+
+/* What the processes of all hosts held just before a time, which may be RANGE_OPEN for now. */
+void scope_summed_levels(const struct scope *scope, int64_t time_ms, const struct scan *scan,
+			 reading_visitor *visit, void *argument);
+
+/* Whether those levels include this process's. */
+static inline bool scope_sums_up(const struct scope *scope, const struct stored_process *process)
+{
+	return !scope->by_host && process->series->kind == SERIES_FORWARDED;
+}
+
+/* What a reader may merge, of what the visitor does not tell apart. */
+unsigned scope_merges(const struct scope *scope, unsigned merges);
+
+bool scope_has_live(const struct scope *scope); /* not for imports alone */
+bool scope_has_accesses(const struct scope *scope);
+int64_t scope_dropped(const struct scope *scope);
+
+/* The start of its series' first window, whatever the range; or UNKNOWN. */
+int64_t scope_first_ms(const struct scope *scope);
+int64_t scope_first_ms_of(const struct scope *scope, struct series_set series);
+
+/* Whether the process ran at a time, which may be RANGE_OPEN for now. */
+static inline bool process_runs_at(const struct stored_process *process, int64_t time_ms)
+{
+	return process->ended_ms == UNKNOWN || process->ended_ms >= time_ms;
+}

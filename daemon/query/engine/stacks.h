@@ -1,0 +1,81 @@
+/* Contexts as lists of named frames, with the request's --skip and --focus. One for each report. */
+#pragma once
+
+#include "daemon/store/read/reader.h"
+#include "proto/base/hash.h"
+
+/* Stands above a stack whose outer frames are not known, in a flame graph. */
+#define CUT_STACK_ROOT "[cut short]"
+
+struct named_frame {
+	const struct stored_location *location;
+	const struct stored_frame *frame;
+	uint32_t name;		   /* for stacks_name */
+	uint16_t left_in_location; /* itself and the frames that it is inlined into */
+	bool lacks_symbol;
+	uint8_t asked, is; /* sets of enum trait, worked out when first needed */
+};
+
+struct function_name {
+	struct hash128 key;
+	char *text;
+	bool asked, is_wrapper;
+};
+
+struct stacks {
+	struct reader *reader;
+	const struct request *request;
+	struct table names;
+	struct id_map locations, flawed;
+	struct buf frames, current, text;
+	struct buf
+		frame_names; /* the name of each frame again, packed for loops over many stacks */
+	size_t cut_count, unnamed_count;
+	bool saw_overflow;
+	size_t module_count;
+	const struct stored_module *modules[3]; /* the first of those that lack symbols */
+};
+
+/* Innermost first, without the frames that are skipped. Valid until the next one is read. */
+struct named_stack {
+	char id[CONTEXT_ID_SIZE];
+	bool cut;
+	bool recorded;		/* otherwise its one frame stands for none */
+	size_t depth;		/* at least 1, unless the reader has failed */
+	const uint32_t *frames; /* for stacks_frame */
+};
+
+enum stack_reading {
+	STACK_WHOLE = 0,
+	STACK_SITE_ONLY = 1,	    /* frames after the first may be left out */
+	STACK_WITHOUT_WRAPPERS = 2, /* unless the request keeps them */
+};
+
+void stacks_init(struct stacks *stacks, struct reader *reader, const struct request *request);
+void stacks_free(struct stacks *stacks);
+
+struct named_stack stacks_read(struct stacks *stacks, int64_t context, unsigned how);
+
+/* The index of its first frame that is no wrapper, unless the request keeps those. */
+size_t stacks_site(struct stacks *stacks, const struct named_stack *stack);
+bool stacks_in_focus(struct stacks *stacks, int64_t context);
+
+/* The number of any name, such as one that stands for missing frames. */
+uint32_t stacks_intern(struct stacks *stacks, const char *text);
+
+/* Valid until the next stack is read. */
+static inline struct named_frame *stacks_frame(const struct stacks *stacks, uint32_t index)
+{
+	return BUF_ITEMS(&stacks->frames, struct named_frame) + index;
+}
+
+/* A function, the same in every build; without symbols, a module and an address. */
+static inline const struct function_name *stacks_name(const struct stacks *stacks, uint32_t name)
+{
+	return table_at(&stacks->names, name);
+}
+
+static inline uint32_t stacks_name_of(const struct stacks *stacks, uint32_t index)
+{
+	return BUF_ITEMS(&stacks->frame_names, uint32_t)[index];
+}

@@ -1,0 +1,63 @@
+/* A scope's figures by key, without whole MIBs: enough to rank, compare and draw, and quick. */
+#pragma once
+
+#include "daemon/query/engine/keys.h"
+
+struct sum {
+	struct hash128 key;
+	char *name;	 /* the group's; a stack has none until sums_name asks for its id */
+	int64_t context; /* the handle of one context in it */
+	struct tally allocated, live;
+	int64_t blocks, lifetime_ms; /* UNKNOWN if that of any block is */
+	int64_t accesses;	     /* of the blocks that have access counts; or UNKNOWN */
+	struct {
+		int64_t blocks, lifetime_ms, density;
+	} measured; /* only the blocks that have all that a class needs */
+	bool has_live;
+	bool chosen; /* a mark for the caller, and for profile_of_chosen */
+};
+
+struct sums {
+	struct scope *scope;
+	struct keys keys;
+	struct table rows;	  /* for stacks, table_find needs keys_across */
+	struct buf sources;	  /* int64_t: the contexts, or the series, that had readings */
+	struct id_map placements; /* the index of the row of each, plus 1 */
+	struct sum total;
+};
+
+/* Takes over the keys. `contexts` is as in struct scan. */
+void sums_collect(struct sums *sums, struct scope *scope, struct keys keys, enum detail detail,
+		  const struct buf *contexts);
+void sums_free(struct sums *sums);
+
+/* The row that a source, or a reading, went into; or NULL. */
+struct sum *sums_row_at(const struct sums *sums, int64_t source);
+struct sum *sums_row_of(const struct sums *sums, const struct stored_series *series,
+			int64_t context);
+
+/* Chooses the row with this key, if there is one. */
+void sums_choose(struct sums *sums, const struct hash128 *key);
+
+/* The row's name, or for a stack its id; "" if it has none. */
+const char *sums_name(const struct sums *sums, struct sum *sum);
+
+/* The first `limit` rows by a metric, or all for 0, ending with NULL, for the caller to free. */
+struct sum **sums_ranked(struct sums *sums, enum metric metric, int64_t limit);
+
+static inline enum detail detail_for(enum metric metric)
+{
+	return metric == METRIC_ACCESSES || metric == METRIC_LIFETIME ? DETAIL_TOTALS : DETAIL_NONE;
+}
+
+void sum_add(struct sum *sum, const struct reading *reading);
+
+/* A metric's value, or UNKNOWN. In an amount, which adds up, lifetime is the total, not the mean.
+ */
+int64_t sum_value(const struct sum *sum, enum metric metric);
+int64_t sum_amount(const struct sum *sum, enum metric metric);
+
+/* The variance of a sampled value; 0 for an exact one. Negative if it is not known. */
+double sum_variance(const struct sum *sum, enum metric metric);
+
+enum mib_class sum_class(const struct sum *sum, const struct thresholds *thresholds);

@@ -1,0 +1,14 @@
+/* Tells a level that keeps rising from one that churns, has levelled off, or rose once. */
+#pragma once
+
+#include "proto/base/base.h"
+
+#define TREND_MIN_POINTS ((size_t)4)
+
+struct trend {
+	double per_ms; /* 0 unless it keeps rising */
+	size_t first;  /* of the points that the rate is taken from */
+};
+
+/* The points are about evenly spaced in time, earliest first. */
+struct trend trend_of(const int64_t *times_ms, const int64_t *levels, size_t count);

@@ -1,0 +1,146 @@
+/* The profile for clang, indexed or as YAML. */
+#include "daemon/query/export/export.h"
+#include "daemon/query/export/llvm_export.h"
+#include "proto/formats/indexed.h"
+#include "proto/formats/yaml.h"
+
+/* A location's frames within `converted`; none if clang has no use for it. */
+struct converted_location {
+	int64_t key;
+	size_t first, count;
+};
+
+struct conversion {
+	struct llvm_export *export;
+	struct table locations;
+	struct buf converted, stack; /* struct heap_frame */
+	bool has_declaration_lines;
+};
+
+/* The system's libraries are not rebuilt with the profile, and only some hosts have their symbols.
+ */
+static bool is_of_use(struct llvm_export *export, const struct stored_location *location)
+{
+	const struct exported_module *module = llvm_export_module(export, location);
+
+	for (size_t i = 0; i < location->count; i++)
+		if (!location->frames[i].linkage_name)
+			return false;
+	return location->has_debug_info && module &&
+	       (module->is_program || !module->key->is_system);
+}
+
+static void convert(struct conversion *conversion, struct converted_location *converted)
+{
+	const struct stored_location *location =
+		reader_location(conversion->export->report->reader, converted->key);
+
+	converted->first = BUF_COUNT(&conversion->converted, struct heap_frame);
+	converted->count = is_of_use(conversion->export, location) ? location->count : 0;
+	for (size_t i = 0; i < converted->count; i++) {
+		const struct stored_frame *stored = &location->frames[i];
+		struct heap_frame frame = {
+			source_place_of(function_guid(slice_of_text(stored->linkage_name)),
+					(uint64_t)MAX(stored->declaration_line, 0),
+					(uint64_t)MAX(stored->line, 0),
+					(uint64_t)MAX(stored->column, 0)),
+			i + 1 < location->count};
+
+		conversion->has_declaration_lines |= stored->declaration_line != UNKNOWN;
+		buf_put(&conversion->converted, &frame, sizeof frame);
+	}
+}
+
+static bool read_stack(struct conversion *conversion, int64_t handle)
+{
+	struct stored_context context;
+
+	reader_context(conversion->export->report->reader, handle, &context);
+	buf_truncate(&conversion->stack, 0);
+	for (size_t i = 0; i < context.depth; i++) {
+		bool added;
+		struct converted_location *location =
+			table_insert(&conversion->locations, &context.locations[i], &added);
+
+		if (location && added)
+			convert(conversion, location);
+		if (!location || conversion->converted.failed)
+			return false;
+		if (location->count)
+			buf_put(&conversion->stack,
+				BUF_ITEMS(&conversion->converted, struct heap_frame) +
+					location->first,
+				location->count * sizeof(struct heap_frame));
+	}
+	return !conversion->stack.failed;
+}
+
+static void collect(struct llvm_export *export, struct heap_records *records)
+{
+	struct conversion conversion = {
+		export, TABLE_OF(struct converted_location), {0}, {0}, false};
+
+	LLVM_EXPORT_FOREACH(row, export)
+	{
+		const struct mib *mib = llvm_export_measured(export, row);
+
+		if (!mib)
+			continue;
+		if (!read_stack(&conversion, row->context))
+			records->failed = true;
+		else if (!conversion.stack.size)
+			llvm_export_omit(export, OMITTED_NO_SOURCE, mib->TotalSize);
+		else
+			heap_records_add(records, BUF_ITEMS(&conversion.stack, struct heap_frame),
+					 BUF_COUNT(&conversion.stack, struct heap_frame), mib);
+	}
+	if (!conversion.has_declaration_lines)
+		llvm_export_warn(
+			export,
+			"the debug information has no declaration lines, so clang will "
+			"match nothing; add -fdebug-info-for-profiling to -gmlt, or use -g");
+	table_free(&conversion.locations);
+	buf_free(&conversion.converted);
+	buf_free(&conversion.stack);
+}
+
+static void write_records(struct llvm_export *export,
+			  void (*write)(struct buf *, const struct heap_records *))
+{
+	struct heap_records records = heap_records_new();
+
+	export->needs_symbols = true;
+	collect(export, &records);
+	heap_records_sort(&records);
+	TABLE_FOREACH (struct heap_context, context, &records.contexts)
+		llvm_export_count(export, &context->mib);
+	if (records.failed)
+		reader_allocated(export->report->reader, NULL);
+	else
+		write(&export->report->body, &records);
+	heap_records_free(&records);
+}
+
+static void write_indexed(struct llvm_export *export)
+{
+	write_records(export, indexed_write);
+}
+
+static void write_yaml(struct llvm_export *export)
+{
+	write_records(export, yaml_write);
+}
+
+static int export_indexed(struct report *report)
+{
+	return llvm_export_run(report, write_indexed);
+}
+
+static int export_yaml(struct report *report)
+{
+	return llvm_export_run(report, write_yaml);
+}
+
+EXPORT_FORMAT(memprof) = {"memprof", "application/octet-stream", export_indexed};
+
+EXPORT_FORMAT(yaml) = {"yaml", "application/yaml", export_yaml};

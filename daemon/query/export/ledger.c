@@ -1,0 +1,177 @@
+#include "daemon/query/export/ledger.h"
+
+#include <inttypes.h>
+#include <pthread.h>
+
+#include "daemon/query/engine/sums.h"
+#include "proto/base/clock.h"
+
+/* Beyond either, the ledger scraped longest ago starts again from the stored rows. */
+#define MAX_LEDGERS 1024
+#define MAX_BYTES ((size_t)64 << 20)
+
+static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
+static struct table ledgers = {.key_size = sizeof(struct hash128),
+			       .entry_size = sizeof(struct ledger)};
+
+static void put_part(struct buf *out, const char *text)
+{
+	buf_put_sized(out, text, text ? strlen(text) : 0);
+}
+
+static struct ledger *ledger_of(const struct filter *filter, enum group group)
+{
+	struct ledger *ledger = NULL;
+	struct buf text = {0};
+	struct hash128 key;
+	bool added;
+
+	buf_printf(&text, "%d %" PRId64 " ", group, filter->uid);
+	put_part(&text, filter->service);
+	put_part(&text, filter->host);
+	put_part(&text, filter->build);
+	for (size_t i = 0; i < filter->label_count; i++)
+		put_part(&text, filter->labels[i]);
+	key = hash128(text.data, text.size);
+	if (!text.failed && (ledger = table_insert(&ledgers, &key, &added)) && added) {
+		ledger->entries = TABLE_OF(struct ledger_entry);
+		pprof_init(&ledger->pprof);
+	}
+	buf_free(&text);
+	return ledger;
+}
+
+static void drop(struct ledger *ledger)
+{
+	table_free(&ledger->entries);
+	buf_free(&ledger->names);
+	pprof_free(&ledger->pprof);
+	table_remove(&ledgers, ledger);
+}
+
+static size_t bytes_of(const struct ledger *ledger)
+{
+	const struct pprof *pprof = &ledger->pprof;
+	size_t numbered = pprof->strings.count + pprof->functions.count + pprof->locations.count;
+
+	return ledger->entries.entries.size + ledger->names.size + pprof->tables.size +
+	       numbered * 2 * sizeof(struct hash128);
+}
+
+static void keep_within_limits(void)
+{
+	for (;;) {
+		struct ledger *oldest = NULL;
+		size_t bytes = 0;
+
+		TABLE_FOREACH (struct ledger, ledger, &ledgers) {
+			bytes += bytes_of(ledger);
+			oldest = oldest && oldest->used_ms <= ledger->used_ms ? oldest : ledger;
+		}
+		if (!oldest || (ledgers.count <= MAX_LEDGERS && bytes <= MAX_BYTES))
+			return;
+		drop(oldest);
+	}
+}
+
+/* A stack's name changes when better symbols arrive. */
+static void name_entry(struct ledger *ledger, struct ledger_entry *entry, struct report *report,
+		       const struct sum *sum)
+{
+	struct buf *names = &ledger->names;
+	size_t start = names->size, size;
+
+	if (sum->name)
+		buf_put(names, sum->name, strlen(sum->name) + 1);
+	else
+		pprof_put_stack(&ledger->pprof, names, &report->stacks, sum->context);
+	size = names->size - start;
+	if (names->failed || reader_failed(report->reader) ||
+	    (size == entry->size &&
+	     memcmp(names->data + start, names->data + entry->start, size) == 0)) {
+		names->size = start;
+		return;
+	}
+	entry->start = start;
+	entry->size = size;
+}
+
+static void take_sums(struct ledger *ledger, const struct sums *sums)
+{
+	struct report *report = sums->scope->report;
+
+	TABLE_FOREACH (struct ledger_entry, entry, &ledger->entries) {
+		entry->count.stored = entry->bytes.stored = 0;
+		entry->live = (struct tally){0};
+	}
+	pprof_begin(&ledger->pprof, sums->scope);
+	TABLE_FOREACH (struct sum, sum, &sums->rows) {
+		struct ledger_entry *entry = reader_allocated(
+			report->reader, table_insert(&ledger->entries, &sum->key, NULL));
+
+		if (!entry)
+			return;
+		entry->count.stored = sum->allocated.count;
+		entry->bytes.stored = sum->allocated.bytes;
+		entry->live = sum->live;
+		entry->has_live |= sum->has_live;
+		name_entry(ledger, entry, report, sum);
+	}
+}
+
+static void advance(struct running_total *running, bool counts)
+{
+	if (counts)
+		running->total =
+			saturating_add(running->total, MAX(running->stored - running->seen, 0));
+	running->seen = running->stored;
+}
+
+/* Reads the rows from a time on. Only if that time is the same as before do they count. */
+static void read_since(struct ledger *ledger, struct scope *scope, struct report *report,
+		       enum group group, int64_t since_ms)
+{
+	struct filter filter = report->request->filter;
+	struct sums sums;
+
+	filter.since_ms = since_ms;
+	scope_open(scope, report, &filter);
+	/* Keyed by ids, since handles are used again once their contexts have gone. */
+	sums_collect(&sums, scope, (struct keys){report, .group = group}, DETAIL_NONE, NULL);
+	take_sums(ledger, &sums);
+	sums_free(&sums);
+	if (reader_failed(report->reader))
+		return;
+	TABLE_FOREACH (struct ledger_entry, entry, &ledger->entries) {
+		advance(&entry->count, since_ms == ledger->since_ms);
+		advance(&entry->bytes, since_ms == ledger->since_ms);
+	}
+	ledger->since_ms = since_ms;
+}
+
+void ledger_scrape(struct report *report, enum group group, ledger_writer *write)
+{
+	/* Yesterday stays open for late reports. */
+	int64_t yesterday_ms = window_start(report->request->now_ms, DAY_MS) - DAY_MS;
+	struct ledger *ledger;
+	struct scope scope;
+
+	pthread_mutex_lock(&lock);
+	if ((ledger = reader_allocated(report->reader,
+				       ledger_of(&report->request->filter, group)))) {
+		read_since(ledger, &scope, report, group, ledger->since_ms);
+		/* Earlier rows are read for the last time only once their stacks have names. */
+		if (yesterday_ms > ledger->since_ms && !report->reader->saw_pending) {
+			scope_close(&scope);
+			read_since(ledger, &scope, report, group, yesterday_ms);
+		}
+		if (!reader_failed(report->reader) && !ledger->names.failed)
+			write(ledger, &scope);
+		scope_close(&scope);
+		ledger->used_ms = monotonic_ms();
+		if ((report->body.failed |= ledger->names.failed || ledger->pprof.failed))
+			drop(ledger);
+		keep_within_limits();
+	}
+	pthread_mutex_unlock(&lock);
+}

@@ -1,0 +1,37 @@
+/*
+ * Totals for scrapers, which take differences. Sums of stored rows fall when rows expire or are
+ * deleted, so the daemon keeps running totals for each filter that is scraped, and adds only rises.
+ */
+#pragma once
+
+#include "daemon/query/export/pprof.h"
+
+struct running_total {
+	int64_t total;
+	int64_t stored, seen; /* what the rows add up to: now, and at the scrape before */
+};
+
+struct ledger_entry {
+	struct hash128 key;
+	struct running_total count, bytes;
+	struct tally live;
+	bool has_live;
+	size_t start, size; /* among the ledger's names: a service's, or a stack for pprof */
+};
+
+struct ledger {
+	struct hash128 key;
+	int64_t since_ms; /* earlier rows are in the totals for good, and are not read again */
+	int64_t used_ms;
+	struct table entries;
+	struct buf names;
+	struct pprof pprof;
+};
+
+typedef void ledger_writer(struct ledger *ledger, const struct scope *scope);
+
+/*
+ * Brings the ledger of the request's filter up to date, by GROUP_STACK or GROUP_SERVICE, and writes
+ * it. It must be the report's first read, so that each scrape sees a later snapshot than the last.
+ */
+void ledger_scrape(struct report *report, enum group group, ledger_writer *write);

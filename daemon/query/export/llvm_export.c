@@ -1,0 +1,181 @@
+#include "daemon/query/export/llvm_export.h"
+
+#include <errno.h>
+#include <stdlib.h>
+
+#include "daemon/query/engine/empty.h"
+#include "daemon/query/engine/json.h"
+
+static const struct {
+	const char *reason, *hint;
+} omissions[OMISSION_COUNT] = {
+	{"no block was freed or held within the range", "widen the time range"},
+	{"no access counts, without which they would look cold",
+	 "profile a build made with 'memprofctl flags', or import raw profiles of LLVM 16 or later"},
+	{"no frame has debug information",
+	 "give the daemon the unstripped binary with 'memprofctl symbols add'"},
+};
+
+static void add_to(struct export_amount *amount, int64_t bytes)
+{
+	amount->contexts++;
+	amount->bytes = saturating_add(amount->bytes, MAX(bytes, 0));
+}
+
+void llvm_export_count(struct llvm_export *export, const struct mib *mib)
+{
+	add_to(&export->exported, mib->TotalSize);
+	if (mib_classify(mib, &export->report->request->thresholds) == CLASS_COLD)
+		add_to(&export->cold, mib->TotalSize);
+}
+
+void llvm_export_omit(struct llvm_export *export, enum omission why, int64_t bytes)
+{
+	add_to(&export->omitted[why], bytes);
+}
+
+void llvm_export_warn(struct llvm_export *export, const char *warning)
+{
+	json_array_append_new(export->warnings, json_string(warning));
+}
+
+const struct mib *llvm_export_measured(struct llvm_export *export, const struct profile_row *row)
+{
+	int64_t bytes = row->mib.TotalSize == UNKNOWN ? row->allocated.bytes : row->mib.TotalSize;
+
+	if (mib_is_empty(&row->mib))
+		llvm_export_omit(export, OMITTED_NO_BLOCKS, row->allocated.bytes);
+	else if (row->mib.AllocCount != row->measured.AllocCount)
+		llvm_export_omit(export, OMITTED_NO_ACCESSES, bytes - row->measured.TotalSize);
+	return mib_is_empty(&row->measured) ? NULL : &row->measured;
+}
+
+static bool any_series(const struct llvm_export *export, const char *build_id, bool with_histograms)
+{
+	const struct stored_series *all = BUF_ITEMS(&export->series, struct stored_series);
+
+	for (size_t i = 0; i < BUF_COUNT(&export->series, struct stored_series); i++)
+		if ((!build_id || strcmp(all[i].build_id, build_id) == 0) &&
+		    (!with_histograms || all[i].histograms))
+			return true;
+	return false;
+}
+
+const struct exported_module *llvm_export_module(struct llvm_export *export,
+						 const struct stored_location *location)
+{
+	struct reader *reader = export->report->reader;
+	struct exported_module *module;
+	bool added;
+
+	if (!location->module ||
+	    !(module = reader_allocated(reader,
+					table_insert(&export->modules, &location->module, &added))))
+		return NULL;
+	if (added) {
+		module->is_program = any_series(export, location->module->build_id, false);
+		module->lowest = location->address;
+	}
+	module->lowest = MIN(module->lowest, location->address);
+	module->highest = MAX(module->highest, location->address);
+	return module;
+}
+
+static int by_id(const void *left, const void *right)
+{
+	return strcmp((*(const struct profile_row *const *)left)->name,
+		      (*(const struct profile_row *const *)right)->name);
+}
+
+static void list_rows(struct llvm_export *export)
+{
+	const struct table *rows = &export->profile.rows;
+	struct reader *reader = export->report->reader;
+
+	if (reader_failed(reader) ||
+	    !(export->rows = reader_allocated(reader, calloc(rows->count + 1, sizeof(void *)))))
+		return;
+	for (size_t i = 0; i < rows->count; i++)
+		export->rows[i] = table_at(rows, i);
+	qsort(export->rows, rows->count, sizeof(void *), by_id);
+}
+
+static json_t *json_amount(const struct export_amount *amount, const char *reason)
+{
+	return json_pack("{sI sI ss*}", "contexts", (json_int_t)amount->contexts, "bytes",
+			 (json_int_t)amount->bytes, "reason", reason);
+}
+
+static json_t *json_summary(struct llvm_export *export)
+{
+	json_t *summary = json_amount(&export->exported, NULL), *left_out = json_array();
+	json_t *general = json_warnings(export->report, export->profile.dropped);
+
+	for (size_t i = 0; i < OMISSION_COUNT; i++)
+		if (export->omitted[i].contexts)
+			json_array_append_new(
+				left_out, json_amount(&export->omitted[i], omissions[i].reason));
+	if (any_series(export, NULL, true))
+		llvm_export_warn(export,
+				 "histogram builds stop counting at 255 accesses to each 8 bytes "
+				 "of a block, so their contexts can look colder than they are");
+	json_array_extend(export->warnings, general);
+	json_decref(general);
+	json_object_set_new(summary, "cold", json_amount(&export->cold, NULL));
+	json_object_set_new(summary, "left_out", left_out);
+	json_object_set(summary, "warnings", export->warnings);
+	return summary;
+}
+
+static int refuse_empty(const struct llvm_export *export)
+{
+	struct report *report = export->report;
+	struct problem why;
+
+	for (size_t i = OMISSION_COUNT; i--;) {
+		if (!export->omitted[i].contexts)
+			continue;
+		problem_describe(report->problem,
+				 "nothing to export: in the contexts that match, %s%s",
+				 i == OMITTED_NO_ACCESSES ? "there are " : "", omissions[i].reason);
+		problem_hint(report->problem, "%s", omissions[i].hint);
+		return -ENOENT;
+	}
+	empty_explain(report, &report->request->filter, &why);
+	problem_describe(report->problem, "nothing to export: %s", why.cause);
+	problem_hint(report->problem, "%s", why.hint);
+	return -ENOENT;
+}
+
+int llvm_export_run(struct report *report, void (*write)(struct llvm_export *export))
+{
+	struct llvm_export export = {report, .modules = TABLE_OF(struct exported_module)};
+	int rc = 0;
+
+	if (report->request->skip.count) {
+		problem_describe(report->problem, "LLVM's formats need whole stacks");
+		problem_hint(report->problem, "leave --skip out");
+		return -EINVAL;
+	}
+	export.warnings = json_array();
+	reader_series(report->reader, &report->request->filter, &export.series);
+	profile_collect(&export.profile, report, GROUP_STACK, NULL);
+	list_rows(&export);
+	write(&export);
+	if (export.needs_symbols && report->reader->saw_pending) {
+		rc = problem_set(report->problem, -EBUSY, "symbols are still being looked up");
+		problem_hint(
+			report->problem,
+			"export again shortly; 'memprofctl status' counts the pending addresses");
+	} else if (!export.exported.contexts) {
+		rc = refuse_empty(&export);
+	} else {
+		report->result = json_summary(&export);
+	}
+	json_decref(export.warnings);
+	free(export.rows);
+	profile_free(&export.profile);
+	reader_free_series(&export.series);
+	table_free(&export.modules);
+	return rc;
+}

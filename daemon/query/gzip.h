@@ -1,6 +1,0 @@
-#pragma once
-
-#include "proto/util/buf.h"
-
-/* Appends the content as one gzip member. A failure sticks to `out`. */
-void gzip_put(struct buf *out, const struct buf *content);

@@ -1,0 +1,186 @@
+/* What changed between two builds, label values, hosts or time ranges. */
+#include <math.h>
+#include <stdlib.h>
+
+#include "daemon/query/engine/comparison.h"
+#include "daemon/query/engine/top.h"
+
+/* Values are NAN where they are unknown. */
+struct change {
+	struct sum *target, *base; /* one of them may be NULL */
+	double value, base_value, variance;
+	double rank; /* the size of the change, or -1 if that is unknown */
+};
+
+/* A side that measures a metric has 0 of it for what it never saw; but a mean needs blocks. */
+static double value_of(const struct side *side, const struct sum *sum, enum metric metric)
+{
+	int64_t value = sum ? sum_value(sum, metric) : UNKNOWN;
+
+	if (!sum && metric != METRIC_LIFETIME && sum_value(&side->sums.total, metric) != UNKNOWN)
+		return 0;
+	return value == UNKNOWN ? NAN : (double)value / side->divisor;
+}
+
+/*
+ * No samples are no proof of no allocations. Then the variance is what the other side's
+ * allocations would have under this side's sampling.
+ */
+static double variance_of(const struct side *side, const struct sum *sum, const struct side *other,
+			  const struct sum *others, enum metric metric)
+{
+	const struct tally *tally;
+	double variance = sum ? sum_variance(sum, metric) : 0, size;
+
+	if (variance < 0 || (side->sample_bytes && detail_for(metric) != DETAIL_NONE))
+		return NAN;
+	if ((sum && sum_value(sum, metric)) || !others)
+		return variance / side->divisor / side->divisor;
+	tally = metric_is_level(metric) ? &others->live : &others->allocated;
+	if (!tally->bytes || !tally->count)
+		return 0;
+	size = metric == METRIC_ALLOCS || metric == METRIC_LIVE_OBJECTS
+		       ? (double)tally->bytes / (double)tally->count
+		       : 1;
+	return (double)side->sample_bytes * (double)tally->bytes / size / size / side->divisor /
+	       other->divisor;
+}
+
+static struct change change_of(const struct comparison *comparison, struct sum *target,
+			       struct sum *base)
+{
+	enum metric metric = comparison->metric;
+	struct change change = {
+		target,
+		base,
+		value_of(&comparison->target, target, metric),
+		value_of(&comparison->base, base, metric),
+		variance_of(&comparison->target, target, &comparison->base, base, metric) +
+			variance_of(&comparison->base, base, &comparison->target, target, metric),
+		0};
+
+	change.rank = isnan(change.value - change.base_value)
+			      ? -1
+			      : fabs(change.value - change.base_value);
+	return change;
+}
+
+static bool is_certain(const struct change *change)
+{
+	return change->rank > 0 && !change_is_within_error(change->rank, change->variance);
+}
+
+static const char *name_of(const struct comparison *comparison, const struct change *change)
+{
+	return sums_name(&comparison->target.sums, change->target ? change->target : change->base);
+}
+
+static int by_rank(const void *left, const void *right, void *comparison)
+{
+	const struct change *a = left, *b = right;
+
+	if (is_certain(a) != is_certain(b))
+		return is_certain(a) ? -1 : 1;
+	if (a->rank != b->rank)
+		return ORDER(b->rank, a->rank);
+	return strcmp(name_of(comparison, a), name_of(comparison, b));
+}
+
+static size_t list_changes(const struct comparison *comparison, struct change *changes)
+{
+	const struct table *targets = &comparison->target.sums.rows,
+			   *bases = &comparison->base.sums.rows;
+	size_t count = 0;
+
+	if (!targets->count || !bases->count)
+		return 0;
+	TABLE_FOREACH (struct sum, target, targets) {
+		struct sum *base = table_find(bases, &target->key);
+
+		changes[count++] = change_of(comparison, target, base);
+		if (base)
+			base->chosen = true;
+	}
+	TABLE_FOREACH (struct sum, base, bases)
+		if (!base->chosen)
+			changes[count++] = change_of(comparison, NULL, base);
+
+	return count;
+}
+
+static json_t *json_change(const struct change *change)
+{
+	double difference = change->value - change->base_value;
+	bool has_error = !isnan(difference) && !isnan(change->variance);
+
+	return json_pack(
+		"{so so so so so}", "base", json_figure(change->base_value), "value",
+		json_figure(change->value), "change", json_figure(difference), "standard_error",
+		json_figure(has_error ? sqrt(change->variance) : NAN), "within_error",
+		has_error ? json_boolean(change_is_within_error(difference, change->variance))
+			  : json_null());
+}
+
+static json_t *json_changed_row(struct comparison *comparison, const struct profile *profile,
+				const struct change *change)
+{
+	const struct profile_row *found =
+		change->target ? table_find(&profile->rows, &change->target->key) : NULL;
+	const char *base_name =
+		change->base ? sums_name(&comparison->base.sums, change->base) : NULL;
+	struct profile_row gone = {.accesses = UNKNOWN, .has_live = profile->has_live};
+	json_t *row;
+
+	if (change->base) {
+		gone.name = change->base->name;
+		gone.context = change->base->context;
+	}
+	row = json_row(comparison->target.scope.report, profile, found ? found : &gone);
+	if (profile->group == GROUP_STACK)
+		json_object_set_new(row, "base_id", json_optional_text(base_name));
+	json_object_set_new(row, "diff", json_change(change));
+	return row;
+}
+
+static void answer(struct comparison *comparison, struct report *report, struct change *changes)
+{
+	const struct request *request = report->request;
+	struct change total =
+		change_of(comparison, &comparison->target.sums.total, &comparison->base.sums.total);
+	size_t count = list_changes(comparison, changes);
+	size_t listed = top_sort(changes, count, sizeof *changes, (size_t)request->limit, by_rank,
+				 comparison);
+	json_t *rows = json_array();
+	struct profile profile;
+
+	for (size_t i = 0; i < listed; i++)
+		if (changes[i].target)
+			changes[i].target->chosen = true;
+	profile_of_chosen(&profile, &comparison->target.sums);
+	for (size_t i = 0; i < listed; i++)
+		json_array_append_new(rows, json_changed_row(comparison, &profile, &changes[i]));
+	report->result = json_pack("{ss so so}", "by", metric_names[comparison->metric], "group",
+				   json_group(request), "diff", json_change(&total));
+	comparison_add_summary(report->result, comparison);
+	json_add_rows(report->result, rows, count);
+	profile_free(&profile);
+}
+
+static int report_diff(struct report *report)
+{
+	struct comparison comparison;
+	struct change *changes;
+	int rc = comparison_open(&comparison, report, &report->request->group);
+
+	if (rc < 0)
+		return rc;
+	changes = calloc(comparison.target.sums.rows.count + comparison.base.sums.rows.count + 1,
+			 sizeof *changes);
+	if (reader_allocated(report->reader, changes))
+		answer(&comparison, report, changes);
+	free(changes);
+	comparison_close(&comparison);
+	return 0;
+}
+
+ROUTE(diff) = {"GET", "/v1/diff", DIFF_TAKES, report_diff, NULL};

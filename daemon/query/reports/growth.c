@@ -1,0 +1,241 @@
+/* The contexts whose live bytes keep rising. Each process is judged alone, so restarts hide
+ * nothing. */
+#include <math.h>
+#include <stdlib.h>
+
+#include "daemon/query/engine/json.h"
+#include "daemon/query/engine/top.h"
+#include "daemon/query/engine/trend.h"
+
+#define MAX_POINTS 32
+
+/* One context in one process: its level at the end of each stride. */
+struct track {
+	int64_t key;
+	uint32_t changed; /* a bit for each point */
+	int64_t levels[MAX_POINTS];
+	float variances[MAX_POINTS];
+};
+
+struct rising_context {
+	struct hash128 key; /* as among the sums */
+	int64_t context;
+	int64_t processes;
+	double ms, bytes, variance; /* of the rises that the rates are taken from */
+	double steepest_per_ms;
+	json_t *steepest;
+};
+
+struct growth {
+	struct scope scope;
+	struct reader *reader;
+	struct keys keys;
+	struct table rising;
+	int64_t examined, too_short;
+
+	/* Of the process being read. */
+	struct table tracks;
+	int64_t origin_ms, stride_ms, times_ms[MAX_POINTS];
+	size_t count;
+};
+
+static void add_level(void *argument, const struct stored_series *series UNUSED,
+		      const struct reading *reading)
+{
+	struct growth *growth = argument;
+	size_t point = (size_t)(MAX(reading->time_ms - growth->origin_ms, 0) / growth->stride_ms);
+	struct track *track;
+
+	if (point >= growth->count ||
+	    !(track = reader_allocated(growth->reader,
+				       table_insert(&growth->tracks, &reading->context, NULL))))
+		return;
+	track->changed |= 1U << point;
+	track->levels[point] = reading->live.bytes;
+	track->variances[point] = (float)reading->live.bytes_variance;
+	if (reading->time_ms >= growth->origin_ms)
+		growth->times_ms[point] = MAX(growth->times_ms[point], reading->time_ms);
+}
+
+/* Divides the process's time within the range into strides, and returns the rows to read. */
+static struct range divide(struct growth *growth, const struct stored_process *process)
+{
+	const struct resolution *resolutions = growth->scope.resolutions;
+	struct range range = growth->scope.range;
+	int64_t first_ms =
+		scope_first_ms_of(&growth->scope, (struct series_set){process->series, 1});
+	int64_t from_ms = MAX(MAX(range.from_ms, process->started_ms), first_ms);
+	int64_t last_ms = MAX(MIN(range.to_ms - 1, process->reported_ms), from_ms);
+	int64_t resolution = resolutions_finest_since(resolutions, from_ms), span_ms;
+
+	while (resolution < RESOLUTION_COARSEST &&
+	       (last_ms - from_ms) / resolutions[resolution + 1].span_ms >= MAX_POINTS)
+		resolution++;
+	span_ms = resolutions[resolution].span_ms;
+	growth->origin_ms = window_start(from_ms, span_ms);
+	growth->stride_ms = ((last_ms - growth->origin_ms) / span_ms / MAX_POINTS + 1) * span_ms;
+	growth->count = (size_t)((last_ms - growth->origin_ms) / growth->stride_ms + 1);
+	/* What a program frees on its way out says nothing of how it ran. */
+	growth->count -=
+		strcmp(process->state, "exited") == 0 && !process_runs_at(process, range.to_ms);
+	memset(growth->times_ms, 0, sizeof growth->times_ms);
+	range.from_ms = MAX(range.from_ms, growth->origin_ms);
+	scope_split(&growth->scope, &range, resolution);
+	return range;
+}
+
+static json_t *json_track(const struct growth *growth, const struct stored_process *process,
+			  const struct track *track)
+{
+	json_t *levels = json_array();
+
+	for (size_t i = 0; i < growth->count; i++)
+		json_array_append_new(levels, json_integer(track->levels[i]));
+	return json_pack("{so ss ss so so sI so}", "pid", json_optional(process->pid), "service",
+			 process->series->service, "host", process->series->host, "since",
+			 json_time(growth->times_ms[0]), "until",
+			 json_time(growth->times_ms[growth->count - 1]), "last_bytes",
+			 (json_int_t)track->levels[growth->count - 1], "levels", levels);
+}
+
+static void judge(struct growth *growth, const struct stored_process *process, struct track *track)
+{
+	size_t last = growth->count - 1;
+	struct rising_context *rising;
+	struct trend trend;
+	struct hash128 key;
+	const char *name;
+	double ms;
+
+	for (size_t i = 1; i <= last; i++) {
+		if (track->changed & 1U << i)
+			continue;
+		track->levels[i] = track->levels[i - 1];
+		track->variances[i] = track->variances[i - 1];
+	}
+	trend = trend_of(growth->times_ms, track->levels, growth->count);
+	if (trend.per_ms <= 0 || !scope_admits(&growth->scope, track->key))
+		return;
+	key = keys_of(&growth->keys, process->series, track->key, &name);
+	if (!(rising = reader_allocated(growth->reader, table_insert(&growth->rising, &key, NULL))))
+		return;
+	ms = (double)(growth->times_ms[last] - growth->times_ms[trend.first]);
+	rising->context = track->key;
+	rising->processes++;
+	rising->ms += ms;
+	rising->bytes += trend.per_ms * ms;
+	rising->variance += fabs((double)track->variances[last] - track->variances[trend.first]);
+	if (trend.per_ms > rising->steepest_per_ms) {
+		rising->steepest_per_ms = trend.per_ms;
+		json_decref(rising->steepest);
+		rising->steepest = json_track(growth, process, track);
+	}
+}
+
+static void add_process(void *argument, const struct stored_process *process)
+{
+	static const struct scan all = {.detail = DETAIL_NONE};
+	struct growth *growth = argument;
+	struct range range;
+
+	if (process->series->imported)
+		return;
+	range = divide(growth, process);
+	if (growth->count < TREND_MIN_POINTS) {
+		growth->too_short++;
+		return;
+	}
+	growth->examined++;
+	READ(levels, growth->reader, (struct process_set){process, 1}, range.from_ms, &all,
+	     add_level, growth);
+	READ(level_changes, growth->reader, process, &range, &all, add_level, growth);
+	/* A point is dated by its last change; without any, by its end. */
+	for (size_t i = 0; i < growth->count; i++)
+		if (!growth->times_ms[i])
+			growth->times_ms[i] =
+				MIN(growth->origin_ms + (int64_t)(i + 1) * growth->stride_ms - 1,
+				    process->reported_ms);
+	TABLE_FOREACH (struct track, track, &growth->tracks)
+		judge(growth, process, track);
+	table_free(&growth->tracks);
+}
+
+static int by_rate(const void *left, const void *right, void *reader)
+{
+	const struct rising_context *a = left, *b = right;
+	int order = ORDER(b->bytes / b->ms, a->bytes / a->ms);
+
+	return order ? order : keys_order_contexts(reader, a->context, b->context);
+}
+
+static json_t *json_rising(struct report *report, const struct profile *profile,
+			   const struct rising_context *rising)
+{
+	const struct profile_row *found = table_find(&profile->rows, &rising->key);
+	struct profile_row idle = {
+		.context = rising->context, .accesses = UNKNOWN, .has_live = true};
+	json_t *row;
+
+	/* Levels alone make no row, where their process has ended. */
+	idle.name = found ? NULL : keys_context_id(report->reader, rising->context);
+	row = json_row(report, profile, found ? found : &idle);
+	free(idle.name);
+	json_object_set_new(row, "growth",
+			    json_pack("{sf sf sI sO}", "bytes_per_second",
+				      rising->bytes / rising->ms * SECOND_MS, "standard_error",
+				      fmin(sqrt(rising->variance), 0x1p62) / rising->ms * SECOND_MS,
+				      "processes", (json_int_t)rising->processes, "steepest",
+				      rising->steepest));
+	return row;
+}
+
+static void answer(struct growth *growth, struct report *report)
+{
+	size_t count = growth->rising.count, listed;
+	struct rising_context *ranked = table_next(&growth->rising, NULL);
+	json_t *rows = json_array();
+	struct profile profile;
+	struct sums sums;
+
+	/* Nothing is looked up in the table after this. */
+	listed = top_sort(ranked, count, sizeof *ranked, (size_t)report->request->limit, by_rate,
+			  growth->reader);
+	sums_collect(&sums, &growth->scope, keys_within(&growth->scope, GROUP_STACK), DETAIL_NONE,
+		     NULL);
+	for (size_t i = 0; ranked && i < listed; i++)
+		sums_choose(&sums, &ranked[i].key);
+	profile_of_chosen(&profile, &sums);
+	for (size_t i = 0; ranked && i < listed; i++)
+		json_array_append_new(rows, json_rising(report, &profile, &ranked[i]));
+	profile.row_count += count;
+	report->result =
+		json_pack("{s{sI sI sI}}", "processes", "examined", (json_int_t)growth->examined,
+			  "too_short", (json_int_t)growth->too_short, "least_time",
+			  (json_int_t)TREND_MIN_POINTS *
+				  growth->scope.resolutions[RESOLUTION_FINEST].span_ms);
+	json_add_summary(report->result, report, &profile);
+	json_add_rows(report->result, rows, count);
+	profile_free(&profile);
+	sums_free(&sums);
+}
+
+static int report_growth(struct report *report)
+{
+	struct growth growth = {.reader = report->reader,
+				.rising = TABLE_OF(struct rising_context),
+				.tracks = TABLE_OF(struct track)};
+
+	report->by_host = true;
+	scope_open(&growth.scope, report, &report->request->filter);
+	growth.keys = keys_within(&growth.scope, GROUP_STACK);
+	scope_processes(&growth.scope, add_process, &growth);
+	answer(&growth, report);
+	TABLE_FOREACH (struct rising_context, rising, &growth.rising)
+		json_decref(rising->steepest);
+	table_free(&growth.rising);
+	keys_free(&growth.keys);
+	scope_close(&growth.scope);
+	return 0;
+}
+
+ROUTE(growth) = {"GET", "/v1/growth", GROWTH_TAKES, report_growth, NULL};

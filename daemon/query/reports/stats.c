@@ -1,0 +1,202 @@
+/* The allocator statistics of each process, of each service, and of all that matched. */
+#include <stdlib.h>
+
+#include "daemon/query/engine/empty.h"
+#include "daemon/query/engine/json.h"
+
+struct entry {
+	struct stored_process process; /* without its texts */
+	struct stats stats;
+};
+
+struct listing {
+	struct reader *reader;
+	struct buf entries;
+	bool matched; /* some process, with statistics or without */
+};
+
+/* The counters add up over all processes. Memory is a level, which ended ones no longer add to. */
+struct figures {
+	int64_t processes, running;
+	struct stats stats;
+	struct tally live;
+};
+
+static void list_process(void *argument, const struct stored_process *process)
+{
+	struct listing *listing = argument;
+	struct entry entry = {.process = *process};
+
+	listing->matched = true;
+	entry.process.program = entry.process.state = NULL;
+	if (READ(stats, listing->reader, process, &entry.stats) &&
+	    !buf_push(&listing->entries, &entry, sizeof entry))
+		reader_allocated(listing->reader, NULL);
+}
+
+static bool is_running(const struct entry *entry)
+{
+	return entry->process.ended_ms == UNKNOWN;
+}
+
+/* The running ones, the largest first; then those that ended last. */
+static int by_relevance(const void *left, const void *right)
+{
+	const struct entry *a = left, *b = right;
+
+	if (a->process.ended_ms != b->process.ended_ms)
+		return ORDER((uint64_t)b->process.ended_ms, (uint64_t)a->process.ended_ms);
+	if (is_running(a) && a->stats.resident_bytes != b->stats.resident_bytes)
+		return ORDER(b->stats.resident_bytes, a->stats.resident_bytes);
+	return process_order(&a->process, &b->process);
+}
+
+static int compare_services(const struct entry *a, const struct entry *b)
+{
+	return strcmp(a->process.series->service, b->process.series->service);
+}
+
+static int by_service(const void *left, const void *right)
+{
+	int order = compare_services(left, right);
+
+	return order ? order : by_relevance(left, right);
+}
+
+static int64_t add_known(int64_t a, int64_t b)
+{
+	return a == UNKNOWN || b == UNKNOWN ? UNKNOWN : saturating_add(a, b);
+}
+
+static void add_level(void *live, const struct stored_series *series UNUSED,
+		      const struct reading *reading)
+{
+	tally_add(live, &reading->live);
+}
+
+/* The entries are in order of relevance. If none runs, the memory is that of the last to end. */
+static struct figures add_up(struct reader *reader, const struct entry *entries, size_t count)
+{
+	struct figures sum = {.processes = (int64_t)count, .stats.class_count = STATS_CLASS_COUNT};
+
+	for (const struct entry *entry = entries; entry < entries + count; entry++) {
+		struct stats stats = entry->stats;
+
+		sum.running += is_running(entry);
+		if (is_running(entry) || entry == entries)
+			reader_live(reader, &entry->process, &(struct scan){.detail = DETAIL_NONE},
+				    add_level, &sum.live);
+		else
+			stats.resident_bytes = 0;
+		for (size_t i = 0; i < STATS_FIELD_COUNT; i++)
+			sum.stats.field[i] = add_known(sum.stats.field[i], stats.field[i]);
+		for (size_t i = 0; i < stats.class_count; i++)
+			sum.stats.by_class[i] = add_known(sum.stats.by_class[i], stats.by_class[i]);
+		if (!stats.class_count)
+			sum.stats.class_count = 0;
+	}
+	return sum;
+}
+
+static json_t *json_classes(const struct stats *stats)
+{
+	json_t *classes = stats->class_count ? json_array() : json_null();
+
+	for (size_t i = 1; i < stats->class_count; i++)
+		if (stats->by_class[i])
+			json_array_append_new(
+				classes, json_pack("{sI sI sI}", "min_size",
+						   (json_int_t)stats_class_size(i - 1) + (i > 1),
+						   "max_size", (json_int_t)stats_class_size(i),
+						   "mallocs", (json_int_t)stats->by_class[i]));
+	return classes;
+}
+
+/* Adds the figures to an object, and returns that. */
+static json_t *with_figures(json_t *object, const struct figures *sum)
+{
+	int64_t resident = sum->stats.resident_bytes;
+
+#define X(name) json_object_set_new(object, #name, json_optional(sum->stats.name));
+	STATS_FIELDS(X)
+#undef X
+	json_object_set_new(object, "live_bytes", json_integer(sum->live.bytes));
+	json_object_set_new(object, "gap_bytes",
+			    resident == UNKNOWN ? json_null()
+						: json_integer(resident - sum->live.bytes));
+	json_object_set_new(
+		object, "standard_error",
+		json_pack("{so}", "live_bytes", json_standard_error(sum->live.bytes_variance)));
+	json_object_set_new(object, "size_classes", json_classes(&sum->stats));
+	return object;
+}
+
+static json_t *json_process(struct reader *reader, const struct entry *entry)
+{
+	const struct stored_process *process = &entry->process;
+	struct figures sum = add_up(reader, entry, 1);
+
+	return with_figures(json_pack("{ss so ss ss sI sb so}", "id", process->id, "pid",
+				      json_optional(process->pid), "service",
+				      process->series->service, "host", process->series->host,
+				      "sample_bytes", (json_int_t)process->series->sample_bytes,
+				      "running", is_running(entry), "reported",
+				      json_time(process->reported_ms)),
+			    &sum);
+}
+
+static json_t *json_sum(json_t *object, struct figures sum)
+{
+	json_object_set_new(object, "processes", json_integer(sum.processes));
+	json_object_set_new(object, "running_processes", json_integer(sum.running));
+	return with_figures(object, &sum);
+}
+
+static json_t *json_services(struct reader *reader, struct entry *entries, size_t count)
+{
+	json_t *services = json_array();
+
+	if (count)
+		qsort(entries, count, sizeof *entries, by_service);
+	for (size_t first = 0, end = 0; first < count; first = end) {
+		while (end < count && compare_services(&entries[first], &entries[end]) == 0)
+			end++;
+		json_array_append_new(services,
+				      json_sum(json_pack("{ss}", "service",
+							 entries[first].process.series->service),
+					       add_up(reader, &entries[first], end - first)));
+	}
+	return services;
+}
+
+static int report_stats(struct report *report)
+{
+	const struct request *request = report->request;
+	struct reader *reader = report->reader;
+	struct listing listing = {.reader = reader};
+	json_t *rows = json_array();
+	struct entry *entries;
+	struct scope scope;
+	size_t count;
+
+	scope_open(&scope, report, &request->filter);
+	scope_processes(&scope, list_process, &listing);
+	entries = BUF_ITEMS(&listing.entries, struct entry);
+	if ((count = BUF_COUNT(&listing.entries, struct entry)))
+		qsort(entries, count, sizeof *entries, by_relevance);
+	for (size_t i = 0; i < count && (!request->limit || i < (size_t)request->limit); i++)
+		json_array_append_new(rows, json_process(reader, &entries[i]));
+	report->result = json_pack(
+		"{so so so}", "range", json_range(&scope.range, request->now_ms), "warnings",
+		json_warnings(report, scope_dropped(&scope)), "total",
+		count ? json_sum(json_object(), add_up(reader, entries, count)) : json_null());
+	json_object_set_new(report->result, "services", json_services(reader, entries, count));
+	if (!listing.matched)
+		empty_add(report->result, report, &request->filter);
+	json_add_rows(report->result, rows, count);
+	buf_free(&listing.entries);
+	scope_close(&scope);
+	return 0;
+}
+
+ROUTE(stats) = {"GET", "/v1/stats", STATS_TAKES, report_stats, NULL};

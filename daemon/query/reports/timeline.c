@@ -1,0 +1,294 @@
+/* One metric over time. */
+#include <errno.h>
+#include <math.h>
+#include <stdlib.h>
+
+#include "daemon/query/engine/json.h"
+
+struct point {
+	struct sum sum;
+	__int128 level_change; /* since the point before */
+	double variance_change;
+};
+
+struct timeline {
+	struct scope scope;
+	struct reader *reader;
+	enum metric metric;
+	struct scan scan;
+	struct range range; /* in rows that fit into the steps */
+	int64_t origin_ms, step_ms, end_ms;
+	struct point *points;
+	size_t count;
+	struct table levels; /* of the process being read */
+};
+
+struct level {
+	int64_t key;
+	int64_t value;
+	double variance;
+};
+
+struct activity {
+	int64_t now_ms, first_ms, last_ms;
+};
+
+static void add_activity(void *argument, const struct stored_process *process)
+{
+	struct activity *activity = argument;
+
+	activity->first_ms = MIN(activity->first_ms, process->started_ms);
+	activity->last_ms =
+		MAX(activity->last_ms,
+		    process->ended_ms == UNKNOWN ? activity->now_ms : process->ended_ms);
+}
+
+/* An end that the request leaves open is where the data ends. */
+static void find_range(struct timeline *timeline, int64_t now_ms)
+{
+	const struct scope *scope = &timeline->scope;
+	struct activity activity = {now_ms, now_ms, UNKNOWN};
+	struct filter filter = scope->filter;
+	bool ends_with_data =
+		!scope->has_allocated || (filter.since_ms == UNKNOWN && filter.until_ms == UNKNOWN);
+
+	scope_processes(scope, add_activity, &activity);
+	if (filter.since_ms == UNKNOWN) {
+		int64_t first_ms = scope_first_ms(scope);
+
+		filter.since_ms = scope->has_allocated && first_ms != UNKNOWN
+					  ? first_ms
+					  : MAX(first_ms, activity.first_ms);
+		if (filter.until_ms != UNKNOWN)
+			filter.since_ms = MIN(filter.since_ms, filter.until_ms);
+	}
+	timeline->range = scope_cover(scope, &filter);
+	timeline->end_ms =
+		MIN(timeline->range.to_ms - 1,
+		    ends_with_data && activity.last_ms != UNKNOWN ? activity.last_ms : now_ms);
+	timeline->end_ms = MAX(timeline->end_ms, timeline->range.from_ms);
+}
+
+static int64_t count_steps(const struct timeline *timeline, int64_t step_ms)
+{
+	return timeline->end_ms / step_ms - timeline->range.from_ms / step_ms + 1;
+}
+
+static int64_t choose_step(const struct timeline *timeline, int64_t span_ms, int64_t most)
+{
+	static const int64_t round_seconds[] = {1,   2,	  5,	10,   15,   30,	   60,	  120,	300,
+						600, 900, 1800, 3600, 7200, 10800, 21600, 43200};
+	int64_t step_ms = span_ms;
+
+	for (size_t i = 0; i < COUNT_OF(round_seconds) && count_steps(timeline, step_ms) > most;
+	     i++)
+		if (round_seconds[i] * SECOND_MS % span_ms == 0)
+			step_ms = round_seconds[i] * SECOND_MS;
+	while (count_steps(timeline, step_ms) > most)
+		step_ms = step_ms < DAY_MS ? DAY_MS : step_ms * 2;
+	return step_ms;
+}
+
+static int divide(struct timeline *timeline, const struct request *request, struct problem *problem)
+{
+	const struct resolution *resolutions = timeline->scope.resolutions;
+	int64_t resolution = resolutions_finest_since(resolutions, timeline->range.from_ms);
+	int64_t span_ms = resolutions[resolution].span_ms;
+
+	timeline->step_ms = request->step_ms ? window_start(request->step_ms + span_ms - 1, span_ms)
+					     : choose_step(timeline, span_ms, request->points);
+	if (count_steps(timeline, timeline->step_ms) > REQUEST_MAX_POINTS) {
+		problem_describe(problem, "that step gives more than %d points",
+				 REQUEST_MAX_POINTS);
+		problem_hint(problem, "give a longer --step, or a shorter range");
+		return -EINVAL;
+	}
+	while (resolution < RESOLUTION_COARSEST &&
+	       timeline->step_ms % resolutions[resolution + 1].span_ms == 0)
+		resolution++;
+	scope_split(&timeline->scope, &timeline->range, resolution);
+	timeline->origin_ms = window_start(timeline->range.from_ms, timeline->step_ms);
+	timeline->count = (size_t)count_steps(timeline, timeline->step_ms);
+	if (!(timeline->points = calloc(timeline->count, sizeof(struct point))))
+		return problem_set(problem, -ENOMEM, "out of memory");
+	for (size_t i = 0; i < timeline->count; i++)
+		timeline->points[i].sum.accesses = UNKNOWN;
+	return 0;
+}
+
+static struct point *point_at(const struct timeline *timeline, int64_t time_ms)
+{
+	size_t index = (size_t)(MAX(time_ms - timeline->origin_ms, 0) / timeline->step_ms);
+
+	return &timeline->points[MIN(index, timeline->count - 1)];
+}
+
+static void add_window(void *argument, const struct stored_series *series UNUSED,
+		       const struct reading *reading)
+{
+	struct timeline *timeline = argument;
+
+	if (scope_admits(&timeline->scope, reading->context))
+		sum_add(&point_at(timeline, reading->time_ms)->sum, reading);
+}
+
+static void change_level(struct point *point, struct level *level, int64_t value, double variance)
+{
+	point->level_change += value - level->value;
+	point->variance_change += variance - level->variance;
+	level->value = value;
+	level->variance = variance;
+}
+
+static void add_level(void *argument, const struct stored_series *series UNUSED,
+		      const struct reading *reading)
+{
+	struct timeline *timeline = argument;
+	bool in_bytes = timeline->metric == METRIC_LIVE_BYTES;
+	const struct tally *live = &reading->live;
+	struct level *level;
+
+	if (scope_admits(&timeline->scope, reading->context) &&
+	    (level = reader_allocated(timeline->reader,
+				      table_insert(&timeline->levels, &reading->context, NULL))))
+		change_level(point_at(timeline, reading->time_ms), level,
+			     in_bytes ? live->bytes : live->count,
+			     in_bytes ? live->bytes_variance : live->count_variance);
+}
+
+static void add_process(void *argument, const struct stored_process *process)
+{
+	struct timeline *timeline = argument;
+	const struct scan each = {.detail = DETAIL_NONE, .contexts = timeline->scan.contexts};
+
+	if (scope_sums_up(&timeline->scope, process))
+		return;
+	READ(levels, timeline->reader, (struct process_set){process, 1}, timeline->range.from_ms,
+	     &each, add_level, timeline);
+	READ(level_changes, timeline->reader, process, &timeline->range, &each, add_level,
+	     timeline);
+	/* The timeline of one process ends with what it last held. */
+	if (timeline->scope.has_allocated && !process_runs_at(process, timeline->range.to_ms))
+		TABLE_FOREACH (struct level, level, &timeline->levels)
+			change_level(point_at(timeline, process->ended_ms), level, 0, 0);
+	table_free(&timeline->levels);
+}
+
+static void add_summed_change(void *argument, const struct stored_series *series UNUSED,
+			      const struct reading *reading)
+{
+	struct timeline *timeline = argument;
+	bool in_bytes = timeline->metric == METRIC_LIVE_BYTES;
+	struct point *point = point_at(timeline, reading->time_ms);
+
+	if (!scope_admits(&timeline->scope, reading->context))
+		return;
+	point->level_change += in_bytes ? reading->live.bytes : reading->live.count;
+	point->variance_change +=
+		in_bytes ? reading->live.bytes_variance : reading->live.count_variance;
+}
+
+static void read_points(struct timeline *timeline)
+{
+	struct scope *scope = &timeline->scope;
+	struct scan *scan = &timeline->scan;
+
+	scan->merges = scope_merges(scope, MERGE_SERIES | MERGE_CONTEXTS);
+	if (metric_is_level(timeline->metric)) {
+		scope_processes(scope, add_process, timeline);
+		scope_summed_levels(scope, timeline->range.from_ms, scan, add_summed_change,
+				    timeline);
+		READ(summed_live, timeline->reader, series_set_of(&scope->sums), &timeline->range,
+		     scan, add_summed_change, timeline);
+	} else if (scope->has_allocated) {
+		READ(windows, timeline->reader, series_set_of(&scope->series), &timeline->range,
+		     scan, add_window, timeline);
+	}
+}
+
+static json_t *json_points(const struct timeline *timeline)
+{
+	bool has_live = scope_has_live(&timeline->scope);
+	json_t *rows = json_array();
+	double level_variance = 0;
+	__int128 level = 0;
+
+	for (size_t i = 0; i < timeline->count; i++) {
+		const struct point *point = &timeline->points[i];
+		int64_t start_ms = timeline->origin_ms + (int64_t)i * timeline->step_ms;
+		int64_t value = sum_value(&point->sum, timeline->metric);
+		double variance = sum_variance(&point->sum, timeline->metric);
+
+		level += point->level_change;
+		level_variance = level ? fmax(level_variance + point->variance_change, 0) : 0;
+		if (metric_is_level(timeline->metric) && has_live) {
+			value = (int64_t)MIN(level, INT64_MAX);
+			variance = level_variance;
+		}
+		json_array_append_new(
+			rows, json_pack("{so so so}", "time",
+					json_time(MAX(start_ms, timeline->range.from_ms)), "value",
+					json_optional(value), "standard_error",
+					json_standard_error(value == UNKNOWN ? -1 : variance)));
+	}
+	return rows;
+}
+
+static void answer(struct timeline *timeline, struct report *report, const char *id)
+{
+	struct scope *scope = &timeline->scope;
+	struct profile summary;
+	struct sums sums;
+
+	sums_collect(&sums, scope, keys_within(scope, GROUP_SERVICE), DETAIL_NONE,
+		     timeline->scan.contexts);
+	summary = profile_of_totals(scope, &sums.total, sums.rows.count);
+	summary.range = timeline->range;
+	report->result = json_pack("{ss ss? sI}", "by", metric_names[timeline->metric], "context",
+				   id, "step", (json_int_t)timeline->step_ms);
+	/* A level can have been there within the range, and be gone at its end. */
+	read_points(timeline);
+	for (size_t i = 0; i < timeline->count; i++)
+		summary.row_count += timeline->points[i].level_change != 0;
+	json_add_summary(report->result, report, &summary);
+	json_add_rows(report->result, summary.row_count ? json_points(timeline) : json_array(),
+		      summary.row_count ? timeline->count : 0);
+	sums_free(&sums);
+}
+
+static int report_timeline(struct report *report)
+{
+	const struct request *request = report->request;
+	enum metric metric = request_metric(request);
+	struct timeline timeline = {.reader = report->reader,
+				    .metric = metric,
+				    .scan = {.detail = detail_for(metric), .by_window = true},
+				    .levels = TABLE_OF(struct level)};
+	char id[CONTEXT_ID_SIZE];
+	struct buf handles = {0};
+	int rc;
+
+	if (request->filter.pid != UNKNOWN && !metric_is_level(metric)) {
+		problem_describe(report->problem,
+				 "one process has only its live figures over time");
+		problem_hint(report->problem,
+			     "give --by live-bytes or live-objects, or leave --pid out");
+		return -EINVAL;
+	}
+	if (request->context) {
+		if ((rc = report_find_context(report, id)) < 0)
+			return rc;
+		READ(context_handles, report->reader, id, &handles);
+		timeline.scan.contexts = &handles;
+	}
+	scope_open(&timeline.scope, report, &request->filter);
+	find_range(&timeline, request->now_ms);
+	if ((rc = divide(&timeline, request, report->problem)) == 0)
+		answer(&timeline, report, request->context ? id : NULL);
+	free(timeline.points);
+	scope_close(&timeline.scope);
+	buf_free(&handles);
+	return rc;
+}
+
+ROUTE(timeline) = {"GET", "/v1/timeline", TIMELINE_TAKES, report_timeline, NULL};

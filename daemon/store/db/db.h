@@ -1,0 +1,65 @@
+/*
+ * One SQLite connection, for one thread. The first error sticks and turns every later statement
+ * into nothing, so a caller checks once, and no statement can run on after a rollback.
+ */
+#pragma once
+
+#include <sqlite3.h>
+
+#include "proto/base/problem.h"
+#include "proto/base/table.h"
+
+struct db {
+	sqlite3 *handle;
+	struct table statements;
+	struct outbox *outbox; /* the writer's, on a host that forwards */
+	struct unsent *unsent; /* the writer's, with ClickHouse */
+	bool never_waits;      /* its reads do not wait for the log to start over; see wal.h */
+	bool has_entered;
+	int error; /* an SQLite result code */
+	char message[256];
+};
+
+int db_open(struct db *db, const char *path, bool writable, struct problem *problem);
+void db_close(struct db *db);
+
+void db_fail(struct db *db, int error, const char *message);
+
+/* Passes on a pointer just allocated, and fails the connection if it is NULL. */
+void *db_allocated(struct db *db, void *pointer);
+
+/*
+ * A statement ready to step, or NULL after an error. `sql` must be a constant: its address is the
+ * key to the cache. Each letter of `types` binds one argument, which must outlive the steps:
+ * i int64_t; u int64_t, NULL if UNKNOWN; t text or NULL; b struct slice.
+ */
+sqlite3_stmt *db_query(struct db *db, const char *sql, const char *types, ...);
+
+/* True for each row. At the end the statement is reset; to leave early, reset it yourself. */
+bool db_step(struct db *db, sqlite3_stmt *statement);
+
+/* The first column of the first row, or `otherwise`. */
+int64_t db_integer(struct db *db, sqlite3_stmt *statement, int64_t otherwise);
+
+#define db_run(db, ...) ((void)db_integer(db, db_query(db, __VA_ARGS__), 0))
+
+/* Several statements, uncached. */
+void db_script(struct db *db, const char *sql);
+
+/* Clears an earlier error. A write transaction takes its lock at once. */
+void db_begin(struct db *db);
+
+/* Commits, or rolls back after an error. Returns whether it committed. */
+bool db_end(struct db *db);
+
+static inline const char *db_text(sqlite3_stmt *statement, int column)
+{
+	return (const char *)sqlite3_column_text(statement, column);
+}
+
+/* A copy of a text column for the caller to free; NULL for NULL. */
+char *db_copy_text(struct db *db, sqlite3_stmt *statement, int column);
+
+/* UNKNOWN for NULL. */
+int64_t db_optional(sqlite3_stmt *statement, int column);
+void db_bind_optional(sqlite3_stmt *statement, int index, int64_t value);

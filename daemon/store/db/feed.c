@@ -1,0 +1,192 @@
+#include "daemon/store/db/feed.h"
+
+#include <stdlib.h>
+
+#include "daemon/store/db/columns.h"
+
+#define POINTER_TYPE "feed"
+
+enum {
+	COLUMN_RESOLUTION,
+	COLUMN_SERIES,
+	COLUMN_START,
+	COLUMN_CONTEXT,
+	COLUMN_COUNT,
+	COLUMN_BYTES,
+	COLUMN_SAMPLES,
+	COLUMN_COUNT_VARIANCE,
+	COLUMN_BYTES_VARIANCE,
+	COLUMN_FIRST_FIELD,
+	COLUMN_HISTOGRAM = COLUMN_FIRST_FIELD + MIB_FIELD_COUNT,
+	COLUMN_REPORTED,
+	COLUMN_ARGUMENT,
+};
+
+struct feed_cursor {
+	sqlite3_vtab_cursor base;
+	const struct feed *feed;
+	const struct feed_row *row;
+};
+
+static int on_connect(sqlite3 *handle, void *argument UNUSED, int argc UNUSED,
+		      const char *const *argv UNUSED, sqlite3_vtab **table, char **error UNUSED)
+{
+	int rc = sqlite3_declare_vtab(
+		handle,
+		"CREATE TABLE feed (resolution, series, start_ms, context, " ALLOCATED_COLUMNS
+		", " MIB_COLUMNS ", argument HIDDEN)");
+
+	if (rc == SQLITE_OK && !(*table = calloc(1, sizeof **table)))
+		return SQLITE_NOMEM;
+	return rc;
+}
+
+static int on_disconnect(sqlite3_vtab *table)
+{
+	free(table);
+	return SQLITE_OK;
+}
+
+static int on_plan(sqlite3_vtab *table UNUSED, sqlite3_index_info *plan)
+{
+	for (int i = 0; i < plan->nConstraint; i++) {
+		if (plan->aConstraint[i].iColumn == COLUMN_ARGUMENT &&
+		    plan->aConstraint[i].usable) {
+			plan->aConstraintUsage[i].argvIndex = 1;
+			plan->aConstraintUsage[i].omit = true;
+			return SQLITE_OK;
+		}
+	}
+	return SQLITE_CONSTRAINT;
+}
+
+static int on_open(sqlite3_vtab *table UNUSED, sqlite3_vtab_cursor **cursor)
+{
+	struct feed_cursor *made = calloc(1, sizeof *made);
+
+	*cursor = (sqlite3_vtab_cursor *)made;
+	return made ? SQLITE_OK : SQLITE_NOMEM;
+}
+
+static int on_close(sqlite3_vtab_cursor *cursor)
+{
+	free(cursor);
+	return SQLITE_OK;
+}
+
+static int on_start(sqlite3_vtab_cursor *base, int plan UNUSED, const char *plan_text UNUSED,
+		    int argc UNUSED, sqlite3_value **argv)
+{
+	struct feed_cursor *cursor = (struct feed_cursor *)base;
+
+	if (!(cursor->feed = sqlite3_value_pointer(argv[0], POINTER_TYPE)))
+		return SQLITE_MISUSE;
+	cursor->row = cursor->feed->rows;
+	return SQLITE_OK;
+}
+
+static int on_next(sqlite3_vtab_cursor *base)
+{
+	((struct feed_cursor *)base)->row++;
+	return SQLITE_OK;
+}
+
+static int is_at_end(sqlite3_vtab_cursor *base)
+{
+	const struct feed_cursor *cursor = (struct feed_cursor *)base;
+
+	return cursor->row == cursor->feed->rows + cursor->feed->count;
+}
+
+static int put_histogram(sqlite3_context *result, const struct mib *mib)
+{
+	struct buf text = {0};
+	bool failed;
+
+	if (!mib->buckets)
+		return SQLITE_OK;
+	columns_put_list(&text, mib->histogram, mib->buckets);
+	if (!(failed = text.failed))
+		sqlite3_result_text(result, (const char *)text.data, (int)text.size,
+				    SQLITE_TRANSIENT);
+	buf_free(&text);
+	return failed ? SQLITE_NOMEM : SQLITE_OK;
+}
+
+static int64_t integer_at(const struct feed_cursor *cursor, int column)
+{
+	const struct feed_row *row = cursor->row;
+
+	switch (column) {
+	case COLUMN_RESOLUTION:
+		return cursor->feed->resolution;
+	case COLUMN_SERIES:
+		return cursor->feed->series;
+	case COLUMN_START:
+		return cursor->feed->start_ms;
+	case COLUMN_CONTEXT:
+		return row->context;
+	case COLUMN_COUNT:
+		return row->tally.count;
+	case COLUMN_BYTES:
+		return row->tally.bytes;
+	case COLUMN_SAMPLES:
+		return row->tally.samples;
+	default:
+		return row->mib.reported_ms;
+	}
+}
+
+/* A column that is given no result is NULL. */
+static int on_column(sqlite3_vtab_cursor *base, sqlite3_context *result, int column)
+{
+	const struct feed_cursor *cursor = (struct feed_cursor *)base;
+	const struct feed_row *row = cursor->row;
+
+	if (column >= COLUMN_FIRST_FIELD && column < COLUMN_HISTOGRAM) {
+		int64_t value = columns_field(&row->mib, column - COLUMN_FIRST_FIELD);
+
+		if (value != UNKNOWN)
+			sqlite3_result_int64(result, value);
+	} else if (column == COLUMN_HISTOGRAM) {
+		return put_histogram(result, &row->mib);
+	} else if (column == COLUMN_COUNT_VARIANCE) {
+		sqlite3_result_double(result, row->tally.count_variance);
+	} else if (column == COLUMN_BYTES_VARIANCE) {
+		sqlite3_result_double(result, row->tally.bytes_variance);
+	} else {
+		sqlite3_result_int64(result, integer_at(cursor, column));
+	}
+	return SQLITE_OK;
+}
+
+void feed_register(struct db *db)
+{
+	static const sqlite3_module module = {
+		.xConnect = on_connect,
+		.xDisconnect = on_disconnect,
+		.xBestIndex = on_plan,
+		.xOpen = on_open,
+		.xClose = on_close,
+		.xFilter = on_start,
+		.xNext = on_next,
+		.xEof = is_at_end,
+		.xColumn = on_column,
+	};
+
+	if (sqlite3_create_module(db->handle, "feed", &module, NULL) != SQLITE_OK)
+		db_allocated(db, NULL);
+}
+
+void feed_bind(sqlite3_stmt *statement, const struct feed *feed)
+{
+	if (statement)
+		sqlite3_bind_pointer(statement, sqlite3_bind_parameter_count(statement),
+				     (void *)feed, POINTER_TYPE, NULL);
+}
+
+void feed_run(struct db *db, sqlite3_stmt *statement, const struct feed *feed)
+{
+	feed_bind(statement, feed);
+	db_step(db, statement);
+}

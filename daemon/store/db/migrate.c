@@ -1,0 +1,95 @@
+#include "daemon/store/db/migrate.h"
+
+#include <errno.h>
+#include <inttypes.h>
+#include <stdio.h>
+#include <string.h>
+
+#include "daemon/core/embedded.h"
+#include "daemon/store/db/feed.h"
+
+#define APPLICATION_ID 0x4d505246 /* "MPRF" */
+
+static int64_t latest_version(void)
+{
+	int64_t count = 0;
+
+	while (embedded_migrations[count].name)
+		count++;
+	return count;
+}
+
+static int refuse(struct db *db, const char *path, struct problem *problem)
+{
+	problem_describe(problem, "cannot use %s: %s", path, db->message);
+	if (db->error == SQLITE_NOTADB || db->error == SQLITE_CORRUPT)
+		problem_hint(problem, "restore a backup, or move the file away to start afresh");
+	else if (db->error == SQLITE_MISMATCH)
+		problem_hint(problem, "run the newer memprofd, or pass another --state-dir");
+	else
+		problem_hint(problem, "check the disk's free space and the file's permissions");
+	return -EIO;
+}
+
+static void check_for_damage(struct db *db)
+{
+	sqlite3_stmt *row = db_query(db, "PRAGMA quick_check(1)", "");
+	char message[sizeof db->message];
+	const char *finding;
+
+	while (db_step(db, row)) {
+		if (!(finding = db_allocated(db, (void *)db_text(row, 0))) ||
+		    strcmp(finding, "ok") == 0)
+			continue;
+		if (strchr(finding, '\n'))
+			finding = strchr(finding, '\n') + 1;
+		snprintf(message, sizeof message, "it is damaged (%.200s)", finding);
+		db_fail(db, SQLITE_CORRUPT, message);
+	}
+}
+
+static void apply_from(struct db *db, int64_t version)
+{
+	char stamp[128];
+
+	db_begin(db);
+	for (; embedded_migrations[version].name; version++)
+		db_script(db, embedded_migrations[version].content);
+	db_script(db, embedded_views[0].content);
+	snprintf(stamp, sizeof stamp, "PRAGMA application_id = %d; PRAGMA user_version = %" PRId64,
+		 APPLICATION_ID, version);
+	db_script(db, stamp);
+	db_end(db);
+}
+
+int migrate(struct db *db, const char *path, struct problem *problem)
+{
+	int64_t version, application;
+	bool empty;
+
+	/* Closing would otherwise write the log of a refused database into it. */
+	sqlite3_db_config(db->handle, SQLITE_DBCONFIG_NO_CKPT_ON_CLOSE, 1, NULL);
+	/* With its -wal and -shm files in place, it can be opened on a full disk, or read-only. */
+	sqlite3_file_control(db->handle, "main", SQLITE_FCNTL_PERSIST_WAL, &(int){1});
+	version = db_integer(db, db_query(db, "PRAGMA user_version", ""), 0);
+	application = db_integer(db, db_query(db, "PRAGMA application_id", ""), 0);
+	empty = !db_integer(db, db_query(db, "SELECT count(*) FROM sqlite_schema", ""), 0);
+	if (version < 0 || (application != APPLICATION_ID && (!empty || version)))
+		db_fail(db, SQLITE_NOTADB, "it is not a memprofd database");
+	if (version > latest_version())
+		db_fail(db, SQLITE_MISMATCH, "a newer release of memprofd wrote it");
+	check_for_damage(db);
+	feed_register(db);
+	if (empty)
+		db_script(db, "PRAGMA auto_vacuum = INCREMENTAL");
+	/* FULL, because a sender forgets a batch once it is acknowledged. */
+	db_script(db, "PRAGMA journal_mode = WAL; PRAGMA synchronous = FULL;"
+		      "PRAGMA journal_size_limit = 33554432; PRAGMA secure_delete = OFF;"
+		      "PRAGMA cache_size = -8192");
+	if (!db->error && version < latest_version())
+		apply_from(db, version);
+	if (db->error)
+		return refuse(db, path, problem);
+	sqlite3_db_config(db->handle, SQLITE_DBCONFIG_NO_CKPT_ON_CLOSE, 0, NULL);
+	return 0;
+}

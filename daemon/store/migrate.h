@@ -1,8 +1,0 @@
-#pragma once
-
-#include "daemon/store/db.h"
-
-/*
- * Sets the connection up for writing and brings the schema up to date, or leaves the file as it is.
- */
-int migrate(struct db *db, const char *path, struct problem *problem);

@@ -1,0 +1,153 @@
+#include <errno.h>
+#include <jansson.h>
+#include <stdlib.h>
+
+#include "daemon/store/read/reader_source.h"
+#include "proto/base/clock.h"
+
+#define STEPS_BETWEEN_DEADLINE_CHECKS 20000
+/* No result code of SQLite's. */
+#define SOURCE_FAILED (-1)
+
+static int is_overdue(void *argument)
+{
+	const struct reader *reader = argument;
+
+	return *reader->cancelled || monotonic_ms() > reader->deadline_ms;
+}
+
+int reader_open(struct reader *reader, const char *path, const _Atomic bool *cancelled,
+		struct problem *problem)
+{
+	*reader = (struct reader){.usual = &table_functions, .cancelled = cancelled};
+	return db_open(&reader->db, path, false, problem);
+}
+
+void reader_close(struct reader *reader)
+{
+	if (reader->usual->close)
+		reader->usual->close(reader);
+	db_close(&reader->db);
+}
+
+void reader_begin(struct reader *reader, int64_t deadline_ms)
+{
+	int64_t asked_ms = monotonic_ms();
+
+	reader->functions = reader->usual;
+	reader->saw_pending = reader->saw_no_debug_info = false;
+	db_begin(&reader->db);
+	/* Waiting for the log to restart is not held against the query. */
+	reader->deadline_ms = saturating_add(deadline_ms, monotonic_ms() - asked_ms);
+	sqlite3_progress_handler(reader->db.handle, STEPS_BETWEEN_DEADLINE_CHECKS, is_overdue,
+				 reader);
+}
+
+void reader_stay_local(struct reader *reader)
+{
+	reader->functions = &table_functions;
+}
+
+void reader_fail(struct reader *reader, const struct problem *problem)
+{
+	if (!reader_failed(reader))
+		reader->failure = *problem;
+	db_fail(&reader->db, SOURCE_FAILED, "");
+}
+
+void reader_fail_overdue(struct reader *reader)
+{
+	db_fail(&reader->db, SQLITE_INTERRUPT, "");
+}
+
+int reader_end(struct reader *reader, struct problem *problem)
+{
+	reader_forget(reader);
+	if (reader->usual->end)
+		reader->usual->end(reader);
+	sqlite3_progress_handler(reader->db.handle, 0, NULL, NULL);
+	if (db_end(&reader->db))
+		return 0;
+	if (reader->db.error == SOURCE_FAILED) {
+		*problem = reader->failure;
+		return -EBUSY;
+	}
+	if (reader->db.error == SQLITE_INTERRUPT) {
+		problem_describe(problem, "the query took too long");
+		problem_hint(problem, "narrow it, with --service or --since");
+		return -ETIMEDOUT;
+	}
+	problem_describe(problem, "cannot read the database: %s", reader->db.message);
+	problem_hint(problem, "see 'memprofctl status' and the daemon's log");
+	return -EIO;
+}
+
+static bool has_labels(struct db *db, const char *text, const struct filter *filter)
+{
+	json_t *labels = filter->label_count ? db_allocated(db, json_loads(text, 0, NULL)) : NULL;
+	bool matches = true;
+
+	for (size_t i = 0; matches && i < filter->label_count; i++) {
+		struct label_matcher matcher = filter_label(filter->labels[i]);
+		const char *value = json_string_value(
+			json_object_getn(labels, (const char *)matcher.key.data, matcher.key.size));
+
+		matches = (value && filter_matches(matcher.value, value)) != matcher.negated;
+	}
+	json_decref(labels);
+	return matches;
+}
+
+static bool is_wanted(struct db *db, const struct stored_series *series,
+		      const struct filter *filter)
+{
+	return filter_matches(filter->service, series->service) &&
+	       filter_matches(filter->host, series->host) && has_labels(db, series->labels, filter);
+}
+
+static void free_one(struct stored_series *series)
+{
+	free(series->service);
+	free(series->host);
+	free(series->build_id);
+	free(series->labels);
+}
+
+void reader_offer_series(struct reader *reader, const struct filter *filter,
+			 struct stored_series *series, struct buf *out)
+{
+	if (reader_failed(reader) || !is_wanted(&reader->db, series, filter)) {
+		free_one(series);
+	} else if (!buf_push(out, series, sizeof *series)) {
+		reader_allocated(reader, NULL);
+		free_one(series);
+	}
+}
+
+static int by_row(const void *left, const void *right)
+{
+	return ORDER(((const struct stored_series *)left)->row,
+		     ((const struct stored_series *)right)->row);
+}
+
+void reader_series(struct reader *reader, const struct filter *filter, struct buf *series)
+{
+	READ(series, reader, filter, series);
+	if (series->size)
+		qsort(series->data, BUF_COUNT(series, struct stored_series),
+		      sizeof(struct stored_series), by_row);
+}
+
+void reader_free_series(struct buf *series)
+{
+	for (size_t i = 0; i < BUF_COUNT(series, struct stored_series); i++)
+		free_one(&BUF_ITEMS(series, struct stored_series)[i]);
+	buf_free(series);
+}
+
+const struct stored_series *series_set_find(struct series_set series, int64_t row)
+{
+	return series.count ? bsearch(&(struct stored_series){.row = row}, series.all, series.count,
+				      sizeof *series.all, by_row)
+			    : NULL;
+}

@@ -1,0 +1,169 @@
+/*
+ * The few reading functions that every report is written over. SQLite's read one snapshot, between
+ * reader_begin and reader_end. An error sticks, and ends every later call at once.
+ */
+#pragma once
+
+#include "daemon/store/db/db.h"
+#include "daemon/store/db/id_map.h"
+#include "daemon/store/db/resolutions.h"
+#include "daemon/store/read/stored.h"
+#include "proto/request/request.h"
+
+struct reader;
+
+/* How much of the MIBs to read. What is not read is empty or unknown. */
+enum detail {
+	DETAIL_ALL,
+	DETAIL_TOTALS, /* what the metrics and the class need */
+	DETAIL_NONE,
+};
+
+/* What a visitor does not tell apart, so that a reader may merge it beforehand. */
+enum merging {
+	MERGE_SERIES = 1, /* but for whether they are imported */
+	MERGE_CONTEXTS = 2,
+};
+
+struct scan {
+	enum detail detail;
+	const struct buf *contexts; /* int64_t handles in rising order, or NULL for all */
+	unsigned merges;
+	bool by_window;
+};
+
+enum process_choice {
+	PROCESSES_ALL,
+	PROCESSES_WITHOUT_GOODBYE, /* and those that said it only after the range */
+};
+
+typedef void reading_visitor(void *argument, const struct stored_series *series,
+			     const struct reading *reading);
+typedef void process_visitor(void *argument, const struct stored_process *process);
+typedef void checks_visitor(void *argument, int64_t context, const struct checks *checks);
+typedef void host_visitor(void *argument, const struct stored_host *host);
+
+/* SQLite and ClickHouse each provide these. Reports call them through READ, or the functions below.
+ */
+struct reading_functions {
+	void (*resolutions)(struct reader *reader, struct resolution resolutions[RESOLUTION_IDS]);
+	/* Gives reader_offer_series at least all that match. */
+	void (*series)(struct reader *reader, const struct filter *filter, struct buf *out);
+	/* The start of their first window of one size, or UNKNOWN. */
+	int64_t (*first_ms)(struct reader *reader, struct series_set series, int64_t resolution);
+
+	/* Allocations and freed blocks within the range. */
+	void (*windows)(struct reader *reader, struct series_set series, const struct range *range,
+			const struct scan *scan, reading_visitor *visit, void *argument);
+	/* Signed changes of summed levels. A reading's time is 0 only for RESOLUTION_NOW. */
+	void (*summed_live)(struct reader *reader, struct series_set series,
+			    const struct range *range, const struct scan *scan,
+			    reading_visitor *visit, void *argument);
+	/* Sanitizer statistics within the range. */
+	void (*checks)(struct reader *reader, struct series_set series, const struct range *range,
+		       checks_visitor *visit, void *argument);
+
+	/* The processes that ran at some time in the range. `pid` may be UNKNOWN. */
+	void (*processes)(struct reader *reader, struct series_set series,
+			  const struct range *range, int64_t pid, enum process_choice choice,
+			  process_visitor *visit, void *argument);
+	/* What they held at their last reports, with the MIBs; and just before a time, without. */
+	void (*live)(struct reader *reader, struct process_set processes, const struct scan *scan,
+		     reading_visitor *visit, void *argument);
+	void (*levels)(struct reader *reader, struct process_set processes, int64_t time_ms,
+		       const struct scan *scan, reading_visitor *visit, void *argument);
+	/* The last level of each window of the range in which it changed, earliest window first. */
+	void (*level_changes)(struct reader *reader, const struct stored_process *process,
+			      const struct range *range, const struct scan *scan,
+			      reading_visitor *visit, void *argument);
+	/* The allocator statistics of a process's last report. False if it has sent none. */
+	bool (*stats)(struct reader *reader, const struct stored_process *process,
+		      struct stats *stats);
+	void (*hosts)(struct reader *reader, bool with_gaps_only, host_visitor *visit,
+		      void *argument);
+
+	/* Up to `most` ids of contexts that start with `prefix`. */
+	size_t (*find_contexts)(struct reader *reader, const char *prefix,
+				char ids[][CONTEXT_ID_SIZE], size_t most);
+	/* Appends the handles of the context with this whole id, in rising order: each user has
+	 * one. */
+	void (*context_handles)(struct reader *reader, const char *id, struct buf *handles);
+	void (*context_id)(struct reader *reader, int64_t handle, char id[CONTEXT_ID_SIZE]);
+	void (*context)(struct reader *reader, int64_t handle, struct stored_context *context);
+	/* Gives reader_add_location this one if it exists, and perhaps others. */
+	void (*load_location)(struct reader *reader, int64_t location);
+
+	/* For what a report, and the reader itself, have left. Both may be NULL. */
+	void (*end)(struct reader *reader);
+	void (*close)(struct reader *reader);
+};
+
+#define READ(function, reader, ...) ((reader)->functions->function(reader, __VA_ARGS__))
+
+/* A statement that goes through a table by id, and stays where it was last used. */
+struct reader_cursor {
+	sqlite3_stmt *row; /* or NULL */
+	int64_t id;
+};
+
+struct reader {
+	struct db db;
+	const struct reading_functions *usual, *functions; /* the latter for this report */
+	struct cluster_reader *cluster;			   /* or NULL */
+	int64_t deadline_ms;
+	const _Atomic bool *cancelled;
+	struct problem failure; /* of reader_fail */
+	struct reader_cursor context_cursor, location_cursor;
+	struct id_map locations, modules;
+	struct reader_chunk *chunk; /* holds what those point to */
+	struct buf frames;	    /* of the location being read */
+	bool saw_pending;	    /* a location that was read waits for the symbolizer */
+	bool saw_no_debug_info;
+};
+
+int reader_open(struct reader *reader, const char *path, const _Atomic bool *cancelled,
+		struct problem *problem);
+void reader_close(struct reader *reader);
+
+void reader_begin(struct reader *reader, int64_t deadline_ms);
+
+/* Until reader_end, reads this daemon's own database even if it has a cluster. */
+void reader_stay_local(struct reader *reader);
+
+/* Frees all that was read. Returns 0, -ETIMEDOUT, -EBUSY or -EIO. */
+int reader_end(struct reader *reader, struct problem *problem);
+
+/* Fills an array of struct stored_series, of every kind, which reader_free_series frees. */
+void reader_series(struct reader *reader, const struct filter *filter, struct buf *series);
+void reader_free_series(struct buf *series);
+
+static inline void reader_live(struct reader *reader, const struct stored_process *process,
+			       const struct scan *scan, reading_visitor *visit, void *argument)
+{
+	READ(live, reader, (struct process_set){process, 1}, scan, visit, argument);
+}
+
+static inline void reader_context(struct reader *reader, int64_t handle,
+				  struct stored_context *context)
+{
+	READ(context, reader, handle, context);
+}
+
+/* Never NULL. Valid until reader_end. */
+const struct stored_location *reader_location(struct reader *reader, int64_t location);
+
+/* How much of each kind this daemon's own database holds. */
+typedef void count_visitor(void *argument, const char *name, int64_t count);
+void reader_counts(struct reader *reader, count_visitor *visit, void *argument);
+
+/* Passes on a pointer just allocated, and fails the reader if it is NULL. */
+static inline void *reader_allocated(struct reader *reader, void *pointer)
+{
+	db_allocated(&reader->db, pointer);
+	return pointer;
+}
+
+static inline bool reader_failed(const struct reader *reader)
+{
+	return reader->db.error;
+}

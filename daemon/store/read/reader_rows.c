@@ -1,0 +1,289 @@
+/* Reads the rows that hold figures: windows, live blocks and levels, from SQLite. */
+#include "daemon/store/db/columns.h"
+#include "daemon/store/read/reader_source.h"
+#include "proto/base/clock.h"
+
+/* Every statement selects a window's start, a context and a tally, and then what else it has. */
+#define REST_COLUMN (2 + TALLY_COLUMN_COUNT)
+#define TOTAL_COLUMNS \
+	"AllocCount, TotalSize, TotalLifetime, TotalAccessCount, TotalLifetimeAccessDensity"
+
+/* The parameters: ?1 the series or process, ?2 the resolution, ?3 and ?4 where to begin. */
+#define FROM_KEY \
+	" AND resolution = ?2 AND (start_ms, context) >= (?3, ?4) ORDER BY start_ms, context"
+#define WINDOWS(rest)                                       \
+	"SELECT start_ms, context, " ALLOCATED_COLUMNS rest \
+	" FROM windows WHERE series = ?1" FROM_KEY
+/* The same for every context, up to the time ?4, without comparing each row's key. */
+#define ALL_WINDOWS(rest)                                   \
+	"SELECT start_ms, context, " ALLOCATED_COLUMNS rest \
+	" FROM windows WHERE series = ?1 AND resolution = ?2 AND start_ms >= ?3 AND start_ms < ?4"
+#define LIVE(rest)                              \
+	"SELECT 0, context, " LIVE_COLUMNS rest \
+	" FROM live WHERE process = ?1 AND context >= ?4 ORDER BY context"
+#define ONE_LIVE(rest) \
+	"SELECT 0, context, " LIVE_COLUMNS rest " FROM live WHERE process = ? AND context = ?"
+/* For so few, looking each up costs less than reading the unwanted rows that a seek lands on. */
+#define FEW_CONTEXTS 64
+#define BY_DETAIL(select)                                                                \
+	{                                                                                \
+		[DETAIL_ALL] = select(", " MIB_COLUMNS),                                 \
+		[DETAIL_TOTALS] = select(", " TOTAL_COLUMNS), [DETAIL_NONE] = select("") \
+	}
+
+enum row_kind {
+	ROW_WINDOW,
+	ROW_LIVE,
+	ROW_LEVEL,
+};
+
+struct pass {
+	struct db *db;
+	enum row_kind kind;
+	const struct stored_series *series;
+	struct scan scan;
+	reading_visitor *visit;
+	void *argument;
+};
+
+static void read_totals(sqlite3_stmt *row, struct mib *mib)
+{
+	int64_t count = db_optional(row, REST_COLUMN);
+
+	if (!count)
+		return;
+	for (size_t i = 0; i < MIB_FIELD_COUNT; i++)
+		mib->field[i] = UNKNOWN;
+	mib->AllocCount = count;
+	mib->TotalSize = db_optional(row, REST_COLUMN + 1);
+	mib->TotalLifetime = db_optional(row, REST_COLUMN + 2);
+	mib->TotalAccessCount = db_optional(row, REST_COLUMN + 3);
+	mib->TotalLifetimeAccessDensity = db_optional(row, REST_COLUMN + 4);
+}
+
+static void visit_row(const struct pass *pass, sqlite3_stmt *row, int64_t start_ms, int64_t context)
+{
+	struct reading reading = {.context = context, .time_ms = start_ms};
+
+	*(pass->kind == ROW_WINDOW ? &reading.allocated : &reading.live) = columns_tally(row, 2);
+	if (pass->kind == ROW_LEVEL)
+		reading.time_ms = sqlite3_column_int64(row, REST_COLUMN);
+	else if (pass->scan.detail == DETAIL_ALL)
+		columns_mib(pass->db, row, REST_COLUMN, &reading.mib);
+	else if (pass->scan.detail == DETAIL_TOTALS)
+		read_totals(row, &reading.mib);
+	pass->visit(pass->argument, pass->series, &reading);
+	if (reading.mib.buckets)
+		mib_clear(&reading.mib);
+}
+
+/* The least wanted context from `context` on, or UNKNOWN. */
+static int64_t next_wanted(const struct scan *scan, int64_t context)
+{
+	size_t low = 0, high;
+	const int64_t *wanted;
+
+	if (!scan->contexts)
+		return context;
+	wanted = BUF_ITEMS(scan->contexts, int64_t);
+	high = BUF_COUNT(scan->contexts, int64_t);
+	while (low < high) {
+		size_t middle = (low + high) / 2;
+
+		if (wanted[middle] < context)
+			low = middle + 1;
+		else
+			high = middle;
+	}
+	return low < BUF_COUNT(scan->contexts, int64_t) ? wanted[low] : UNKNOWN;
+}
+
+/* Steps through the rows that are wanted, and seeks past those that are not. */
+static void read_piece(const struct pass *pass, const char *sql, int64_t owner,
+		       const struct range_piece *piece)
+{
+	sqlite3_stmt *row = db_query(pass->db, sql, "iiii", owner, piece->resolution,
+				     piece->from_ms, (int64_t)0);
+
+	while (db_step(pass->db, row)) {
+		int64_t start_ms = sqlite3_column_int64(row, 0),
+			context = sqlite3_column_int64(row, 1);
+		int64_t wanted = next_wanted(&pass->scan, context);
+
+		if (start_ms + (wanted == UNKNOWN) >= piece->to_ms)
+			break;
+		if (wanted == context)
+			visit_row(pass, row, start_ms, context);
+		else
+			row = db_query(pass->db, sql, "iiii", owner, piece->resolution,
+				       start_ms + (wanted == UNKNOWN), MAX(wanted, 0));
+	}
+	sqlite3_reset(row);
+}
+
+static void read_pieces(struct pass *pass, const char *sql, struct series_set series,
+			const struct range *range)
+{
+	for (size_t i = 0; i < series.count; i++) {
+		pass->series = &series.all[i];
+		for (size_t piece = 0; piece < range->count; piece++)
+			read_piece(pass, sql, pass->series->row, &range->pieces[piece]);
+	}
+}
+
+static void read_all_windows(const struct pass *pass, const struct range_piece *piece)
+{
+	static const char *const sql[] = BY_DETAIL(ALL_WINDOWS);
+	sqlite3_stmt *row = db_query(pass->db, sql[pass->scan.detail], "iiii", pass->series->row,
+				     piece->resolution, piece->from_ms, piece->to_ms);
+
+	while (db_step(pass->db, row))
+		visit_row(pass, row, pass->scan.by_window ? sqlite3_column_int64(row, 0) : 0,
+			  sqlite3_column_int64(row, 1));
+}
+
+void table_windows(struct reader *reader, struct series_set series, const struct range *range,
+		   const struct scan *scan, reading_visitor *visit, void *argument)
+{
+	static const char *const sql[] = BY_DETAIL(WINDOWS);
+	struct pass pass = {&reader->db, ROW_WINDOW, NULL, *scan, visit, argument};
+	struct resolution resolutions[RESOLUTION_IDS];
+
+	if (scan->contexts) {
+		read_pieces(&pass, sql[scan->detail], series, range);
+		return;
+	}
+	resolutions_read(pass.db, resolutions);
+	for (const struct range_piece *piece = range->pieces; piece < range->pieces + range->count;
+	     piece++) {
+		bool by_remainder = scan->detail == DETAIL_NONE && !scan->by_window &&
+				    remainder_is_quicker(resolutions, piece, wall_ms());
+
+		for (size_t i = 0; i < series.count; i++) {
+			pass.series = &series.all[i];
+			if (!by_remainder ||
+			    !remainder_read(pass.db, pass.series, piece, visit, argument))
+				read_all_windows(&pass, piece);
+		}
+	}
+}
+
+void table_summed_live(struct reader *reader, struct series_set series, const struct range *range,
+		       const struct scan *scan, reading_visitor *visit, void *argument)
+{
+	struct pass pass = {&reader->db, ROW_LIVE,
+			    NULL,	 {.detail = DETAIL_NONE, .contexts = scan->contexts},
+			    visit,	 argument};
+
+	read_pieces(&pass,
+		    "SELECT start_ms, context, " LIVE_COLUMNS
+		    " FROM summed_live WHERE series = ?1" FROM_KEY,
+		    series, range);
+}
+
+void table_checks(struct reader *reader, struct series_set series, const struct range *range,
+		  checks_visitor *visit, void *argument)
+{
+	for (size_t i = 0; i < series.count * range->count; i++) {
+		const struct range_piece *piece = &range->pieces[i % range->count];
+		sqlite3_stmt *row = db_query(
+			&reader->db,
+			"SELECT context, kind, count FROM sanitizer_stats"
+			" WHERE resolution = ? AND series = ? AND start_ms >= ? AND start_ms < ?",
+			"iiii", piece->resolution, series.all[i / range->count].row, piece->from_ms,
+			piece->to_ms);
+
+		while (db_step(&reader->db, row))
+			visit(argument, sqlite3_column_int64(row, 0),
+			      &(struct checks){sqlite3_column_int64(row, 1),
+					       sqlite3_column_int64(row, 2)});
+	}
+}
+
+static void look_up_live(const struct pass *pass, int64_t process)
+{
+	static const char *const sql[] = BY_DETAIL(ONE_LIVE);
+	const int64_t *contexts = BUF_ITEMS(pass->scan.contexts, int64_t);
+
+	for (size_t i = 0; i < BUF_COUNT(pass->scan.contexts, int64_t); i++) {
+		sqlite3_stmt *row =
+			db_query(pass->db, sql[pass->scan.detail], "ii", process, contexts[i]);
+
+		while (db_step(pass->db, row))
+			visit_row(pass, row, 0, contexts[i]);
+	}
+}
+
+void table_live(struct reader *reader, struct process_set processes, const struct scan *scan,
+		reading_visitor *visit, void *argument)
+{
+	static const char *const sql[] = BY_DETAIL(LIVE);
+	static const struct range_piece one_window = {.to_ms = 1};
+	struct pass pass = {&reader->db, ROW_LIVE, NULL, *scan, visit, argument};
+
+	for (size_t i = 0; i < processes.count; i++) {
+		pass.series = processes.all[i].series;
+		if (scan->contexts && BUF_COUNT(scan->contexts, int64_t) <= FEW_CONTEXTS)
+			look_up_live(&pass, processes.all[i].row);
+		else
+			read_piece(&pass, sql[scan->detail], processes.all[i].row, &one_window);
+	}
+}
+
+void table_level_changes(struct reader *reader, const struct stored_process *process,
+			 const struct range *range, const struct scan *scan, reading_visitor *visit,
+			 void *argument)
+{
+	static const char sql[] = "SELECT start_ms, context, " LIVE_COLUMNS ", changed_ms"
+				  " FROM levels WHERE process = ?1" FROM_KEY;
+	struct pass pass = {&reader->db, ROW_LEVEL, process->series, *scan, visit, argument};
+
+	for (size_t i = 0; i < range->count; i++)
+		read_piece(&pass, sql, process->row, &range->pieces[i]);
+}
+
+static void read_levels(const struct pass *pass, int64_t process, int64_t time_ms)
+{
+	/*
+	 * Fine rows are needed only within the coarser window that the time falls in. With max(),
+	 * SQLite takes the other columns from the row that has the maximum.
+	 */
+	sqlite3_stmt *row = db_query(
+		pass->db,
+		"SELECT 0, context, " LIVE_COLUMNS ", max(changed_ms) FROM resolutions r"
+		" LEFT JOIN resolutions coarser ON coarser.id = r.id + 1 AND r.id < 2 CROSS JOIN levels"
+		" WHERE process = ?1 AND resolution = r.id AND start_ms < ?2 AND changed_ms < ?2"
+		" AND start_ms >= coalesce(?2 - ?2 % coarser.span_ms, 0) GROUP BY context",
+		"ii", process, time_ms);
+
+	while (db_step(pass->db, row)) {
+		int64_t context = sqlite3_column_int64(row, 1);
+
+		if (sqlite3_column_int64(row, 2) && next_wanted(&pass->scan, context) == context)
+			visit_row(pass, row, 0, context);
+	}
+}
+
+void table_levels(struct reader *reader, struct process_set processes, int64_t time_ms,
+		  const struct scan *scan, reading_visitor *visit, void *argument)
+{
+	for (size_t i = 0; i < processes.count; i++)
+		read_levels(&(struct pass){&reader->db, ROW_LEVEL, processes.all[i].series, *scan,
+					   visit, argument},
+			    processes.all[i].row, time_ms);
+}
+
+int64_t table_first_ms(struct reader *reader, struct series_set series, int64_t resolution)
+{
+	static const char sql[] =
+		"SELECT min(start_ms) FROM windows WHERE resolution = ? AND series = ?";
+	struct db *db = &reader->db;
+	int64_t first_ms = UNKNOWN;
+
+	for (size_t i = 0; i < series.count; i++)
+		first_ms = time_earlier(
+			first_ms,
+			db_integer(db, db_query(db, sql, "ii", resolution, series.all[i].row),
+				   UNKNOWN));
+	return first_ms;
+}

@@ -1,0 +1,53 @@
+/* For those who implement the reading functions. */
+#pragma once
+
+#include "daemon/store/read/reader.h"
+
+void reader_fail(struct reader *reader, const struct problem *problem);
+void reader_fail_overdue(struct reader *reader);
+
+/* Takes over its texts, and appends it if it matches the filter's service, host and labels. */
+void reader_offer_series(struct reader *reader, const struct filter *filter,
+			 struct stored_series *series, struct buf *out);
+
+/* A copy that lasts until reader_end. NULL for NULL, and without memory. */
+char *reader_keep_text(struct reader *reader, const char *text);
+
+/* NULL if it has not been added; and after a failure. */
+const struct stored_module *reader_module(const struct reader *reader, int64_t id);
+const struct stored_module *reader_add_module(struct reader *reader, int64_t id,
+					      const struct stored_module *module);
+
+/* A location gets the frames that were added since the one before. */
+void reader_add_frame(struct reader *reader, const struct stored_frame *frame);
+void reader_add_location(struct reader *reader, int64_t id, struct stored_location location);
+bool reader_has_location(const struct reader *reader, int64_t id);
+
+/* Frees all that was kept. */
+void reader_forget(struct reader *reader);
+
+/* SQLite's, in reader_tables.c, reader_rows.c and reader_frames.c. */
+extern const struct reading_functions table_functions;
+
+#define DECLARE_READING(prefix, name) \
+	__typeof__(*((struct reading_functions *)0)->name) prefix##_##name
+
+DECLARE_READING(table, first_ms);
+DECLARE_READING(table, windows);
+DECLARE_READING(table, summed_live);
+DECLARE_READING(table, checks);
+DECLARE_READING(table, live);
+DECLARE_READING(table, levels);
+DECLARE_READING(table, level_changes);
+DECLARE_READING(table, find_contexts);
+DECLARE_READING(table, context_handles);
+DECLARE_READING(table, context_id);
+DECLARE_READING(table, context);
+DECLARE_READING(table, load_location);
+
+/* reader_remainder.c, for tallies alone. Reading returns false if it has visited nothing because it
+ * cannot be exact. */
+bool remainder_is_quicker(const struct resolution resolutions[RESOLUTION_IDS],
+			  const struct range_piece *piece, int64_t now_ms);
+bool remainder_read(struct db *db, const struct stored_series *series,
+		    const struct range_piece *piece, reading_visitor *visit, void *argument);

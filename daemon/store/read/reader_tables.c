@@ -1,0 +1,160 @@
+/* Reads series, processes and hosts from SQLite. */
+#include <stdio.h>
+
+#include "daemon/store/db/columns.h"
+#include "daemon/store/read/reader_source.h"
+
+static void read_resolutions(struct reader *reader, struct resolution resolutions[RESOLUTION_IDS])
+{
+	resolutions_read(&reader->db, resolutions);
+}
+
+static void read_series(struct reader *reader, const struct filter *filter, struct buf *out)
+{
+	struct db *db = &reader->db;
+	sqlite3_stmt *row = db_query(
+		db,
+		"SELECT id, uid, sample_bytes, fields, service, host, build_id, labels, histograms,"
+		" imported, kind FROM series WHERE (?1 IS NULL OR substr(build_id, 1, length(?1)) = ?1)"
+		" AND (?2 IS NULL OR uid = ?2) ORDER BY id",
+		"tu", filter->build, filter->uid);
+
+	while (db_step(db, row)) {
+		struct stored_series series = {
+			.row = db_optional(row, 0),
+			.uid = db_optional(row, 1),
+			.sample_bytes = db_optional(row, 2),
+			.fields = db_optional(row, 3),
+			.service = db_copy_text(db, row, 4),
+			.host = db_copy_text(db, row, 5),
+			.build_id = db_copy_text(db, row, 6),
+			.labels = db_copy_text(db, row, 7),
+			.histograms = sqlite3_column_int(row, 8),
+			.imported = sqlite3_column_int(row, 9),
+			.kind = (enum series_kind)sqlite3_column_int(row, 10),
+		};
+
+		reader_offer_series(reader, filter, &series, out);
+	}
+}
+
+static void visit_process(struct db *db, sqlite3_stmt *row, const struct stored_series *series,
+			  process_visitor *visit, void *argument)
+{
+	const char *id = db_text(row, 0);
+	struct stored_process process = {
+		.series = series,
+		.program = db_text(row, 1),
+		.state = db_text(row, 2),
+		.row = db_optional(row, 3),
+		.pid = db_optional(row, 4),
+		.started_ms = db_optional(row, 5),
+		.reported_ms = db_optional(row, 6),
+		.ended_ms = db_optional(row, 7),
+		.exit_status = db_optional(row, 8),
+		.dropped = db_optional(row, 9),
+	};
+
+	if (!id || !process.program || !process.state) {
+		db_allocated(db, NULL);
+		return;
+	}
+	snprintf(process.id, sizeof process.id, "%s", id);
+	visit(argument, &process);
+}
+
+static void read_processes(struct reader *reader, struct series_set series,
+			   const struct range *range, int64_t pid, enum process_choice choice,
+			   process_visitor *visit, void *argument)
+{
+	struct db *db = &reader->db;
+
+	for (size_t i = 0; i < series.count; i++) {
+		/* Half of the token names a process; the whole would let its reader speak for it.
+		 */
+		sqlite3_stmt *row = db_query(
+			db,
+			"SELECT lower(hex(substr(token, 1, 8))), program, state, id, pid, started_ms,"
+			" reported_ms, ended_ms, exit_status, dropped FROM processes"
+			" WHERE series = ?1 AND started_ms < ?3 AND coalesce(ended_ms, ?2) >= ?2"
+			" AND (?4 IS NULL OR pid = ?4) AND (?5 OR state != 'exited' OR ended_ms >= ?3)",
+			"iiiui", series.all[i].row, range->from_ms, range->to_ms, pid,
+			(int64_t)(choice == PROCESSES_ALL));
+
+		while (db_step(db, row))
+			visit_process(db, row, &series.all[i], visit, argument);
+	}
+}
+
+static bool read_stats(struct reader *reader, const struct stored_process *process,
+		       struct stats *stats)
+{
+	sqlite3_stmt *row = db_query(
+		&reader->db, "SELECT " STATS_COLUMNS " FROM allocator_stats WHERE process = ?", "i",
+		process->row);
+	bool found = false;
+
+	for (; db_step(&reader->db, row); found = true)
+		*stats = columns_stats(row, 0);
+	return found;
+}
+
+static void read_hosts(struct reader *reader, bool with_gaps_only, host_visitor *visit,
+		       void *argument)
+{
+	sqlite3_stmt *row =
+		db_query(&reader->db,
+			 "SELECT name, release, " HOST_NUMBER_COLUMNS " FROM hosts WHERE gaps >= ?",
+			 "i", (int64_t)with_gaps_only);
+
+	while (db_step(&reader->db, row)) {
+		struct stored_host host = {.name = db_text(row, 0), .release = db_text(row, 1)};
+
+		for (size_t i = 0; i < COUNT_OF(host.numbers); i++)
+			host.numbers[i] = db_optional(row, 2 + (int)i);
+		if (host.name && host.release)
+			visit(argument, &host);
+		else
+			reader_allocated(reader, NULL);
+	}
+}
+
+const struct reading_functions table_functions = {
+	.resolutions = read_resolutions,
+	.series = read_series,
+	.first_ms = table_first_ms,
+	.windows = table_windows,
+	.summed_live = table_summed_live,
+	.checks = table_checks,
+	.processes = read_processes,
+	.live = table_live,
+	.levels = table_levels,
+	.level_changes = table_level_changes,
+	.stats = read_stats,
+	.hosts = read_hosts,
+	.find_contexts = table_find_contexts,
+	.context_handles = table_context_handles,
+	.context_id = table_context_id,
+	.context = table_context,
+	.load_location = table_load_location,
+};
+
+void reader_counts(struct reader *reader, count_visitor *visit, void *argument)
+{
+	static const struct {
+		const char *name, *sql;
+	} counts[] = {
+		{"services", "SELECT count(DISTINCT service) FROM series"},
+		{"series", "SELECT count(*) FROM series"},
+		{"contexts", "SELECT count(*) FROM contexts"},
+		{"modules", "SELECT count(*) FROM modules"},
+		{"processes", "SELECT count(*) FROM processes"},
+		{"running_processes", "SELECT count(*) FROM processes WHERE ended_ms IS NULL"},
+		{"pending_addresses", "SELECT count(*) FROM locations WHERE pending"},
+		{"dropped_allocations", "SELECT CAST(total(dropped) AS INTEGER) FROM processes"},
+	};
+	struct db *db = &reader->db;
+
+	for (size_t i = 0; i < COUNT_OF(counts); i++)
+		visit(argument, counts[i].name, db_integer(db, db_query(db, counts[i].sql, ""), 0));
+}

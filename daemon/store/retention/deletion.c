@@ -1,0 +1,126 @@
+#include "daemon/store/retention/deletion.h"
+
+#include "daemon/store/db/columns.h"
+#include "daemon/store/retention/expiry.h"
+#include "daemon/store/write/windows.h"
+
+#define IN_RANGE " WHERE resolution = ?1 AND series = ?2 AND start_ms >= ?3 AND start_ms < ?4"
+
+/* A window can be cut only while the finer rows that make it up are all there. */
+static int64_t finest_cut_ms(const struct resolution *resolutions, int64_t time_ms)
+{
+	int64_t i = RESOLUTION_COARSEST;
+
+	while (i > RESOLUTION_FINEST && resolutions[i - 1].complete_since_ms <=
+						window_start(time_ms, resolutions[i].span_ms))
+		i--;
+	return resolutions[i].span_ms;
+}
+
+static void narrow(struct deletion *deletion, const struct resolution *resolutions)
+{
+	int64_t since_ms = MAX(deletion->since_ms, 0), until_ms = deletion->until_ms;
+	int64_t least_ms = 1, span_ms;
+
+	for (size_t i = 0; i < deletion->series_count; i++)
+		if (deletion->series[i].kind != SERIES_LOCAL)
+			least_ms = HOUR_MS;
+	span_ms = MAX(finest_cut_ms(resolutions, since_ms), least_ms);
+	deletion->from_ms = window_start(since_ms + span_ms - 1, span_ms);
+	deletion->to_ms = until_ms == UNKNOWN
+				  ? RANGE_OPEN
+				  : window_start(until_ms, MAX(finest_cut_ms(resolutions, until_ms),
+							       least_ms));
+}
+
+static int64_t remove_rows(struct db *db, int64_t resolution, int64_t series, int64_t from_ms,
+			   int64_t to_ms)
+{
+	int64_t before = sqlite3_total_changes64(db->handle);
+
+	db_run(db, "DELETE FROM windows" IN_RANGE, "iiii", resolution, series, from_ms, to_ms);
+	db_run(db, "DELETE FROM sanitizer_stats" IN_RANGE, "iiii", resolution, series, from_ms,
+	       to_ms);
+	return sqlite3_total_changes64(db->handle) - before;
+}
+
+/* Makes the window that a time cuts anew, from the finer rows that are left. */
+static void rebuild(struct db *db, const struct resolution *resolutions, int64_t resolution,
+		    int64_t series, int64_t cut_ms)
+{
+	int64_t span_ms = resolutions[resolution].span_ms, start_ms = window_start(cut_ms, span_ms);
+
+	if (cut_ms == RANGE_OPEN || cut_ms == start_ms)
+		return;
+	remove_rows(db, resolution, series, start_ms, start_ms + span_ms);
+	windows_add_selected(db, resolutions, resolution, series, start_ms,
+			     db_query(db,
+				      "SELECT context, " ALLOCATED_COLUMNS ", " MIB_COLUMNS
+				      " FROM windows" IN_RANGE,
+				      "iiii", resolution - 1, series, start_ms,
+				      start_ms + span_ms));
+	db_run(db,
+	       "INSERT INTO sanitizer_stats SELECT ?1 + 1, ?2, ?3, context, kind,"
+	       " CAST(total(count) AS INTEGER) FROM sanitizer_stats" IN_RANGE
+	       " GROUP BY context, kind",
+	       "iiii", resolution - 1, series, start_ms, start_ms + span_ms);
+}
+
+/* A running process stays: its row keeps a batch from counting twice, and it still holds blocks. */
+static void remove_processes(struct db *db, struct deletion *deletion, int64_t series)
+{
+	sqlite3_stmt *row =
+		db_query(db,
+			 "SELECT id, ended_ms IS NULL FROM processes WHERE series = ?1 AND"
+			 " (ended_ms IS NULL OR (started_ms >= ?2 AND ended_ms < ?3))",
+			 "iii", series, deletion->from_ms, deletion->to_ms);
+
+	while (db_step(db, row)) {
+		if (sqlite3_column_int(row, 1)) {
+			deletion->running_processes++;
+		} else {
+			expiry_remove_process(db, sqlite3_column_int64(row, 0));
+			deletion->processes++;
+		}
+	}
+}
+
+/* Each summed level follows from all later changes, so those can go only all together. */
+static void remove_summed_levels(struct db *db, const struct deletion *deletion, int64_t series)
+{
+	db_run(db,
+	       "DELETE FROM summed_live WHERE resolution IN (0, 1, 2) AND series = ?1"
+	       " AND NOT EXISTS (SELECT 1 FROM summed_live JOIN resolutions ON id = resolution"
+	       "  WHERE series = ?1 AND (start_ms < ?2 OR start_ms + span_ms > ?3))"
+	       " AND NOT EXISTS (SELECT 1 FROM summed_live WHERE resolution = 4 AND series = ?1)",
+	       "iii", series, deletion->from_ms, deletion->to_ms);
+}
+
+static void remove_from_series(struct db *db, const struct resolution *resolutions,
+			       struct deletion *deletion, int64_t series)
+{
+	for (int64_t i = 0; i < RESOLUTION_COUNT; i++) {
+		deletion->rows += remove_rows(db, i, series, deletion->from_ms, deletion->to_ms);
+		if (i == RESOLUTION_FINEST)
+			continue;
+		rebuild(db, resolutions, i, series, deletion->from_ms);
+		rebuild(db, resolutions, i, series, deletion->to_ms);
+	}
+	deletion->rows +=
+		remove_rows(db, RESOLUTION_BY_HOST, series, deletion->from_ms, deletion->to_ms);
+	remove_summed_levels(db, deletion, series);
+	db_run(db, "DELETE FROM imports WHERE series = ? AND time_ms >= ? AND time_ms < ?", "iii",
+	       series, deletion->from_ms, deletion->to_ms);
+	remove_processes(db, deletion, series);
+}
+
+void deletion_write(struct db *db, uint64_t epoch UNUSED, void *argument)
+{
+	struct resolution resolutions[RESOLUTION_IDS];
+	struct deletion *deletion = argument;
+
+	resolutions_read(db, resolutions);
+	narrow(deletion, resolutions);
+	for (size_t i = 0; i < deletion->series_count && deletion->from_ms < deletion->to_ms; i++)
+		remove_from_series(db, resolutions, deletion, deletion->series[i].row);
+}

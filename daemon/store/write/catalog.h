@@ -1,0 +1,143 @@
+/*
+ * The series, modules, stacks and processes that connections and uncommitted rows refer to. Each
+ * exists once, counts its references on the loop's thread, and never changes, so that the writer
+ * can read it. Every function that returns one gives the caller a reference, or NULL without
+ * memory.
+ */
+#pragma once
+
+#include "daemon/store/db/series_kind.h"
+#include "daemon/store/write/users.h"
+#include "proto/base/hash.h"
+#include "proto/formats/elf.h"
+
+struct catalog {
+	struct table items;
+	struct users users; /* each item counts towards its user's memory */
+};
+
+enum item_kind {
+	ITEM_SERIES,
+	ITEM_MODULE,
+	ITEM_STACK,
+	ITEM_PROCESS,
+};
+
+struct item {
+	struct hash128 key;
+	enum item_kind kind;
+	uint32_t bytes;
+	struct user *user;
+	size_t references;
+	/* The writer's own: the item's row, valid within one epoch. */
+	int64_t row;
+	uint64_t epoch;
+};
+
+struct series_name {
+	const char *service, *host, *build_id, *labels;
+	int64_t uid, sample_bytes, fields;
+	bool histograms, imported;
+	enum series_kind kind;
+};
+
+struct series {
+	struct item item;
+	struct series_name name;
+	bool is_admitted, is_unstored; /* the loop's own, for max-series */
+	char text[];
+};
+
+struct module {
+	struct item item;
+	int64_t uid;
+	struct build_id build_id;
+	char *path;
+	int64_t code_address; /* or UNKNOWN */
+};
+
+struct stack_frame {
+	struct module *module; /* or NULL */
+	uint64_t address;
+};
+
+/* With no frames but the id of some, it stands for a stack whose frames found no room. */
+struct stack {
+	struct item item;
+	uint64_t context_id;
+	int64_t uid;
+	bool cut;
+	bool in_overflow; /* the writer's own, valid with the row */
+	size_t depth;
+	struct stack_frame frames[];
+};
+
+enum process_state {
+	PROCESS_RUNNING,
+	PROCESS_DISCONNECTED,
+	PROCESS_EXITED,
+	PROCESS_REPLACED, /* by exec */
+	PROCESS_LOST,	  /* gone without a goodbye */
+};
+
+extern const char *const process_state_names[PROCESS_LOST + 1];
+
+/* PROCESS_LOST for NULL, or for a name that is none. */
+enum process_state process_state_named(const char *name);
+
+#define BOOT_ID_SIZE 37
+
+struct process_status {
+	enum process_state state;
+	int64_t reported_ms, ended_ms, exit_status, batch, dropped;
+};
+
+struct process {
+	struct item item;
+	uint8_t token[WIRE_PROCESS_ID_SIZE];
+	struct series *series;
+	char *program;
+	int64_t pid, start_ticks, started_ms;
+	char boot_id[BOOT_ID_SIZE];
+
+	/* The loop's own; the writer gets a copy of the status. */
+	struct process_status status;
+	int64_t committed_batch;
+	int64_t seen_ms; /* when it was last known to be alive */
+	size_t connections;
+};
+
+struct catalog catalog_new(void);
+
+/* All references must be gone. */
+void catalog_free(struct catalog *catalog);
+
+static inline void catalog_hold(struct item *item)
+{
+	item->references++;
+}
+
+/* Takes any of the four kinds, or NULL. */
+void catalog_release(struct catalog *catalog, void *item);
+
+struct series *catalog_series(struct catalog *catalog, const struct series_name *name);
+struct module *catalog_module(struct catalog *catalog, int64_t uid,
+			      const struct wire_module *module);
+struct stack *catalog_stack(struct catalog *catalog, int64_t uid, const struct stack_frame *frames,
+			    size_t depth, bool cut);
+
+/* For a user who is short of memory: a stack that is not known yet keeps only its id. */
+struct stack *catalog_stack_without_frames(struct catalog *catalog, int64_t uid,
+					   uint64_t context_id);
+
+/* docs/protocol.md defines it, since ids must agree between hosts and releases. */
+uint64_t catalog_context_id(const struct stack_frame *frames, size_t depth, bool cut);
+
+/* The series is in the database, or no longer on its way there. */
+void catalog_settle_series(struct series *series);
+
+/* A process is returned with no series if it is new, for the caller to fill in. */
+struct process *catalog_process(struct catalog *catalog, const uint8_t token[WIRE_PROCESS_ID_SIZE]);
+
+/* Counts a process that has been filled in towards its user's memory. */
+bool catalog_own_process(struct catalog *catalog, struct process *process);

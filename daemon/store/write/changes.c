@@ -1,0 +1,225 @@
+#include "daemon/store/write/changes.h"
+
+#include "daemon/store/db/resolutions.h"
+
+struct changes changes_new(void)
+{
+	return (struct changes){
+		.windows = TABLE_OF(struct window_change),
+		.live = TABLE_OF(struct live_change),
+		.processes = TABLE_OF(struct process_change),
+		.checks = TABLE_OF(struct checks_change),
+		.imports = TABLE_OF(struct import_change),
+	};
+}
+
+void changes_clear(struct changes *changes, struct catalog *catalog)
+{
+	TABLE_FOREACH (struct window_change, change, &changes->windows) {
+		mib_clear(&change->freed);
+		catalog_release(catalog, change->key.series);
+		catalog_release(catalog, change->key.stack);
+	}
+	TABLE_FOREACH (struct live_change, change, &changes->live) {
+		mib_clear(&change->held);
+		catalog_release(catalog, change->key.stack);
+	}
+	TABLE_FOREACH (struct process_change, change, &changes->processes)
+		catalog_release(catalog, change->key);
+	TABLE_FOREACH (struct checks_change, change, &changes->checks) {
+		catalog_release(catalog, change->key.window.series);
+		catalog_release(catalog, change->key.window.stack);
+	}
+	TABLE_FOREACH (struct import_change, change, &changes->imports)
+		catalog_release(catalog, change->series);
+	table_free(&changes->checks);
+	table_free(&changes->imports);
+	table_free(&changes->windows);
+	table_free(&changes->live);
+	table_free(&changes->processes);
+	*changes = changes_new();
+}
+
+size_t changes_bytes(const struct changes *changes)
+{
+	return changes->windows.entries.size + changes->live.entries.size +
+	       changes->checks.entries.size + changes->imports.entries.size +
+	       changes->processes.count * (sizeof(struct process) + sizeof(struct process_change)) +
+	       changes->buckets * sizeof(int64_t);
+}
+
+static struct process_change *reserve_process(struct changes *changes, struct process *process)
+{
+	bool added;
+	struct process_change *change = table_insert(&changes->processes, &process, &added);
+
+	if (change && added)
+		catalog_hold(&process->item);
+	return change;
+}
+
+bool changes_note_process(struct changes *changes, struct process *process)
+{
+	struct process_change *change = reserve_process(changes, process);
+
+	if (change) {
+		change->reported = true;
+		change->status = process->status;
+	}
+	return change;
+}
+
+static bool has_window_part(const struct record *record)
+{
+	return record->allocated.count || !mib_is_empty(&record->freed);
+}
+
+/* Senders repeat their contexts in one order, so the row after the last is tried first. */
+static struct window_change *find_window(struct changes *changes, const struct window_key *key)
+{
+	struct window_change *change;
+	bool added;
+
+	if (changes->next_window < changes->windows.count) {
+		change = table_at(&changes->windows, changes->next_window);
+		if (memcmp(&change->key, key, sizeof *key) == 0)
+			return change;
+	}
+	if (!(change = table_insert(&changes->windows, key, &added)))
+		return NULL;
+	if (added) {
+		catalog_hold(&key->series->item);
+		catalog_hold(&key->stack->item);
+	}
+	changes->next_window = table_index(&changes->windows, change);
+	return change;
+}
+
+static bool reserve_window(struct changes *changes, const struct window_key *key,
+			   struct received_record *received)
+{
+	struct window_change *change = find_window(changes, key);
+	size_t buckets = received->record.freed.buckets;
+
+	if (!change)
+		return false;
+	received->window_index = changes->next_window++;
+	if (!buckets)
+		return true;
+	if (buckets > change->freed.buckets)
+		changes->buckets += buckets - change->freed.buckets;
+	return mib_reserve_buckets(&change->freed, buckets);
+}
+
+static bool reserve_live(struct changes *changes, const struct live_key *key,
+			 struct received_record *received)
+{
+	bool added;
+	struct live_change *change = table_insert(&changes->live, key, &added);
+
+	if (!change)
+		return false;
+	if (added)
+		catalog_hold(&key->stack->item);
+	received->live_index = table_index(&changes->live, change);
+	return true;
+}
+
+static bool reserve_checks(struct changes *changes, const struct window_key *window,
+			   struct received_record *received)
+{
+	struct checks_key key = {*window, received->record.checks.kind};
+	bool added;
+	struct checks_change *change = table_insert(&changes->checks, &key, &added);
+
+	if (!change)
+		return false;
+	if (added) {
+		catalog_hold(&window->series->item);
+		catalog_hold(&window->stack->item);
+	}
+	received->checks_index = table_index(&changes->checks, change);
+	return true;
+}
+
+static void merge(struct changes *changes, const struct wire_batch *batch,
+		  struct received_record *received)
+{
+	struct record *record = &received->record;
+
+	if (has_window_part(record)) {
+		struct window_change *change = table_at(&changes->windows, received->window_index);
+
+		tally_add(&change->allocated, &record->allocated);
+		mib_merge(&change->freed, &record->freed);
+	}
+	if (record->checks.count) {
+		struct checks_change *change = table_at(&changes->checks, received->checks_index);
+
+		change->count = saturating_add(change->count, record->checks.count);
+	}
+	if (record->has_live) {
+		struct live_change *change = table_at(&changes->live, received->live_index);
+
+		changes->buckets += record->held.buckets - change->held.buckets;
+		mib_clear(&change->held);
+		*change = (struct live_change){change->key,    true,	     batch->number,
+					       batch->time_ms, record->live, record->held};
+		record->held = (struct mib){0};
+	}
+}
+
+/* `process` is NULL for an import. */
+static bool add_records(struct changes *changes, struct series *series, struct process *process,
+			const struct wire_batch *batch, int64_t window_ms,
+			struct received_record *records, size_t count)
+{
+	int64_t start_ms = window_start(batch->time_ms, window_ms);
+
+	for (struct received_record *each = records; each < records + count; each++) {
+		struct window_key window = {series, each->stack, start_ms};
+		struct live_key live = {process, each->stack, start_ms};
+
+		if ((has_window_part(&each->record) && !reserve_window(changes, &window, each)) ||
+		    (each->record.has_live && !reserve_live(changes, &live, each)) ||
+		    (each->record.checks.count && !reserve_checks(changes, &window, each)))
+			return false;
+	}
+	for (size_t i = 0; i < count; i++)
+		merge(changes, batch, &records[i]);
+	return true;
+}
+
+bool changes_add_batch(struct changes *changes, struct process *process,
+		       const struct wire_batch *batch, int64_t window_ms,
+		       struct received_record *records, size_t count)
+{
+	struct process_change *change = reserve_process(changes, process);
+
+	if (!change ||
+	    !add_records(changes, process->series, process, batch, window_ms, records, count))
+		return false;
+	if (batch->status.has_stats) {
+		change->has_stats = true;
+		change->stats = batch->status.stats;
+	}
+	return true;
+}
+
+bool changes_add_import(struct changes *changes, const struct import_change *import,
+			int64_t window_ms, struct received_record *records, size_t count)
+{
+	struct import_change *change = table_insert(&changes->imports, &import->key, NULL);
+
+	if (!change)
+		return false;
+	if (!add_records(changes, import->series, NULL,
+			 &(struct wire_batch){.time_ms = import->time_ms}, window_ms, records,
+			 count)) {
+		table_remove(&changes->imports, change);
+		return false;
+	}
+	*change = *import;
+	catalog_hold(&import->series->item);
+	return true;
+}

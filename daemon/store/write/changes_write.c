@@ -1,0 +1,103 @@
+/* Merges changes into the stored rows, on the writer's thread. */
+#include <stdlib.h>
+
+#include "daemon/store/db/columns.h"
+#include "daemon/store/write/changes.h"
+#include "daemon/store/write/live.h"
+#include "daemon/store/write/outbox.h"
+#include "daemon/store/write/windows.h"
+
+struct writing {
+	struct item_writer items;
+	struct db *db;
+	struct resolution resolutions[RESOLUTION_IDS];
+};
+
+static void write_windows(struct writing *writing, const struct table *windows)
+{
+	struct window_row *rows =
+		db_allocated(writing->db, calloc(windows->count + 1, sizeof *rows));
+	size_t count = 0;
+
+	if (!rows)
+		return;
+	TABLE_FOREACH (struct window_change, change, windows)
+		if (change->allocated.count || !mib_is_empty(&change->freed))
+			rows[count++] = (struct window_row){
+				items_series_row(&writing->items, change->key.series),
+				change->key.start_ms,
+				items_context_row(&writing->items, change->key.stack),
+				&change->allocated, &change->freed};
+	for (const struct window_row *row = rows; writing->db->outbox && row < rows + count; row++)
+		outbox_note_window(writing->db, row->series, row->time_ms, row->context,
+				   row->allocated, row->freed);
+	windows_add(writing->db, writing->resolutions, rows, count);
+	free(rows);
+}
+
+/* As LLVM does at exit. The live rows stay, for --pid; queries leave their MIBs out from now on. */
+static void merge_live_for_good(struct writing *writing, const struct process_change *change)
+{
+	sqlite3_stmt *live = db_query(writing->db,
+				      "SELECT context, 0, 0, 0, 0, 0, " MIB_COLUMNS
+				      " FROM live WHERE process = ?",
+				      "i", change->key->item.row);
+
+	windows_add_selected(writing->db, writing->resolutions, UNKNOWN,
+			     change->key->series->item.row, change->status.ended_ms, live);
+	outbox_note_goodbye(writing->db, change->key->item.row, change->key->series->item.row,
+			    change->status.ended_ms);
+}
+
+static void write_process(struct writing *writing, const struct process_change *change)
+{
+	int64_t row = items_write_process(&writing->items, change->key, &change->status);
+
+	if (change->has_stats)
+		items_write_stats(writing->db, row, &change->stats);
+	outbox_note_process(writing->db, row);
+}
+
+static void write_checks(struct writing *writing, const struct checks_change *change)
+{
+	const struct window_key *key = &change->key.window;
+	int64_t series = items_series_row(&writing->items, key->series);
+	int64_t context = items_context_row(&writing->items, key->stack);
+	struct checks checks = {change->key.kind, change->count};
+
+	windows_add_checks(writing->db, writing->resolutions, false, series, key->start_ms, context,
+			   &checks);
+	outbox_note_checks(writing->db, series, key->start_ms, context, &checks);
+}
+
+static void write_import(struct writing *writing, const struct import_change *change)
+{
+	db_run(writing->db, "REPLACE INTO imports VALUES (?, ?, ?, ?)", "biii",
+	       (struct slice){change->key.digest, sizeof change->key.digest}, change->key.uid,
+	       items_series_row(&writing->items, change->series), change->time_ms);
+}
+
+void changes_write(struct db *db, uint64_t epoch, void *argument)
+{
+	struct changes *changes = argument;
+	struct writing writing = {
+		.items = {.db = db, .epoch = epoch, .max_contexts = changes->max_contexts},
+		.db = db};
+
+	resolutions_read(db, writing.resolutions);
+	TABLE_FOREACH (struct process_change, change, &changes->processes)
+		if (change->reported)
+			write_process(&writing, change);
+	write_windows(&writing, &changes->windows);
+	TABLE_FOREACH (struct checks_change, change, &changes->checks)
+		if (change->count)
+			write_checks(&writing, change);
+	TABLE_FOREACH (struct import_change, change, &changes->imports)
+		write_import(&writing, change);
+	live_write(&writing.items, writing.resolutions, &changes->live);
+	/* Nothing changes a process after its goodbye, so this happens once. */
+	TABLE_FOREACH (struct process_change, change, &changes->processes)
+		if (change->reported && change->status.state == PROCESS_EXITED)
+			merge_live_for_good(&writing, change);
+	changes->added_locations = writing.items.added_locations;
+}

@@ -1,0 +1,33 @@
+/* The rows of the catalog's items. */
+#pragma once
+
+#include "daemon/store/db/db.h"
+#include "daemon/store/write/catalog.h"
+
+/* For the writer: each finds or inserts the item's row, and returns its id. */
+struct item_writer {
+	struct db *db;
+	uint64_t epoch;
+	int64_t max_contexts; /* 0: no limit */
+	bool added_locations, has_overflowed;
+};
+
+int64_t items_series_row(struct item_writer *writer, struct series *series);
+
+/* A new stack that has no frames, or that is one too many, gets its user's overflow context. */
+int64_t items_context_row(struct item_writer *writer, struct stack *stack);
+int64_t items_overflow_row(struct item_writer *writer, int64_t uid);
+int64_t items_write_process(struct item_writer *writer, struct process *process,
+			    const struct process_status *status);
+
+void items_write_stats(struct db *db, int64_t process, const struct stats *stats);
+
+/* 0 if it has no row. */
+int64_t items_find_series(struct db *db, const struct series_name *name);
+int64_t items_make_series(struct db *db, const struct series_name *name);
+
+/* For the loop: fills in a new process from its row. False if it has none, or after an error. */
+bool items_load_process(struct db *db, struct catalog *catalog, struct process *process);
+
+/* Appends the tokens of the processes that have not ended. */
+void items_list_unended(struct db *db, struct buf *tokens);

@@ -1,0 +1,202 @@
+#include "daemon/store/write/live.h"
+
+#include <stdlib.h>
+
+#include "daemon/store/db/columns.h"
+#include "daemon/store/write/changes.h"
+#include "daemon/store/write/outbox.h"
+#include "daemon/store/write/windows.h"
+
+#define RUN_ROWS 256
+
+struct live_row {
+	int64_t process, context;
+	const struct live_change *change;
+};
+
+/* What one process has reported within one window. */
+struct report {
+	struct db *db;
+	const struct resolution *resolutions;
+	int64_t process;
+	bool has_parts, parts_changed;
+
+	/* A run of rows with one time: those that hold blocks, and those whose level is new. */
+	int64_t time_ms;
+	size_t held_count, changed_count;
+	struct feed_row held[RUN_ROWS], changed[RUN_ROWS];
+};
+
+static void write_levels(const struct report *report, int64_t resolution)
+{
+	int64_t start_ms = window_start(report->time_ms, report->resolutions[resolution].span_ms);
+
+	/* A level holds until it changes, so the coarsest is needed however old it is. */
+	if (resolution != RESOLUTION_COARSEST &&
+	    !windows_are_kept(report->db, report->resolutions, resolution, report->time_ms))
+		return;
+	feed_run(
+		report->db,
+		db_query(
+			report->db,
+			"REPLACE INTO levels SELECT ?1, resolution, start_ms, context, ?2, " ALLOCATED_COLUMNS
+			" FROM feed(?3)",
+			"ii", report->process, report->time_ms),
+		&(struct feed){resolution, 0, start_ms, report->changed, report->changed_count});
+}
+
+void live_replace(struct db *db, int64_t process, const struct feed_row *rows, size_t count)
+{
+	feed_run(db,
+		 db_query(db,
+			  "REPLACE INTO live SELECT ?1, context, " ALLOCATED_COLUMNS
+			  ", " MIB_COLUMNS " FROM feed(?2)",
+			  "i", process),
+		 &(struct feed){.rows = rows, .count = count});
+}
+
+static void write_run(struct report *report)
+{
+	for (int64_t i = 0; i < RESOLUTION_COUNT && report->changed_count; i++)
+		write_levels(report, i);
+	if (report->held_count)
+		live_replace(report->db, report->process, report->held, report->held_count);
+	report->held_count = report->changed_count = 0;
+}
+
+/* The change must last until write_run. A context comes once in a report. */
+static void write_context(struct report *report, int64_t context, const struct live_change *change)
+{
+	struct feed_row row = {context, change->live, change->held};
+	struct db *db = report->db;
+	sqlite3_stmt *differs;
+
+	if (change->time_ms != report->time_ms ||
+	    MAX(report->held_count, report->changed_count) == RUN_ROWS)
+		write_run(report);
+	report->time_ms = change->time_ms;
+	outbox_note_live(db, report->process, change->time_ms, context, &change->live,
+			 &change->held);
+	differs =
+		db_query(db,
+			 "SELECT live_objects != ?3 OR live_bytes != ?4 FROM live"
+			 " WHERE process = ?1 AND context = ?2",
+			 "iiii", report->process, context, change->live.count, change->live.bytes);
+	if (db_integer(db, differs, change->live.count))
+		report->changed[report->changed_count++] = row;
+	if (change->live.count)
+		report->held[report->held_count++] = row;
+	else
+		db_run(db, "DELETE FROM live WHERE process = ? AND context = ?", "ii",
+		       report->process, context);
+}
+
+static void write_part(const struct report *report, int64_t part, const struct live_change *change)
+{
+	feed_run(report->db,
+		 db_query(report->db,
+			  "REPLACE INTO overflow_parts SELECT ?1, context, " ALLOCATED_COLUMNS
+			  ", " MIB_COLUMNS " FROM feed(?2)",
+			  "i", report->process),
+		 &(struct feed){.rows = &(struct feed_row){part, change->live, change->held},
+				.count = 1});
+}
+
+/* Levels replace and do not add, so each stack in the overflow context needs a row of its own. */
+static void write_row(struct report *report, const struct live_row *row)
+{
+	const struct live_change *change = row->change;
+	const struct stack *stack = change->key.stack;
+	int64_t part = (int64_t)stack->context_id;
+
+	if (!stack->in_overflow)
+		write_context(report, row->context, change);
+	if (stack->in_overflow && change->live.count) {
+		write_part(report, part, change);
+		report->has_parts = report->parts_changed = true;
+	} else if (report->has_parts) {
+		db_run(report->db, "DELETE FROM overflow_parts WHERE process = ? AND stack = ?",
+		       "ii", report->process, part);
+		report->parts_changed |= sqlite3_changes(report->db->handle) > 0;
+	}
+}
+
+static void write_overflow(struct item_writer *items, struct report *report,
+			   const struct live_change *last)
+{
+	struct live_change sum = {.time_ms = last->time_ms};
+	struct db *db = report->db;
+	sqlite3_stmt *part = db_query(db,
+				      "SELECT " LIVE_COLUMNS ", " MIB_COLUMNS
+				      " FROM overflow_parts WHERE process = ?",
+				      "i", report->process);
+
+	while (db_step(db, part)) {
+		struct tally live = columns_tally(part, 0);
+		struct mib held;
+
+		columns_mib(db, part, TALLY_COLUMN_COUNT, &held);
+		tally_add(&sum.live, &live);
+		if (!mib_merge(&sum.held, &held))
+			db_allocated(db, NULL);
+		mib_clear(&held);
+	}
+	write_context(report, items_overflow_row(items, last->key.stack->uid), &sum);
+	write_run(report);
+	mib_clear(&sum.held);
+}
+
+/* Returns how many of the rows belong to the first one's process and window. */
+static size_t write_report(struct item_writer *items, const struct resolution *resolutions,
+			   const struct live_row *rows, size_t count)
+{
+	struct report report;
+	size_t done = 0;
+
+	memset(&report, 0, offsetof(struct report, held));
+	report.db = items->db;
+	report.resolutions = resolutions;
+	report.process = rows->process;
+	report.has_parts =
+		db_integer(report.db,
+			   db_query(report.db, "SELECT 1 FROM overflow_parts WHERE process = ?",
+				    "i", report.process),
+			   0);
+	while (done < count && rows[done].process == report.process &&
+	       rows[done].change->key.start_ms == rows->change->key.start_ms)
+		write_row(&report, &rows[done++]);
+	write_run(&report);
+	if (report.parts_changed)
+		write_overflow(items, &report, rows[done - 1].change);
+	return done;
+}
+
+/* By batch and not by time, which can be set back. */
+static int by_arrival(const void *left, const void *right)
+{
+	const struct live_row *a = left, *b = right;
+
+	if (a->process != b->process)
+		return ORDER(a->process, b->process);
+	return a->change->batch != b->change->batch ? ORDER(a->change->batch, b->change->batch)
+						    : ORDER(a->context, b->context);
+}
+
+void live_write(struct item_writer *items, const struct resolution resolutions[RESOLUTION_IDS],
+		const struct table *changes)
+{
+	struct live_row *rows = db_allocated(items->db, calloc(changes->count + 1, sizeof *rows));
+	size_t count = 0;
+
+	if (!rows)
+		return;
+	TABLE_FOREACH (struct live_change, change, changes)
+		if (change->reported)
+			rows[count++] = (struct live_row){
+				change->key.process->item.row,
+				items_context_row(items, change->key.stack), change};
+	qsort(rows, count, sizeof *rows, by_arrival);
+	for (size_t done = 0; done < count && !items->db->error;)
+		done += write_report(items, resolutions, rows + done, count - done);
+	free(rows);
+}

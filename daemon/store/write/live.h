@@ -1,0 +1,13 @@
+/* Stores what processes hold now, and their levels over time, on the writer's thread. */
+#pragma once
+
+#include "daemon/store/db/feed.h"
+#include "daemon/store/db/resolutions.h"
+#include "daemon/store/write/items.h"
+
+/* `changes` holds struct live_change. The rows of their processes are already written. */
+void live_write(struct item_writer *items, const struct resolution resolutions[RESOLUTION_IDS],
+		const struct table *changes);
+
+/* Only the rows of `live`, for contexts that hold blocks. */
+void live_replace(struct db *db, int64_t process, const struct feed_row *rows, size_t count);

@@ -1,0 +1,356 @@
+#include "daemon/store/write/outbox.h"
+
+#include <inttypes.h>
+#include <stdlib.h>
+
+#include "daemon/core/counters.h"
+#include "daemon/core/log.h"
+#include "daemon/store/db/columns.h"
+#include "daemon/store/db/resolutions.h"
+#include "daemon/store/write/catalog.h"
+#include "proto/base/clock.h"
+#include "proto/fleet/delta.h"
+
+#define ENTRY_WEIGHT 4096
+/* What an entry costs beside its content. */
+#define ENTRY_OVERHEAD_BYTES 64
+
+/* Where a stored series or process stands in the delta. */
+struct noted {
+	int64_t key;
+	size_t index;
+};
+
+struct outbox {
+	const struct config *config;
+	_Atomic int64_t epoch;
+	struct delta delta;
+	struct table series, processes;
+	enum outbox_snapshot snapshot;
+};
+
+_Static_assert(DELTA_STATE_COUNT == COUNT_OF(process_state_names), "states travel by number");
+
+static int64_t random_id(void)
+{
+	int64_t id;
+
+	arc4random_buf(&id, sizeof id);
+	return (id & INT64_MAX) | 1;
+}
+
+int64_t outbox_epoch(const struct outbox *outbox)
+{
+	return outbox->epoch;
+}
+
+void outbox_renew_epoch(struct outbox *outbox)
+{
+	outbox->epoch = random_id();
+}
+
+struct outbox *outbox_new(const struct config *config)
+{
+	struct outbox *outbox = malloc(sizeof *outbox);
+
+	if (outbox)
+		*outbox = (struct outbox){config,
+					  random_id(),
+					  delta_new(),
+					  TABLE_OF(struct noted),
+					  TABLE_OF(struct noted),
+					  SNAPSHOT_NONE};
+	return outbox;
+}
+
+static void forget(struct outbox *outbox)
+{
+	delta_free(&outbox->delta);
+	table_free(&outbox->series);
+	table_free(&outbox->processes);
+}
+
+void outbox_free(struct outbox *outbox)
+{
+	if (outbox)
+		forget(outbox);
+	free(outbox);
+}
+
+static void put_contexts(struct buf *out, const struct delta *delta)
+{
+	struct table seen = TABLE_OF(struct noted);
+	bool added;
+
+	buf_put_byte(out, '[');
+	TABLE_FOREACH (struct delta_row, row, &delta->rows) {
+		if (!table_insert(&seen, &row->key.context, &added))
+			out->failed = true;
+		else if (added)
+			buf_printf(out, "%s%" PRId64, seen.count > 1 ? "," : "", row->key.context);
+	}
+	buf_put_byte(out, ']');
+	table_free(&seen);
+}
+
+static void add_entry(struct db *db)
+{
+	struct outbox *outbox = db->outbox;
+	struct buf content = {0}, contexts = {0};
+	const char *list;
+
+	/* An unknown section, so that even an entry with nothing in it is a blob. */
+	buf_put(&content, "\0", 2);
+	delta_encode(&content, &outbox->delta);
+	put_contexts(&contexts, &outbox->delta);
+	list = buf_text(&contexts);
+	if (content.failed || contexts.failed)
+		db_allocated(db, NULL);
+	db_run(db, "INSERT INTO outbox SELECT number + 1, ?, ?, ?, ?, ?, ?, ?, ? FROM origin",
+	       "iiiiiitb", outbox_epoch(outbox), wall_ms(), (int64_t)outbox->delta.rows.count,
+	       (int64_t)(content.size + contexts.size + ENTRY_OVERHEAD_BYTES), random_id(),
+	       (int64_t)outbox->snapshot, list, (struct slice){content.data, content.size});
+	buf_free(&content);
+	buf_free(&contexts);
+	forget(outbox);
+}
+
+/* Whether to note one more thing. An entry that is full is stored first. */
+static bool has_room(struct db *db)
+{
+	if (db->outbox && db->outbox->delta.weight >= ENTRY_WEIGHT)
+		add_entry(db);
+	return db->outbox && !db->error;
+}
+
+static struct noted *noted_as(struct db *db, struct table *table, int64_t row, bool *added)
+{
+	*added = false;
+	return db_allocated(db, table_insert(table, &row, added));
+}
+
+static size_t series_index(struct db *db, int64_t id)
+{
+	bool added;
+	struct noted *noted = noted_as(db, &db->outbox->series, id, &added);
+	sqlite3_stmt *row =
+		!added ? NULL
+		       : db_query(
+				 db,
+				 "SELECT service, host, build_id, labels, uid, sample_bytes, fields, histograms,"
+				 " imported FROM series WHERE id = ?",
+				 "i", id);
+
+	while (row && db_step(db, row)) {
+		struct delta_series series = {{0},
+					      db_text(row, 0),
+					      db_text(row, 1),
+					      db_text(row, 2),
+					      db_text(row, 3),
+					      db_optional(row, 4),
+					      db_optional(row, 5),
+					      db_optional(row, 6),
+					      db_optional(row, 7),
+					      db_optional(row, 8),
+					      NULL};
+
+		if (series.service && series.host && series.build_id && series.labels)
+			noted->index = delta_add_series(&db->outbox->delta, &series);
+		else
+			db_allocated(db, NULL);
+	}
+	return noted ? noted->index : 0;
+}
+
+static struct delta_process process_of(struct db *db, sqlite3_stmt *row)
+{
+	struct delta_process process = {
+		.series = series_index(db, db_optional(row, 1)),
+		.program = db_allocated(db, (char *)db_text(row, 2)),
+		.pid = db_optional(row, 3),
+		.started_ms = db_optional(row, 4),
+		.reported_ms = db_optional(row, 5),
+		.ended_ms = db_optional(row, 6),
+		.state = process_state_named(db_allocated(db, (char *)db_text(row, 7))),
+		.exit_status = db_optional(row, 8),
+		.batch = db_optional(row, 9),
+		.dropped = db_optional(row, 10),
+		.has_stats = db_optional(row, 11) != UNKNOWN,
+		.stats = columns_stats(row, 12),
+	};
+	const void *token = db_allocated(db, (void *)sqlite3_column_blob(row, 0));
+
+	if (token)
+		memcpy(process.key, token,
+		       MIN((size_t)sqlite3_column_bytes(row, 0), sizeof process.key));
+	return process;
+}
+
+static size_t process_index(struct db *db, int64_t id, bool starts_afresh)
+{
+	bool added;
+	struct noted *noted = noted_as(db, &db->outbox->processes, id, &added);
+	sqlite3_stmt *row =
+		!added ? NULL
+		       : db_query(
+				 db,
+				 "SELECT token, series, program, pid, started_ms, reported_ms, ended_ms, state,"
+				 " exit_status, batch, dropped, process, " STATS_COLUMNS
+				 " FROM processes LEFT JOIN allocator_stats ON process = id WHERE id = ?",
+				 "i", id);
+
+	while (row && db_step(db, row)) {
+		struct delta_process process = process_of(db, row);
+
+		process.starts_afresh = starts_afresh;
+		if (!db->error)
+			noted->index = delta_add_process(&db->outbox->delta, &process);
+	}
+	return noted ? noted->index : 0;
+}
+
+static void add_row(struct db *db, struct delta_row row, size_t owner, int64_t time_ms)
+{
+	row.key.owner = (int64_t)owner;
+	row.key.start_ms = window_start(time_ms, db->outbox->config->window_ms);
+	if (!db->error)
+		delta_add_row(&db->outbox->delta, &row);
+}
+
+void outbox_note_process(struct db *db, int64_t process)
+{
+	if (has_room(db))
+		process_index(db, process, false);
+}
+
+void outbox_note_window(struct db *db, int64_t series, int64_t time_ms, int64_t context,
+			const struct tally *allocated, const struct mib *freed)
+{
+	if (has_room(db))
+		add_row(db,
+			(struct delta_row){
+				{DELTA_WINDOW, .context = context}, 0, *allocated, *freed},
+			series_index(db, series), time_ms);
+}
+
+void outbox_note_checks(struct db *db, int64_t series, int64_t time_ms, int64_t context,
+			const struct checks *checks)
+{
+	if (has_room(db))
+		add_row(db,
+			(struct delta_row){{DELTA_CHECKS + checks->kind, .context = context},
+					   .tally.count = checks->count},
+			series_index(db, series), time_ms);
+}
+
+void outbox_note_live(struct db *db, int64_t process, int64_t time_ms, int64_t context,
+		      const struct tally *live, const struct mib *held)
+{
+	if (has_room(db))
+		add_row(db,
+			(struct delta_row){{DELTA_LIVE, .context = context}, time_ms, *live, *held},
+			process_index(db, process, false), time_ms);
+}
+
+void outbox_note_symbols(struct db *db, int64_t location)
+{
+	if (has_room(db))
+		delta_add_location(&db->outbox->delta, location);
+}
+
+/* As freed in a series, or with series 0 as live. */
+static void note_live_rows(struct db *db, int64_t process, int64_t series, int64_t time_ms)
+{
+	sqlite3_stmt *row = db_query(
+		db, "SELECT context, " LIVE_COLUMNS ", " MIB_COLUMNS " FROM live WHERE process = ?",
+		"i", process);
+
+	while (db_step(db, row)) {
+		struct tally live = columns_tally(row, 1);
+		struct mib held;
+
+		columns_mib(db, row, 1 + TALLY_COLUMN_COUNT, &held);
+		if (series)
+			outbox_note_window(db, series, time_ms, db_optional(row, 0),
+					   &(struct tally){0}, &held);
+		else
+			outbox_note_live(db, process, time_ms, db_optional(row, 0), &live, &held);
+		mib_clear(&held);
+	}
+}
+
+void outbox_note_goodbye(struct db *db, int64_t process, int64_t series, int64_t time_ms)
+{
+	if (db->outbox)
+		note_live_rows(db, process, series, time_ms);
+}
+
+void outbox_note_snapshot(struct db *db, int64_t since_ms)
+{
+	sqlite3_stmt *row;
+
+	if (db_integer(db, db_query(db, "SELECT 1 FROM outbox WHERE snapshot = 2", ""), 0))
+		return;
+	db->outbox->snapshot = SNAPSHOT_PART;
+	row = db_query(db,
+		       "SELECT id, reported_ms FROM processes WHERE host_id IS NULL"
+		       " AND (ended_ms IS NULL OR ended_ms >= ?)",
+		       "i", since_ms);
+	while (db_step(db, row) && has_room(db)) {
+		process_index(db, db_optional(row, 0), true);
+		note_live_rows(db, db_optional(row, 0), 0, db_optional(row, 1));
+	}
+	db->outbox->snapshot = SNAPSHOT_END;
+	add_entry(db);
+	db->outbox->snapshot = SNAPSHOT_NONE;
+}
+
+void outbox_drop(struct db *db, int64_t epoch, int64_t number)
+{
+	db_run(db,
+	       "UPDATE origin SET dropped_records = dropped_records + (SELECT"
+	       " coalesce(sum(max(records, 1)), 0) FROM outbox WHERE number <= ?2 AND epoch = ?1)",
+	       "ii", epoch, number);
+	db_run(db, "DELETE FROM outbox WHERE number <= ?2 AND epoch = ?1", "ii", epoch, number);
+}
+
+/* Retention cannot free the outbox, so it gets no more than a part of max-disk. */
+static void keep_within_limit(struct db *db, const struct config *config)
+{
+	int64_t most = MIN(config->max_outbox, config->max_disk / 4);
+
+	while (db_integer(db, db_query(db, "SELECT bytes FROM origin", ""), 0) > most) {
+		sqlite3_stmt *oldest =
+			db_query(db, "SELECT epoch, number FROM outbox ORDER BY number", "");
+		int64_t epoch, number;
+
+		if (!db_step(db, oldest))
+			return;
+		epoch = db_optional(oldest, 0);
+		number = db_optional(oldest, 1);
+		sqlite3_reset(oldest);
+		outbox_drop(db, epoch, number);
+		counters.limit_outbox++;
+		log_limited(
+			"the outbox has reached max-outbox; the collector will never get its oldest data");
+	}
+}
+
+void outbox_seal(struct db *db)
+{
+	struct outbox *outbox = db->outbox;
+
+	if (!outbox)
+		return;
+	if (outbox->delta.weight || outbox->delta.failed)
+		add_entry(db);
+	keep_within_limit(db, outbox->config);
+}
+
+void outbox_prepare(struct db *db)
+{
+	if (db->outbox)
+		db_run(db,
+		       "INSERT INTO origin SELECT ?, 0, 0, 0 WHERE NOT EXISTS (SELECT 1 FROM origin)",
+		       "i", random_id());
+}

@@ -1,0 +1,284 @@
+#include "daemon/store/write/writer.h"
+
+#include <errno.h>
+#include <pthread.h>
+#include <stdio.h>
+#include <stdlib.h>
+
+#include "daemon/core/counters.h"
+#include "daemon/core/log.h"
+#include "daemon/store/db/migrate.h"
+#include "daemon/store/db/wal.h"
+#include "daemon/store/retention/retention.h"
+#include "daemon/store/write/outbox.h"
+#include "daemon/store/write/unsent.h"
+#include "daemon/symbols/files.h"
+#include "proto/base/clock.h"
+
+#define IDLE_CHECK_MS SECOND_MS
+#define READERS_CHECK_MS 5
+/* Under load, retention gets about as much time as the job before it took, within these bounds. */
+#define LEAST_RETENTION_MS 20
+#define MOST_RETENTION_MS 500
+
+struct writer {
+	struct db db;
+	uint64_t epoch;
+	struct wal wal;
+	struct retention retention;
+	bool prepared, data_waits;
+	pthread_t thread;
+
+	pthread_mutex_t lock;
+	pthread_cond_t changed;
+	TAILQ_HEAD(, writer_job) jobs;
+	bool stopping;
+	char error[256];
+};
+
+static void note_outcome(struct writer *writer, enum writer_job_kind kind, bool committed)
+{
+	const char *message = committed ? "" : writer->db.message;
+
+	counters.commits += committed;
+	counters.failed_commits += !committed;
+	if (kind == JOB_ADDS_DATA)
+		writer->data_waits = !committed;
+	else if (writer->data_waits)
+		return;
+	if (committed && writer->error[0])
+		log_limited("the database can be written again");
+	else if (!committed && !writer->error[0])
+		log_limited(
+			"cannot write to the database: %s; senders keep their data until it works",
+			message);
+	pthread_mutex_lock(&writer->lock);
+	snprintf(writer->error, sizeof writer->error, "%s", message);
+	pthread_mutex_unlock(&writer->lock);
+}
+
+/* The first transaction that succeeds also clears up after the last daemon. */
+static void begin(struct writer *writer)
+{
+	struct db *db = &writer->db;
+
+	db_begin(db);
+	if (writer->prepared)
+		return;
+	retention_set_window(db, writer->retention.config->window_ms);
+	db_run(db,
+	       "UPDATE processes SET state = 'disconnected'"
+	       " WHERE ended_ms IS NULL AND state = 'running' AND host_id IS NULL",
+	       "");
+	outbox_prepare(db);
+	unsent_prepare(db);
+}
+
+static bool end(struct writer *writer, enum writer_job_kind kind)
+{
+	bool committed;
+
+	outbox_seal(&writer->db);
+	unsent_seal(&writer->db);
+	committed = db_end(&writer->db);
+	writer->prepared |= committed;
+	writer->epoch += !committed || kind == JOB_REMOVES_ORPHANS;
+	note_outcome(writer, kind, committed);
+	if (committed && kind == JOB_REMOVES_ORPHANS)
+		files_expire(writer->retention.config, &writer->db);
+	return committed;
+}
+
+/* Returns whether it should be called again at once. */
+static bool expire(struct writer *writer, int64_t budget_ms)
+{
+	struct retention *retention = &writer->retention;
+
+	writer->db.error = 0;
+	if (!retention_is_due(retention, &writer->db))
+		return false;
+	begin(writer);
+	retention_step(retention, &writer->db, monotonic_ms() + budget_ms);
+	if (end(writer, retention->removed_orphans ? JOB_REMOVES_ORPHANS : JOB_PLAIN))
+		return retention->unfinished;
+	retention_start_over(retention);
+	return false;
+}
+
+static void make_room(struct writer *writer)
+{
+	writer->db.error = 0;
+	while (retention_is_over(&writer->retention, &writer->db) &&
+	       expire(writer, MOST_RETENTION_MS))
+		wal_tend(&writer->wal);
+}
+
+static void run_job(struct writer *writer, struct writer_job *job)
+{
+	struct db *db = &writer->db;
+	bool committed;
+
+	if (job->kind == JOB_ADDS_DATA)
+		make_room(writer);
+	begin(writer);
+	if (job->kind == JOB_ADDS_DATA && retention_is_over(&writer->retention, db))
+		db_fail(db, SQLITE_FULL,
+			db->unsent
+				? "rows that ClickHouse lacks, or today's, fill max-disk; raise it"
+				: "today's data alone fills max-disk; raise it, or use 'memprofctl delete'");
+	else
+		job->write(db, writer->epoch, job->argument);
+	if (job->kind == JOB_REMOVES_ORPHANS)
+		expiry_remove_orphans(db);
+	committed = end(writer, job->kind);
+
+	pthread_mutex_lock(&writer->lock);
+	job->committed = committed;
+	job->finished = true;
+	if (job->done)
+		job->done(job);
+	pthread_cond_broadcast(&writer->changed);
+	pthread_mutex_unlock(&writer->lock);
+}
+
+/* Returns NULL when stopping, or at the deadline. */
+static struct writer_job *next_job(struct writer *writer, int64_t deadline_ms, bool *stopping)
+{
+	struct timespec deadline = timespec_of_ms(deadline_ms);
+	struct writer_job *job;
+
+	pthread_mutex_lock(&writer->lock);
+	while (!(job = TAILQ_FIRST(&writer->jobs)) && !writer->stopping &&
+	       pthread_cond_clockwait(&writer->changed, &writer->lock, CLOCK_MONOTONIC,
+				      &deadline) == 0)
+		;
+	if (job)
+		TAILQ_REMOVE(&writer->jobs, job, link);
+	*stopping = !job && writer->stopping;
+	pthread_mutex_unlock(&writer->lock);
+	return job;
+}
+
+static void *run(void *argument)
+{
+	struct writer *writer = argument;
+	int64_t wait_ms = 0;
+
+	for (;;) {
+		bool stopping, has_more;
+		struct writer_job *job = next_job(writer, monotonic_ms() + wait_ms, &stopping);
+		int64_t start_ms = monotonic_ms(), spent_ms;
+
+		if (stopping)
+			return NULL;
+		if (job)
+			run_job(writer, job);
+		spent_ms = monotonic_ms() - start_ms;
+		has_more =
+			expire(writer, MIN(MAX(spent_ms, LEAST_RETENTION_MS), MOST_RETENTION_MS));
+		wait_ms = wal_tend(&writer->wal) ? READERS_CHECK_MS : IDLE_CHECK_MS;
+		if (has_more)
+			wait_ms = 0;
+	}
+}
+
+/* Has each transaction note its changes for the collector, or for ClickHouse. */
+static int watch_changes(struct db *db, const struct config *config, struct problem *problem)
+{
+	if (config->upstream)
+		db->outbox = db_allocated(db, outbox_new(config));
+	if (config->clickhouse)
+		unsent_watch(db);
+	return db->error ? problem_set(problem, -EIO, "cannot watch the database: %s", db->message)
+			 : 0;
+}
+
+static void close_db(struct db *db)
+{
+	db_close(db);
+	outbox_free(db->outbox);
+	unsent_free(db->unsent);
+}
+
+int writer_start(const struct config *config, const char *path, struct writer **out,
+		 struct problem *problem)
+{
+	struct writer *writer = calloc(1, sizeof *writer);
+	int rc;
+
+	if (!writer)
+		return problem_set(problem, -ENOMEM, "out of memory");
+	writer->epoch = 1;
+	writer->retention = retention_new(config);
+	TAILQ_INIT(&writer->jobs);
+	pthread_mutex_init(&writer->lock, NULL);
+	pthread_cond_init(&writer->changed, NULL);
+	if ((rc = db_open(&writer->db, path, true, problem)) < 0)
+		goto free_writer;
+	if ((rc = migrate(&writer->db, path, problem)) < 0 ||
+	    (rc = watch_changes(&writer->db, config, problem)) < 0)
+		goto close_db;
+	wal_watch(&writer->wal, &writer->db);
+	expire(writer, LEAST_RETENTION_MS);
+	if ((rc = -pthread_create(&writer->thread, NULL, run, writer)) < 0) {
+		problem_describe(problem, "cannot start a thread: %s", strerror(-rc));
+		goto close_db;
+	}
+	*out = writer;
+	return 0;
+
+close_db:
+	close_db(&writer->db);
+free_writer:
+	free(writer);
+	return rc;
+}
+
+void writer_stop(struct writer *writer)
+{
+	pthread_mutex_lock(&writer->lock);
+	writer->stopping = true;
+	pthread_cond_broadcast(&writer->changed);
+	pthread_mutex_unlock(&writer->lock);
+	pthread_join(writer->thread, NULL);
+	close_db(&writer->db);
+	free(writer);
+}
+
+void writer_submit(struct writer *writer, struct writer_job *job)
+{
+	pthread_mutex_lock(&writer->lock);
+	job->finished = false;
+	TAILQ_INSERT_TAIL(&writer->jobs, job, link);
+	pthread_cond_broadcast(&writer->changed);
+	pthread_mutex_unlock(&writer->lock);
+}
+
+bool writer_wait(struct writer *writer, struct writer_job *job)
+{
+	pthread_mutex_lock(&writer->lock);
+	while (!job->finished)
+		pthread_cond_wait(&writer->changed, &writer->lock);
+	pthread_mutex_unlock(&writer->lock);
+	return job->committed;
+}
+
+bool writer_call(struct writer *writer, writer_function *write, void *argument)
+{
+	struct writer_job job = {.write = write, .argument = argument};
+
+	writer_submit(writer, &job);
+	return writer_wait(writer, &job);
+}
+
+struct outbox *writer_outbox(const struct writer *writer)
+{
+	return writer->db.outbox;
+}
+
+void writer_last_error(struct writer *writer, char *out, size_t size)
+{
+	pthread_mutex_lock(&writer->lock);
+	snprintf(out, size, "%s", writer->error);
+	pthread_mutex_unlock(&writer->lock);
+}

@@ -1,0 +1,46 @@
+/* The one thread that writes to the database. Each job is one transaction. */
+#pragma once
+
+#include <sys/queue.h>
+
+#include "daemon/core/config.h"
+#include "daemon/store/db/db.h"
+
+struct writer;
+
+/* `epoch` changes whenever row ids that a job remembered may have become wrong. */
+typedef void writer_function(struct db *db, uint64_t epoch, void *argument);
+
+enum writer_job_kind {
+	JOB_PLAIN,
+	JOB_ADDS_DATA, /* fails at max-disk; `status` shows its failure until such a job succeeds */
+	JOB_REMOVES_ORPHANS, /* the writer removes what the job leaves unused, files too */
+};
+
+struct writer_job {
+	writer_function *write;
+	void (*done)(struct writer_job *job); /* on the writer's thread; may be NULL */
+	void *argument;
+	enum writer_job_kind kind;
+	bool finished, committed;
+	TAILQ_ENTRY(writer_job) link;
+};
+
+/* A database that can be read but not written, as on a full disk, does not stop the start. */
+int writer_start(const struct config *config, const char *path, struct writer **writer,
+		 struct problem *problem);
+
+/* Finishes the jobs that are waiting first. */
+void writer_stop(struct writer *writer);
+
+void writer_submit(struct writer *writer, struct writer_job *job);
+
+/* Both block, and return whether the job was committed. */
+bool writer_wait(struct writer *writer, struct writer_job *job);
+bool writer_call(struct writer *writer, writer_function *write, void *argument);
+
+/* NULL unless the daemon forwards. */
+struct outbox *writer_outbox(const struct writer *writer);
+
+/* Why writing fails at present; "" if it does not. */
+void writer_last_error(struct writer *writer, char *out, size_t size);

@@ -1,0 +1,16 @@
+/* The parts of a demangled name, such as "void std::vector<int>::emplace_back<int>(int&&)". */
+#pragma once
+
+#include "proto/base/buf.h"
+
+/* The name from after its return type, which the instances of templates have. */
+const char *function_name_start(const char *name);
+
+/* Its length without what the compiler adds to a function's copies, such as ".isra.0". */
+size_t function_name_size(const char *name);
+
+/* Appends "std::vector<>::emplace_back<>()", for people. */
+void function_name_put_brief(struct buf *out, const char *name);
+
+/* Appends "std::vector::emplace_back", for globs. */
+void function_name_put_plain(struct buf *out, const char *name);

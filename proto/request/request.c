@@ -1,0 +1,132 @@
+#include "proto/request/request.h"
+
+#include <errno.h>
+#include <stdlib.h>
+
+void request_init(struct request *request, int64_t now_ms)
+{
+	*request = (struct request){
+		.now_ms = now_ms,
+		.filter = FILTER_ALL,
+		.base = FILTER_ALL,
+		.min_lifetime_ms = UNKNOWN,
+		.max_lifetime_ms = UNKNOWN,
+		.limit = REQUEST_DEFAULT_LIMIT,
+		.points = REQUEST_DEFAULT_POINTS,
+		.thresholds = CLANG_THRESHOLDS,
+	};
+}
+
+static void free_globs(struct globs *globs)
+{
+	for (size_t i = 0; i < globs->count; i++)
+		free(globs->all[i]);
+}
+
+void request_free(struct request *request)
+{
+	filter_free(&request->filter);
+	filter_free(&request->base);
+	free_globs(&request->skip);
+	free_globs(&request->focus);
+	free(request->group_label);
+	free(request->context);
+	free(request->zoom);
+}
+
+static int refuse_unknown(unsigned takes, const char *name, struct problem *problem)
+{
+	struct buf valid = {0};
+
+	for (const struct parameter *each = request_parameters; each->name; each++)
+		if (each->set & takes)
+			buf_printf(&valid, "%s%s", valid.size ? ", " : "", each->name);
+	problem_describe(problem, "unknown parameter '%s'", name);
+	problem_hint(problem, "this report takes: %s", valid.size ? buf_text(&valid) : "none");
+	buf_free(&valid);
+	return -EINVAL;
+}
+
+int request_set(struct request *request, unsigned takes, const char *name, const char *value,
+		struct problem *problem)
+{
+	const struct parameter *parameter = request_parameters;
+	const char *expected;
+	uint64_t bit;
+
+	while (parameter->name && (!(parameter->set & takes) || strcmp(parameter->name, name) != 0))
+		parameter++;
+	if (!parameter->name)
+		return refuse_unknown(takes, name, problem);
+	bit = (uint64_t)1 << (parameter - request_parameters);
+	if (request->given & bit && !parameter->repeats) {
+		problem_describe(problem, "%s is given twice", name);
+		problem_hint(problem, "give it once");
+		return -EINVAL;
+	}
+	request->given |= bit;
+	expected = parameter->parse(
+		request, parameter->set == TAKES_BASE ? &request->base : &request->filter, value);
+	if (!expected)
+		return 0;
+	problem_describe(problem, "'%.200s' is not valid for %s", value, name);
+	problem_hint(problem, "give %s", expected);
+	return -EINVAL;
+}
+
+static int refuse(struct problem *problem, const char *cause, const char *hint)
+{
+	problem_describe(problem, "%s", cause);
+	problem_hint(problem, "%s", hint);
+	return -EINVAL;
+}
+
+static bool is_backwards(int64_t least, int64_t most)
+{
+	return most != UNKNOWN && least > most;
+}
+
+static int check_format(const struct request *request, struct problem *problem)
+{
+	const char *format = request->format;
+
+	if (!format)
+		return refuse(problem, "no format is named",
+			      "give --format with one of " FORMAT_NAMES);
+	if (request->terse && strcmp(format, "text") != 0)
+		return refuse(problem, "only the text format has a terse layout",
+			      "leave --terse out, or give --format text");
+	if ((request->skip.count || request->by != METRIC_ALLOC_BYTES) &&
+	    !strstr("pprof folded svg", format))
+		return refuse(problem, "LLVM's formats hold whole stacks and every field",
+			      "leave --skip and --by out, or give --format pprof, folded or svg");
+	return 0;
+}
+
+int request_check(const struct request *request, unsigned takes, struct problem *problem)
+{
+	if (is_backwards(request->filter.since_ms, request->filter.until_ms) ||
+	    is_backwards(request->base.since_ms, request->base.until_ms))
+		return refuse(problem, "the range ends before it starts",
+			      "since is the earlier time, as in --since 2h --until 1h");
+	if (is_backwards(request->min_lifetime_ms, request->max_lifetime_ms))
+		return refuse(problem, "min-lifetime is longer than max-lifetime", "swap them");
+	if (takes & TAKES_CONTEXT && !request->context)
+		return refuse(problem, "no context is named", "give an id from 'memprofctl query'");
+	/* A flame graph needs no other side. */
+	if (takes & TAKES_BASE && filter_is_all(&request->base) &&
+	    (request->normalize || !(takes & TAKES_ZOOM)))
+		return refuse(
+			problem, "there is nothing to compare with",
+			"give --base-build, --base-label, --base-host, --base-service, --base-since or --base-until");
+	return takes & TAKES_FORMAT ? check_format(request, problem) : 0;
+}
+
+enum metric request_metric(const struct request *request)
+{
+	if (request->filter.pid == UNKNOWN)
+		return request->by;
+	if (request->by == METRIC_ALLOCS)
+		return METRIC_LIVE_OBJECTS;
+	return request->by == METRIC_ALLOC_BYTES ? METRIC_LIVE_BYTES : request->by;
+}
