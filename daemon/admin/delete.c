@@ -82,13 +82,14 @@ static int carry_out(struct report *report, struct deletion *deletion)
 			     "widen it; older data is kept by the hour, then by the UTC day");
 		return -EINVAL;
 	}
-	report->result = json_pack(
-		"{so sI sI sI sI}", "range",
-		json_range(&(struct range){.from_ms = deletion->from_ms, .to_ms = deletion->to_ms},
-			   wall_ms()),
-		"series", (json_int_t)deletion->series_count, "stored_rows",
-		(json_int_t)deletion->rows, "processes", (json_int_t)deletion->processes,
-		"running_processes", (json_int_t)deletion->running_processes);
+	report->result =
+		json_pack("{so sI sI sI sI}", "range",
+			  range_to_json(&(struct range){.from_ms = deletion->from_ms,
+							.to_ms = deletion->to_ms},
+					wall_ms()),
+			  "series", (json_int_t)deletion->series_count, "stored_rows",
+			  (json_int_t)deletion->rows, "processes", (json_int_t)deletion->processes,
+			  "running_processes", (json_int_t)deletion->running_processes);
 	return 0;
 }
 

@@ -38,7 +38,7 @@ static void add_count(void *stored, const char *name, int64_t count)
 	json_object_set_new(stored, name, json_integer(count));
 }
 
-static json_t *json_stored(struct reader *reader)
+static json_t *stored_to_json(struct reader *reader)
 {
 	json_t *stored = json_object();
 
@@ -46,7 +46,7 @@ static json_t *json_stored(struct reader *reader)
 	return stored;
 }
 
-static json_t *json_counters(void)
+static json_t *counters_to_json(void)
 {
 	json_t *object = json_object();
 
@@ -56,15 +56,15 @@ static json_t *json_counters(void)
 	return object;
 }
 
-static json_t *json_progress(struct pacer *pacer, const char *url)
+static json_t *progress_to_json(struct pacer *pacer, const char *url)
 {
 	struct problem failure;
 	int64_t succeeded_ms = pacer_state(pacer, &failure);
 
-	return json_pack("{so so so so}", "url", json_any_text(url), "succeeded",
-			 json_time(succeeded_ms), "error",
-			 failure.cause[0] ? json_any_text(failure.cause) : json_null(), "hint",
-			 failure.hint[0] ? json_any_text(failure.hint) : json_null());
+	return json_pack("{so so so so}", "url", any_text_to_json(url), "succeeded",
+			 time_to_json(succeeded_ms), "error",
+			 failure.cause[0] ? any_text_to_json(failure.cause) : json_null(), "hint",
+			 failure.hint[0] ? any_text_to_json(failure.hint) : json_null());
 }
 
 static void add_number(json_t *object, const char *name, struct db *db, const char *sql)
@@ -72,26 +72,26 @@ static void add_number(json_t *object, const char *name, struct db *db, const ch
 	add_count(object, name, db_integer(db, db_query(db, sql, ""), 0));
 }
 
-static json_t *json_upstream(const struct daemon *daemon, struct db *db)
+static json_t *upstream_to_json(const struct daemon *daemon, struct db *db)
 {
 	json_t *upstream;
 
 	if (!daemon->forwarder)
 		return json_null();
-	upstream = json_progress(&daemon->forwarder->pacer, daemon->config->upstream);
+	upstream = progress_to_json(&daemon->forwarder->pacer, daemon->config->upstream);
 	add_number(upstream, "waiting_batches", db, "SELECT count(*) FROM outbox");
 	add_number(upstream, "waiting_bytes", db, "SELECT bytes FROM origin");
 	add_number(upstream, "dropped_records", db, "SELECT dropped_records FROM origin");
 	return upstream;
 }
 
-static json_t *json_clickhouse(const struct daemon *daemon, struct db *db)
+static json_t *clickhouse_to_json(const struct daemon *daemon, struct db *db)
 {
 	json_t *clickhouse;
 
 	if (!daemon->pusher)
 		return json_null();
-	clickhouse = json_progress(&daemon->pusher->pacer, daemon->config->clickhouse);
+	clickhouse = progress_to_json(&daemon->pusher->pacer, daemon->config->clickhouse);
 	add_count(clickhouse, "waiting_rows", unsent_count(db));
 	return clickhouse;
 }
@@ -106,15 +106,15 @@ int status_report(struct report *report)
 	report->result = json_pack(
 		"{ss si ss so sI so sI s{so sI so} so so so so}", "version", MEMPROFD_VERSION,
 		"pid", getpid(), "host", daemon->config->host, "started",
-		json_time(daemon->started_ms), "uptime",
+		time_to_json(daemon->started_ms), "uptime",
 		(json_int_t)MAX(report->request->now_ms - daemon->started_ms, 0), "resident_bytes",
-		json_optional(resident_bytes()), "window", (json_int_t)daemon->config->window_ms,
-		"database", "path", json_any_text(path), "bytes",
+		optional_to_json(resident_bytes()), "window", (json_int_t)daemon->config->window_ms,
+		"database", "path", any_text_to_json(path), "bytes",
 		(json_int_t)file_size(path, "") + file_size(path, "-wal"), "error",
-		error[0] ? json_any_text(error) : json_null(), "upstream",
-		json_upstream(daemon, &report->reader->db), "clickhouse",
-		json_clickhouse(daemon, &report->reader->db), "stored", json_stored(report->reader),
-		"counters", json_counters());
+		error[0] ? any_text_to_json(error) : json_null(), "upstream",
+		upstream_to_json(daemon, &report->reader->db), "clickhouse",
+		clickhouse_to_json(daemon, &report->reader->db), "stored",
+		stored_to_json(report->reader), "counters", counters_to_json());
 	return 0;
 }
 

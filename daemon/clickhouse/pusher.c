@@ -56,7 +56,7 @@ static void list_keys(struct db *db, struct round *round)
 		buf_put(&round->keys, &(struct row_key){TABLE_RESOLUTIONS, UNKNOWN, 0, 0, id},
 			sizeof(struct row_key));
 	if (round->keys.failed)
-		db_allocated(db, NULL);
+		db_out_of_memory(db);
 	else
 		qsort(round->keys.data, BUF_COUNT(&round->keys, struct row_key),
 		      sizeof(struct row_key), by_key);

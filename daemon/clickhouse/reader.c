@@ -72,7 +72,7 @@ struct cursor cluster_ask(struct reader *reader)
 	buf_truncate(&cluster->result, 0);
 	cluster->link.remote.timeout_ms = left_ms;
 	if (cluster->sql.failed) {
-		reader_allocated(reader, NULL);
+		reader_out_of_memory(reader);
 	} else if (!reader_failed(reader) &&
 		   (left_ms <= 0 ||
 		    link_run(&cluster->link, sql, NULL, &cluster->result, &problem) < 0)) {

@@ -56,7 +56,7 @@ void cluster_context_handles(struct reader *reader, const char *id, struct buf *
 			cluster_handle(reader, &reader->cluster->contexts, row_integer(&in));
 
 		if (!handle || !buf_push(handles, &handle, sizeof handle))
-			reader_allocated(reader, NULL);
+			reader_out_of_memory(reader);
 	}
 	if (handles->size)
 		qsort(handles->data, BUF_COUNT(handles, int64_t), sizeof(int64_t), id_order);
@@ -68,7 +68,7 @@ static void want_context(struct reader *reader, struct buf *wanted, struct clust
 		return;
 	context->is_read = true;
 	if (!buf_push(wanted, &context->key, sizeof context->key))
-		reader_allocated(reader, NULL);
+		reader_out_of_memory(reader);
 }
 
 /* Those that were chosen along with it; or else those that were seen after it. */
@@ -121,7 +121,7 @@ static void read_contexts(struct reader *reader, struct cluster_context *needed)
 				sizeof id);
 		}
 		if (cluster->stacks.failed)
-			reader_allocated(reader, NULL);
+			reader_out_of_memory(reader);
 		else if (context && !in.failed)
 			*context = (struct cluster_context){context->key, context->id, true,
 							    cut,	  first,       depth};

@@ -110,7 +110,7 @@ static void get_mib(struct reader *reader, struct cursor *in, enum detail detail
 	if ((buckets = cursor_varint(in)) > MIB_MAX_BUCKETS)
 		cursor_fail(in);
 	else if (!mib_reserve_buckets(mib, buckets))
-		reader_allocated(reader, NULL);
+		reader_out_of_memory(reader);
 	for (size_t i = 0; i < mib->buckets; i++)
 		mib->histogram[i] = saturate((uint64_t)row_integer(in));
 }

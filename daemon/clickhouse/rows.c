@@ -135,7 +135,7 @@ static int64_t id_of(struct cluster_rows *rows, enum row_table table, int64_t ro
 	if (known->id && table != TABLE_PROCESSES)
 		db_allocated(rows->db, table_insert(&rows->defined, &known->id, &added));
 	if (added && !buf_push(&rows->wanted, &local, sizeof local))
-		db_allocated(rows->db, NULL);
+		db_out_of_memory(rows->db);
 	return known->id;
 }
 
@@ -213,7 +213,7 @@ static bool put_column(struct cluster_rows *rows, struct buf *out, char type, sq
 	else if (type == 'm')
 		put_mib(rows->db, out, row, column);
 	else if (!(text = db_text(row, column)) && sqlite3_column_type(row, column) != SQLITE_NULL)
-		db_allocated(rows->db, NULL);
+		db_out_of_memory(rows->db);
 	else if (type == 't')
 		buf_put_sized(out, text, text ? strlen(text) : 0);
 	else if (type == 's')

@@ -88,7 +88,7 @@ static void add_rows(struct intake *intake, const struct delta *delta,
 		buf_put(&intake->summed_rows, &window, sizeof window);
 	}
 	if (own.failed || intake->summed_rows.failed)
-		db_allocated(intake->db, NULL);
+		db_out_of_memory(intake->db);
 	windows_add_by_host(intake->db, intake->resolutions, BUF_ITEMS(&own, struct window_row),
 			    BUF_COUNT(&own, struct window_row));
 	buf_free(&own);

@@ -22,7 +22,7 @@ struct defining {
 static void push(struct db *db, struct buf *rows, const void *row, size_t size)
 {
 	if (!buf_push(rows, row, size))
-		db_allocated(db, NULL);
+		db_out_of_memory(db);
 }
 
 static void take_module(void *argument, const struct defined_module *module)
@@ -113,7 +113,7 @@ static int64_t insert_context(struct defining *defining, const struct defined_co
 	columns_put_list(&list, locations, context->depth);
 	text = buf_text(&list);
 	if (list.failed)
-		db_allocated(db, NULL);
+		db_out_of_memory(db);
 	db_run(db, "INSERT INTO contexts (hash, uid, cut, stack) VALUES (?, ?, ?, ?)", "tiit", hash,
 	       context->uid, (int64_t)context->cut, text);
 	buf_free(&list);

@@ -89,7 +89,7 @@ size_t parcel_bytes(const struct parcel *parcel)
 	return parcel->inflated.capacity + parcel->delta.weight * sizeof(struct delta_row);
 }
 
-static json_t *json_numbers(const struct buf *numbers)
+static json_t *numbers_to_json(const struct buf *numbers)
 {
 	json_t *array = json_array();
 
@@ -99,10 +99,10 @@ static json_t *json_numbers(const struct buf *numbers)
 								     : (json_decref(array), NULL);
 }
 
-static json_t *json_outcome(const struct parcel *parcel)
+static json_t *outcome_to_json(const struct parcel *parcel)
 {
 	if (!parcel->is_batch)
-		return json_pack("{so}", "contexts", json_numbers(&parcel->numbers));
+		return json_pack("{so}", "contexts", numbers_to_json(&parcel->numbers));
 	if (parcel->header.first <= parcel->header.last) {
 		counters.fleet_batches_stored += parcel->is_stored;
 		counters.fleet_batches_repeated += !parcel->is_stored;
@@ -111,7 +111,7 @@ static json_t *json_outcome(const struct parcel *parcel)
 	}
 	return json_pack("{sI so so}", "stored", (json_int_t)parcel->stored, "digest",
 			 json_sprintf("%" PRIx64, parcel->digest), "resync_since",
-			 json_optional(parcel->resync_ms));
+			 optional_to_json(parcel->resync_ms));
 }
 
 struct exchange *parcel_close(struct parcel *parcel, bool committed)
@@ -123,13 +123,13 @@ struct exchange *parcel_close(struct parcel *parcel, bool committed)
 					     "define its contexts again"};
 	struct exchange *exchange = parcel->exchange;
 
-	json_ran_out();
+	answer_ran_out();
 	if (!committed)
 		exchange_fail(exchange, -EBUSY, &unwritable);
 	else if (parcel->is_stale)
 		exchange_fail(exchange, -ESTALE, &stale);
 	else
-		exchange_succeed(exchange, json_outcome(parcel));
+		exchange_succeed(exchange, outcome_to_json(parcel));
 	free_parcel(parcel);
 	return exchange;
 }

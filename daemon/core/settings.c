@@ -59,7 +59,7 @@ static bool parse_size(const char *value, int64_t *bytes)
 
 static bool parse_budget(const char *value, int64_t *bytes)
 {
-	return parse_bytes(value, bytes) && *bytes >= MIB && *bytes <= GIB << 20;
+	return parse_bytes(value, bytes) && *bytes >= MEBIBYTE && *bytes <= GIBIBYTE << 20;
 }
 
 static bool parse_limit(const char *value, int64_t *count)

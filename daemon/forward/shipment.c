@@ -30,7 +30,7 @@ static bool take_entry(struct shipment *shipment, struct db *db, sqlite3_stmt *r
 
 	if (db->error || delta_decode(&shipment->delta, content)) {
 		if (shipment->delta.failed)
-			db_allocated(db, NULL);
+			db_out_of_memory(db);
 		shipment->damaged = db_optional(row, 0);
 		return false;
 	}
@@ -229,7 +229,7 @@ bool shipment_define(struct shipment *shipment, struct db *db, struct defining *
 		buf_put(&defining->contexts, &defining->next_context, sizeof(size_t));
 	}
 	if (out->failed || defining->contexts.failed)
-		db_allocated(db, NULL);
+		db_out_of_memory(db);
 	table_free(&part.modules);
 	table_free(&part.locations);
 	return db_end(db);

@@ -11,7 +11,7 @@
 
 #define MAX_PEERS 4096
 #define MAX_HEAD_BYTES ((size_t)16 << 10)
-#define STRANGER_BODY_BYTES (32 * KIB)
+#define STRANGER_BODY_BYTES (32 * KIBIBYTE)
 #define STRANGER_TIMEOUT_SECONDS 10
 /* Longer than any answer takes: libevent keeps the clock running meanwhile. */
 #define TIMEOUT_SECONDS 120

@@ -134,8 +134,8 @@ static int status_of(int error)
 
 void exchange_fail(struct exchange *exchange, int error, const struct problem *problem)
 {
-	json_t *body = json_pack("{so so}", "error", json_any_text(problem->cause), "hint",
-				 problem->hint[0] ? json_any_text(problem->hint) : json_null());
+	json_t *body = json_pack("{so so}", "error", any_text_to_json(problem->cause), "hint",
+				 problem->hint[0] ? any_text_to_json(problem->hint) : json_null());
 
 	exchange->status = status_of(error);
 	put_json(exchange, body);
@@ -201,11 +201,11 @@ void exchange_answer(struct exchange *exchange, const struct daemon *daemon, str
 		.daemon = daemon, .reader = reader, .request = &request, .problem = &problem};
 	int rc;
 
-	json_ran_out();
+	answer_ran_out();
 	request_init(&request, wall_ms());
 	exchange->status = HTTP_OK;
 	rc = follow_route(exchange, &report, &request);
-	if (json_ran_out() || (rc == 0 && (!report.result || report.body.failed))) {
+	if (answer_ran_out() || (rc == 0 && (!report.result || report.body.failed))) {
 		rc = problem_set(&problem, -ENOMEM,
 				 "the answer needs more memory than it may have");
 		problem_hint(&problem, "narrow the filter, or set a limit");

@@ -10,8 +10,8 @@
 #include "daemon/http/workers.h"
 #include "daemon/query/engine/json.h"
 
-#define MAX_HEADER_BYTES (64 * KIB)
-#define MAX_BODY_BYTES (8 * MIB)
+#define MAX_HEADER_BYTES (64 * KIBIBYTE)
+#define MAX_BODY_BYTES (8 * MEBIBYTE)
 /* Longer than any answer takes: libevent keeps the clock running meanwhile. */
 #define TIMEOUT_SECONDS 300
 
@@ -130,7 +130,7 @@ int http_start(const struct daemon *daemon, int listening_fd, struct http_server
 
 	if (!server)
 		return rc;
-	json_watch_memory();
+	answer_watch_memory();
 	server->http = evhttp_new(daemon->base);
 	server->finished = evtimer_new(daemon->base, on_finished, server);
 	if (!server->http || !server->finished || !listen_on(server, daemon->base, listening_fd) ||

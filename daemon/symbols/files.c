@@ -18,7 +18,7 @@
 
 #define ABANDONED_AFTER_MS HOUR_MS
 /* What a file costs beside its content, so that the quota bounds their number too. */
-#define OVERHEAD_BYTES (16 * KIB)
+#define OVERHEAD_BYTES (16 * KIBIBYTE)
 
 struct kept_file {
 	const char *path;

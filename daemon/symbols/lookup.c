@@ -46,7 +46,7 @@ static void read_pending(struct db *db, struct lookup *lookup)
 			sizeof(int64_t));
 	}
 	if (lookup->locations.failed || lookup->addresses.failed)
-		db_allocated(db, NULL);
+		db_out_of_memory(db);
 }
 
 static bool is_well_formed(const struct lookup *lookup)

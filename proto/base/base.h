@@ -13,9 +13,9 @@
 #define UNUSED __attribute__((unused))
 #define ORDER(a, b) (((a) > (b)) - ((a) < (b)))
 
-#define KIB ((int64_t)1024)
-#define MIB (1024 * KIB)
-#define GIB (1024 * MIB)
+#define KIBIBYTE ((int64_t)1024)
+#define MEBIBYTE (1024 * KIBIBYTE)
+#define GIBIBYTE (1024 * MEBIBYTE)
 
 #define SECOND_MS ((int64_t)1000)
 #define MINUTE_MS (60 * SECOND_MS)

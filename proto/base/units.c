@@ -76,9 +76,10 @@ bool parse_count(const char *text, int64_t *count)
 
 bool parse_bytes(const char *text, int64_t *bytes)
 {
-	static const struct unit units[] = {{"KiB", KIB}, {"KB", KIB}, {"K", KIB},   {"MiB", MIB},
-					    {"MB", MIB},  {"M", MIB},  {"GiB", GIB}, {"GB", GIB},
-					    {"G", GIB},	  {"B", 1},    {"", 1},	     {NULL, 0}};
+	static const struct unit units[] = {{"KiB", KIBIBYTE}, {"KB", KIBIBYTE}, {"K", KIBIBYTE},
+					    {"MiB", MEBIBYTE}, {"MB", MEBIBYTE}, {"M", MEBIBYTE},
+					    {"GiB", GIBIBYTE}, {"GB", GIBIBYTE}, {"G", GIBIBYTE},
+					    {"B", 1},	       {"", 1},		 {NULL, 0}};
 
 	text = scan_quantity(text, units, bytes);
 	return text && !*text;

@@ -22,7 +22,7 @@
 #define REPORTED 1000
 #define DEPTH 24
 #define THREADS 256
-#define SAMPLE_BYTES (512 * KIB)
+#define SAMPLE_BYTES (512 * KIBIBYTE)
 
 static struct remote server, *connections;
 static int64_t first_host, hosts, number, time_ms, spread_ms, share, started_ms;
@@ -77,9 +77,9 @@ static void define(void)
 			context.locations[level] = 1 + ((size_t)i >> level / 2);
 		definitions_put_context(&out, &context);
 	}
-	answer = post(
-		&(struct remote){server.url, server.ca_file, server.token, .max_reply_bytes = MIB},
-		FLEET_DEFINITIONS_PATH, &out);
+	answer = post(&(struct remote){server.url, server.ca_file, server.token,
+				       .max_reply_bytes = MEBIBYTE},
+		      FLEET_DEFINITIONS_PATH, &out);
 	for (size_t i = 0; i < CONTEXTS; i++)
 		numbers[i] =
 			json_integer_value(json_array_get(json_object_get(answer, "contexts"), i));
@@ -195,7 +195,7 @@ int main(int argc, char **argv)
 	if (argc != 4 + COUNT_OF(settings))
 		return 2;
 	server = (struct remote){argv[1], argv[2], argv[3], .timeout_ms = 5 * MINUTE_MS,
-				 .max_reply_bytes = MIB};
+				 .max_reply_bytes = MEBIBYTE};
 	for (size_t i = 0; i < COUNT_OF(settings); i++)
 		*settings[i] = strtoll(argv[4 + i], NULL, 10);
 	if (!(connections = calloc((size_t)hosts, sizeof *connections)))

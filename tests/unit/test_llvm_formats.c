@@ -148,7 +148,7 @@ static void narrowing_keeps_the_class_at_the_thresholds(void **state UNUSED)
 
 	for (int i = 0; i < 100000; i++) {
 		int64_t count = UINT32_MAX + (nrand48(seed) << (i % 13));
-		struct mib wide = {.AllocCount = count, .MaxSize = 5 * GIB};
+		struct mib wide = {.AllocCount = count, .MaxSize = 5 * GIBIBYTE};
 		struct narrow_mib narrow;
 		struct mib same = {0};
 

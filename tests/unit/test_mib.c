@@ -89,7 +89,8 @@ static void five_gib_is_five_gib(void **state UNUSED)
 {
 	struct mib mib;
 
-	mib_of_block(&mib, &(struct mib_block){.size = 5 * GIB, .weight = 1, .accesses = 10 * GIB});
+	mib_of_block(&mib, &(struct mib_block){
+				   .size = 5 * GIBIBYTE, .weight = 1, .accesses = 10 * GIBIBYTE});
 	assert_int_equal(mib.TotalSize, 5368709120);
 	assert_int_equal(mib.MinSize, 5368709120);
 	assert_int_equal(mib.MaxSize, 5368709120);

@@ -11,7 +11,7 @@
 #include <cmocka.h>
 
 #define DRAWS 200000
-#define MEAN (512 * KIB)
+#define MEAN (512 * KIBIBYTE)
 
 static void distances_are_exponential(void **state UNUSED)
 {
@@ -47,7 +47,7 @@ static void weights_round_the_inverse_chance_without_bias(void **state UNUSED)
 		}
 		assert_float_equal(sum / DRAWS, 0, 0.005);
 	}
-	assert_in_range(sampler_weight(&random, GIB, 0), GIB, GIB + 1);
+	assert_in_range(sampler_weight(&random, GIBIBYTE, 0), GIBIBYTE, GIBIBYTE + 1);
 }
 
 static void each_size_is_in_the_first_class_that_holds_it(void **state UNUSED)

@@ -14,7 +14,7 @@
 static void add_mebibytes(struct db *db, int64_t count)
 {
 	db_begin(db);
-	db_run(db, "INSERT INTO blobs VALUES (zeroblob(?))", "i", count * MIB);
+	db_run(db, "INSERT INTO blobs VALUES (zeroblob(?))", "i", count * MEBIBYTE);
 	assert_true(db_end(db));
 }
 
@@ -60,7 +60,7 @@ static void a_new_reader_waits_until_the_log_is_copied(void **state UNUSED)
 		db_integer(&second, db_query(&second, "SELECT count(*) FROM blobs", ""), 0), 3);
 	add_mebibytes(&writer, 20);
 	assert_int_equal(stat(log_path, &status), 0);
-	assert_in_range(status.st_size, 36 * MIB, 38 * MIB);
+	assert_in_range(status.st_size, 36 * MEBIBYTE, 38 * MEBIBYTE);
 
 	assert_true(db_end(&second));
 	db_close(&first);

@@ -83,7 +83,7 @@ static void check_context(void *argument, const struct heap_frame *frames, size_
 	add_amount(&checking->by_verdict[verdict], mib, checking->request);
 }
 
-static json_t *json_amount(const struct amount *amount)
+static json_t *amount_to_json(const struct amount *amount)
 {
 	return json_pack("{sI sI sI}", "contexts", (json_int_t)amount->contexts, "bytes",
 			 (json_int_t)amount->bytes, "cold_bytes", (json_int_t)amount->cold_bytes);
@@ -98,14 +98,15 @@ static int by_bytes(const void *left, const void *right)
 }
 
 /* This sorts the culprits, whose table is of no use afterwards. */
-static json_t *json_answer(struct checking *checking)
+static json_t *answer_to_json(struct checking *checking)
 {
-	json_t *answer = json_pack("{so}", "total", json_amount(&checking->total)),
+	json_t *answer = json_pack("{so}", "total", amount_to_json(&checking->total)),
 	       *rows = json_array();
 	size_t count = checking->culprits.count, limit = (size_t)checking->request->limit;
 
 	for (size_t i = 0; i < VERDICT_COUNT; i++)
-		json_object_set_new(answer, verdicts[i].key, json_amount(&checking->by_verdict[i]));
+		json_object_set_new(answer, verdicts[i].key,
+				    amount_to_json(&checking->by_verdict[i]));
 	if (count)
 		qsort(table_at(&checking->culprits, 0), count, sizeof(struct culprit), by_bytes);
 	for (size_t i = 0; i < count && (!limit || i < limit); i++) {
@@ -114,7 +115,7 @@ static json_t *json_answer(struct checking *checking)
 					json_sprintf("0x%016" PRIx64, culprit->key), "function",
 					build_places_function(&checking->build, culprit->key));
 
-		json_object_update_new(row, json_amount(&culprit->amount));
+		json_object_update_new(row, amount_to_json(&culprit->amount));
 		json_array_append_new(rows, row);
 	}
 	json_object_set_new(answer, "row_count", json_integer((json_int_t)count));
@@ -200,7 +201,7 @@ static int check_profile(const struct invocation *invocation, struct checking *c
 		problem_hint(&named, "give a file from 'memprofctl export --format memprof'");
 		return fail_with(EXIT_FAILED, &named);
 	}
-	if (checking->failed || !(answer = json_answer(checking)))
+	if (checking->failed || !(answer = answer_to_json(checking)))
 		return fail("out of memory");
 	(invocation_option(invocation, "json") ? print_json : print_answer)(answer);
 	json_decref(answer);

@@ -39,7 +39,7 @@ struct human human_bytes(int64_t bytes)
 
 	if (bytes == UNKNOWN)
 		return unknown;
-	return bytes < KIB ? FORMATTED("%" PRId64 " B", bytes) : in_steps(bytes, 1024, units);
+	return bytes < KIBIBYTE ? FORMATTED("%" PRId64 " B", bytes) : in_steps(bytes, 1024, units);
 }
 
 struct human human_count(int64_t count)

@@ -118,7 +118,7 @@ static struct figure figure(int64_t value, int64_t unit, const char *suffix)
 }
 
 #define CALLS(value) figure(value, 1, "").text
-#define BYTES(value) figure(value, MIB, "M").text
+#define BYTES(value) figure(value, MEBIBYTE, "M").text
 
 void statistics_print(void)
 {

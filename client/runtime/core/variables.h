@@ -14,7 +14,7 @@
 #define SPOOL_DIR_VARIABLE "MEMPROFD_SPOOL_DIR"
 #define SEED_VARIABLE "MEMPROFD_SEED"
 
-#define DEFAULT_SAMPLE_BYTES (512 * KIB)
+#define DEFAULT_SAMPLE_BYTES (512 * KIBIBYTE)
 #define DEFAULT_INTERVAL_MS (10 * SECOND_MS)
 
 #define SAMPLE_FORMS "'all', or a mean distance from 1 to 1GiB such as 4096 or 512KiB"
@@ -26,7 +26,7 @@ static inline bool parse_sample(const char *text, int64_t *bytes)
 {
 	*bytes = 0;
 	return strcasecmp(text, "all") == 0 ||
-	       (parse_bytes(text, bytes) && *bytes >= 1 && *bytes <= GIB);
+	       (parse_bytes(text, bytes) && *bytes >= 1 && *bytes <= GIBIBYTE);
 }
 
 static inline bool parse_interval(const char *text, int64_t *ms)

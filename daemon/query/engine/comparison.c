@@ -128,7 +128,8 @@ static void explain_empty_base(json_t *result, const struct scope *base)
 	json_object_set_new(result, "empty",
 			    json_pack("{so so so}", "filter",
 				      name ? json_sprintf("base-%s", name) : json_null(), "reason",
-				      json_any_text(whole.cause), "hint", json_any_text(why.hint)));
+				      any_text_to_json(whole.cause), "hint",
+				      any_text_to_json(why.hint)));
 }
 
 void comparison_add_summary(json_t *result, const struct comparison *comparison)
@@ -143,13 +144,13 @@ void comparison_add_summary(json_t *result, const struct comparison *comparison)
 	json_t *base_summary = json_object();
 
 	json_object_set_new(result, "per",
-			    json_optional_text(!normalized ? NULL
-					       : metric_is_level(comparison->metric)
-						       ? "process"
-						       : "process-second"));
+			    optional_text_to_json(!normalized ? NULL
+						  : metric_is_level(comparison->metric)
+							  ? "process"
+							  : "process-second"));
 	of_target.dropped = saturating_add(of_target.dropped, of_base.dropped);
-	json_add_summary(result, report, &of_target);
-	json_add_totals(base_summary, report, &of_base);
+	answer_add_summary(result, report, &of_target);
+	answer_add_totals(base_summary, report, &of_base);
 	json_object_set_new(result, "base", base_summary);
 	if (of_target.row_count && !of_base.row_count)
 		explain_empty_base(result, &base->scope);

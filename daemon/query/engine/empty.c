@@ -265,5 +265,6 @@ void empty_add(json_t *result, struct report *report, const struct filter *filte
 
 	json_object_set_new(result, "empty",
 			    json_pack("{ss? so so}", "filter", name, "reason",
-				      json_any_text(why.cause), "hint", json_any_text(why.hint)));
+				      any_text_to_json(why.cause), "hint",
+				      any_text_to_json(why.hint)));
 }

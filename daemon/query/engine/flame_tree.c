@@ -62,7 +62,7 @@ void flame_tree_add(struct flame_tree *tree, const struct sums *sums, enum metri
 		buf_put(&tree->paths, &path, sizeof path);
 	}
 	if (tree->names.failed || tree->paths.failed)
-		reader_allocated(tree->report->reader, NULL);
+		reader_out_of_memory(tree->report->reader);
 }
 
 static uint64_t child_id(const struct flame_tree *tree, uint64_t id, uint32_t name)
@@ -198,7 +198,7 @@ bool flame_tree_grow(struct flame_tree *tree, double fineness, const char *zoom)
 		tree->nodes.size = 0;
 	}
 	if (tree->nodes.failed || growing.branches.failed)
-		reader_allocated(reader, NULL);
+		reader_out_of_memory(reader);
 	free(growing.by_name);
 	buf_free(&growing.branches);
 	return zoomed;

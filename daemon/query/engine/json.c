@@ -13,19 +13,19 @@ static __thread size_t allocated_bytes;
 
 static void *watched_malloc(size_t size)
 {
-	void *block = (allocated_bytes += size) <= JSON_MAX_BYTES ? malloc(size) : NULL;
+	void *block = (allocated_bytes += size) <= ANSWER_MAX_BYTES ? malloc(size) : NULL;
 
 	ran_out |= !block;
 	return block;
 }
 
-void json_watch_memory(void)
+void answer_watch_memory(void)
 {
 	json_set_alloc_funcs(watched_malloc, free);
 	json_object_seed(0);
 }
 
-bool json_ran_out(void)
+bool answer_ran_out(void)
 {
 	bool result = ran_out;
 
@@ -34,17 +34,17 @@ bool json_ran_out(void)
 	return result;
 }
 
-json_t *json_optional(int64_t value)
+json_t *optional_to_json(int64_t value)
 {
 	return value == UNKNOWN ? json_null() : json_integer(value);
 }
 
-json_t *json_optional_text(const char *text)
+json_t *optional_text_to_json(const char *text)
 {
 	return text ? json_string(text) : json_null();
 }
 
-json_t *json_time(int64_t ms)
+json_t *time_to_json(int64_t ms)
 {
 	char text[TIME_TEXT_SIZE];
 
@@ -54,7 +54,7 @@ json_t *json_time(int64_t ms)
 	return json_string(text);
 }
 
-json_t *json_any_text(const char *text)
+json_t *any_text_to_json(const char *text)
 {
 	char *valid = text_valid(slice_of_text(text));
 	json_t *string = json_string(valid);
@@ -64,20 +64,21 @@ json_t *json_any_text(const char *text)
 	return string;
 }
 
-json_t *json_group(const struct request *request)
+json_t *group_to_json(const struct request *request)
 {
 	if (request->group == GROUP_LABEL)
 		return json_sprintf("label:%s", request->group_label);
 	return json_string(group_names[request->group]);
 }
 
-json_t *json_range(const struct range *range, int64_t now_ms)
+json_t *range_to_json(const struct range *range, int64_t now_ms)
 {
-	return json_pack("{so so}", "since", json_time(range->from_ms ? range->from_ms : UNKNOWN),
-			 "until", json_time(MAX(MIN(range->to_ms, now_ms), range->from_ms)));
+	return json_pack("{so so}", "since",
+			 time_to_json(range->from_ms ? range->from_ms : UNKNOWN), "until",
+			 time_to_json(MAX(MIN(range->to_ms, now_ms), range->from_ms)));
 }
 
-static json_t *json_mib(const struct mib *mib)
+static json_t *mib_to_json(const struct mib *mib)
 {
 	json_t *object, *histogram;
 
@@ -85,7 +86,7 @@ static json_t *json_mib(const struct mib *mib)
 		return json_null();
 	object = json_object();
 	for (size_t i = 0; i < MIB_FIELD_COUNT; i++)
-		json_object_set_new(object, mib_fields[i].name, json_optional(mib->field[i]));
+		json_object_set_new(object, mib_fields[i].name, optional_to_json(mib->field[i]));
 	histogram = mib->buckets ? json_array() : json_null();
 	for (size_t i = 0; i < mib->buckets; i++)
 		json_array_append_new(histogram, json_integer(mib->histogram[i]));
@@ -93,20 +94,21 @@ static json_t *json_mib(const struct mib *mib)
 	return object;
 }
 
-void json_frames_free(struct report *report)
+void answer_frames_free(struct report *report)
 {
 	for (size_t i = 0; i < BUF_COUNT(&report->frames, json_t *); i++)
 		json_decref(BUF_ITEMS(&report->frames, json_t *)[i]);
 	buf_free(&report->frames);
 }
 
-static json_t *json_frame(const struct stored_location *location, const struct stored_frame *frame)
+static json_t *frame_to_json(const struct stored_location *location,
+			     const struct stored_frame *frame)
 {
 	const struct stored_module *module = location->module;
 
 	return json_pack("{ss? ss? ss? so so sb ss? ss? so}", "function", frame->function,
 			 "linkage_name", frame->linkage_name, "file", frame->file, "line",
-			 json_optional(frame->line), "column", json_optional(frame->column),
+			 optional_to_json(frame->line), "column", optional_to_json(frame->column),
 			 "inlined", frame->inlined, "module", module ? module->name : NULL,
 			 "build_id", module ? module->build_id : NULL, "address",
 			 module ? json_sprintf("0x%" PRIx64, location->address) : json_null());
@@ -118,11 +120,13 @@ static json_t *shared_frame(struct report *report, uint32_t index)
 	json_t **frame;
 
 	while (BUF_COUNT(&report->frames, json_t *) <= index)
-		if (!buf_push(&report->frames, &(json_t *){NULL}, sizeof(json_t *)))
-			return reader_allocated(report->reader, NULL);
+		if (!buf_push(&report->frames, &(json_t *){NULL}, sizeof(json_t *))) {
+			reader_out_of_memory(report->reader);
+			return NULL;
+		}
 	frame = BUF_ITEMS(&report->frames, json_t *) + index;
 	if (!*frame)
-		*frame = json_frame(named->location, named->frame);
+		*frame = frame_to_json(named->location, named->frame);
 	return *frame;
 }
 
@@ -144,7 +148,7 @@ static int64_t root_of(double variance)
 	return llround(fmin(sqrt(variance), 0x1p62));
 }
 
-json_t *json_standard_error(double variance)
+json_t *standard_error_to_json(double variance)
 {
 	return variance < 0 ? json_null() : json_integer(root_of(variance));
 }
@@ -159,11 +163,11 @@ static struct tally standard_error(const struct tally *tally)
 static void add_figures(json_t *object, const struct tally *allocated, const struct tally *live)
 {
 	json_object_set_new(object, "allocs",
-			    json_optional(allocated ? allocated->count : UNKNOWN));
+			    optional_to_json(allocated ? allocated->count : UNKNOWN));
 	json_object_set_new(object, "alloc_bytes",
-			    json_optional(allocated ? allocated->bytes : UNKNOWN));
-	json_object_set_new(object, "live_objects", json_optional(live ? live->count : UNKNOWN));
-	json_object_set_new(object, "live_bytes", json_optional(live ? live->bytes : UNKNOWN));
+			    optional_to_json(allocated ? allocated->bytes : UNKNOWN));
+	json_object_set_new(object, "live_objects", optional_to_json(live ? live->count : UNKNOWN));
+	json_object_set_new(object, "live_bytes", optional_to_json(live ? live->bytes : UNKNOWN));
 }
 
 static void add_errors(json_t *object, const struct tally *allocated, const struct tally *live)
@@ -176,13 +180,13 @@ static void add_errors(json_t *object, const struct tally *allocated, const stru
 	json_object_set_new(object, "standard_error", errors);
 }
 
-void json_add_figures(json_t *object, const struct tally *allocated, const struct tally *live)
+void answer_add_figures(json_t *object, const struct tally *allocated, const struct tally *live)
 {
 	add_figures(object, allocated, live);
 	add_errors(object, allocated, live);
 }
 
-json_t *json_figure(double value)
+json_t *figure_to_json(double value)
 {
 	if (!isfinite(value))
 		return json_null();
@@ -190,8 +194,8 @@ json_t *json_figure(double value)
 							     : json_real(value);
 }
 
-json_t *json_row(struct report *report, const struct profile *profile,
-		 const struct profile_row *row)
+json_t *row_to_json(struct report *report, const struct profile *profile,
+		    const struct profile_row *row)
 {
 	const struct tally *allocated = profile->has_allocated ? &row->allocated : NULL;
 	const struct tally *live = row->has_live ? &row->live : NULL;
@@ -199,22 +203,22 @@ json_t *json_row(struct report *report, const struct profile *profile,
 	json_t *object = json_object();
 
 	json_object_set_new(object, profile->group == GROUP_STACK ? "id" : "key",
-			    json_optional_text(row->name));
+			    optional_text_to_json(row->name));
 	add_figures(object, allocated, live);
-	json_object_set_new(object, "accesses", json_optional(row->accesses));
+	json_object_set_new(object, "accesses", optional_to_json(row->accesses));
 	json_object_set_new(object, "lifetime",
-			    json_optional(profile_value(profile, row, METRIC_LIFETIME)));
+			    optional_to_json(profile_value(profile, row, METRIC_LIFETIME)));
 	json_object_set_new(object, "samples",
 			    json_integer(allocated ? allocated->samples : row->live.samples));
 	add_errors(object, allocated, live);
-	json_object_set_new(object, "class", json_optional_text(mib_class_name(class)));
-	json_object_set_new(object, "mib", json_mib(&row->mib));
+	json_object_set_new(object, "class", optional_text_to_json(mib_class_name(class)));
+	json_object_set_new(object, "mib", mib_to_json(&row->mib));
 	if (profile->group == GROUP_STACK)
 		add_stack(object, report, row->context);
 	return object;
 }
 
-void json_add_rows(json_t *result, json_t *rows, size_t count)
+void answer_add_rows(json_t *result, json_t *rows, size_t count)
 {
 	json_object_set_new(result, "row_count", json_integer((json_int_t)count));
 	json_object_set_new(result, "rows", rows);
@@ -237,7 +241,7 @@ static json_t *warn_of_symbols(const struct stacks *stacks)
 	return warning;
 }
 
-json_t *json_warnings(const struct report *report, int64_t dropped)
+json_t *warnings_to_json(const struct report *report, int64_t dropped)
 {
 	const struct stacks *stacks = &report->stacks;
 	json_t *warnings = json_array();
@@ -272,22 +276,23 @@ json_t *json_warnings(const struct report *report, int64_t dropped)
 	return warnings;
 }
 
-void json_add_totals(json_t *result, const struct report *report, const struct profile *profile)
+void answer_add_totals(json_t *result, const struct report *report, const struct profile *profile)
 {
 	const struct tally *allocated = profile->has_allocated ? &profile->allocated : NULL;
 	const struct tally *live = profile->has_live ? &profile->live : NULL;
 	json_t *total = json_object();
 
 	add_figures(total, allocated, live);
-	json_object_set_new(result, "range", json_range(&profile->range, report->request->now_ms));
+	json_object_set_new(result, "range",
+			    range_to_json(&profile->range, report->request->now_ms));
 	json_object_set_new(result, "total", total);
 	add_errors(result, allocated, live);
 }
 
-void json_add_summary(json_t *result, struct report *report, const struct profile *profile)
+void answer_add_summary(json_t *result, struct report *report, const struct profile *profile)
 {
-	json_add_totals(result, report, profile);
-	json_object_set_new(result, "warnings", json_warnings(report, profile->dropped));
+	answer_add_totals(result, report, profile);
+	json_object_set_new(result, "warnings", warnings_to_json(report, profile->dropped));
 	if (!profile->row_count)
 		empty_add(result, report, &report->request->filter);
 }

@@ -40,7 +40,7 @@ static struct hash128 key_of_stack(struct keys *keys, int64_t context)
 		buf_put(&keys->text, &(uint32_t){stacks_name_of(stacks, stack.frames[i])},
 			sizeof(uint32_t));
 	if (keys->text.failed)
-		reader_allocated(keys->report->reader, NULL);
+		reader_out_of_memory(keys->report->reader);
 	return hash128(keys->text.data, keys->text.size);
 }
 
@@ -110,7 +110,7 @@ struct hash128 keys_of(struct keys *keys, const struct stored_series *series, in
 		return (struct hash128){0};
 	*name = buf_text(&keys->text);
 	if (keys->text.failed)
-		reader_allocated(keys->report->reader, NULL);
+		reader_out_of_memory(keys->report->reader);
 	return hash128(*name, strlen(*name));
 }
 

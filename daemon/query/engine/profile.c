@@ -38,7 +38,7 @@ static void add_mib(void *argument, const struct stored_series *series,
 		row->accesses = saturating_add(MAX(row->accesses, 0), mib->TotalAccessCount);
 	if (!mib_merge(&row->mib, mib) ||
 	    (mib_can_classify(mib) && !mib_merge(&row->measured, mib)))
-		reader_allocated(collector->reader, NULL);
+		reader_out_of_memory(collector->reader);
 }
 
 static void add_row(const struct collector *collector, struct sum *sum)

@@ -18,7 +18,7 @@ static int run_once(struct report *report, report_function *function)
 	stacks_init(&report->stacks, report->reader, report->request);
 	reader_begin(report->reader, monotonic_ms() + DEADLINE_MS);
 	rc = function(report);
-	json_frames_free(report);
+	answer_frames_free(report);
 	stacks_free(&report->stacks);
 	read_rc = reader_end(report->reader, report->problem);
 	return read_rc < 0 ? read_rc : rc;

@@ -89,7 +89,7 @@ static void sort_by_kind(struct scope *scope, bool wants_hosts)
 			buf_put(&scope->sums, series, sizeof *series);
 	}
 	if (scope->series.failed || scope->owners.failed || scope->sums.failed)
-		reader_allocated(scope->report->reader, NULL);
+		reader_out_of_memory(scope->report->reader);
 }
 
 static void note_gap(void *argument, const struct stored_host *host)

@@ -169,7 +169,7 @@ static void list_process(void *argument, const struct stored_process *process)
 	enum share share = share_of(pass, process);
 
 	if (share != SHARE_COUNT && !buf_push(&pass->processes[share], process, sizeof *process))
-		reader_allocated(pass->scope->report->reader, NULL);
+		reader_out_of_memory(pass->scope->report->reader);
 }
 
 static void read_all(struct reading_pass *pass)
@@ -219,7 +219,7 @@ static void keep_chosen(struct scope *scope, struct buf *series, series_chooser 
 	for (size_t i = 0; i < all.count; i++)
 		if (choose(argument, counted_as(&pass, &all.all[i])) &&
 		    !buf_push(&chosen, &all.all[i], sizeof all.all[i]))
-			reader_allocated(scope->report->reader, NULL);
+			reader_out_of_memory(scope->report->reader);
 	*series = chosen;
 }
 

@@ -73,7 +73,7 @@ static uint32_t name_of(struct stacks *stacks, const struct stored_location *loc
 	else
 		buf_put_text(text, "[unknown]");
 	if (!buf_reserve(text, 1) || text->failed)
-		reader_allocated(stacks->reader, NULL);
+		reader_out_of_memory(stacks->reader);
 	return stacks_intern(stacks, buf_text(text));
 }
 
@@ -99,7 +99,7 @@ static struct frame_run add_frames(struct stacks *stacks, int64_t id)
 	if (!stacks->frames.failed && !stacks->frame_names.failed &&
 	    id_map_set(&stacks->locations, id, (uint64_t)run.count << 32 | run.first))
 		return run;
-	reader_allocated(stacks->reader, NULL);
+	reader_out_of_memory(stacks->reader);
 	return (struct frame_run){0};
 }
 
@@ -193,7 +193,7 @@ static void note_flaws(struct stacks *stacks, int64_t context, const struct name
 	if (!stack->recorded || !(stack->cut || unnamed) || id_map_get(&stacks->flawed, context))
 		return;
 	if (!id_map_set(&stacks->flawed, context, true))
-		reader_allocated(stacks->reader, NULL);
+		reader_out_of_memory(stacks->reader);
 	stacks->cut_count += stack->cut;
 	stacks->unnamed_count += unnamed;
 	if (unnamed)
@@ -216,7 +216,7 @@ static size_t add_to_current(struct stacks *stacks, size_t count, const int64_t 
 
 		stacks->current.size = count * sizeof *frames;
 		if (!buf_reserve(&stacks->current, run.count * sizeof *frames)) {
-			reader_allocated(stacks->reader, NULL);
+			reader_out_of_memory(stacks->reader);
 			return count;
 		}
 		frames = BUF_ITEMS(&stacks->current, uint32_t);

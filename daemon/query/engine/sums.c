@@ -87,7 +87,7 @@ static void add_reading(void *argument, const struct stored_series *series,
 	if (!sum && (!(sum = add_row(sums, series, reading->context)) ||
 		     !buf_push(&sums->sources, &source, sizeof source) ||
 		     !id_map_set(&sums->placements, source, table_index(&sums->rows, sum) + 1))) {
-		reader_allocated(sums->scope->report->reader, NULL);
+		reader_out_of_memory(sums->scope->report->reader);
 		return;
 	}
 	sum->has_live |= !series->imported;

@@ -115,7 +115,7 @@ static void write_records(struct llvm_export *export,
 	TABLE_FOREACH (struct heap_context, context, &records.contexts)
 		llvm_export_count(export, &context->mib);
 	if (records.failed)
-		reader_allocated(export->report->reader, NULL);
+		reader_out_of_memory(export->report->reader);
 	else
 		write(&export->report->body, &records);
 	heap_records_free(&records);

@@ -44,7 +44,7 @@ int export_sums(struct report *report, sums_writer *write)
 						       ? sums.total.live
 						       : sums.total.allocated)
 					  .bytes,
-				  "warnings", json_warnings(report, scope_dropped(&scope)));
+				  "warnings", warnings_to_json(report, scope_dropped(&scope)));
 	} else {
 		rc = refuse_nothing(report, &sums, metric);
 	}

@@ -100,28 +100,28 @@ static void list_rows(struct llvm_export *export)
 	qsort(export->rows, rows->count, sizeof(void *), by_id);
 }
 
-static json_t *json_amount(const struct export_amount *amount, const char *reason)
+static json_t *amount_to_json(const struct export_amount *amount, const char *reason)
 {
 	return json_pack("{sI sI ss*}", "contexts", (json_int_t)amount->contexts, "bytes",
 			 (json_int_t)amount->bytes, "reason", reason);
 }
 
-static json_t *json_summary(struct llvm_export *export)
+static json_t *summary_to_json(struct llvm_export *export)
 {
-	json_t *summary = json_amount(&export->exported, NULL), *left_out = json_array();
-	json_t *general = json_warnings(export->report, export->profile.dropped);
+	json_t *summary = amount_to_json(&export->exported, NULL), *left_out = json_array();
+	json_t *general = warnings_to_json(export->report, export->profile.dropped);
 
 	for (size_t i = 0; i < OMISSION_COUNT; i++)
 		if (export->omitted[i].contexts)
 			json_array_append_new(
-				left_out, json_amount(&export->omitted[i], omissions[i].reason));
+				left_out, amount_to_json(&export->omitted[i], omissions[i].reason));
 	if (any_series(export, NULL, true))
 		llvm_export_warn(export,
 				 "histogram builds stop counting at 255 accesses to each 8 bytes "
 				 "of a block, so their contexts can look colder than they are");
 	json_array_extend(export->warnings, general);
 	json_decref(general);
-	json_object_set_new(summary, "cold", json_amount(&export->cold, NULL));
+	json_object_set_new(summary, "cold", amount_to_json(&export->cold, NULL));
 	json_object_set_new(summary, "left_out", left_out);
 	json_object_set(summary, "warnings", export->warnings);
 	return summary;
@@ -170,7 +170,7 @@ int llvm_export_run(struct report *report, void (*write)(struct llvm_export *exp
 	} else if (!export.exported.contexts) {
 		rc = refuse_empty(&export);
 	} else {
-		report->result = json_summary(&export);
+		report->result = summary_to_json(&export);
 	}
 	json_decref(export.warnings);
 	free(export.rows);

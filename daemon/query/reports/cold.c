@@ -197,7 +197,7 @@ static void add_verdicts(json_t *row, const struct candidate *candidate)
 			       "hosts", hosts, "disagreeing_hosts", dissent));
 }
 
-static json_t *json_nothing_cold(bool any_measured)
+static json_t *nothing_cold_to_json(bool any_measured)
 {
 	if (!any_measured)
 		return json_pack(
@@ -222,18 +222,19 @@ static void answer(struct report *report, struct survey *survey)
 		survey->candidates[i].sum->chosen = true;
 	profile_of_chosen(&profile, &survey->sums);
 	for (size_t i = 0; i < shown && !reader_failed(report->reader); i++) {
-		json_t *row = json_row(report, &profile,
-				       table_find(&profile.rows, &survey->candidates[i].sum->key));
+		json_t *row =
+			row_to_json(report, &profile,
+				    table_find(&profile.rows, &survey->candidates[i].sum->key));
 
 		add_verdicts(row, &survey->candidates[i]);
 		json_array_append_new(rows, row);
 	}
 	report->result = json_pack("{s{sI sI}}", "cold", "blocks", (json_int_t)cold.blocks, "bytes",
 				   (json_int_t)cold.bytes);
-	json_add_summary(report->result, report, &profile);
+	answer_add_summary(report->result, report, &profile);
 	if (!count && survey->sums.rows.count)
-		json_object_set_new(report->result, "empty", json_nothing_cold(any_measured));
-	json_add_rows(report->result, rows, count);
+		json_object_set_new(report->result, "empty", nothing_cold_to_json(any_measured));
+	answer_add_rows(report->result, rows, count);
 	profile_free(&profile);
 }
 

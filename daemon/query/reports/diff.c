@@ -108,21 +108,22 @@ static size_t list_changes(const struct comparison *comparison, struct change *c
 	return count;
 }
 
-static json_t *json_change(const struct change *change)
+static json_t *change_to_json(const struct change *change)
 {
 	double difference = change->value - change->base_value;
 	bool has_error = !isnan(difference) && !isnan(change->variance);
 
 	return json_pack(
-		"{so so so so so}", "base", json_figure(change->base_value), "value",
-		json_figure(change->value), "change", json_figure(difference), "standard_error",
-		json_figure(has_error ? sqrt(change->variance) : NAN), "within_error",
+		"{so so so so so}", "base", figure_to_json(change->base_value), "value",
+		figure_to_json(change->value), "change", figure_to_json(difference),
+		"standard_error", figure_to_json(has_error ? sqrt(change->variance) : NAN),
+		"within_error",
 		has_error ? json_boolean(change_is_within_error(difference, change->variance))
 			  : json_null());
 }
 
-static json_t *json_changed_row(struct comparison *comparison, const struct profile *profile,
-				const struct change *change)
+static json_t *changed_row_to_json(struct comparison *comparison, const struct profile *profile,
+				   const struct change *change)
 {
 	const struct profile_row *found =
 		change->target ? table_find(&profile->rows, &change->target->key) : NULL;
@@ -135,10 +136,10 @@ static json_t *json_changed_row(struct comparison *comparison, const struct prof
 		gone.name = change->base->name;
 		gone.context = change->base->context;
 	}
-	row = json_row(comparison->target.scope.report, profile, found ? found : &gone);
+	row = row_to_json(comparison->target.scope.report, profile, found ? found : &gone);
 	if (profile->group == GROUP_STACK)
-		json_object_set_new(row, "base_id", json_optional_text(base_name));
-	json_object_set_new(row, "diff", json_change(change));
+		json_object_set_new(row, "base_id", optional_text_to_json(base_name));
+	json_object_set_new(row, "diff", change_to_json(change));
 	return row;
 }
 
@@ -158,11 +159,11 @@ static void answer(struct comparison *comparison, struct report *report, struct 
 			changes[i].target->chosen = true;
 	profile_of_chosen(&profile, &comparison->target.sums);
 	for (size_t i = 0; i < listed; i++)
-		json_array_append_new(rows, json_changed_row(comparison, &profile, &changes[i]));
+		json_array_append_new(rows, changed_row_to_json(comparison, &profile, &changes[i]));
 	report->result = json_pack("{ss so so}", "by", metric_names[comparison->metric], "group",
-				   json_group(request), "diff", json_change(&total));
+				   group_to_json(request), "diff", change_to_json(&total));
 	comparison_add_summary(report->result, comparison);
-	json_add_rows(report->result, rows, count);
+	answer_add_rows(report->result, rows, count);
 	profile_free(&profile);
 }
 

@@ -8,17 +8,17 @@
 /* About a pixel of a wide window. */
 #define FINENESS 1500
 
-static json_t *json_node(struct report *report, const struct flame_node *node, bool compares)
+static json_t *node_to_json(struct report *report, const struct flame_node *node, bool compares)
 {
 	const struct flame_amounts *amounts = &node->amounts;
 	json_t *object =
 		json_pack("{so si ss so so}", "id", json_sprintf("%016" PRIx64, node->id), "depth",
 			  node->depth, "name", stacks_name(&report->stacks, node->name)->text,
-			  "value", json_figure(amounts->value), "standard_error",
-			  json_figure(sqrt(amounts->variance)));
+			  "value", figure_to_json(amounts->value), "standard_error",
+			  figure_to_json(sqrt(amounts->variance)));
 
 	if (compares) {
-		json_object_set_new(object, "base", json_figure(amounts->base));
+		json_object_set_new(object, "base", figure_to_json(amounts->base));
 		json_object_set_new(
 			object, "within_error",
 			isnan(amounts->variance)
@@ -29,7 +29,7 @@ static json_t *json_node(struct report *report, const struct flame_node *node, b
 	for (enum mib_class each = CLASS_NOTCOLD; !compares && each <= CLASS_HOT; each++)
 		if (amounts->by_class[each] > 0)
 			json_object_set_new(object, mib_class_name(each),
-					    json_figure(amounts->by_class[each]));
+					    figure_to_json(amounts->by_class[each]));
 	return object;
 }
 
@@ -43,11 +43,11 @@ static void finish(struct flame_tree *tree, bool compares)
 
 	for (size_t i = 0; i < count; i++)
 		json_array_append_new(
-			rows, json_node(report, &BUF_ITEMS(&tree->nodes, struct flame_node)[i],
-					compares));
+			rows, node_to_json(report, &BUF_ITEMS(&tree->nodes, struct flame_node)[i],
+					   compares));
 	report->result = json_pack("{ss ss?}", "by", metric_names[request_metric(report->request)],
 				   "zoom", zoomed ? report->request->zoom : NULL);
-	json_add_rows(report->result, rows, count);
+	answer_add_rows(report->result, rows, count);
 	flame_tree_free(tree);
 }
 
@@ -83,7 +83,7 @@ static int report_flame(struct report *report)
 	flame_tree_add(&tree, &sums, metric, 1, false);
 	finish(&tree, false);
 	summary = profile_of_totals(&scope, &sums.total, sums.rows.count);
-	json_add_summary(report->result, report, &summary);
+	answer_add_summary(report->result, report, &summary);
 	sums_free(&sums);
 	scope_close(&scope);
 	return 0;

@@ -84,17 +84,17 @@ static struct range divide(struct growth *growth, const struct stored_process *p
 	return range;
 }
 
-static json_t *json_track(const struct growth *growth, const struct stored_process *process,
-			  const struct track *track)
+static json_t *track_to_json(const struct growth *growth, const struct stored_process *process,
+			     const struct track *track)
 {
 	json_t *levels = json_array();
 
 	for (size_t i = 0; i < growth->count; i++)
 		json_array_append_new(levels, json_integer(track->levels[i]));
-	return json_pack("{so ss ss so so sI so}", "pid", json_optional(process->pid), "service",
+	return json_pack("{so ss ss so so sI so}", "pid", optional_to_json(process->pid), "service",
 			 process->series->service, "host", process->series->host, "since",
-			 json_time(growth->times_ms[0]), "until",
-			 json_time(growth->times_ms[growth->count - 1]), "last_bytes",
+			 time_to_json(growth->times_ms[0]), "until",
+			 time_to_json(growth->times_ms[growth->count - 1]), "last_bytes",
 			 (json_int_t)track->levels[growth->count - 1], "levels", levels);
 }
 
@@ -128,7 +128,7 @@ static void judge(struct growth *growth, const struct stored_process *process, s
 	if (trend.per_ms > rising->steepest_per_ms) {
 		rising->steepest_per_ms = trend.per_ms;
 		json_decref(rising->steepest);
-		rising->steepest = json_track(growth, process, track);
+		rising->steepest = track_to_json(growth, process, track);
 	}
 }
 
@@ -168,8 +168,8 @@ static int by_rate(const void *left, const void *right, void *reader)
 	return order ? order : keys_order_contexts(reader, a->context, b->context);
 }
 
-static json_t *json_rising(struct report *report, const struct profile *profile,
-			   const struct rising_context *rising)
+static json_t *rising_to_json(struct report *report, const struct profile *profile,
+			      const struct rising_context *rising)
 {
 	const struct profile_row *found = table_find(&profile->rows, &rising->key);
 	struct profile_row idle = {
@@ -178,7 +178,7 @@ static json_t *json_rising(struct report *report, const struct profile *profile,
 
 	/* Levels alone make no row, where their process has ended. */
 	idle.name = found ? NULL : keys_context_id(report->reader, rising->context);
-	row = json_row(report, profile, found ? found : &idle);
+	row = row_to_json(report, profile, found ? found : &idle);
 	free(idle.name);
 	json_object_set_new(row, "growth",
 			    json_pack("{sf sf sI sO}", "bytes_per_second",
@@ -206,15 +206,15 @@ static void answer(struct growth *growth, struct report *report)
 		sums_choose(&sums, &ranked[i].key);
 	profile_of_chosen(&profile, &sums);
 	for (size_t i = 0; ranked && i < listed; i++)
-		json_array_append_new(rows, json_rising(report, &profile, &ranked[i]));
+		json_array_append_new(rows, rising_to_json(report, &profile, &ranked[i]));
 	profile.row_count += count;
 	report->result =
 		json_pack("{s{sI sI sI}}", "processes", "examined", (json_int_t)growth->examined,
 			  "too_short", (json_int_t)growth->too_short, "least_time",
 			  (json_int_t)TREND_MIN_POINTS *
 				  growth->scope.resolutions[RESOLUTION_FINEST].span_ms);
-	json_add_summary(report->result, report, &profile);
-	json_add_rows(report->result, rows, count);
+	answer_add_summary(report->result, report, &profile);
+	answer_add_rows(report->result, rows, count);
 	profile_free(&profile);
 	sums_free(&sums);
 }

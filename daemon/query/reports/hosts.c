@@ -26,7 +26,7 @@ static void list_host(void *argument, const struct stored_host *host)
 	struct listed *kept;
 
 	if (!buf_push(&listing->all, &(struct listed){.host = *host}, sizeof *kept)) {
-		reader_allocated(listing->reader, NULL);
+		reader_out_of_memory(listing->reader);
 		return;
 	}
 	kept = BUF_ITEMS(&listing->all, struct listed) + BUF_COUNT(&listing->all, struct listed) -
@@ -72,7 +72,7 @@ static void find_twins(struct listed *all, size_t count)
 			all[i].shares_name = all[i - 1].shares_name = true;
 }
 
-static json_t *json_host(const struct listed *listed, int64_t now_ms)
+static json_t *host_to_json(const struct listed *listed, int64_t now_ms)
 {
 	const struct stored_host *host = &listed->host;
 	int64_t lag_ms = saturating_add(MAX(now_ms - host->contact_ms, 0), host->behind_ms);
@@ -86,7 +86,7 @@ static json_t *json_host(const struct listed *listed, int64_t now_ms)
 		json_array_append_new(notes, json_string("collector restored"));
 	return json_pack("{ss ss so sI ss sI sI sI so so}", "host", host->name, "state",
 			 host->silent ? "silent" : "current", "last_contact",
-			 json_time(host->contact_ms), "lag", (json_int_t)lag_ms, "version",
+			 time_to_json(host->contact_ms), "lag", (json_int_t)lag_ms, "version",
 			 host->release, "dropped_records", (json_int_t)host->dropped_records,
 			 "gaps", (json_int_t)host->gaps, "missing_batches",
 			 (json_int_t)host->missing_batches, "notes", notes, "origin",
@@ -111,7 +111,7 @@ static int report_hosts(struct report *report)
 	for (size_t i = 0; i < count; i++) {
 		if ((!request->limit || i < (size_t)request->limit) &&
 		    !reader_failed(report->reader))
-			json_array_append_new(rows, json_host(&all[i], request->now_ms));
+			json_array_append_new(rows, host_to_json(&all[i], request->now_ms));
 		free_texts(&all[i].host);
 	}
 	report->result =
@@ -120,7 +120,7 @@ static int report_hosts(struct report *report)
 				"{s{sn ss ss}}", "empty", "filter", "reason",
 				"no host has forwarded to this daemon", "hint",
 				"ask a collector with --server, or start a host's daemon with --upstream");
-	json_add_rows(report->result, rows, count);
+	answer_add_rows(report->result, rows, count);
 	buf_free(&listing.all);
 	return 0;
 }

@@ -20,7 +20,7 @@ static void list_process(void *argument, const struct stored_process *process)
 	struct listed listed = {*process, NULL, NULL}, *kept;
 
 	if (!buf_push(&listing->all, &listed, sizeof listed)) {
-		reader_allocated(listing->reader, NULL);
+		reader_out_of_memory(listing->reader);
 		return;
 	}
 	kept = BUF_ITEMS(&listing->all, struct listed) + BUF_COUNT(&listing->all, struct listed) -
@@ -54,7 +54,7 @@ static void add_level(void *argument, const struct stored_series *series UNUSED,
 		tally_add(&holding->live, &reading->live);
 }
 
-static json_t *json_process(struct scope *scope, const struct listed *listed)
+static json_t *process_to_json(struct scope *scope, const struct listed *listed)
 {
 	const struct stored_process *process = &listed->process;
 	const struct stored_series *series = process->series;
@@ -65,18 +65,19 @@ static json_t *json_process(struct scope *scope, const struct listed *listed)
 		    add_level, &holding);
 	return json_pack(
 		"{ss so ss ss sI ss ss? so sI ss so so so so so sI sI s{so so} sI}", "id",
-		process->id, "pid", json_optional(process->pid), "service", series->service, "host",
-		series->host, "uid", (json_int_t)series->uid, "program", listed->program,
+		process->id, "pid", optional_to_json(process->pid), "service", series->service,
+		"host", series->host, "uid", (json_int_t)series->uid, "program", listed->program,
 		"build_id", series->build_id[0] ? series->build_id : NULL, "labels",
 		json_loads(series->labels, 0, NULL), "sample_bytes",
 		(json_int_t)series->sample_bytes, "state", listed->state, "clean_exit",
 		has_ended ? json_boolean(strcmp(listed->state, "lost") != 0) : json_null(),
-		"exit_status", json_optional(process->exit_status), "started",
-		json_time(process->started_ms), "reported", json_time(process->reported_ms),
-		"ended", json_time(process->ended_ms), "live_objects",
+		"exit_status", optional_to_json(process->exit_status), "started",
+		time_to_json(process->started_ms), "reported", time_to_json(process->reported_ms),
+		"ended", time_to_json(process->ended_ms), "live_objects",
 		(json_int_t)holding.live.count, "live_bytes", (json_int_t)holding.live.bytes,
-		"standard_error", "live_objects", json_standard_error(holding.live.count_variance),
-		"live_bytes", json_standard_error(holding.live.bytes_variance), "dropped",
+		"standard_error", "live_objects",
+		standard_error_to_json(holding.live.count_variance), "live_bytes",
+		standard_error_to_json(holding.live.bytes_variance), "dropped",
 		(json_int_t)process->dropped);
 }
 
@@ -99,15 +100,15 @@ static int report_processes(struct report *report)
 	for (size_t i = 0; i < count; i++) {
 		if ((!request->limit || i < (size_t)request->limit) &&
 		    !reader_failed(report->reader))
-			json_array_append_new(rows, json_process(&scope, &all[i]));
+			json_array_append_new(rows, process_to_json(&scope, &all[i]));
 		free(all[i].program);
 		free(all[i].state);
 	}
-	report->result = json_pack("{so so}", "range", json_range(&scope.range, request->now_ms),
-				   "warnings", json_warnings(report, scope_dropped(&scope)));
+	report->result = json_pack("{so so}", "range", range_to_json(&scope.range, request->now_ms),
+				   "warnings", warnings_to_json(report, scope_dropped(&scope)));
 	if (!count)
 		empty_add(report->result, report, &request->filter);
-	json_add_rows(report->result, rows, count);
+	answer_add_rows(report->result, rows, count);
 	buf_free(&listing.all);
 	scope_close(&scope);
 	return 0;

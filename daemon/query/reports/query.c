@@ -22,12 +22,13 @@ static int report_query(struct report *report)
 		ranked[i]->chosen = true;
 	profile_of_chosen(&profile, &sums);
 	for (size_t i = 0; ranked && ranked[i] && !reader_failed(report->reader); i++)
-		json_array_append_new(rows, json_row(report, &profile,
-						     table_find(&profile.rows, &ranked[i]->key)));
+		json_array_append_new(
+			rows,
+			row_to_json(report, &profile, table_find(&profile.rows, &ranked[i]->key)));
 	report->result =
-		json_pack("{ss so}", "by", metric_names[metric], "group", json_group(request));
-	json_add_summary(report->result, report, &profile);
-	json_add_rows(report->result, rows, profile.row_count);
+		json_pack("{ss so}", "by", metric_names[metric], "group", group_to_json(request));
+	answer_add_summary(report->result, report, &profile);
+	answer_add_rows(report->result, rows, profile.row_count);
 	free(ranked);
 	profile_free(&profile);
 	sums_free(&sums);
@@ -45,8 +46,8 @@ static int report_show(struct report *report)
 		return rc;
 	profile_collect(&profile, report, GROUP_STACK, id);
 	if (profile.rows.count) {
-		report->result = json_row(report, &profile, table_at(&profile.rows, 0));
-		json_add_summary(report->result, report, &profile);
+		report->result = row_to_json(report, &profile, table_at(&profile.rows, 0));
+		answer_add_summary(report->result, report, &profile);
 	} else {
 		rc = -ENOENT;
 		if (!empty_explain(report, &report->request->filter, report->problem)) {

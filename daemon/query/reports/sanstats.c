@@ -44,7 +44,7 @@ static int by_count(const void *left, const void *right)
 				    : memcmp(&a->key, &b->key, sizeof a->key);
 }
 
-static json_t *json_site(struct reader *reader, const struct site *site)
+static json_t *site_to_json(struct reader *reader, const struct site *site)
 {
 	const struct stored_location *location = reader_location(reader, site->location);
 	const struct stored_module *module = location->module;
@@ -53,7 +53,7 @@ static json_t *json_site(struct reader *reader, const struct site *site)
 	return json_pack("{sI ss ss? ss? ss? so ss? ss? so}", "count", (json_int_t)site->count,
 			 "kind", sanstats_kind_name(site->key.kind), "function", frame->function,
 			 "linkage_name", frame->linkage_name, "file", frame->file, "line",
-			 json_optional(frame->line), "module", module ? module->name : NULL,
+			 optional_to_json(frame->line), "module", module ? module->name : NULL,
 			 "build_id", module ? module->build_id : NULL, "address",
 			 json_sprintf("0x%" PRIx64, location->address));
 }
@@ -73,10 +73,11 @@ static int report_sanstats(struct report *report)
 	if ((count = summing.sites.count))
 		qsort(table_at(&summing.sites, 0), count, sizeof(struct site), by_count);
 	for (size_t i = 0; i < count && (!request->limit || i < (size_t)request->limit); i++)
-		json_array_append_new(rows, json_site(report->reader, table_at(&summing.sites, i)));
-	report->result = json_pack("{so s{sI} so}", "range",
-				   json_range(&scope.range, request->now_ms), "total", "count",
-				   (json_int_t)summing.total, "warnings", json_warnings(report, 0));
+		json_array_append_new(rows,
+				      site_to_json(report->reader, table_at(&summing.sites, i)));
+	report->result = json_pack(
+		"{so s{sI} so}", "range", range_to_json(&scope.range, request->now_ms), "total",
+		"count", (json_int_t)summing.total, "warnings", warnings_to_json(report, 0));
 	if (!scope.series.size && !filter_is_all(&request->filter))
 		empty_add(report->result, report, &request->filter);
 	else if (!count)
@@ -86,7 +87,7 @@ static int report_sanstats(struct report *report)
 				"{sn ss ss}", "filter", "reason", "no sanitizer statistics match",
 				"hint",
 				"import the file that SANITIZER_STATS_PATH names with 'memprofctl import'"));
-	json_add_rows(report->result, rows, count);
+	answer_add_rows(report->result, rows, count);
 	table_free(&summing.sites);
 	scope_close(&scope);
 	return 0;

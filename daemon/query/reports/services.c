@@ -68,7 +68,7 @@ static void add_windows(const struct scope *scope, struct survey *survey)
 		    survey->series.all[i].kind == SERIES_FORWARDED)
 			buf_put(&imported, &survey->series.all[i], sizeof(struct stored_series));
 	if (unseen.failed || imported.failed)
-		reader_allocated(reader, NULL);
+		reader_out_of_memory(reader);
 	READ(windows, reader, series_set_of(&unseen), &scope->range, &times, add_window, survey);
 	READ(windows, reader, series_set_of(&imported), &by_host, &times, add_window, survey);
 	buf_free(&unseen);
@@ -111,7 +111,7 @@ static json_t *keys_in(json_t *set)
 }
 
 /* From the `count` series of one service. */
-static json_t *json_service(const struct sums *sums, const struct presence *first, size_t count)
+static json_t *service_to_json(const struct sums *sums, const struct presence *first, size_t count)
 {
 	json_t *hosts = json_object(), *builds = json_object(), *row;
 	struct sum nothing = {0};
@@ -129,9 +129,9 @@ static json_t *json_service(const struct sums *sums, const struct presence *firs
 	}
 	sum = sum ? sum : &nothing;
 	row = json_pack("{ss sI so}", "service", first->series->service, "running",
-			(json_int_t)running, "reported", json_time(first->last_ms));
-	json_add_figures(row, sums->scope->has_allocated ? &sum->allocated : NULL,
-			 sum->has_live ? &sum->live : NULL);
+			(json_int_t)running, "reported", time_to_json(first->last_ms));
+	answer_add_figures(row, sums->scope->has_allocated ? &sum->allocated : NULL,
+			   sum->has_live ? &sum->live : NULL);
 	json_object_set_new(row, "hosts", keys_in(hosts));
 	json_object_set_new(row, "builds", keys_in(builds));
 	return row;
@@ -153,12 +153,12 @@ static int report_services(struct report *report)
 		while (end < count &&
 		       strcmp(present[end].series->service, present[first].series->service) == 0)
 			end++;
-		json_array_append_new(rows, json_service(&sums, present + first, end - first));
+		json_array_append_new(rows, service_to_json(&sums, present + first, end - first));
 	}
 	summary = profile_of_totals(&scope, &sums.total, json_array_size(rows));
 	report->result = json_object();
-	json_add_summary(report->result, report, &summary);
-	json_add_rows(report->result, rows, summary.row_count);
+	answer_add_summary(report->result, report, &summary);
+	answer_add_rows(report->result, rows, summary.row_count);
 	free(present);
 	sums_free(&sums);
 	scope_close(&scope);
@@ -229,11 +229,11 @@ static int report_labels(struct report *report)
 		json_decref(labels);
 	}
 	report->result =
-		json_pack("{so}", "range", json_range(&scope.range, report->request->now_ms));
+		json_pack("{so}", "range", range_to_json(&scope.range, report->request->now_ms));
 	if (!count)
 		empty_add(report->result, report, &scope.filter);
-	json_add_rows(report->result, values_by_key(report->reader, found),
-		      json_object_size(found));
+	answer_add_rows(report->result, values_by_key(report->reader, found),
+			json_object_size(found));
 	json_decref(found);
 	free(present);
 	scope_close(&scope);

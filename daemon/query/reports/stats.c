@@ -31,7 +31,7 @@ static void list_process(void *argument, const struct stored_process *process)
 	entry.process.program = entry.process.state = NULL;
 	if (READ(stats, listing->reader, process, &entry.stats) &&
 	    !buf_push(&listing->entries, &entry, sizeof entry))
-		reader_allocated(listing->reader, NULL);
+		reader_out_of_memory(listing->reader);
 }
 
 static bool is_running(const struct entry *entry)
@@ -98,7 +98,7 @@ static struct figures add_up(struct reader *reader, const struct entry *entries,
 	return sum;
 }
 
-static json_t *json_classes(const struct stats *stats)
+static json_t *classes_to_json(const struct stats *stats)
 {
 	json_t *classes = stats->class_count ? json_array() : json_null();
 
@@ -117,7 +117,7 @@ static json_t *with_figures(json_t *object, const struct figures *sum)
 {
 	int64_t resident = sum->stats.resident_bytes;
 
-#define X(name) json_object_set_new(object, #name, json_optional(sum->stats.name));
+#define X(name) json_object_set_new(object, #name, optional_to_json(sum->stats.name));
 	STATS_FIELDS(X)
 #undef X
 	json_object_set_new(object, "live_bytes", json_integer(sum->live.bytes));
@@ -126,33 +126,33 @@ static json_t *with_figures(json_t *object, const struct figures *sum)
 						: json_integer(resident - sum->live.bytes));
 	json_object_set_new(
 		object, "standard_error",
-		json_pack("{so}", "live_bytes", json_standard_error(sum->live.bytes_variance)));
-	json_object_set_new(object, "size_classes", json_classes(&sum->stats));
+		json_pack("{so}", "live_bytes", standard_error_to_json(sum->live.bytes_variance)));
+	json_object_set_new(object, "size_classes", classes_to_json(&sum->stats));
 	return object;
 }
 
-static json_t *json_process(struct reader *reader, const struct entry *entry)
+static json_t *process_to_json(struct reader *reader, const struct entry *entry)
 {
 	const struct stored_process *process = &entry->process;
 	struct figures sum = add_up(reader, entry, 1);
 
 	return with_figures(json_pack("{ss so ss ss sI sb so}", "id", process->id, "pid",
-				      json_optional(process->pid), "service",
+				      optional_to_json(process->pid), "service",
 				      process->series->service, "host", process->series->host,
 				      "sample_bytes", (json_int_t)process->series->sample_bytes,
 				      "running", is_running(entry), "reported",
-				      json_time(process->reported_ms)),
+				      time_to_json(process->reported_ms)),
 			    &sum);
 }
 
-static json_t *json_sum(json_t *object, struct figures sum)
+static json_t *sum_to_json(json_t *object, struct figures sum)
 {
 	json_object_set_new(object, "processes", json_integer(sum.processes));
 	json_object_set_new(object, "running_processes", json_integer(sum.running));
 	return with_figures(object, &sum);
 }
 
-static json_t *json_services(struct reader *reader, struct entry *entries, size_t count)
+static json_t *services_to_json(struct reader *reader, struct entry *entries, size_t count)
 {
 	json_t *services = json_array();
 
@@ -162,9 +162,9 @@ static json_t *json_services(struct reader *reader, struct entry *entries, size_
 		while (end < count && compare_services(&entries[first], &entries[end]) == 0)
 			end++;
 		json_array_append_new(services,
-				      json_sum(json_pack("{ss}", "service",
-							 entries[first].process.series->service),
-					       add_up(reader, &entries[first], end - first)));
+				      sum_to_json(json_pack("{ss}", "service",
+							    entries[first].process.series->service),
+						  add_up(reader, &entries[first], end - first)));
 	}
 	return services;
 }
@@ -185,15 +185,15 @@ static int report_stats(struct report *report)
 	if ((count = BUF_COUNT(&listing.entries, struct entry)))
 		qsort(entries, count, sizeof *entries, by_relevance);
 	for (size_t i = 0; i < count && (!request->limit || i < (size_t)request->limit); i++)
-		json_array_append_new(rows, json_process(reader, &entries[i]));
+		json_array_append_new(rows, process_to_json(reader, &entries[i]));
 	report->result = json_pack(
-		"{so so so}", "range", json_range(&scope.range, request->now_ms), "warnings",
-		json_warnings(report, scope_dropped(&scope)), "total",
-		count ? json_sum(json_object(), add_up(reader, entries, count)) : json_null());
-	json_object_set_new(report->result, "services", json_services(reader, entries, count));
+		"{so so so}", "range", range_to_json(&scope.range, request->now_ms), "warnings",
+		warnings_to_json(report, scope_dropped(&scope)), "total",
+		count ? sum_to_json(json_object(), add_up(reader, entries, count)) : json_null());
+	json_object_set_new(report->result, "services", services_to_json(reader, entries, count));
 	if (!listing.matched)
 		empty_add(report->result, report, &request->filter);
-	json_add_rows(report->result, rows, count);
+	answer_add_rows(report->result, rows, count);
 	buf_free(&listing.entries);
 	scope_close(&scope);
 	return 0;

@@ -206,7 +206,7 @@ static void read_points(struct timeline *timeline)
 	}
 }
 
-static json_t *json_points(const struct timeline *timeline)
+static json_t *points_to_json(const struct timeline *timeline)
 {
 	bool has_live = scope_has_live(&timeline->scope);
 	json_t *rows = json_array();
@@ -227,9 +227,9 @@ static json_t *json_points(const struct timeline *timeline)
 		}
 		json_array_append_new(
 			rows, json_pack("{so so so}", "time",
-					json_time(MAX(start_ms, timeline->range.from_ms)), "value",
-					json_optional(value), "standard_error",
-					json_standard_error(value == UNKNOWN ? -1 : variance)));
+					time_to_json(MAX(start_ms, timeline->range.from_ms)),
+					"value", optional_to_json(value), "standard_error",
+					standard_error_to_json(value == UNKNOWN ? -1 : variance)));
 	}
 	return rows;
 }
@@ -250,9 +250,9 @@ static void answer(struct timeline *timeline, struct report *report, const char 
 	read_points(timeline);
 	for (size_t i = 0; i < timeline->count; i++)
 		summary.row_count += timeline->points[i].level_change != 0;
-	json_add_summary(report->result, report, &summary);
-	json_add_rows(report->result, summary.row_count ? json_points(timeline) : json_array(),
-		      summary.row_count ? timeline->count : 0);
+	answer_add_summary(report->result, report, &summary);
+	answer_add_rows(report->result, summary.row_count ? points_to_json(timeline) : json_array(),
+			summary.row_count ? timeline->count : 0);
 	sums_free(&sums);
 }
 

@@ -58,7 +58,7 @@ static void bind_list(struct db *db, sqlite3_stmt *statement, int index, const i
 	columns_put_list(&text, values, count);
 	if (text.failed || sqlite3_bind_text(statement, index, (const char *)text.data,
 					     (int)text.size, SQLITE_TRANSIENT) != SQLITE_OK)
-		db_allocated(db, NULL);
+		db_out_of_memory(db);
 	buf_free(&text);
 }
 
@@ -79,7 +79,7 @@ void columns_mib(struct db *db, sqlite3_stmt *statement, int first, struct mib *
 		columns_list(db_allocated(db, (void *)db_text(statement, first + MIB_FIELD_COUNT)),
 			     counts, MIB_MAX_BUCKETS);
 	if (!mib_reserve_buckets(mib, buckets))
-		db_allocated(db, NULL);
+		db_out_of_memory(db);
 	else if (buckets)
 		memcpy(mib->histogram, counts, buckets * sizeof counts[0]);
 }

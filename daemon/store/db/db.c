@@ -47,10 +47,15 @@ void db_fail(struct db *db, int error, const char *message)
 	snprintf(db->message, sizeof db->message, "%s", message);
 }
 
+void db_out_of_memory(struct db *db)
+{
+	db_fail(db, SQLITE_NOMEM, "out of memory");
+}
+
 void *db_allocated(struct db *db, void *pointer)
 {
 	if (!pointer)
-		db_fail(db, SQLITE_NOMEM, "out of memory");
+		db_out_of_memory(db);
 	return pointer;
 }
 

@@ -24,6 +24,7 @@ int db_open(struct db *db, const char *path, bool writable, struct problem *prob
 void db_close(struct db *db);
 
 void db_fail(struct db *db, int error, const char *message);
+void db_out_of_memory(struct db *db);
 
 /* Passes on a pointer just allocated, and fails the connection if it is NULL. */
 void *db_allocated(struct db *db, void *pointer);

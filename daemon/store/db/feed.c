@@ -175,7 +175,7 @@ void feed_register(struct db *db)
 	};
 
 	if (sqlite3_create_module(db->handle, "feed", &module, NULL) != SQLITE_OK)
-		db_allocated(db, NULL);
+		db_out_of_memory(db);
 }
 
 void feed_bind(sqlite3_stmt *statement, const struct feed *feed)

@@ -2,8 +2,8 @@
 
 #include <pthread.h>
 
-#define COPY_AT_BYTES (8 * MIB)
-#define HOLD_READERS_AT_BYTES (32 * MIB)
+#define COPY_AT_BYTES (8 * MEBIBYTE)
+#define HOLD_READERS_AT_BYTES (32 * MEBIBYTE)
 
 static struct {
 	pthread_mutex_t lock;

@@ -19,7 +19,7 @@ static int is_overdue(void *argument)
 int reader_open(struct reader *reader, const char *path, const _Atomic bool *cancelled,
 		struct problem *problem)
 {
-	*reader = (struct reader){.usual = &table_functions, .cancelled = cancelled};
+	*reader = (struct reader){.usual = &local_functions, .cancelled = cancelled};
 	return db_open(&reader->db, path, false, problem);
 }
 
@@ -45,7 +45,7 @@ void reader_begin(struct reader *reader, int64_t deadline_ms)
 
 void reader_stay_local(struct reader *reader)
 {
-	reader->functions = &table_functions;
+	reader->functions = &local_functions;
 }
 
 void reader_fail(struct reader *reader, const struct problem *problem)
@@ -119,7 +119,7 @@ void reader_offer_series(struct reader *reader, const struct filter *filter,
 	if (reader_failed(reader) || !is_wanted(&reader->db, series, filter)) {
 		free_one(series);
 	} else if (!buf_push(out, series, sizeof *series)) {
-		reader_allocated(reader, NULL);
+		reader_out_of_memory(reader);
 		free_one(series);
 	}
 }

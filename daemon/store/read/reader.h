@@ -156,6 +156,11 @@ const struct stored_location *reader_location(struct reader *reader, int64_t loc
 typedef void count_visitor(void *argument, const char *name, int64_t count);
 void reader_counts(struct reader *reader, count_visitor *visit, void *argument);
 
+static inline void reader_out_of_memory(struct reader *reader)
+{
+	db_out_of_memory(&reader->db);
+}
+
 /* Passes on a pointer just allocated, and fails the reader if it is NULL. */
 static inline void *reader_allocated(struct reader *reader, void *pointer)
 {

@@ -87,8 +87,9 @@ void reader_add_location(struct reader *reader, int64_t id, struct stored_locati
 	if (!frames->size)
 		reader_add_frame(reader, &no_frame);
 	location.count = BUF_COUNT(frames, struct stored_frame);
-	location.frames = frames->failed ? reader_allocated(reader, NULL)
-					 : keep(reader, frames->data, frames->size);
+	if (frames->failed)
+		reader_out_of_memory(reader);
+	location.frames = frames->failed ? NULL : keep(reader, frames->data, frames->size);
 	add_cached(reader, &reader->locations, id, &location, sizeof location);
 	buf_truncate(frames, 0);
 }

@@ -13,7 +13,7 @@ static char *keep_text(struct reader *reader, sqlite3_stmt *row, int column)
 	return reader_keep_text(reader, reader_allocated(reader, (void *)db_text(row, column)));
 }
 
-size_t table_find_contexts(struct reader *reader, const char *prefix, char ids[][CONTEXT_ID_SIZE],
+size_t local_find_contexts(struct reader *reader, const char *prefix, char ids[][CONTEXT_ID_SIZE],
 			   size_t most)
 {
 	sqlite3_stmt *row = db_query(
@@ -27,7 +27,7 @@ size_t table_find_contexts(struct reader *reader, const char *prefix, char ids[]
 	return count;
 }
 
-void table_context_handles(struct reader *reader, const char *id, struct buf *handles)
+void local_context_handles(struct reader *reader, const char *id, struct buf *handles)
 {
 	struct db *db = &reader->db;
 	sqlite3_stmt *row =
@@ -35,7 +35,7 @@ void table_context_handles(struct reader *reader, const char *id, struct buf *ha
 
 	while (db_step(db, row))
 		if (!buf_push(handles, &(int64_t){sqlite3_column_int64(row, 0)}, sizeof(int64_t)))
-			db_allocated(db, NULL);
+			db_out_of_memory(db);
 }
 
 static void advance(struct reader *reader, struct reader_cursor *cursor)
@@ -77,7 +77,7 @@ static size_t read_stack(const char *text, int64_t locations[WIRE_MAX_DEPTH])
 	return depth;
 }
 
-void table_context(struct reader *reader, int64_t handle, struct stored_context *context)
+void local_context(struct reader *reader, int64_t handle, struct stored_context *context)
 {
 	sqlite3_stmt *row = move_to(
 		reader, &reader->context_cursor,
@@ -89,11 +89,11 @@ void table_context(struct reader *reader, int64_t handle, struct stored_context 
 	context->depth = id ? read_stack(db_text(row, 3), context->locations) : 0;
 }
 
-void table_context_id(struct reader *reader, int64_t handle, char id[CONTEXT_ID_SIZE])
+void local_context_id(struct reader *reader, int64_t handle, char id[CONTEXT_ID_SIZE])
 {
 	struct stored_context context;
 
-	table_context(reader, handle, &context);
+	local_context(reader, handle, &context);
 	memcpy(id, context.id, sizeof context.id);
 }
 
@@ -117,7 +117,7 @@ static const struct stored_module *read_module(struct reader *reader, int64_t id
 	return reader_add_module(reader, id, &module);
 }
 
-void table_load_location(struct reader *reader, int64_t id)
+void local_load_location(struct reader *reader, int64_t id)
 {
 	struct reader_cursor *cursor = &reader->location_cursor;
 	struct stored_location location = {0};

@@ -142,7 +142,7 @@ static void read_all_windows(const struct pass *pass, const struct range_piece *
 			  sqlite3_column_int64(row, 1));
 }
 
-void table_windows(struct reader *reader, struct series_set series, const struct range *range,
+void local_windows(struct reader *reader, struct series_set series, const struct range *range,
 		   const struct scan *scan, reading_visitor *visit, void *argument)
 {
 	static const char *const sql[] = BY_DETAIL(WINDOWS);
@@ -168,7 +168,7 @@ void table_windows(struct reader *reader, struct series_set series, const struct
 	}
 }
 
-void table_summed_live(struct reader *reader, struct series_set series, const struct range *range,
+void local_summed_live(struct reader *reader, struct series_set series, const struct range *range,
 		       const struct scan *scan, reading_visitor *visit, void *argument)
 {
 	struct pass pass = {&reader->db, ROW_LIVE,
@@ -181,7 +181,7 @@ void table_summed_live(struct reader *reader, struct series_set series, const st
 		    series, range);
 }
 
-void table_checks(struct reader *reader, struct series_set series, const struct range *range,
+void local_checks(struct reader *reader, struct series_set series, const struct range *range,
 		  checks_visitor *visit, void *argument)
 {
 	for (size_t i = 0; i < series.count * range->count; i++) {
@@ -214,7 +214,7 @@ static void look_up_live(const struct pass *pass, int64_t process)
 	}
 }
 
-void table_live(struct reader *reader, struct process_set processes, const struct scan *scan,
+void local_live(struct reader *reader, struct process_set processes, const struct scan *scan,
 		reading_visitor *visit, void *argument)
 {
 	static const char *const sql[] = BY_DETAIL(LIVE);
@@ -230,7 +230,7 @@ void table_live(struct reader *reader, struct process_set processes, const struc
 	}
 }
 
-void table_level_changes(struct reader *reader, const struct stored_process *process,
+void local_level_changes(struct reader *reader, const struct stored_process *process,
 			 const struct range *range, const struct scan *scan, reading_visitor *visit,
 			 void *argument)
 {
@@ -264,7 +264,7 @@ static void read_levels(const struct pass *pass, int64_t process, int64_t time_m
 	}
 }
 
-void table_levels(struct reader *reader, struct process_set processes, int64_t time_ms,
+void local_levels(struct reader *reader, struct process_set processes, int64_t time_ms,
 		  const struct scan *scan, reading_visitor *visit, void *argument)
 {
 	for (size_t i = 0; i < processes.count; i++)
@@ -273,7 +273,7 @@ void table_levels(struct reader *reader, struct process_set processes, int64_t t
 			    processes.all[i].row, time_ms);
 }
 
-int64_t table_first_ms(struct reader *reader, struct series_set series, int64_t resolution)
+int64_t local_first_ms(struct reader *reader, struct series_set series, int64_t resolution)
 {
 	static const char sql[] =
 		"SELECT min(start_ms) FROM windows WHERE resolution = ? AND series = ?";

@@ -27,23 +27,23 @@ bool reader_has_location(const struct reader *reader, int64_t id);
 void reader_forget(struct reader *reader);
 
 /* SQLite's, in reader_tables.c, reader_rows.c and reader_frames.c. */
-extern const struct reading_functions table_functions;
+extern const struct reading_functions local_functions;
 
 #define DECLARE_READING(prefix, name) \
 	__typeof__(*((struct reading_functions *)0)->name) prefix##_##name
 
-DECLARE_READING(table, first_ms);
-DECLARE_READING(table, windows);
-DECLARE_READING(table, summed_live);
-DECLARE_READING(table, checks);
-DECLARE_READING(table, live);
-DECLARE_READING(table, levels);
-DECLARE_READING(table, level_changes);
-DECLARE_READING(table, find_contexts);
-DECLARE_READING(table, context_handles);
-DECLARE_READING(table, context_id);
-DECLARE_READING(table, context);
-DECLARE_READING(table, load_location);
+DECLARE_READING(local, first_ms);
+DECLARE_READING(local, windows);
+DECLARE_READING(local, summed_live);
+DECLARE_READING(local, checks);
+DECLARE_READING(local, live);
+DECLARE_READING(local, levels);
+DECLARE_READING(local, level_changes);
+DECLARE_READING(local, find_contexts);
+DECLARE_READING(local, context_handles);
+DECLARE_READING(local, context_id);
+DECLARE_READING(local, context);
+DECLARE_READING(local, load_location);
 
 /* reader_remainder.c, for tallies alone. Reading returns false if it has visited nothing because it
  * cannot be exact. */

@@ -56,7 +56,7 @@ static void visit_process(struct db *db, sqlite3_stmt *row, const struct stored_
 	};
 
 	if (!id || !process.program || !process.state) {
-		db_allocated(db, NULL);
+		db_out_of_memory(db);
 		return;
 	}
 	snprintf(process.id, sizeof process.id, "%s", id);
@@ -115,28 +115,28 @@ static void read_hosts(struct reader *reader, bool with_gaps_only, host_visitor 
 		if (host.name && host.release)
 			visit(argument, &host);
 		else
-			reader_allocated(reader, NULL);
+			reader_out_of_memory(reader);
 	}
 }
 
-const struct reading_functions table_functions = {
+const struct reading_functions local_functions = {
 	.resolutions = read_resolutions,
 	.series = read_series,
-	.first_ms = table_first_ms,
-	.windows = table_windows,
-	.summed_live = table_summed_live,
-	.checks = table_checks,
+	.first_ms = local_first_ms,
+	.windows = local_windows,
+	.summed_live = local_summed_live,
+	.checks = local_checks,
 	.processes = read_processes,
-	.live = table_live,
-	.levels = table_levels,
-	.level_changes = table_level_changes,
+	.live = local_live,
+	.levels = local_levels,
+	.level_changes = local_level_changes,
 	.stats = read_stats,
 	.hosts = read_hosts,
-	.find_contexts = table_find_contexts,
-	.context_handles = table_context_handles,
-	.context_id = table_context_id,
-	.context = table_context,
-	.load_location = table_load_location,
+	.find_contexts = local_find_contexts,
+	.context_handles = local_context_handles,
+	.context_id = local_context_id,
+	.context = local_context,
+	.load_location = local_load_location,
 };
 
 void reader_counts(struct reader *reader, count_visitor *visit, void *argument)

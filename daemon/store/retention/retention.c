@@ -10,7 +10,7 @@
 #define CLOCK_PROBATION_MS HOUR_MS
 /* Of the time that a resolution covers, this part goes at once when room is needed. */
 #define SHRINK_DIVISOR 16
-#define KEEP_FREE_BYTES (4 * MIB)
+#define KEEP_FREE_BYTES (4 * MEBIBYTE)
 #define VACUUM_STEP "PRAGMA incremental_vacuum(256)"
 
 /* Coarser rows free more when they must go, so that finer ones have room again. */

@@ -127,7 +127,7 @@ static int64_t insert_context(struct item_writer *writer, const struct stack *st
 	columns_put_list(&list, locations, stack->depth);
 	text = buf_text(&list);
 	if (list.failed)
-		db_allocated(writer->db, NULL);
+		db_out_of_memory(writer->db);
 	db_run(writer->db, "INSERT INTO contexts (hash, uid, cut, stack) VALUES (?, ?, ?, ?)",
 	       "tiit", hash, stack->uid, (int64_t)stack->cut, text);
 	buf_free(&list);
@@ -259,7 +259,7 @@ bool items_load_process(struct db *db, struct catalog *catalog, struct process *
 	process->seen_ms = process->status.reported_ms;
 	sqlite3_reset(row);
 	if (!db->error && !catalog_own_process(catalog, process))
-		db_allocated(db, NULL);
+		db_out_of_memory(db);
 	return !db->error;
 }
 
@@ -271,5 +271,5 @@ void items_list_unended(struct db *db, struct buf *tokens)
 	while (db_step(db, row))
 		if (sqlite3_column_bytes(row, 0) == WIRE_PROCESS_ID_SIZE &&
 		    !buf_push(tokens, sqlite3_column_blob(row, 0), WIRE_PROCESS_ID_SIZE))
-			db_allocated(db, NULL);
+			db_out_of_memory(db);
 }

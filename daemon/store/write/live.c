@@ -138,7 +138,7 @@ static void write_overflow(struct item_writer *items, struct report *report,
 		columns_mib(db, part, TALLY_COLUMN_COUNT, &held);
 		tally_add(&sum.live, &live);
 		if (!mib_merge(&sum.held, &held))
-			db_allocated(db, NULL);
+			db_out_of_memory(db);
 		mib_clear(&held);
 	}
 	write_context(report, items_overflow_row(items, last->key.stack->uid), &sum);

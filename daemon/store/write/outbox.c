@@ -105,7 +105,7 @@ static void add_entry(struct db *db)
 	put_contexts(&contexts, &outbox->delta);
 	list = buf_text(&contexts);
 	if (content.failed || contexts.failed)
-		db_allocated(db, NULL);
+		db_out_of_memory(db);
 	db_run(db, "INSERT INTO outbox SELECT number + 1, ?, ?, ?, ?, ?, ?, ?, ? FROM origin",
 	       "iiiiiitb", outbox_epoch(outbox), wall_ms(), (int64_t)outbox->delta.rows.count,
 	       (int64_t)(content.size + contexts.size + ENTRY_OVERHEAD_BYTES), random_id(),
@@ -157,7 +157,7 @@ static size_t series_index(struct db *db, int64_t id)
 		if (series.service && series.host && series.build_id && series.labels)
 			noted->index = delta_add_series(&db->outbox->delta, &series);
 		else
-			db_allocated(db, NULL);
+			db_out_of_memory(db);
 	}
 	return noted ? noted->index : 0;
 }

@@ -57,7 +57,7 @@ void unsent_watch(struct db *db)
 		return;
 	if (sqlite3_create_function(db->handle, "changed", 5, SQLITE_UTF8, db->unsent, on_change,
 				    NULL, NULL) != SQLITE_OK)
-		db_allocated(db, NULL);
+		db_out_of_memory(db);
 	db_script(db, "PRAGMA temp_store = MEMORY");
 	db_script(db, triggers);
 }
@@ -123,7 +123,7 @@ static size_t add_entry(struct db *db, const struct change *changes, size_t coun
 	buf_put_byte(&keys, ']');
 	text = buf_text(&keys);
 	if (keys.failed)
-		db_allocated(db, NULL);
+		db_out_of_memory(db);
 	db_run(db, "INSERT INTO unsent VALUES (NULL, ?, ?, ?, ?, ?, ?)", "iuiiit", changes->table,
 	       changes->resolution, changes->owner, changes->start_ms, wall_ms(), text);
 	buf_free(&keys);

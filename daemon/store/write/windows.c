@@ -42,7 +42,7 @@ static void add_to(struct db *db, struct feed_row *row, const struct tally *allo
 {
 	tally_add(&row->tally, allocated);
 	if (!mib_merge(&row->mib, freed))
-		db_allocated(db, NULL);
+		db_out_of_memory(db);
 }
 
 static void read_figures(struct db *db, sqlite3_stmt *row, struct tally *allocated,
