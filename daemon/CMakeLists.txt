@@ -23,6 +23,9 @@ embed(clickhouse sql/clickhouse.sql)
 embed(web daemon/web/*.html daemon/web/*.css daemon/web/*.js daemon/web/vendor/*/*.min.*)
 target_link_libraries(daemon PRIVATE warnings
   PUBLIC proto proto_formats PkgConfig::DAEMON_LIBRARIES PkgConfig::JANSSON ${LIBIBERTY} Threads::Threads m)
+# See query/engine/query_memory.h.
+target_link_options(daemon INTERFACE
+  LINKER:--wrap=malloc,--wrap=calloc,--wrap=realloc,--wrap=strdup,--wrap=free)
 
 add_executable(memprofd main.c)
 target_link_libraries(memprofd PRIVATE warnings daemon)

@@ -19,6 +19,7 @@
 #include "daemon/forward/forwarder.h"
 #include "daemon/http/server.h"
 #include "daemon/ingest/ingest.h"
+#include "daemon/query/engine/query_memory.h"
 #include "daemon/symbols/child.h"
 #include "proto/base/clock.h"
 #include "proto/transport/places.h"
@@ -54,6 +55,7 @@ static void prepare_process(void)
 	struct rlimit files;
 
 	umask(027);
+	query_memory_watch_json();
 	/* SQLite's count of its memory takes a lock for each allocation. */
 	sqlite3_config(SQLITE_CONFIG_MEMSTATUS, 0);
 	/* What undoes one statement stays in memory, not in a temporary file: it is little. */

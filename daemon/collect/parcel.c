@@ -123,7 +123,6 @@ struct exchange *parcel_close(struct parcel *parcel, bool committed)
 					     "define its contexts again"};
 	struct exchange *exchange = parcel->exchange;
 
-	answer_ran_out();
 	if (!committed)
 		exchange_fail(exchange, -EBUSY, &unwritable);
 	else if (parcel->is_stale)

@@ -12,6 +12,7 @@ struct config {
 	const char *state_dir, *runtime_dir, *spool_dir, *host;
 	int64_t window_ms;
 	_Atomic int64_t keep_minutes_ms, keep_hours_ms, keep_days_ms, max_disk, max_memory;
+	_Atomic int64_t query_memory;
 	_Atomic int64_t max_connections, max_series, max_contexts; /* for each user */
 	_Atomic int64_t symbol_timeout_ms, symbol_memory, symbol_quota;
 

@@ -42,6 +42,7 @@
 	X(limit_contexts)         \
 	X(limit_connections)      \
 	X(limit_memory)           \
+	X(limit_query_memory)     \
 	X(limit_disk)             \
 	X(limit_outbox)
 

@@ -113,6 +113,7 @@ const struct setting settings[] = {
 	{"max-disk", &budget, RELOADED(max_disk), "2GiB",
 	 "size of the database, beyond which the finest and oldest rows go"},
 	{"max-memory", &budget, RELOADED(max_memory), "256MiB", "memory for senders"},
+	{"query-memory", &budget, RELOADED(query_memory), "1GiB", "memory for all running queries"},
 	{"max-connections", &limit, RELOADED(max_connections), "4096", "senders of each user"},
 	{"max-series", &limit, RELOADED(max_series), "100000", "stored series of each user"},
 	{"max-contexts", &limit, RELOADED(max_contexts), "1000000",

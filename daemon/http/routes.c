@@ -5,6 +5,7 @@
 
 #include "daemon/http/exchange.h"
 #include "daemon/query/engine/json.h"
+#include "daemon/query/engine/query_memory.h"
 #include "daemon/query/export/csv.h"
 #include "proto/base/clock.h"
 #include "proto/base/memory.h"
@@ -199,17 +200,16 @@ void exchange_answer(struct exchange *exchange, const struct daemon *daemon, str
 	struct request request;
 	struct report report = {
 		.daemon = daemon, .reader = reader, .request = &request, .problem = &problem};
-	int rc;
+	int rc, memory_rc;
 
-	answer_ran_out();
+	query_memory_begin(daemon->config->query_memory);
 	request_init(&request, wall_ms());
 	exchange->status = HTTP_OK;
 	rc = follow_route(exchange, &report, &request);
-	if (answer_ran_out() || (rc == 0 && (!report.result || report.body.failed))) {
-		rc = problem_set(&problem, -ENOMEM,
-				 "the answer needs more memory than it may have");
-		problem_hint(&problem, "narrow the filter, or set a limit");
-	}
+	if ((memory_rc = query_memory_end(&problem)) < 0)
+		rc = memory_rc;
+	else if (rc == 0 && (!report.result || report.body.failed))
+		rc = problem_set(&problem, -ENOMEM, "out of memory");
 	if (rc == 0 && !put_answer(exchange, &report)) {
 		rc = problem_set(&problem, -E2BIG, "the answer would be larger than 512 MiB");
 		problem_hint(&problem, "narrow the filter, or set a limit");

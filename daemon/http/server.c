@@ -8,7 +8,6 @@
 #include "daemon/core/listener.h"
 #include "daemon/core/timer.h"
 #include "daemon/http/workers.h"
-#include "daemon/query/engine/json.h"
 
 #define MAX_HEADER_BYTES (64 * KIBIBYTE)
 #define MAX_BODY_BYTES (8 * MEBIBYTE)
@@ -130,7 +129,6 @@ int http_start(const struct daemon *daemon, int listening_fd, struct http_server
 
 	if (!server)
 		return rc;
-	answer_watch_memory();
 	server->http = evhttp_new(daemon->base);
 	server->finished = evtimer_new(daemon->base, on_finished, server);
 	if (!server->http || !server->finished || !listen_on(server, daemon->base, listening_fd) ||

@@ -8,32 +8,6 @@
 #include "proto/base/text.h"
 #include "proto/base/units.h"
 
-static __thread bool ran_out;
-static __thread size_t allocated_bytes;
-
-static void *watched_malloc(size_t size)
-{
-	void *block = (allocated_bytes += size) <= ANSWER_MAX_BYTES ? malloc(size) : NULL;
-
-	ran_out |= !block;
-	return block;
-}
-
-void answer_watch_memory(void)
-{
-	json_set_alloc_funcs(watched_malloc, free);
-	json_object_seed(0);
-}
-
-bool answer_ran_out(void)
-{
-	bool result = ran_out;
-
-	ran_out = false;
-	allocated_bytes = 0;
-	return result;
-}
-
 json_t *optional_to_json(int64_t value)
 {
 	return value == UNKNOWN ? json_null() : json_integer(value);
@@ -59,7 +33,6 @@ json_t *any_text_to_json(const char *text)
 	char *valid = text_valid(slice_of_text(text));
 	json_t *string = json_string(valid);
 
-	ran_out |= !valid;
 	free(valid);
 	return string;
 }

@@ -3,15 +3,6 @@
 
 #include "daemon/query/engine/profile.h"
 
-/*
- * jansson leaves out what it cannot allocate, which would pass for a whole answer. So failures are
- * noted, for each thread, and checked once. answer_ran_out also forgets them, and starts the count
- * towards ANSWER_MAX_BYTES anew.
- */
-#define ANSWER_MAX_BYTES ((size_t)1 << 30)
-void answer_watch_memory(void);
-bool answer_ran_out(void);
-
 /* null for UNKNOWN and for NULL. */
 json_t *optional_to_json(int64_t value);
 json_t *optional_text_to_json(const char *text);
