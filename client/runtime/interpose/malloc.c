@@ -70,8 +70,7 @@ EXPORT void *realloc(void *block, size_t size)
 		return due_realloc(block, size);
 	if (LIKELY(!blocks_may_hold(block)))
 		return UNTRACKED(next_allocator.realloc(block, size));
-	track_draw_anew();
-	return due_realloc(block, size);
+	return track_reallocate_unsampled(block, size);
 }
 
 /* A program with an allocator of its own may still leave this one to libc, and so to us. */

@@ -9,14 +9,6 @@
 #include "client/runtime/counting/spaced.h"
 #include "proto/base/hash.h"
 
-/* A call that the program made. */
-struct allocation {
-	size_t size;
-	const void *frame_address;
-	bool seen;	 /* counts in the statistics */
-	uint32_t weight; /* 0: not a sample */
-};
-
 static bool tracks_nothing;
 
 void track_nothing(void)
@@ -68,7 +60,7 @@ static ALWAYS_INLINE bool may_enter(void)
 	return LIKELY(this_process.tracking && !this_thread.locked);
 }
 
-static struct allocation begin(size_t size, const void *frame_address)
+struct allocation track_begin(size_t size, const void *frame_address)
 {
 	struct allocation allocation = {.size = size, .frame_address = frame_address};
 
@@ -89,8 +81,7 @@ static struct allocation begin(size_t size, const void *frame_address)
 	return allocation;
 }
 
-/* The allocator underneath has served the call. */
-static void *finish(const struct allocation *allocation, void *block)
+void *track_finish(const struct allocation *allocation, void *block)
 {
 	if (!block || !(allocation->seen || allocation->weight))
 		return block;
@@ -131,11 +122,11 @@ static ALWAYS_INLINE void *from_heap(enum allocation_call call, size_t size, siz
 static NOINLINE void *from_allocator(enum allocation_call call, size_t size, size_t alignment,
 				     const void *frame_address)
 {
-	struct allocation allocation = begin(size, frame_address);
+	struct allocation allocation = track_begin(size, frame_address);
 
 	if (!allocation.weight || !settings.counts_accesses)
-		return finish(&allocation, UNTRACKED(allocator_call(call, size, alignment)));
-	return finish(&allocation, spaced_allocate(call, size, alignment));
+		return track_finish(&allocation, UNTRACKED(allocator_call(call, size, alignment)));
+	return track_finish(&allocation, spaced_allocate(call, size, alignment));
 }
 
 void *track_allocate(enum allocation_call call, size_t size, size_t alignment,
@@ -149,8 +140,7 @@ void *track_allocate(enum allocation_call call, size_t size, size_t alignment,
 	return from_allocator(call, size, alignment, frame_address);
 }
 
-/* Counts a block of the allocator underneath as freed, before that can reuse the address. */
-static void forget(void *block)
+void track_forget(void *block)
 {
 	if (!block || !may_enter())
 		return;
@@ -164,7 +154,7 @@ static void forget(void *block)
 
 static NOINLINE void free_in_allocator(void *block)
 {
-	forget(block);
+	track_forget(block);
 	next_allocator.free(block);
 }
 
@@ -179,31 +169,49 @@ void track_free(void *block)
 	}
 }
 
-static void *realloc_in_allocator(void *block, const struct allocation *allocation)
+struct set_aside track_set_aside(void *block)
 {
-	int64_t old_size = UNKNOWN;
-	bool set_aside = false, freed;
-	void *moved;
+	struct set_aside aside = {.block = block, .size = UNKNOWN};
 
 	if (block && may_enter()) {
 		runtime_enter();
-		set_aside = blocks_may_hold(block) && blocks_set_aside(block);
-		old_size = settings.keeps_stats ? sizes_take(block) : UNKNOWN;
+		aside.is_tracked = blocks_may_hold(block) && blocks_set_aside(block);
+		aside.size = settings.keeps_stats ? sizes_take(block) : UNKNOWN;
 		runtime_leave();
 	}
-	moved = UNTRACKED(next_allocator.realloc(block, allocation->size));
-	freed = moved || !allocation->size;
-	if (set_aside || old_size != UNKNOWN) {
+	return aside;
+}
+
+void track_settle(const struct set_aside *aside, bool freed)
+{
+	if (!aside->is_tracked && aside->size == UNKNOWN)
+		return;
+	runtime_enter();
+	if (aside->is_tracked)
+		blocks_settle(aside->block, freed);
+	if (freed)
+		statistics_note_free(aside->size);
+	else if (aside->size != UNKNOWN)
+		sizes_put(aside->block, (size_t)aside->size);
+	runtime_leave();
+}
+
+void track_count_resize(size_t size)
+{
+	if (settings.keeps_stats && may_enter() && !this_thread.busy) {
 		runtime_enter();
-		if (set_aside)
-			blocks_settle(block, freed);
-		if (freed)
-			statistics_note_free(old_size);
-		else if (old_size != UNKNOWN)
-			sizes_put(block, (size_t)old_size);
+		statistics_note_realloc(size);
 		runtime_leave();
 	}
-	return finish(allocation, moved);
+}
+
+static void *realloc_in_allocator(void *block, const struct allocation *allocation)
+{
+	struct set_aside aside = track_set_aside(block);
+	void *moved = UNTRACKED(next_allocator.realloc(block, allocation->size));
+
+	track_settle(&aside, moved || !allocation->size);
+	return track_finish(allocation, moved);
 }
 
 static void *move(void *block, void *moved, size_t size)
@@ -234,17 +242,18 @@ static void *realloc_with_counters(void *block, size_t size, const void *frame_a
 	}
 	if (heap_is_in_use())
 		return move(block, track_allocate(CALL_MALLOC, size, 0, frame_address), size);
-	allocation = begin(size, frame_address);
+	allocation = track_begin(size, frame_address);
 	if (!allocation.weight) {
 		if (!blocks_may_hold(block))
 			return realloc_in_allocator(block, &allocation);
-		return move(block, finish(&allocation, UNTRACKED(next_allocator.malloc(size))),
+		return move(block,
+			    track_finish(&allocation, UNTRACKED(next_allocator.malloc(size))),
 			    size);
 	}
 	if (!spaced_fits(block, size))
-		return move(block, finish(&allocation, spaced_allocate_to_grow(size)), size);
-	forget(block);
-	return finish(&allocation, block);
+		return move(block, track_finish(&allocation, spaced_allocate_to_grow(size)), size);
+	track_forget(block);
+	return track_finish(&allocation, block);
 }
 
 /* A realloc is a free and a new allocation, even where the block stays in place. */
@@ -256,7 +265,7 @@ void *track_reallocate(void *block, size_t size, const void *frame_address)
 	if (!block)
 		return track_allocate(CALL_MALLOC, size, 0, frame_address);
 	if (!settings.counts_accesses) {
-		struct allocation allocation = begin(size, frame_address);
+		struct allocation allocation = track_begin(size, frame_address);
 
 		moved = realloc_in_allocator(block, &allocation);
 	} else if (size) {
@@ -266,10 +275,14 @@ void *track_reallocate(void *block, size_t size, const void *frame_address)
 		track_free(block);
 		return NULL;
 	}
-	if (moved && settings.keeps_stats && may_enter() && !this_thread.busy) {
-		runtime_enter();
-		statistics_note_realloc(size);
-		runtime_leave();
-	}
+	if (moved)
+		track_count_resize(size);
 	return moved;
+}
+
+void *track_reallocate_unsampled(void *block, size_t size)
+{
+	if (!settings.counts_accesses || !block || !size)
+		return realloc_in_allocator(block, &(struct allocation){.size = size});
+	return move(block, UNTRACKED(next_allocator.malloc(size)), size);
 }

@@ -24,6 +24,40 @@ void *track_allocate(enum allocation_call call, size_t size, size_t alignment,
 void *track_reallocate(void *block, size_t size, const void *frame_address);
 void track_free(void *block);
 
+/* For a realloc that is not due, of a block that may be tracked. It gets no second draw. */
+void *track_reallocate_unsampled(void *block, size_t size);
+
+/* The steps of those functions, for calls that go to an allocator's own functions. */
+struct allocation {
+	size_t size;
+	const void *frame_address;
+	bool seen;	 /* counts in the statistics */
+	uint32_t weight; /* 0: not a sample */
+};
+
+/* Decides whether a call that is due is a sample. */
+struct allocation track_begin(size_t size, const void *frame_address);
+
+/* Records the block that the allocator has returned, unless that is NULL, and returns it. */
+void *track_finish(const struct allocation *allocation, void *block);
+
+/* Counts a block as freed. Call it before the allocator can reuse the address. */
+void track_forget(void *block);
+
+/* A block that a call may free, or may leave as it is. */
+struct set_aside {
+	void *block;
+	int64_t size; /* for the statistics, or UNKNOWN */
+	bool is_tracked;
+};
+
+/* One comes before such a call and one after it, so another thread can reuse the address. */
+struct set_aside track_set_aside(void *block);
+void track_settle(const struct set_aside *aside, bool freed);
+
+/* Counts a successful realloc in the statistics. */
+void track_count_resize(size_t size);
+
 /* This program will not be profiled. */
 void track_nothing(void);
 
