@@ -7,6 +7,7 @@
 
 struct host {
 	int64_t row, running_epoch, dropped_records, stored_ms;
+	bool was_silent;
 };
 
 struct epoch {
@@ -16,16 +17,17 @@ struct epoch {
 
 static struct host find_host(struct intake *intake, const struct batch_header *header)
 {
-	struct host host = {0, 0, 0, header->first_ms};
+	struct host host = {.stored_ms = header->first_ms};
 	struct db *db = intake->db;
-	sqlite3_stmt *row = db_query(
-		db,
-		"SELECT id, running_epoch, dropped_records, stored_ms FROM hosts WHERE name = ? AND origin = ?",
-		"ti", header->host, header->origin);
+	sqlite3_stmt *row =
+		db_query(db,
+			 "SELECT id, running_epoch, dropped_records, stored_ms, silent FROM hosts"
+			 " WHERE name = ? AND origin = ?",
+			 "ti", header->host, header->origin);
 
 	while (db_step(db, row))
 		host = (struct host){db_optional(row, 0), db_optional(row, 1), db_optional(row, 2),
-				     db_optional(row, 3)};
+				     db_optional(row, 3), db_optional(row, 4)};
 	if (host.row)
 		return host;
 	if (db_integer(db, db_query(db, "SELECT 1 FROM hosts WHERE name = ?", "t", header->host),
@@ -59,10 +61,25 @@ static void write_epoch(struct intake *intake, int64_t origin, int64_t id, struc
 	       epoch.number, epoch.digest, (int64_t)epoch.has_run, intake->now_ms);
 }
 
-static void want_snapshot(struct db *db, const struct host *host)
+/* Of the processes that ran at or after a time. */
+static void want_snapshot(struct db *db, const struct host *host, int64_t since_ms)
 {
-	db_run(db, "UPDATE hosts SET resync_ms = coalesce(resync_ms, ?) WHERE id = ?", "ii",
-	       host->stored_ms, host->row);
+	db_run(db, "UPDATE hosts SET resync_ms = min(coalesce(resync_ms, ?1), ?1) WHERE id = ?2",
+	       "ii", since_ms, host->row);
+}
+
+/* A host dates the end of a lost process back, at most to the process's last report. */
+static int64_t earliest_unseen_end_ms(struct db *db, const struct host *host)
+{
+	int64_t reported_ms = db_integer(
+		db,
+		db_query(
+			db,
+			"SELECT min(reported_ms) FROM processes WHERE host_id = ? AND ended_ms IS NULL",
+			"i", host->row),
+		host->stored_ms);
+
+	return MIN(reported_ms, host->stored_ms);
 }
 
 static void note_clone(struct db *db, const struct host *host, const struct batch_header *header)
@@ -86,7 +103,7 @@ static void note_gap(struct db *db, const struct host *host, const struct batch_
 	       " collector_restored = collector_restored OR ?5 WHERE id = ?1",
 	       "iiiiii", host->row, missing, host->running_epoch ? host->stored_ms : 0,
 	       header->first_ms, (int64_t)is_ours, INT64_MAX);
-	want_snapshot(db, host);
+	want_snapshot(db, host, earliest_unseen_end_ms(db, host));
 	counters.fleet_gaps++;
 	log_limited("%" PRId64 " batches of host %s are missing: %s", missing, header->host,
 		    is_ours ? "this collector was restored from a backup, or they went to another"
@@ -104,14 +121,14 @@ static void note_running(struct intake *intake, const struct host *host,
 	if (running.has_run)
 		note_clone(intake->db, host, header);
 	else
-		want_snapshot(intake->db, host);
+		want_snapshot(intake->db, host, host->stored_ms);
 	running.has_run = true;
 	write_epoch(intake, header->origin, header->running_epoch, running);
 }
 
 /* Numbers go on from one epoch to the next, so the first of an epoch should follow the origin's
- * last. */
-static void check_order(struct db *db, const struct host *host, const struct batch_header *header,
+ * last. Returns false after a gap. */
+static bool check_order(struct db *db, const struct host *host, const struct batch_header *header,
 			int64_t last)
 {
 	if (!last)
@@ -123,6 +140,7 @@ static void check_order(struct db *db, const struct host *host, const struct bat
 		note_gap(db, host, header, header->first - last - 1);
 	else if (header->first <= last)
 		note_clone(db, host, header);
+	return header->first <= last + 1;
 }
 
 int64_t intake_admit(struct intake *intake, struct parcel *parcel)
@@ -136,9 +154,11 @@ int64_t intake_admit(struct intake *intake, struct parcel *parcel)
 	note_running(intake, &host, header);
 	epoch = find_epoch(db, header->origin, header->epoch);
 	if ((is_new = header->first > epoch.number)) {
-		if (header->has_snapshot)
+		/* A snapshot does not make up for a gap, a silence or a restart that came after it.
+		 */
+		if (check_order(db, &host, header, epoch.number) && header->has_snapshot &&
+		    !host.was_silent && header->epoch == header->running_epoch)
 			db_run(db, "UPDATE hosts SET resync_ms = NULL WHERE id = ?", "i", host.row);
-		check_order(db, &host, header, epoch.number);
 		if (header->last > epoch.number)
 			epoch = (struct epoch){header->last, header->digest, epoch.has_run};
 	}

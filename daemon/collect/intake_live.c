@@ -21,7 +21,7 @@ struct summed_change {
 struct holder {
 	int64_t row; /* 0 if the delta is out of date for it */
 	int64_t summed_series;
-	bool counts; /* towards the sum */
+	const struct delta_row *first_row; /* the earliest of its live rows; or NULL */
 };
 
 struct live_run {
@@ -44,7 +44,7 @@ static void change_sum(struct intake *intake, const struct holder *holder, int64
 				 context};
 	struct summed_change *change;
 
-	if (!holder->counts || !level->count ||
+	if (holder->summed_series == UNKNOWN || !level->count ||
 	    !(change = db_allocated(intake->db, table_insert(&intake->summed_changes, &key, NULL))))
 		return;
 	change->by.count = saturating_add(change->by.count, sign * MIN(level->count, MOST_HELD));
@@ -69,9 +69,9 @@ static void write_level(struct intake *intake, const struct holder *holder, int6
 	db_step(intake->db, statement);
 }
 
-/* Puts all that a process holds into the sum, or takes it out; `voids` ends the levels too. */
+/* Puts all that a process holds into the sum, or takes it out. */
 static void change_sum_by_all(struct intake *intake, const struct holder *holder, int64_t time_ms,
-			      int sign, bool voids)
+			      int sign)
 {
 	sqlite3_stmt *row =
 		db_query(intake->db, "SELECT context, " LIVE_COLUMNS " FROM live WHERE process = ?",
@@ -81,20 +81,40 @@ static void change_sum_by_all(struct intake *intake, const struct holder *holder
 		struct tally level = columns_tally(row, 1);
 
 		change_sum(intake, holder, time_ms, db_optional(row, 0), &level, sign);
-		if (voids)
-			write_level(intake, holder, time_ms, db_optional(row, 0),
-				    &(struct tally){0});
 	}
-	if (voids)
-		db_run(intake->db, "DELETE FROM live WHERE process = ?", "i", holder->row);
+}
+
+/*
+ * Ends the levels that a snapshot of the process lacks. A host of the first release may have merged
+ * later reports into the snapshot, so the snapshot is the process's first window in the delta.
+ */
+static void end_missing_levels(struct intake *intake, const struct delta *delta,
+			       const struct holder *holder, int64_t reported_ms)
+{
+	const struct delta_row *first = holder->first_row;
+	int64_t time_ms = first ? first->time_ms : reported_ms;
+	struct delta_key key = first ? first->key : (struct delta_key){0};
+	sqlite3_stmt *row =
+		db_query(intake->db, "SELECT context, " LIVE_COLUMNS " FROM live WHERE process = ?",
+			 "i", holder->row);
+
+	while (db_step(intake->db, row)) {
+		struct tally level = columns_tally(row, 1);
+
+		key.context = db_optional(row, 0);
+		if (first && table_find(&delta->rows, &key))
+			continue;
+		change_sum(intake, holder, time_ms, key.context, &level, -1);
+		write_level(intake, holder, time_ms, key.context, &(struct tally){0});
+		db_run(intake->db, "DELETE FROM live WHERE process = ? AND context = ?", "ii",
+		       holder->row, key.context);
+	}
 }
 
 void intake_lose_process(struct intake *intake, int64_t process, int64_t summed_series,
 			 int64_t ended_ms)
 {
-	change_sum_by_all(intake,
-			  &(struct holder){process, summed_series, summed_series != UNKNOWN},
-			  ended_ms, -1, false);
+	change_sum_by_all(intake, &(struct holder){process, summed_series, NULL}, ended_ms, -1);
 	db_run(intake->db, "UPDATE processes SET state = 'lost', ended_ms = ? WHERE id = ?", "ii",
 	       ended_ms, process);
 }
@@ -124,9 +144,12 @@ static int64_t write_process(struct intake *intake, const struct delta_process *
 	return row;
 }
 
-/* A clone of a host knows the original's processes too, but only as they were. */
-static struct holder take_process(struct intake *intake, const struct delta_process *process,
-				  struct series_rows series, int64_t host)
+/*
+ * Fills in the holder's row, unless the delta is out of date for this process: a clone of a host
+ * knows the original's processes too, but only as they were.
+ */
+static void take_process(struct intake *intake, const struct delta_process *process,
+			 struct series_rows series, int64_t host, struct holder *holder)
 {
 	sqlite3_stmt *row = db_query(
 		intake->db,
@@ -134,7 +157,6 @@ static struct holder take_process(struct intake *intake, const struct delta_proc
 		" FROM processes WHERE token = ?1",
 		"biii", (struct slice){process->key, sizeof process->key}, series.own,
 		process->batch, (int64_t)(process->state == PROCESS_EXITED));
-	struct holder holder = {.summed_series = series.summed};
 	int64_t ended_ms = UNKNOWN;
 	bool is_outdated = false;
 
@@ -143,15 +165,28 @@ static struct holder take_process(struct intake *intake, const struct delta_proc
 		is_outdated = db_optional(row, 1);
 	}
 	if (is_outdated)
-		return holder;
-	holder.row = write_process(intake, process, series.own, host);
-	holder.counts = ended_ms == UNKNOWN || ended_ms != MIN(process->ended_ms, intake->now_ms);
-	/* It has not ended when that was thought. */
-	if (ended_ms != UNKNOWN && holder.counts)
-		change_sum_by_all(intake, &holder, ended_ms, 1, false);
-	if (process->starts_afresh)
-		change_sum_by_all(intake, &holder, process->reported_ms, -1, true);
-	return holder;
+		return;
+	holder->row = write_process(intake, process, series.own, host);
+	holder->summed_series = series.summed;
+	/*
+	 * Undo the end that was stored, since a process that was marked as lost can come back. If
+	 * the process has ended, intake_processes takes it out again after its new rows.
+	 */
+	if (ended_ms != UNKNOWN)
+		change_sum_by_all(intake, holder, ended_ms, 1);
+}
+
+static void note_first_rows(const struct delta *delta, struct holder *holders)
+{
+	TABLE_FOREACH (struct delta_row, row, &delta->rows) {
+		const struct delta_row **first;
+
+		if (row->key.kind != DELTA_LIVE)
+			continue;
+		first = &holders[row->key.owner].first_row;
+		if (!*first || row->time_ms < (*first)->time_ms)
+			*first = row;
+	}
 }
 
 static void write_run(struct db *db, struct live_run *run)
@@ -199,9 +234,14 @@ void intake_processes(struct intake *intake, const struct delta *delta,
 
 	if (!holders)
 		return;
-	TABLE_FOREACH (struct delta_process, process, &delta->processes)
-		holders[table_index(&delta->processes, process)] =
-			take_process(intake, process, series[process->series], host);
+	note_first_rows(delta, holders);
+	TABLE_FOREACH (struct delta_process, process, &delta->processes) {
+		struct holder *holder = &holders[table_index(&delta->processes, process)];
+
+		take_process(intake, process, series[process->series], host, holder);
+		if (holder->row && process->starts_afresh)
+			end_missing_levels(intake, delta, holder, process->reported_ms);
+	}
 	TABLE_FOREACH (struct delta_row, row, &delta->rows)
 		if (row->key.kind == DELTA_LIVE && holders[row->key.owner].row)
 			take_live_row(intake, &run, &holders[row->key.owner], row);
@@ -209,8 +249,8 @@ void intake_processes(struct intake *intake, const struct delta *delta,
 	TABLE_FOREACH (struct delta_process, process, &delta->processes) {
 		const struct holder *holder = &holders[table_index(&delta->processes, process)];
 
-		if (holder->counts && process->ended_ms != UNKNOWN)
-			change_sum_by_all(intake, holder, process->ended_ms, -1, false);
+		if (holder->row && process->ended_ms != UNKNOWN)
+			change_sum_by_all(intake, holder, process->ended_ms, -1);
 	}
 	free(holders);
 }

@@ -41,7 +41,10 @@ static bool take_entry(struct shipment *shipment, struct db *db, sqlite3_stmt *r
 	return true;
 }
 
-/* A snapshot voids the live rows before it, so it is never merged into those. */
+/*
+ * A snapshot is never merged with other entries. It voids the live rows before it, and a collector
+ * of the first release dates that by the process's last report in the batch.
+ */
 static void read_entries(struct shipment *shipment, struct db *db)
 {
 	sqlite3_stmt *row = db_query(
@@ -59,7 +62,7 @@ static void read_entries(struct shipment *shipment, struct db *db)
 			header->epoch = db_optional(row, 1);
 			header->first_ms = db_optional(row, 2);
 		} else if (db_optional(row, 0) != header->last + 1 ||
-			   db_optional(row, 1) != header->epoch || (is_snapshot && !was_snapshot) ||
+			   db_optional(row, 1) != header->epoch || is_snapshot != was_snapshot ||
 			   shipment->delta.weight >= BATCH_WEIGHT || count == MAX_ENTRIES) {
 			header->behind_ms = MAX(wall_ms() - db_optional(row, 2), 0);
 			return;

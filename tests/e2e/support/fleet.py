@@ -78,6 +78,7 @@ class Network:
     def __init__(self, collector, seed=0):
         self.target, self.random = collector.port, random.Random(seed)
         self.is_cut, self.loss, self.replies_lost = False, 0, 0
+        self.cut_after = None  # a pattern: the first reply that matches is the last to pass
         self.listener = socket.create_server(("127.0.0.1", 0))
         self.url = collector.url.replace(str(collector.port), str(self.listener.getsockname()[1]))
         threading.Thread(target=self._accept, daemon=True).start()
@@ -97,4 +98,6 @@ class Network:
                     if source is far and self.random.random() < self.loss:
                         self.replies_lost += 1
                         return
+                    if source is far and self.cut_after and re.search(self.cut_after, data):
+                        self.is_cut, self.cut_after = True, None
                     (near if source is far else far).sendall(data)
