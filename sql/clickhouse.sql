@@ -25,6 +25,7 @@ CREATE TABLE IF NOT EXISTS {db}.locations{local} (
     function String, frames String
 ) {engine} ORDER BY (id, collector){ttl};
 
+-- `token` is 16 hex digits; then, if the process's profile has gaps, a '+' and their mask.
 CREATE TABLE IF NOT EXISTS {db}.processes{local} (
     {common},
     id Int64, series Int64, token String, program String, state String,

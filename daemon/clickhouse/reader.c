@@ -253,6 +253,9 @@ static void visit_process(struct reader *reader, struct cursor *in, struct serie
 	process.dropped = row_integer(in);
 	keep_stats(reader, process.row, in);
 	if (process.series && !in->failed && !reader_failed(reader)) {
+		const char *gaps = strchr(id, '+');
+
+		process.gaps = gaps ? strtoll(gaps + 1, NULL, 10) : 0;
 		snprintf(process.id, sizeof process.id, "%s", id);
 		visit(argument, &process);
 	}

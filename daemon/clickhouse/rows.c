@@ -42,7 +42,8 @@ static const struct {
 		 " sample_bytes, fields, histograms, imported, kind FROM series WHERE id = ?4"},
 	[TABLE_PROCESSES] =
 		{"PStttiiiiiii" STATS_FIELDS(STATS_TYPE) "n",
-		 "SELECT id, series, lower(hex(substr(token, 1, 8))), program, state, pid, started_ms,"
+		 "SELECT id, series, lower(hex(substr(token, 1, 8))) || iif(gaps, '+' || gaps, ''),"
+		 " program, state, pid, started_ms,"
 		 " reported_ms, ended_ms, exit_status, dropped, process IS NOT NULL, " STATS_COLUMNS
 		 " FROM processes LEFT JOIN allocator_stats ON process = id WHERE id = ?4"},
 	[TABLE_WINDOWS] = {"iSiC" TALLY_TYPES "m", "SELECT ?1, ?2, ?3, ?4, " ALLOCATED_COLUMNS

@@ -129,14 +129,14 @@ static int64_t write_process(struct intake *intake, const struct delta_process *
 		db_query(
 			db,
 			"INSERT INTO processes (token, series, program, pid, boot_id, started_ms, reported_ms, ended_ms,"
-			" state, exit_status, batch, dropped, host_id) VALUES (?, ?, ?, ?, '', ?, ?6, ?7, ?8, ?9, ?10, ?11, ?12)"
+			" state, exit_status, batch, dropped, host_id, gaps) VALUES (?, ?, ?, ?, '', ?, ?6, ?7, ?8, ?9, ?10, ?11, ?12, ?13)"
 			" ON CONFLICT (token) DO UPDATE SET (reported_ms, ended_ms, state, exit_status, batch, dropped,"
-			" host_id) = (?6, ?7, ?8, ?9, ?10, ?11, ?12) RETURNING id",
-			"bituiiutuiii", (struct slice){process->key, sizeof process->key}, series,
+			" host_id, gaps) = (?6, ?7, ?8, ?9, ?10, ?11, ?12, ?13) RETURNING id",
+			"bituiiutuiiii", (struct slice){process->key, sizeof process->key}, series,
 			process->program, process->pid, MIN(process->started_ms, now_ms),
 			MIN(process->reported_ms, now_ms), MIN(process->ended_ms, now_ms),
 			process_state_names[process->state], process->exit_status, process->batch,
-			process->dropped, host),
+			process->dropped, host, process->gaps),
 		0);
 
 	if (process->has_stats)

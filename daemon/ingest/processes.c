@@ -38,6 +38,8 @@ static void set_state(struct ingest *ingest, struct process *process, enum proce
 	struct process_status before = process->status;
 
 	process->status.state = state;
+	if (state == PROCESS_LOST)
+		process->status.gaps |= GAP_END_UNSEEN;
 	process->status.ended_ms = ended_ms;
 	if (changes_note_process(&ingest->filling, process))
 		commit_soon(ingest);
@@ -184,7 +186,7 @@ static const char *introduce(struct ingest *ingest, struct process *process,
 	process->started_ms = MIN(hello->started_ms, wall_ms());
 	memcpy(process->boot_id, ingest->boot_id, sizeof process->boot_id);
 	process->status = (struct process_status){
-		PROCESS_RUNNING, process->started_ms, UNKNOWN, UNKNOWN, 0, 0};
+		PROCESS_RUNNING, process->started_ms, UNKNOWN, UNKNOWN, 0, 0, 0};
 	return process->program && catalog_own_process(&ingest->catalog, process) ? NULL
 										  : "out of memory";
 }
@@ -234,6 +236,8 @@ void processes_note_batch(struct ingest *ingest, struct process *process,
 	process->status.reported_ms = batch->time_ms;
 	process->status.batch = batch->number;
 	process->status.dropped = MAX(process->status.dropped, status->dropped);
+	/* A report from a process that we took for lost closes that gap. */
+	process->status.gaps = (process->status.gaps & ~GAP_END_UNSEEN) | status->gaps;
 	process->status.exit_status =
 		status->ending == WIRE_GOODBYE ? status->exit_status : UNKNOWN;
 	/* This cannot fail: the batch has reserved the process's place. */

@@ -22,7 +22,7 @@ struct delta_process {
 	uint8_t key[WIRE_PROCESS_ID_SIZE];
 	size_t series;
 	char *program;
-	int64_t pid, started_ms, reported_ms, ended_ms, state, exit_status, batch, dropped;
+	int64_t pid, started_ms, reported_ms, ended_ms, state, exit_status, batch, dropped, gaps;
 	bool starts_afresh; /* its earlier live rows are void */
 	bool has_stats;
 	struct stats stats;

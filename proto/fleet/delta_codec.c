@@ -69,6 +69,8 @@ static void code_process(struct coder *coder, struct delta_process *process)
 	process->starts_afresh = code_flag(coder, process->starts_afresh);
 	if ((process->has_stats = code_flag(coder, process->has_stats)))
 		code_stats(coder, &process->stats);
+	if (coder->out ? process->gaps != 0 : coder->in.left != 0)
+		process->gaps = code_count(coder, process->gaps);
 }
 
 void delta_encode(struct buf *out, const struct delta *delta)

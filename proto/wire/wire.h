@@ -3,6 +3,7 @@
 
 #include "proto/base/buf.h"
 #include "proto/base/cursor.h"
+#include "proto/model/gaps.h"
 #include "proto/model/record.h"
 #include "proto/model/stats.h"
 
@@ -101,6 +102,7 @@ struct wire_status {
 	enum wire_ending ending;
 	int64_t exit_status; /* or UNKNOWN */
 	int64_t dropped;     /* allocations so far that no record will hold */
+	int64_t gaps;
 	bool has_stats;
 	struct stats stats;
 };

@@ -260,6 +260,7 @@ static const char *get_status(struct cursor *in, struct wire_status *status)
 	status->ending = (enum wire_ending)ending;
 	status->exit_status = get_optional(in);
 	status->dropped = get_counter(in);
+	status->gaps = in->left ? get_counter(in) : 0;
 	return in->failed ? cut_short : NULL;
 }
 

@@ -199,6 +199,8 @@ void wire_put_status(struct buf *out, const struct wire_status *status)
 	buf_put_varint(out, status->ending);
 	put_optional(out, status->exit_status);
 	buf_put_varint(out, (uint64_t)status->dropped);
+	if (status->gaps)
+		buf_put_varint(out, (uint64_t)status->gaps);
 	end_section(out, start);
 	if (status->has_stats)
 		put_stats(out, &status->stats);

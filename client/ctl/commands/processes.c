@@ -20,12 +20,16 @@ static void add_process(struct grid *grid, json_t *process)
 	struct buf text = {0};
 	const char *key;
 	json_t *value;
+	size_t index;
 
 	if (pid != UNKNOWN)
 		buf_printf(&text, "%" PRId64, pid);
 	grid_cell_from(grid, &text);
 	grid_cell(grid, text_at(process, "service"));
 	put_state(&text, process);
+	grid_cell_from(grid, &text);
+	json_array_foreach (json_object_get(process, "gaps"), index, value)
+		buf_printf(&text, "%s%s", index ? " " : "", json_string_value(value));
 	grid_cell_from(grid, &text);
 	grid_cell(grid, human_bytes(number_at(process, "live_bytes")).text);
 	grid_cell(grid,
@@ -51,6 +55,7 @@ static void print_processes(const struct invocation *invocation UNUSED, json_t *
 	grid_column(&grid, "PID", COLUMN_RIGHT);
 	grid_column(&grid, "SERVICE", COLUMN_SHRINKS);
 	grid_column(&grid, "STATE", COLUMN_LEFT);
+	grid_column(&grid, "GAPS", COLUMN_SHRINKS | COLUMN_IF_FILLED);
 	grid_column(&grid, "LIVE", COLUMN_RIGHT);
 	grid_column(&grid, "ERROR", COLUMN_RIGHT | COLUMN_IF_FILLED);
 	grid_column(&grid, "LAST REPORT", COLUMN_OPTIONAL);

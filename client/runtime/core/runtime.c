@@ -44,6 +44,12 @@ void runtime_warn(const char *format, ...)
 		return;
 }
 
+void runtime_note_gap(enum gap gap)
+{
+	if (!(this_process.gaps & gap))
+		this_process.gaps |= gap;
+}
+
 void runtime_wipe_on_fork(void *state, size_t size)
 {
 	if (madvise(state, size, MADV_WIPEONFORK) < 0)

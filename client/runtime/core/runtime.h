@@ -5,6 +5,7 @@
 #include <sys/types.h>
 
 #include "client/runtime/arch/attributes.h"
+#include "proto/model/gaps.h"
 
 #define PAGE_BYTES ((size_t)4096)
 
@@ -38,6 +39,7 @@ struct WIPED_ON_FORK process_state {
 	/* A thread that is exiting from a signal handler, and will never release its locks. */
 	_Atomic(const struct thread_state *) interrupted;
 	CACHE_LINE_ALIGNED _Atomic int64_t dropped;
+	_Atomic int64_t gaps;
 };
 
 extern struct process_state this_process HIDDEN;
@@ -65,6 +67,9 @@ void runtime_wipe_on_fork(void *state, size_t size);
 
 /* Zeroed pages that cost nothing until they are written, and stay out of core dumps. Or NULL. */
 void *runtime_map_sparse(size_t size);
+
+/* Has every answer warn that this process's profile lacks something. Makes no system call. */
+void runtime_note_gap(enum gap gap);
 
 /* Writes one line to standard error. */
 void runtime_warn(const char *format, ...) PRINTF_LIKE(1, 2);

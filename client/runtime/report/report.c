@@ -106,6 +106,7 @@ void report_make(enum wire_ending ending, int64_t exit_status, int descriptor_fl
 	for (uint32_t number = 1, count = contexts_count(); number <= count; number++)
 		report_context(contexts_get(number), side);
 	status.dropped = this_process.dropped;
+	status.gaps = this_process.gaps;
 	statistics_read(&status.stats);
 	stream_end_report(&report.stream, &status);
 }

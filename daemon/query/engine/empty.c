@@ -261,8 +261,12 @@ const char *empty_explain(struct report *report, const struct filter *filter, st
 void empty_add(json_t *result, struct report *report, const struct filter *filter)
 {
 	struct problem why;
+	int64_t gaps = report->gaps, dropped = report->dropped;
 	const char *name = empty_explain(report, filter, &why);
 
+	/* The explanation looks at wider scopes, whose losses are not the answer's. */
+	report->gaps = gaps;
+	report->dropped = dropped;
 	json_object_set_new(result, "empty",
 			    json_pack("{ss? so so}", "filter", name, "reason",
 				      any_text_to_json(why.cause), "hint",

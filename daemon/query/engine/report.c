@@ -4,9 +4,27 @@
 
 #include "daemon/query/engine/json.h"
 #include "proto/base/clock.h"
+#include "proto/model/gaps.h"
 
 #define DEADLINE_MS (30 * SECOND_MS)
 #define SYMBOL_WAIT_MS (5 * SECOND_MS)
+
+/* Done here so that no report can leave it out. */
+static void warn_of_gaps(const struct report *report)
+{
+	json_t *warnings = json_object_get(report->result, "warnings");
+
+	if (!warnings && (report->gaps || report->dropped || report->saw_gap) &&
+	    json_object_set_new(report->result, "warnings",
+				warnings_to_json(report, report->dropped)) == 0)
+		warnings = json_object_get(report->result, "warnings");
+#define X(bit, name, key, warning)              \
+	if (report->gaps & GAP_##name)          \
+		json_array_append_new(warnings, \
+				      json_string(warning "; see 'memprofctl processes'"));
+	GAPS(X)
+#undef X
+}
 
 static int run_once(struct report *report, report_function *function)
 {
@@ -17,7 +35,9 @@ static int run_once(struct report *report, report_function *function)
 	buf_truncate(&report->body, 0);
 	stacks_init(&report->stacks, report->reader, report->request);
 	reader_begin(report->reader, monotonic_ms() + DEADLINE_MS);
-	rc = function(report);
+	report->gaps = report->dropped = 0;
+	if ((rc = function(report)) == 0)
+		warn_of_gaps(report);
 	answer_frames_free(report);
 	stacks_free(&report->stacks);
 	read_rc = reader_end(report->reader, report->problem);

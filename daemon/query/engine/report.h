@@ -16,6 +16,7 @@ struct report {
 	struct buf frames; /* JSON for each named frame, shared by the rows */
 	bool by_host; /* set by a report that needs the rows of each host, whatever the request */
 	bool saw_gap; /* batches that a host sent for a scope's range are missing */
+	int64_t gaps, dropped; /* of the processes in its scopes */
 	json_t *result;
 	/* With a content type, the answer is `body`, and `result` sums it up in a header. */
 	const char *content_type;

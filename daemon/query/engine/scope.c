@@ -185,19 +185,9 @@ bool scope_has_accesses(const struct scope *scope)
 	return false;
 }
 
-static void add_dropped(void *argument, const struct stored_process *process)
-{
-	int64_t *dropped = argument;
-
-	*dropped = saturating_add(*dropped, process->dropped);
-}
-
 int64_t scope_dropped(const struct scope *scope)
 {
-	int64_t dropped = 0;
-
-	scope_processes(scope, add_dropped, &dropped);
-	return dropped;
+	return scope->dropped;
 }
 
 /* As finely as that is still known. */

@@ -19,6 +19,7 @@ struct scope {
 	struct buf sums;     /* the summed ones among `series` */
 	bool has_allocated;  /* not for one process */
 	int64_t process;     /* the one that the pid means */
+	int64_t dropped;
 	struct table verdicts; /* on contexts, if the request narrows them */
 };
 

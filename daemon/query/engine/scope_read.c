@@ -294,6 +294,15 @@ static void find_latest(void *argument, const struct stored_process *process)
 		*latest = *process;
 }
 
+static void note_losses(void *argument, const struct stored_process *process)
+{
+	struct scope *scope = argument;
+
+	scope->dropped = saturating_add(scope->dropped, process->dropped);
+	scope->report->dropped = MAX(scope->report->dropped, scope->dropped);
+	scope->report->gaps |= process->gaps;
+}
+
 void scope_settle(struct scope *scope)
 {
 	struct stored_process latest = {0};
@@ -303,6 +312,7 @@ void scope_settle(struct scope *scope)
 		READ(processes, scope->report->reader, series_set_of(&scope->owners), &scope->range,
 		     scope->filter.pid, PROCESSES_ALL, find_latest, &latest);
 	scope->process = latest.row;
+	scope_processes(scope, note_losses, scope);
 	if (limits_lifetime(scope->report->request))
 		read_all(&(struct reading_pass){scope,
 						{.detail = DETAIL_TOTALS, .merges = MERGE_SERIES},

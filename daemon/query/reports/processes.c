@@ -3,6 +3,7 @@
 
 #include "daemon/query/engine/empty.h"
 #include "daemon/query/engine/json.h"
+#include "proto/model/gaps.h"
 
 struct listed {
 	struct stored_process process; /* its texts are gone; see the copies */
@@ -54,6 +55,18 @@ static void add_level(void *argument, const struct stored_series *series UNUSED,
 		tally_add(&holding->live, &reading->live);
 }
 
+static json_t *gaps_to_json(int64_t gaps)
+{
+	json_t *names = json_array();
+
+#define X(bit, name, key, warning) \
+	if (gaps & GAP_##name)     \
+		json_array_append_new(names, json_string(key));
+	GAPS(X)
+#undef X
+	return names;
+}
+
 static json_t *process_to_json(struct scope *scope, const struct listed *listed)
 {
 	const struct stored_process *process = &listed->process;
@@ -64,7 +77,7 @@ static json_t *process_to_json(struct scope *scope, const struct listed *listed)
 	reader_live(scope->report->reader, process, &(struct scan){.detail = DETAIL_NONE},
 		    add_level, &holding);
 	return json_pack(
-		"{ss so ss ss sI ss ss? so sI ss so so so so so sI sI s{so so} sI}", "id",
+		"{ss so ss ss sI ss ss? so sI ss so so so so so sI sI s{so so} sI so}", "id",
 		process->id, "pid", optional_to_json(process->pid), "service", series->service,
 		"host", series->host, "uid", (json_int_t)series->uid, "program", listed->program,
 		"build_id", series->build_id[0] ? series->build_id : NULL, "labels",
@@ -78,7 +91,7 @@ static json_t *process_to_json(struct scope *scope, const struct listed *listed)
 		"standard_error", "live_objects",
 		standard_error_to_json(holding.live.count_variance), "live_bytes",
 		standard_error_to_json(holding.live.bytes_variance), "dropped",
-		(json_int_t)process->dropped);
+		(json_int_t)process->dropped, "gaps", gaps_to_json(process->gaps));
 }
 
 static int report_processes(struct report *report)

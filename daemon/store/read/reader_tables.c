@@ -53,6 +53,7 @@ static void visit_process(struct db *db, sqlite3_stmt *row, const struct stored_
 		.ended_ms = db_optional(row, 7),
 		.exit_status = db_optional(row, 8),
 		.dropped = db_optional(row, 9),
+		.gaps = db_optional(row, 10),
 	};
 
 	if (!id || !process.program || !process.state) {
@@ -75,7 +76,7 @@ static void read_processes(struct reader *reader, struct series_set series,
 		sqlite3_stmt *row = db_query(
 			db,
 			"SELECT lower(hex(substr(token, 1, 8))), program, state, id, pid, started_ms,"
-			" reported_ms, ended_ms, exit_status, dropped FROM processes"
+			" reported_ms, ended_ms, exit_status, dropped, gaps FROM processes"
 			" WHERE series = ?1 AND started_ms < ?3 AND coalesce(ended_ms, ?2) >= ?2"
 			" AND (?4 IS NULL OR pid = ?4) AND (?5 OR state != 'exited' OR ended_ms >= ?3)",
 			"iiiui", series.all[i].row, range->from_ms, range->to_ms, pid,

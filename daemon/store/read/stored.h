@@ -75,7 +75,7 @@ struct stored_process {
 	const struct stored_series *series;
 	char id[CONTEXT_ID_SIZE];
 	const char *program, *state;
-	int64_t row, pid, started_ms, reported_ms, ended_ms, exit_status, dropped;
+	int64_t row, pid, started_ms, reported_ms, ended_ms, exit_status, dropped, gaps;
 };
 
 struct process_set {

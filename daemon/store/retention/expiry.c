@@ -38,6 +38,7 @@ void expiry_remove_process(struct db *db, int64_t process)
 	db_run(db, "DELETE FROM live WHERE process = ?", "i", process);
 	db_run(db, "DELETE FROM overflow_parts WHERE process = ?", "i", process);
 	db_run(db, "DELETE FROM levels WHERE process = ?", "i", process);
+	db_run(db, "DELETE FROM totals WHERE process = ?", "i", process);
 	db_run(db, "DELETE FROM allocator_stats WHERE process = ?", "i", process);
 	db_run(db, "DELETE FROM processes WHERE id = ?", "i", process);
 }

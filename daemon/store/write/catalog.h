@@ -89,7 +89,7 @@ enum process_state process_state_named(const char *name);
 
 struct process_status {
 	enum process_state state;
-	int64_t reported_ms, ended_ms, exit_status, batch, dropped;
+	int64_t reported_ms, ended_ms, exit_status, batch, dropped, gaps;
 };
 
 struct process {

@@ -188,16 +188,16 @@ int64_t items_write_process(struct item_writer *writer, struct process *process,
 {
 	static const char upsert[] =
 		"INSERT INTO processes (token, series, program, pid, boot_id, start_ticks,"
-		" started_ms, reported_ms, ended_ms, state, exit_status, batch, dropped)"
-		" VALUES (?, ?, ?, ?, ?, ?, ?, ?8, ?9, ?10, ?11, ?12, ?13) ON CONFLICT (token)"
-		" DO UPDATE SET (reported_ms, ended_ms, state, exit_status, batch, dropped)"
-		" = (?8, ?9, ?10, ?11, ?12, ?13) RETURNING id";
+		" started_ms, reported_ms, ended_ms, state, exit_status, batch, dropped, gaps)"
+		" VALUES (?, ?, ?, ?, ?, ?, ?, ?8, ?9, ?10, ?11, ?12, ?13, ?14) ON CONFLICT (token)"
+		" DO UPDATE SET (reported_ms, ended_ms, state, exit_status, batch, dropped, gaps)"
+		" = (?8, ?9, ?10, ?11, ?12, ?13, ?14) RETURNING id";
 	int64_t series = items_series_row(writer, process->series);
 	sqlite3_stmt *statement = db_query(
-		writer->db, upsert, "bitutuiiutuii", token_of(process), series, process->program,
+		writer->db, upsert, "bitutuiiutuiii", token_of(process), series, process->program,
 		process->pid, process->boot_id, process->start_ticks, process->started_ms,
 		status->reported_ms, status->ended_ms, process_state_names[status->state],
-		status->exit_status, status->batch, status->dropped);
+		status->exit_status, status->batch, status->dropped, status->gaps);
 
 	return remember(writer, &process->item, db_integer(writer->db, statement, 0));
 }
@@ -235,7 +235,7 @@ bool items_load_process(struct db *db, struct catalog *catalog, struct process *
 		db_query(db,
 			 "SELECT " SERIES_COLUMNS
 			 ", program, pid, boot_id, start_ticks, started_ms, state, reported_ms,"
-			 " ended_ms, exit_status, batch, dropped"
+			 " ended_ms, exit_status, batch, dropped, gaps"
 			 " FROM processes JOIN series ON series.id = series WHERE token = ?",
 			 "b", token_of(process));
 
@@ -254,7 +254,8 @@ bool items_load_process(struct db *db, struct catalog *catalog, struct process *
 		db_optional(row, 16),
 		db_optional(row, 17),
 		db_optional(row, 18),
-		db_optional(row, 19)};
+		db_optional(row, 19),
+		db_optional(row, 20)};
 	process->committed_batch = process->status.batch;
 	process->seen_ms = process->status.reported_ms;
 	sqlite3_reset(row);

@@ -175,8 +175,9 @@ static struct delta_process process_of(struct db *db, sqlite3_stmt *row)
 		.exit_status = db_optional(row, 8),
 		.batch = db_optional(row, 9),
 		.dropped = db_optional(row, 10),
-		.has_stats = db_optional(row, 11) != UNKNOWN,
-		.stats = columns_stats(row, 12),
+		.gaps = db_optional(row, 11),
+		.has_stats = db_optional(row, 12) != UNKNOWN,
+		.stats = columns_stats(row, 13),
 	};
 	const void *token = db_allocated(db, (void *)sqlite3_column_blob(row, 0));
 
@@ -195,7 +196,7 @@ static size_t process_index(struct db *db, int64_t id, bool starts_afresh)
 		       : db_query(
 				 db,
 				 "SELECT token, series, program, pid, started_ms, reported_ms, ended_ms, state,"
-				 " exit_status, batch, dropped, process, " STATS_COLUMNS
+				 " exit_status, batch, dropped, gaps, process, " STATS_COLUMNS
 				 " FROM processes LEFT JOIN allocator_stats ON process = id WHERE id = ?",
 				 "i", id);
 

@@ -1,0 +1,23 @@
+/* What a process's profile is known to lack. A process has a mask of these. */
+#pragma once
+
+/*
+ * X(bit, name, JSON name, warning). The bits are stored and sent, so a new gap takes the next one.
+ * docs/runtime.md explains each to users.
+ */
+#define GAPS(X)                                                                                \
+	X(0, END_UNSEEN, "end_unseen",                                                         \
+	  "some processes ended without a last report, so what they did last is missing")      \
+	X(1, CONFINED, "confined",                                                             \
+	  "some processes confined themselves so that they could no longer be fully profiled") \
+	X(2, CHILD, "child",                                                                   \
+	  "some processes forked children that could not be profiled, whose allocations are "  \
+	  "missing")                                                                           \
+	X(3, UNREADABLE, "unreadable",                                                         \
+	  "parts of some processes' shared tables could not be read, so figures may be too low")
+
+enum gap {
+#define X(bit, name, ...) GAP_##name = 1 << (bit),
+	GAPS(X)
+#undef X
+};
