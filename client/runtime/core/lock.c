@@ -4,6 +4,9 @@
 #include <time.h>
 #include <unistd.h>
 
+#include "client/runtime/arch/cpu.h"
+#include "client/runtime/core/sandbox.h"
+
 #define SPINS 200
 #define NAP_NS 50000
 
@@ -12,8 +15,8 @@ void lock_back_off(unsigned tries)
 	KEEP_ERRNO;
 
 	/* libc's nanosleep would act on a cancel. */
-	if (tries % SPINS)
-		__builtin_ia32_pause();
+	if (tries % SPINS || !sandbox_allows(NEED_SLEEP))
+		cpu_relax();
 	else
 		syscall(SYS_nanosleep, &(struct timespec){.tv_nsec = NAP_NS}, NULL);
 }

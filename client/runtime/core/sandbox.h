@@ -1,0 +1,50 @@
+/*
+ * Which system calls the runtime may still make. Once the program has loaded a seccomp filter, a
+ * call of ours that the filter does not expect can kill it. So the runtime reads each filter, and
+ * asks here before every call that it makes after start-up. A forked child inherits the answers.
+ */
+#pragma once
+
+#include <linux/filter.h>
+#include <stdatomic.h>
+
+#include "client/runtime/arch/attributes.h"
+
+/* sandbox.c lists the calls behind each need. */
+enum need {
+	NEED_MAP = 1 << 0,	   /* mmap of private anonymous pages, and munmap */
+	NEED_REMAP = 1 << 1,	   /* mremap */
+	NEED_ADVICE = 1 << 2,	   /* madvise */
+	NEED_STACK_PROBE = 1 << 3, /* rt_sigprocmask, which tells whether a page is readable */
+	NEED_IDS = 1 << 4,	   /* getpid, gettid and tgkill */
+	NEED_SLEEP = 1 << 5,	   /* nanosleep, futex and membarrier */
+	NEED_CLOCK = 1 << 6,	   /* the time stamp counter, and the precise clocks */
+	NEED_FILES = 1 << 7,	   /* opening, reading and mapping files, and readlink */
+	NEED_DAEMON = 1 << 8,	   /* sockets, memfds and spool files */
+	NEED_THREAD = 1 << 9,	   /* starting the reporter's thread, and its waits */
+	NEED_ALL = (1 << 10) - 1,
+	/* What it takes to hand anything to the daemon. */
+	NEEDS_OF_DELIVERY = NEED_ALL & ~NEED_THREAD,
+};
+
+extern _Atomic unsigned sandbox_forbidden HIDDEN;
+
+/* `needs` is one or several of enum need. */
+static ALWAYS_INLINE bool sandbox_allows(unsigned needs)
+{
+	return LIKELY(!(atomic_load_explicit(&sandbox_forbidden, memory_order_relaxed) & needs));
+}
+
+/*
+ * Loading a filter takes two steps, because it can fail, and because it can apply to other threads
+ * at once. The first forbids everything. The second gets the
+ * filter that the kernel has accepted, or NULL if nothing has changed.
+ */
+void sandbox_begin_change(void);
+void sandbox_end_change(const struct sock_fprog *filter);
+
+/* For restrictions other than filters. */
+void sandbox_forbid(unsigned needs);
+
+/* Whether a filter would kill the runtime in the next program, where it starts knowing nothing. */
+bool sandbox_kills_next_runtime(void);
