@@ -4,8 +4,8 @@
 
 #include "client/runtime/core/age.h"
 #include "client/runtime/core/contexts.h"
-#include "client/runtime/core/statistics.h"
 #include "client/runtime/counting/counters.h"
+#include "client/runtime/counting/statistics.h"
 
 /*
  * A live slot's `what` is the context's number above the size. Its `when` is the time above the

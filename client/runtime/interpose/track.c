@@ -2,11 +2,11 @@
 
 #include "client/runtime/core/sampler.h"
 #include "client/runtime/core/settings.h"
-#include "client/runtime/core/sizes.h"
-#include "client/runtime/core/statistics.h"
 #include "client/runtime/counting/counters.h"
 #include "client/runtime/counting/heap_blocks.h"
+#include "client/runtime/counting/sizes.h"
 #include "client/runtime/counting/spaced.h"
+#include "client/runtime/counting/statistics.h"
 #include "proto/base/hash.h"
 
 static bool tracks_nothing;

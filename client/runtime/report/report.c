@@ -2,8 +2,8 @@
 
 #include "client/runtime/core/blocks.h"
 #include "client/runtime/core/settings.h"
-#include "client/runtime/core/statistics.h"
 #include "client/runtime/counting/heap_blocks.h"
+#include "client/runtime/counting/statistics.h"
 #include "client/runtime/report/spool.h"
 #include "proto/base/clock.h"
 

@@ -1,4 +1,4 @@
-#include "client/runtime/core/workers.h"
+#include "client/runtime/counting/workers.h"
 
 #include <linux/membarrier.h>
 #include <signal.h>

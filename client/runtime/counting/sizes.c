@@ -1,4 +1,4 @@
-#include "client/runtime/core/sizes.h"
+#include "client/runtime/counting/sizes.h"
 
 #include <sys/mman.h>
 

@@ -1,7 +1,7 @@
 /* The allocator statistics. Each thread counts for itself, and a report adds them up. */
 #pragma once
 
-#include "client/runtime/core/workers.h"
+#include "client/runtime/counting/workers.h"
 
 static ALWAYS_INLINE void statistics_count_malloc(struct stats *counts, size_t size,
 						  size_t overhead)

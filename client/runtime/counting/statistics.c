@@ -1,4 +1,4 @@
-#include "client/runtime/core/statistics.h"
+#include "client/runtime/counting/statistics.h"
 
 #include <inttypes.h>
 #include <stdio.h>
@@ -6,7 +6,7 @@
 
 #include "client/runtime/core/allocator.h"
 #include "client/runtime/core/settings.h"
-#include "client/runtime/core/sizes.h"
+#include "client/runtime/counting/sizes.h"
 #include "proto/transport/mapping.h"
 
 static struct WIPED_ON_FORK {

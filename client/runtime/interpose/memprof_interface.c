@@ -1,6 +1,6 @@
 /* What instrumented code calls, and the functions of clang's sanitizer/memprof_interface.h. */
-#include "client/runtime/core/statistics.h"
 #include "client/runtime/counting/counters.h"
+#include "client/runtime/counting/statistics.h"
 #include "client/runtime/report/reporter.h"
 
 #define DEFINE(result, name, parameters) \
