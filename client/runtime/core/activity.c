@@ -2,11 +2,10 @@
 #include "client/runtime/core/arena.h"
 #include "client/runtime/core/contexts.h"
 #include "client/runtime/core/settings.h"
-#include "client/runtime/counting/counters.h"
-#include "client/runtime/counting/streak.h"
 
-/* With the context's lock. */
-static struct activity *open_side(struct context *context, unsigned side, int64_t blocks)
+struct access_counters access_counters;
+
+struct activity *context_open_side(struct context *context, unsigned side, int64_t blocks)
 {
 	if (!context->sides[side] &&
 	    !(context->sides[side] = arena_zeroed(sizeof(struct activity))))
@@ -29,7 +28,7 @@ static struct mib_block measure(const struct ended_block *block)
 		.alloc_cpu = cpu_or_unknown(block->born_cpu),
 		.dealloc_cpu = cpu_or_unknown(block->ended_cpu),
 		.accesses = settings.counts_accesses
-				    ? saturate(counters_sum(block->address, block->size))
+				    ? saturate(access_counters.sum(block->address, block->size))
 				    : UNKNOWN,
 		.sampled = settings.hello.schema.sample_bytes,
 	};
@@ -37,8 +36,8 @@ static struct mib_block measure(const struct ended_block *block)
 
 static void add_histogram(struct mib *mib, const struct ended_block *block)
 {
-	size_t buckets = MIN(howmany(block->size, WORD_BYTES), MIB_MAX_BUCKETS);
-	const uint8_t *counts = word_counter(block->address);
+	size_t buckets = MIN(howmany(block->size, sizeof(uint64_t)), MIB_MAX_BUCKETS);
+	const uint8_t *counts = access_counters.words(block->address);
 
 	if (!mib_reserve_buckets(mib, buckets))
 		return;
@@ -52,7 +51,7 @@ void context_count_allocated(struct context *context, unsigned side, size_t size
 	struct activity *activity;
 
 	lock_take(&context->lock);
-	if ((activity = open_side(context, side, weight)))
+	if ((activity = context_open_side(context, side, weight)))
 		tally_add_block(&activity->allocated, (int64_t)size, weight);
 	lock_release(&context->lock);
 }
@@ -63,27 +62,12 @@ void context_count_freed(struct context *context, unsigned side, const struct en
 	struct activity *activity;
 
 	lock_take(&context->lock);
-	if ((activity = open_side(context, side, block->weight))) {
+	if ((activity = context_open_side(context, side, block->weight))) {
 		mib_add_block(&activity->freed, &context->chain, &measured);
 		if (settings.hello.schema.histograms)
 			add_histogram(&activity->freed, block);
 	}
 	lock_release(&context->lock);
-}
-
-void context_count_streak(struct context *context, unsigned side, struct streak *streak)
-{
-	struct tally allocated = {streak->allocated, streak->allocated_bytes, streak->allocated, 0,
-				  0};
-	struct activity *activity;
-
-	lock_take(&context->lock);
-	if ((activity = open_side(context, side, streak->allocated))) {
-		tally_add(&activity->allocated, &allocated);
-		streak_append_freed(&activity->freed, &context->chain, streak);
-	}
-	lock_release(&context->lock);
-	streak_empty(streak);
 }
 
 void context_count_held(struct context *context, const struct ended_block *block)

@@ -5,6 +5,7 @@
 #include <sys/rseq.h>
 #include <time.h>
 
+#include "client/runtime/arch/cpu.h"
 #include "client/runtime/core/runtime.h"
 
 #define NS_PER_MS 1000000
@@ -23,7 +24,7 @@ static inline int64_t monotonic_ns(void)
  */
 static ALWAYS_INLINE int64_t process_age_ms(void)
 {
-	uint64_t ticks = __builtin_ia32_rdtsc();
+	uint64_t ticks = cpu_ticks();
 
 	if (UNLIKELY(ticks - this_thread.age_read_at >= this_thread.age_lasts)) {
 		uint64_t age_ns = (uint64_t)(monotonic_ns() - this_process.started_ns);

@@ -231,6 +231,20 @@ void blocks_settle(const void *address, bool freed)
 		rename_key((uintptr_t)address | SET_ASIDE, (uintptr_t)address);
 }
 
+void blocks_list(struct buf *addresses)
+{
+	for (struct shard *shard = blocks.shards; shard < blocks.shards + SHARDS; shard++) {
+		lock_take(&shard->lock);
+		for (uint32_t i = 0; i < shard->capacity; i++) {
+			const struct block *block = &shard->slots[i];
+
+			if (block->address && block->context && !(block->address & SET_ASIDE))
+				buf_push(addresses, &block->address, sizeof block->address);
+		}
+		lock_release(&shard->lock);
+	}
+}
+
 bool blocks_watch(const void *link_map)
 {
 	struct shard *shard = lock_shard((uintptr_t)link_map);

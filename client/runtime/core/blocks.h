@@ -44,6 +44,9 @@ void blocks_remove(const void *address);
 bool blocks_set_aside(const void *address);
 void blocks_settle(const void *address, bool freed);
 
+/* Appends the address of each live tracked block, as a `void *`. */
+void blocks_list(struct buf *addresses);
+
 /* Has modules_unloaded called when the loader frees this link map, as it does on any unload. */
 bool blocks_watch(const void *link_map);
 

@@ -64,10 +64,14 @@ struct context *contexts_get(uint32_t number);
 void context_count_allocated(struct context *context, unsigned side, size_t size, uint32_t weight);
 void context_count_freed(struct context *context, unsigned side, const struct ended_block *block);
 
-struct streak;
+/* Needs the context's lock. Without memory it counts `blocks` as dropped, and returns NULL. */
+struct activity *context_open_side(struct context *context, unsigned side, int64_t blocks);
 
-/* Adds a streak and empties it. */
-void context_count_streak(struct context *context, unsigned side, struct streak *streak);
+/* How to read a block's access counts. Set at the start, in a program that has them. */
+extern struct access_counters {
+	uint64_t (*sum)(const void *block, size_t size);
+	const uint8_t *(*words)(const void *block);
+} access_counters HIDDEN;
 
 /* For whoever reports. */
 void context_count_held(struct context *context, const struct ended_block *block);

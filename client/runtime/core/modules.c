@@ -3,36 +3,24 @@
 #include <link.h>
 #include <sys/auxv.h>
 
-#include "client/runtime/arch/futex.h"
 #include "client/runtime/core/arena.h"
 #include "client/runtime/core/blocks.h"
 #include "client/runtime/core/lock.h"
 #include "client/runtime/core/unwind.h"
-#include "client/runtime/report/reporter.h"
-
-/* The files of further modules are opened only when a report needs them. */
-#define MAX_OPENED_EARLY 256
-#define UNLOAD_WAIT_MS 50
-
-struct module {
-	struct loaded_module loaded;
-	bool identified, announced;
-	struct build_id id;
-	struct own_fd file;
-	char path[];
-};
 
 static struct WIPED_ON_FORK {
 	struct lock lock;
 	_Atomic uint32_t count;
-	_Atomic uint32_t opened;
 	char path[PATH_MAX]; /* under the lock; a thread's stack may be too small for it */
 	struct module *all[WIRE_MAX_MODULES + 1];
 	_Atomic(const void *) link_maps[WIRE_MAX_MODULES + 1]; /* NULL once unloaded */
 } modules;
 
-void modules_init(void)
+static const struct module_listener *listener;
+
+void modules_init(const struct module_listener *given)
 {
+	listener = given;
 	runtime_wipe_on_fork(&modules, sizeof modules);
 }
 
@@ -78,7 +66,7 @@ static unsigned add(struct link_map *map, const struct loaded_module *loaded)
 		number = modules.count + 1;
 		modules.all[number] = module;
 		modules.count = number;
-		reporter_wake();
+		listener->added(number);
 	}
 	modules.link_maps[number] = map;
 	return number;
@@ -132,66 +120,15 @@ void modules_unloaded(const void *link_map)
 		return;
 	unwind_forget_module(number);
 	modules.link_maps[number] = NULL;
-	/* The program may delete the file next. */
-	if (reporter_is_running())
-		futex_await(&modules.opened, number, UNLOAD_WAIT_MS);
+	listener->unloaded(number);
 }
 
-static void open_file(struct module *module, int descriptor_floor)
+unsigned modules_count(void)
 {
-	struct build_id id;
-
-	module->file =
-		own_fd_adopt(module_open(&module->loaded, module->path, &id), descriptor_floor);
-	if (!module->identified)
-		module->id = id;
-	module->identified = true;
-	if (!build_id_equal(&id, &module->id))
-		own_fd_close(&module->file);
+	return modules.count;
 }
 
-void modules_open_new(int descriptor_floor)
+struct module *modules_get(unsigned number)
 {
-	unsigned count = modules.count;
-
-	if (modules.opened == count)
-		return;
-	for (unsigned number = modules.opened + 1; number <= MIN(count, MAX_OPENED_EARLY); number++)
-		if (!modules.all[number]->identified)
-			open_file(modules.all[number], descriptor_floor);
-	modules.opened = count;
-	futex_wake(&modules.opened);
-}
-
-void modules_close_files(void)
-{
-	for (unsigned number = modules.count; number; number--)
-		own_fd_close(&modules.all[number]->file);
-}
-
-bool modules_announce(struct stream *stream, unsigned number)
-{
-	struct module *module = modules.all[number];
-
-	if (module->announced)
-		return true;
-	if (own_fd_get(&module->file) < 0)
-		open_file(module, stream->descriptor_floor);
-	module->announced =
-		module_announce(stream, number, &module->id, module->path, module->file);
-	module->file.held = false;
-	return module->announced;
-}
-
-void modules_describe_program(struct wire_hello *hello, int descriptor_floor)
-{
-	unsigned number = modules_number_at(getauxval(AT_ENTRY));
-	struct module *program = modules.all[number];
-
-	if (!number)
-		return;
-	if (!program->identified)
-		open_file(program, descriptor_floor);
-	hello->program = slice_of_text(program->path);
-	hello->build_id = build_id_bytes(&program->id);
+	return modules.all[number];
 }

@@ -7,7 +7,23 @@
 
 _Static_assert(WIRE_MAX_MODULES < 1U << MODULE_NUMBER_BITS, "numbers fit their bits");
 
-void modules_init(void);
+struct module {
+	struct loaded_module loaded;
+
+	/* These belong to report/. */
+	bool identified, announced;
+	struct build_id id;
+	struct own_fd file;
+
+	char path[];
+};
+
+struct module_listener {
+	void (*added)(unsigned number); /* called with a lock held */
+	void (*unloaded)(unsigned number);
+};
+
+void modules_init(const struct module_listener *given);
 
 /* Registers all that is loaded, so that the files are open before anyone can replace them. */
 void modules_add_loaded(void);
@@ -21,14 +37,5 @@ uintptr_t modules_bias(unsigned number);
 /* The loader has freed this link map, so its addresses may come to mean something else. */
 void modules_unloaded(const void *link_map);
 
-/*
- * The rest is for whoever reports. Opens the files of the modules registered since the last call.
- */
-void modules_open_new(int descriptor_floor);
-void modules_close_files(void);
-
-/* Defines the module on the stream, once. */
-bool modules_announce(struct stream *stream, unsigned number);
-
-/* The main program's path and id. They point at memory that lasts. */
-void modules_describe_program(struct wire_hello *hello, int descriptor_floor);
+unsigned modules_count(void);
+struct module *modules_get(unsigned number);

@@ -56,14 +56,23 @@ static ALWAYS_INLINE void runtime_leave(void)
 	this_thread.locked = false;
 }
 
-/* Reads the settings and starts tracking, once the C library is ready. Returns whether it did. */
-bool runtime_start(void);
+/* An allocator may build one function from another, as calloc from malloc. That must count once. */
+#define UNTRACKED(call)                            \
+	({                                         \
+		bool was_busy_ = this_thread.busy; \
+		void *result_;                     \
+		this_thread.busy = true;           \
+		result_ = (call);                  \
+		this_thread.busy = was_busy_;      \
+		result_;                           \
+	})
 
 /* Whether this process is profiled, and not a vfork child of one that is. */
 bool runtime_owns_process(void);
 
 /* Marks a WIPED_ON_FORK struct. Called before its first use. */
 void runtime_wipe_on_fork(void *state, size_t size);
+bool runtime_can_wipe_on_fork(void);
 
 /* Zeroed pages that cost nothing until they are written, and stay out of core dumps. Or NULL. */
 void *runtime_map_sparse(size_t size);

@@ -56,13 +56,12 @@ static bool read_spool_dir(void)
 	return true;
 }
 
-bool settings_read(enum instrumentation instrumentation)
+bool settings_read(bool counts, bool has_histograms)
 {
 	struct wire_schema *schema = &settings.hello.schema;
 	const char *sample = variable(SAMPLE_VARIABLE), *interval = variable(INTERVAL_VARIABLE);
 	const char *stats = variable(STATS_VARIABLE), *seed = variable(SEED_VARIABLE);
 	const char *wrong = read_names(&settings.hello);
-	bool counts = instrumentation != NOT_INSTRUMENTED;
 	int64_t wants_stats = 0;
 
 	schema->sample_bytes = counts ? 0 : DEFAULT_SAMPLE_BYTES;
@@ -84,7 +83,7 @@ bool settings_read(enum instrumentation instrumentation)
 		return refuse(RUNTIME_DIR_VARIABLE, "it is too long for a socket's path");
 	settings.counts_accesses = counts;
 	settings.keeps_stats = wants_stats || !schema->sample_bytes;
-	schema->histograms = instrumentation == COUNTS_BY_WORD;
+	schema->histograms = has_histograms;
 	wire_schema_set_fields(schema,
 			       mib_fields_known_by(MIB_BLOCKS | (counts ? MIB_ACCESSES : 0) |
 						   (schema->sample_bytes ? 0 : MIB_EVERY_BLOCK)));

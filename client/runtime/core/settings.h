@@ -1,7 +1,7 @@
 /* The runtime's options, copied from the environment before the program can overwrite it. */
 #pragma once
 
-#include "client/runtime/counting/instrumented.h"
+#include "client/runtime/arch/attributes.h"
 #include "proto/transport/places.h"
 #include "proto/wire/wire.h"
 
@@ -16,5 +16,5 @@ struct settings {
 
 extern struct settings settings HIDDEN;
 
-/* False, after a message, if a value is wrong. */
-bool settings_read(enum instrumentation instrumentation);
+/* `counts` says that the program counts accesses. False, after a message, if a value is wrong. */
+bool settings_read(bool counts, bool has_histograms);

@@ -25,6 +25,11 @@ static ALWAYS_INLINE void counters_clear(const void *block, size_t size)
 		uncounted_zero(counters, howmany(size, LINE_BYTES) * sizeof *counters);
 }
 
+static inline const uint8_t *counters_of_words(const void *block)
+{
+	return word_counter(block);
+}
+
 static ALWAYS_INLINE uint64_t counters_sum(const void *block, size_t size)
 {
 	const uint64_t *counters = line_counter(block);

@@ -199,8 +199,12 @@ static void survey_class(const struct heap_class *class)
 	}
 }
 
-void heap_blocks_survey(void)
+void heap_blocks_survey(unsigned side, bool is_last)
 {
+	/* No later report makes up for what a last one misses, so the threads wait meanwhile. */
+	workers_collect(side, is_last);
 	for (size_t number = 1; heap_is_in_use() && number < HEAP_CLASSES; number++)
 		survey_class(&heap.classes[number]);
+	if (is_last)
+		workers_resume();
 }

@@ -14,7 +14,7 @@ bool heap_blocks_resize(void *block, size_t size, const void *frame_address);
 size_t heap_blocks_size(const void *block);
 
 /*
- * Measures every live block into its context, without a lock. Call it after workers_collect: a
- * block that is freed in between shows in the next report, and never twice in one.
+ * Collects the threads' streaks on `side`, and then measures every live block into its context,
+ * without a lock. A block that is freed in between shows in the next report, never twice in one.
  */
-void heap_blocks_survey(void);
+void heap_blocks_survey(unsigned side, bool is_last);

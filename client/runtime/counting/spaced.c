@@ -1,7 +1,7 @@
 #include "client/runtime/counting/spaced.h"
 
+#include "client/runtime/core/runtime.h"
 #include "client/runtime/counting/counters.h"
-#include "client/runtime/interpose/track.h"
 
 /* No allocator can serve more, and it cannot overflow when rounded. */
 #define LARGEST_BYTES ((size_t)1 << 60)

@@ -36,10 +36,25 @@ static size_t worker_bytes(void)
 	return sizeof(struct worker) + streak_count() * sizeof(struct streak);
 }
 
+static void count_streak(struct context *context, unsigned side, struct streak *streak)
+{
+	struct tally allocated = {streak->allocated, streak->allocated_bytes, streak->allocated, 0,
+				  0};
+	struct activity *activity;
+
+	lock_take(&context->lock);
+	if ((activity = context_open_side(context, side, streak->allocated))) {
+		tally_add(&activity->allocated, &allocated);
+		streak_append_freed(&activity->freed, &context->chain, streak);
+	}
+	lock_release(&context->lock);
+	streak_empty(streak);
+}
+
 NOINLINE void worker_end_streak(struct worker *worker, struct streak *streak)
 {
 	if (streak->context)
-		context_count_streak(contexts_get(streak->context), worker->side, streak);
+		count_streak(contexts_get(streak->context), worker->side, streak);
 }
 
 /* Context numbers rise from 1, so streaks past their count have never been touched. */

@@ -1,5 +1,6 @@
 #include "client/runtime/interpose/track.h"
 
+#include "client/runtime/core/age.h"
 #include "client/runtime/core/sampler.h"
 #include "client/runtime/core/settings.h"
 #include "client/runtime/counting/counters.h"
@@ -7,6 +8,7 @@
 #include "client/runtime/counting/sizes.h"
 #include "client/runtime/counting/spaced.h"
 #include "client/runtime/counting/statistics.h"
+#include "client/runtime/interpose/start.h"
 #include "proto/base/hash.h"
 
 static bool tracks_nothing;
@@ -22,7 +24,7 @@ static COLD void seed_thread(void)
 	uint64_t unique[] = {(uint64_t)settings.seed, threads++, 0};
 
 	if (settings.seed == UNKNOWN || this_process.forked)
-		unique[2] = __builtin_ia32_rdtsc() ^ (uint64_t)this_process.pid << 40;
+		unique[2] = (uint64_t)monotonic_ns() ^ (uint64_t)this_process.pid << 40;
 	this_thread.random = hash64(unique, sizeof unique, 0) | 1;
 }
 
@@ -67,7 +69,7 @@ struct allocation track_begin(size_t size, const void *frame_address)
 	this_thread.countdown = 0;
 	if (UNLIKELY(!this_process.tracking) && !this_thread.busy) {
 		this_thread.busy = true;
-		runtime_start();
+		start_tracking();
 		this_thread.busy = false;
 	}
 	if (may_enter() && !this_thread.busy) {

@@ -65,14 +65,3 @@ void track_nothing(void);
 void *tracked_malloc(size_t size);
 void *tracked_memalign(size_t alignment, size_t size);
 void tracked_free(void *block);
-
-/* An allocator may build one function from another, as calloc from malloc. That must count once. */
-#define UNTRACKED(call)                            \
-	({                                         \
-		bool was_busy_ = this_thread.busy; \
-		void *result_;                     \
-		this_thread.busy = true;           \
-		result_ = (call);                  \
-		this_thread.busy = was_busy_;      \
-		result_;                           \
-	})

@@ -2,8 +2,7 @@
 
 #include "client/runtime/core/blocks.h"
 #include "client/runtime/core/settings.h"
-#include "client/runtime/counting/heap_blocks.h"
-#include "client/runtime/counting/statistics.h"
+#include "client/runtime/report/module_files.h"
 #include "client/runtime/report/spool.h"
 #include "proto/base/clock.h"
 
@@ -15,8 +14,11 @@ static struct WIPED_ON_FORK {
 	struct wire_stack stack;
 } report;
 
-void report_init(void)
+static const struct report_sources *sources;
+
+void report_init(const struct report_sources *given)
 {
+	sources = given;
 	runtime_wipe_on_fork(&report, sizeof report);
 }
 
@@ -30,7 +32,7 @@ static bool start_stream(int descriptor_floor)
 	report.hello = settings.hello;
 	report.hello.started_ms = this_process.started_wall_ms;
 	stream_new_process_id(report.hello.process_id);
-	modules_describe_program(&report.hello, descriptor_floor);
+	module_files_describe_program(&report.hello, descriptor_floor);
 	report.has_stream = stream_init(&report.stream, &settings.places, &report.hello);
 	return report.has_stream;
 }
@@ -47,7 +49,7 @@ static bool announce(struct context *context)
 	for (size_t i = 0; i < stack->depth; i++) {
 		stack->frames[i] = frame_unpack(context->frames[i]);
 		if (stack->frames[i].module &&
-		    !modules_announce(&report.stream, (unsigned)stack->frames[i].module))
+		    !module_files_announce(&report.stream, (unsigned)stack->frames[i].module))
 			return false;
 	}
 	context->announced = stream_define_stack(&report.stream, stack);
@@ -77,16 +79,6 @@ static void report_context(struct context *context, unsigned side)
 	context_forget_holding(context);
 }
 
-/* Nothing that a last report misses is made up for later, so the heap stands still for it. */
-static void survey(unsigned side, bool is_last)
-{
-	workers_collect(side, is_last);
-	heap_blocks_survey();
-	if (is_last)
-		workers_resume();
-	blocks_survey(side);
-}
-
 void report_make(enum wire_ending ending, int64_t exit_status, int descriptor_floor)
 {
 	struct wire_status status = {
@@ -101,13 +93,14 @@ void report_make(enum wire_ending ending, int64_t exit_status, int descriptor_fl
 	    report.stream.queue.size >= STREAM_QUEUE_LIMIT * (ending == WIRE_EXEC ? 4 : 1))
 		return;
 	report.side = !side;
-	survey(side, ending != WIRE_RUNNING);
+	sources->survey_heap(side, ending != WIRE_RUNNING);
+	blocks_survey(side);
 	stream_begin_report(&report.stream, wall_ms());
 	for (uint32_t number = 1, count = contexts_count(); number <= count; number++)
 		report_context(contexts_get(number), side);
 	status.dropped = this_process.dropped;
 	status.gaps = this_process.gaps;
-	statistics_read(&status.stats);
+	sources->read_stats(&status.stats);
 	stream_end_report(&report.stream, &status);
 }
 
@@ -121,5 +114,5 @@ void report_release(void)
 {
 	if (report.has_stream)
 		stream_release(&report.stream);
-	modules_close_files();
+	module_files_close();
 }

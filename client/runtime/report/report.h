@@ -3,7 +3,13 @@
 
 #include "client/lib/stream.h"
 
-void report_init(void);
+/* What a report takes from counting/. */
+struct report_sources {
+	void (*survey_heap)(unsigned side, bool is_last);
+	void (*read_stats)(struct stats *stats);
+};
+
+void report_init(const struct report_sources *given);
 
 /* The process's stream, or NULL before its first report. */
 struct stream *report_stream(void);

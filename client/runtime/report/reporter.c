@@ -15,6 +15,7 @@
 #include "client/runtime/core/contexts.h"
 #include "client/runtime/core/runtime.h"
 #include "client/runtime/core/settings.h"
+#include "client/runtime/report/module_files.h"
 #include "client/runtime/report/report.h"
 #include "proto/transport/mapping.h"
 
@@ -27,6 +28,7 @@
 #define UNSENT_POLL_MS 50
 #define UNACKNOWLEDGED_POLL_MS 250
 #define LAST_THREAD_POLL_MS 20
+#define UNLOAD_WAIT_MS 50
 #define SHARED_DESCRIPTOR_FLOOR 700
 #define STAT_THREADS_FIELD 20
 
@@ -34,6 +36,7 @@ static struct WIPED_ON_FORK {
 	_Atomic uint32_t turn; /* held by the one program thread that starts, stops or asks */
 	_Atomic uint32_t wakeups;
 	_Atomic uint32_t asked, answered;
+	_Atomic uint32_t opened_modules;
 	_Atomic enum wire_ending ending;
 	int64_t exit_status;
 	_Atomic bool running, stopping;
@@ -52,21 +55,27 @@ void reporter_init(void)
 	runtime_wipe_on_fork(&reporter, sizeof reporter);
 }
 
-bool reporter_is_running(void)
-{
-	return reporter.running;
-}
-
 pid_t reporter_thread_id(void)
 {
 	return reporter.running ? reporter.thread_id : 0;
 }
 
-void reporter_wake(void)
+static void wake(void)
 {
 	reporter.wakeups++;
 	if (reporter.running)
 		futex_wake(&reporter.wakeups);
+}
+
+void reporter_note_module(unsigned number UNUSED)
+{
+	wake();
+}
+
+void reporter_await_module(unsigned number)
+{
+	if (reporter.running)
+		futex_await(&reporter.opened_modules, number, UNLOAD_WAIT_MS);
 }
 
 /* Returns whether anything moved. A frozen daemon costs no wait once its socket is full. */
@@ -124,13 +133,24 @@ static bool is_last_thread(void)
 	return !field || strtol(field, NULL, 10) <= 2;
 }
 
+static void open_new_modules(int descriptor_floor)
+{
+	unsigned count = modules_count();
+
+	if (reporter.opened_modules == count)
+		return;
+	module_files_open(reporter.opened_modules + 1, count, descriptor_floor);
+	reporter.opened_modules = count;
+	futex_wake(&reporter.opened_modules);
+}
+
 /* Does what is due. Returns for how long nothing more is. */
 static int64_t work(int descriptor_floor)
 {
 	uint32_t asked = reporter.asked;
 	struct stream *stream;
 
-	modules_open_new(descriptor_floor);
+	open_new_modules(descriptor_floor);
 	if (asked != reporter.answered) {
 		report_and_send(reporter.ending, reporter.exit_status, descriptor_floor);
 		reporter.answered = asked;
@@ -250,7 +270,7 @@ bool reporter_stop(void)
 		int64_t deadline_ms;
 
 		reporter.stopping = true;
-		reporter_wake();
+		wake();
 		pthread_join(reporter.thread, NULL);
 		reporter.running = false;
 		/* The kernel counts a thread for a moment after it can be joined. */
@@ -299,7 +319,7 @@ void reporter_report(enum wire_ending ending, int64_t exit_status)
 		if (reporter.running) {
 			uint32_t asked = ++reporter.asked;
 
-			reporter_wake();
+			wake();
 			futex_await(&reporter.answered, asked, LAST_REPORT_LIMIT_MS);
 		} else {
 			report_on_this_thread(ending, exit_status);

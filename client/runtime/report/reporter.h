@@ -13,13 +13,14 @@ void reporter_init(void);
 void reporter_start(void);
 bool reporter_stop(void);
 
-bool reporter_is_running(void);
-
 /* 0 unless it has begun to run. */
 pid_t reporter_thread_id(void);
 
 /* There is a new module, whose file should be opened now. */
-void reporter_wake(void);
+void reporter_note_module(unsigned number);
+
+/* Waits briefly until the file of an unloaded module is open, since the program may delete it. */
+void reporter_await_module(unsigned number);
 
 /* Reports now and waits, briefly, until that is sent. Safe in a signal handler and after vfork. */
 void reporter_report(enum wire_ending ending, int64_t exit_status);

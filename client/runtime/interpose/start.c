@@ -1,0 +1,106 @@
+/* The runtime's start, in a new program and in a forked child. It wires the parts together. */
+#include "client/runtime/interpose/start.h"
+
+#include <pthread.h>
+#include <unistd.h>
+
+#include "client/runtime/core/age.h"
+#include "client/runtime/core/arena.h"
+#include "client/runtime/core/settings.h"
+#include "client/runtime/counting/counters.h"
+#include "client/runtime/counting/heap_blocks.h"
+#include "client/runtime/counting/instrumented.h"
+#include "client/runtime/counting/sizes.h"
+#include "client/runtime/counting/statistics.h"
+#include "client/runtime/interpose/lifecycle.h"
+#include "client/runtime/interpose/track.h"
+#include "client/runtime/report/module_files.h"
+#include "client/runtime/report/report.h"
+#include "client/runtime/report/reporter.h"
+#include "proto/base/clock.h"
+
+static const struct report_sources report_sources = {heap_blocks_survey, statistics_read};
+static const struct module_listener module_listener = {reporter_note_module, reporter_await_module};
+
+static atomic_flag started = ATOMIC_FLAG_INIT;
+
+static void begin_process(void)
+{
+	this_process.pid = getpid();
+	this_process.started_wall_ms = wall_ms();
+	this_process.started_ns = monotonic_ns();
+	atomic_store(&this_process.tracking, true);
+}
+
+COLD bool start_tracking(void)
+{
+	KEEP_ERRNO;
+	enum instrumentation instrumentation;
+
+	if (!environ || atomic_flag_test_and_set(&started))
+		return false;
+	allocator_resolve();
+	instrumentation = instrumented_find();
+	if (!settings_read(instrumentation != NOT_INSTRUMENTED, instrumentation == COUNTS_BY_WORD))
+		return false;
+	runtime_wipe_on_fork(&this_process, sizeof this_process);
+	arena_init();
+	modules_init(&module_listener);
+	unwind_init();
+	contexts_init();
+	blocks_init();
+	sizes_init();
+	statistics_init();
+	report_init(&report_sources);
+	if (settings.counts_accesses)
+		access_counters = (struct access_counters){counters_sum, counters_of_words};
+	reporter_init();
+	if (!runtime_can_wipe_on_fork()) {
+		runtime_warn("not profiling: this kernel or sandbox lacks MADV_WIPEONFORK");
+		return false;
+	}
+	/* Any other allocator has functions of its own that the program may hand a block to. */
+	if (settings.counts_accesses && !settings.hello.schema.sample_bytes &&
+	    allocator_is_glibc() && allocator_is_interposed())
+		heap_init();
+	workers_init();
+	if (settings.keeps_stats)
+		allocator_divert_every_free(track_free);
+	begin_process();
+	return true;
+}
+
+static void restart_in_child(void)
+{
+	KEEP_ERRNO;
+
+	/* Parent and child must share neither their samples nor their clock. */
+	this_thread = (struct thread_state){.busy = this_thread.busy, .locked = this_thread.locked};
+	this_process.forked = true;
+	begin_process();
+	reporter_start();
+}
+
+__attribute__((constructor)) static void start_with_program(void)
+{
+	KEEP_ERRNO;
+
+	this_thread.busy = true;
+	allocator_resolve_cxx();
+	lifecycle_resolve();
+	/* A profile of no allocations would say that the program makes none. */
+	if (allocator_is_interposed())
+		start_tracking();
+	atomic_flag_test_and_set(&started);
+	if (this_process.tracking) {
+		/* An allocator registers its fork handlers on first use; ours must come after. */
+		next_allocator.free(next_allocator.malloc(1));
+		pthread_atfork(NULL, NULL, restart_in_child);
+		lifecycle_watch_exit();
+		modules_add_loaded();
+		reporter_start();
+	} else {
+		track_nothing();
+	}
+	this_thread.busy = false;
+}
