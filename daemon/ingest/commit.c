@@ -1,42 +1,36 @@
-/* Hands merged changes to the writer, one set at a time, and answers the senders afterwards. */
+#include "daemon/ingest/commit.h"
+
+#include <assert.h>
+
 #include "daemon/core/counters.h"
 #include "daemon/core/timer.h"
-#include "daemon/ingest/internal.h"
 #include "proto/base/clock.h"
 
 /*
- * Reports that arrive within this time share a commit. It is twice what the last one took, since
- * rows that recur cost the same however often they have been merged.
+ * Reports that arrive within this time share a commit. The time is twice what the last commit took,
+ * because a row costs one write however many reports were merged into it.
  */
 #define LEAST_SPACING_MS 200
 #define MOST_SPACING_MS 600
 #define FIRST_RETRY_MS 2
 #define LAST_RETRY_MS SECOND_MS
-/* Parts of max-memory: commit at once at the first, stop reading at the second. */
+/* Changes are committed at once at 1/32 of max-memory, and reading stops at 1/8. */
 #define COMMIT_AT_PART 32
 #define PAUSE_AT_PART 8
 
 static void set_paused(struct ingest *ingest, bool paused)
 {
-	struct connection *connection;
-
 	if (ingest->paused == paused)
 		return;
 	ingest->paused = paused;
 	counters.ingest_pauses += paused;
-	TAILQ_FOREACH (connection, &ingest->connections, link) {
-		if (paused)
-			event_del(connection->readable);
-		else
-			event_add(connection->readable, NULL);
-		if (!paused && (connection->syncs_asked || ingest->draining))
-			event_active(ingest->barrier, 0, 0);
-	}
+	ingest->on_pause_change(ingest);
 }
 
 /* After a failure, `writing` still holds its changes, which go before any later ones. */
 static void submit(struct ingest *ingest)
 {
+	assert(!ingest->is_writing);
 	if (changes_are_empty(&ingest->writing)) {
 		ingest->writing = ingest->filling;
 		ingest->filling = changes_new();
@@ -68,8 +62,6 @@ void commit_soon(struct ingest *ingest)
 
 static bool finish(struct ingest *ingest)
 {
-	struct connection *connection;
-
 	ingest->is_writing = false;
 	if (!writer_wait(ingest->daemon->writer, &ingest->job))
 		return false;
@@ -85,11 +77,11 @@ static bool finish(struct ingest *ingest)
 		symbolizer_wake(ingest->daemon->symbolizer);
 	changes_clear(&ingest->writing, &ingest->catalog);
 	ingest->commits_done++;
+	assert(ingest->commits_done == ingest->commits_started);
 	ingest->spacing_ms =
 		MIN(MAX(2 * (monotonic_ms() - ingest->last_commit_ms), LEAST_SPACING_MS),
 		    MOST_SPACING_MS);
-	TAILQ_FOREACH (connection, &ingest->connections, link)
-		connection_reply(connection);
+	ingest->on_commit(ingest);
 	return true;
 }
 
@@ -115,43 +107,6 @@ static void on_written(evutil_socket_t fd UNUSED, short events UNUSED, void *arg
 	}
 }
 
-/* A SYNC that is read during a drain waits for the next one. */
-static void take_syncs(struct ingest *ingest)
-{
-	struct connection *connection;
-
-	TAILQ_FOREACH (connection, &ingest->connections, link) {
-		/* Not while earlier ones wait, or a stream of them would put those off for ever. */
-		if (connection->syncs_asked && !connection->syncs_waiting) {
-			connection->sync_commit = UINT64_MAX;
-			connection->syncs_waiting = connection->syncs_asked;
-			connection->syncs_asked = 0;
-		}
-	}
-}
-
-/* Answers SYNC: takes in all that anyone sent before it, and waits for the commit with that. */
-static void on_barrier(evutil_socket_t fd UNUSED, short events UNUSED, void *argument)
-{
-	struct ingest *ingest = argument;
-	struct connection *connection;
-
-	if (ingest->paused)
-		return;
-	if (!ingest->draining)
-		take_syncs(ingest);
-	if (!ingest_drain(ingest))
-		return;
-	processes_sweep(ingest);
-	ingest->hurry = !changes_are_empty(&ingest->filling);
-	TAILQ_FOREACH (connection, &ingest->connections, link) {
-		if (connection->sync_commit == UINT64_MAX)
-			connection->sync_commit = ingest->commits_started + ingest->hurry;
-		connection_reply(connection);
-	}
-	commit_soon(ingest);
-}
-
 static void wake_loop(struct writer_job *job)
 {
 	struct ingest *ingest = (void *)((char *)job - offsetof(struct ingest, job));
@@ -170,8 +125,7 @@ bool commit_start(struct ingest *ingest)
 					  .kind = JOB_ADDS_DATA};
 	ingest->commit_timer = evtimer_new(base, on_timer, ingest);
 	ingest->written = evtimer_new(base, on_written, ingest);
-	ingest->barrier = evtimer_new(base, on_barrier, ingest);
-	return ingest->commit_timer && ingest->written && ingest->barrier;
+	return ingest->commit_timer && ingest->written;
 }
 
 bool commit_stop(struct ingest *ingest)
@@ -192,5 +146,4 @@ void commit_free(struct ingest *ingest)
 	changes_clear(&ingest->writing, &ingest->catalog);
 	event_free_if_any(ingest->commit_timer);
 	event_free_if_any(ingest->written);
-	event_free_if_any(ingest->barrier);
 }

@@ -1,4 +1,5 @@
-/* One sender's socket: bytes and descriptors in, replies out. */
+#include "daemon/ingest/connection.h"
+
 #include <errno.h>
 #include <stdlib.h>
 #include <sys/ioctl.h>
@@ -7,10 +8,12 @@
 #include "daemon/core/counters.h"
 #include "daemon/core/log.h"
 #include "daemon/core/timer.h"
-#include "daemon/ingest/internal.h"
 
 #define READ_BYTES ((size_t)120 << 10)
 #define FDS_PER_READ 16
+#define MAX_UNCLAIMED_FDS 64
+/* The connection, its two events, and their places in the heap and in libevent's table. */
+#define CONNECTION_BYTES (sizeof(struct connection) + 512)
 
 /* What one read came to. */
 enum {
@@ -18,24 +21,33 @@ enum {
 	READ_NOTHING = 0,
 };
 
+static const struct account *update_account(struct connection *connection)
+{
+	const struct session *session = &connection->session;
+
+	limits_set_account(session->ingest, &connection->account,
+			   CONNECTION_BYTES + connection->input.capacity + session_bytes(session),
+			   1 + session_descriptors(session));
+	return &connection->account;
+}
+
 void connection_close(struct connection *connection)
 {
-	TAILQ_REMOVE(&connection->ingest->connections, connection, link);
-	limits_close_account(connection);
+	TAILQ_REMOVE(&connection->session.ingest->connections, connection, link);
+	limits_close_account(connection->session.ingest, &connection->account);
 	counters.connections--;
-	session_free(connection->ingest, &connection->session);
+	session_free(&connection->session);
 	event_free_if_any(connection->readable);
 	event_free_if_any(connection->writable);
 	close(connection->fd);
 	buf_free(&connection->input);
-	buf_free(&connection->output);
 	free(connection);
 }
 
-/* False if some is left. A peer that has gone may still have sent data, so errors close nothing. */
+/* Returns whether all is sent. An error closes nothing: the peer's data may still be unread. */
 static bool send_output(struct connection *connection)
 {
-	struct buf *output = &connection->output;
+	struct buf *output = &connection->session.replies;
 	ssize_t sent =
 		output->size ? send(connection->fd, output->data, output->size, MSG_NOSIGNAL) : 0;
 
@@ -47,39 +59,39 @@ static bool send_output(struct connection *connection)
 	return !output->size;
 }
 
-/* Replies are made only when the last are sent, so a peer that never reads costs no memory. */
+/* A reply is made only after the last one is sent, so a peer that never reads costs no memory. */
 void connection_reply(struct connection *connection)
 {
 	const struct process *process = connection->session.process;
-	struct buf *output = &connection->output;
+	struct buf *output = &connection->session.replies;
 
 	while (send_output(connection)) {
-		if (process && process->committed_batch > connection->acknowledged) {
+		if (process && process->committed_batch > connection->session.acknowledged) {
 			wire_put_numbers(output, WIRE_ACK,
 					 &(uint64_t){(uint64_t)process->committed_batch}, 1);
 			if (buf_settle(output, 0))
-				connection->acknowledged = process->committed_batch;
+				connection->session.acknowledged = process->committed_batch;
 		} else if (connection->syncs_waiting &&
-			   connection->ingest->commits_done >= connection->sync_commit) {
+			   connection->session.ingest->commits_done >= connection->sync_commit) {
 			wire_put_numbers(output, WIRE_SYNCED, NULL, 0);
 			connection->syncs_waiting -= buf_settle(output, 0);
 		}
 		if (!output->size)
 			break;
 	}
-	if (connection->syncs_asked && !connection->syncs_waiting)
-		event_active(connection->ingest->barrier, 0, 0);
+	if (connection->session.syncs_asked && !connection->syncs_waiting)
+		event_active(connection->session.ingest->barrier, 0, 0);
 }
 
 static void reject(struct connection *connection, const char *why)
 {
-	size_t start = connection->output.size;
+	size_t start = connection->session.replies.size;
 
 	counters.bad_messages++;
-	log_limited("closing the connection of pid %d, uid %u: %s", connection->peer.pid,
-		    connection->peer.uid, why);
-	wire_put_error(&connection->output, why);
-	buf_settle(&connection->output, start);
+	log_limited("closing the connection of pid %d, uid %u: %s", connection->session.peer.pid,
+		    connection->session.peer.uid, why);
+	wire_put_error(&connection->session.replies, why);
+	buf_settle(&connection->session.replies, start);
 	send_output(connection);
 	connection_close(connection);
 }
@@ -97,7 +109,8 @@ static void keep_descriptors(struct connection *connection, struct msghdr *messa
 
 			memcpy(&fd, CMSG_DATA(header) + at, sizeof fd);
 			if (BUF_COUNT(unclaimed, int) >= MAX_UNCLAIMED_FDS ||
-			    !limits_have_descriptor(connection) ||
+			    !limits_have_descriptor(connection->session.ingest,
+						    update_account(connection)) ||
 			    !buf_push(unclaimed, &fd, sizeof fd)) {
 				counters.files_refused++;
 				close(fd);
@@ -112,7 +125,7 @@ static ssize_t receive(struct connection *connection)
 		struct cmsghdr header;
 		char space[CMSG_SPACE(FDS_PER_READ * sizeof(int))];
 	} control;
-	struct iovec data = {connection->ingest->input.data, READ_BYTES};
+	struct iovec data = {connection->session.ingest->input.data, READ_BYTES};
 	struct msghdr message = {.msg_iov = &data,
 				 .msg_iovlen = 1,
 				 .msg_control = &control,
@@ -142,32 +155,27 @@ static bool keep_rest(struct buf *input, struct cursor rest)
 static const char *handle_input(struct connection *connection, struct slice received)
 {
 	struct buf *input = &connection->input;
-	int64_t bytes_before = connection->user->bytes;
+	int64_t bytes_before = connection->account.user->bytes;
 	struct cursor in = cursor_over(received);
-	struct wire_message message;
 	const char *wrong;
-	int found;
 
 	if (input->size) {
 		if (!buf_push(input, received.data, received.size))
 			return "out of memory";
 		in = cursor_over((struct slice){input->data, input->size});
 	}
-	while ((found = wire_next_message(&in, &message)) > 0)
-		if ((wrong = session_handle(connection, &message)))
-			return wrong;
-	if (found < 0) {
-		counters.limit_message_size++;
-		return "a message is larger than 1 MiB, or this is not memprofd's protocol";
-	}
-	return keep_rest(input, in) ? limits_check_memory(connection, bytes_before)
-				    : "out of memory";
+	if ((wrong = session_handle(&connection->session, &in)))
+		return wrong;
+	if (!keep_rest(input, in))
+		return "out of memory";
+	return limits_check_memory(connection->session.ingest, update_account(connection),
+				   bytes_before);
 }
 
 /* Returns the number of bytes read, READ_NOTHING or READ_CLOSED. */
 static ssize_t read_once(struct connection *connection)
 {
-	struct buf *shared = &connection->ingest->input;
+	struct buf *shared = &connection->session.ingest->input;
 	const char *wrong = NULL;
 	ssize_t size;
 
@@ -181,7 +189,7 @@ static ssize_t read_once(struct connection *connection)
 		wrong = handle_input(connection, (struct slice){shared->data, (size_t)size});
 	} else if (size < 0 && (errno == EAGAIN || errno == EINTR)) {
 		size = READ_NOTHING;
-	} else if (connection->ingest->stopping) {
+	} else if (connection->session.ingest->stopping) {
 		return READ_NOTHING; /* it stays open for its last acknowledgement */
 	} else if (connection->input.size) {
 		wrong = "the connection ended in the middle of a message";
@@ -202,7 +210,7 @@ void connection_drain(struct connection *connection)
 	int waiting = 0;
 	ssize_t size;
 
-	/* One read more than what waits, to find the end if it is there. */
+	/* One extra read finds out whether the peer has closed the connection. */
 	ioctl(connection->fd, FIONREAD, &waiting);
 	while (waiting >= 0 && (size = read_once(connection)) > 0)
 		waiting -= (int)size;
@@ -213,8 +221,8 @@ static void on_readable(evutil_socket_t fd UNUSED, short events UNUSED, void *ar
 	struct connection *connection = argument;
 
 	/* After a pause they are read in this order, so a busy one cannot starve the others. */
-	TAILQ_REMOVE(&connection->ingest->connections, connection, link);
-	TAILQ_INSERT_TAIL(&connection->ingest->connections, connection, link);
+	TAILQ_REMOVE(&connection->session.ingest->connections, connection, link);
+	TAILQ_INSERT_TAIL(&connection->session.ingest->connections, connection, link);
 	read_once(connection);
 }
 
@@ -226,22 +234,18 @@ static void on_writable(evutil_socket_t fd UNUSED, short events UNUSED, void *co
 static struct connection *new_connection(struct ingest *ingest, int fd, const struct ucred *peer)
 {
 	struct connection *connection = calloc(1, sizeof *connection);
-	socklen_t size = sizeof connection->peer;
+	struct ucred asked;
+	socklen_t size = sizeof asked;
 
-	if (!connection)
-		return NULL;
-	if (peer)
-		connection->peer = *peer;
-	if ((!peer && getsockopt(fd, SOL_SOCKET, SO_PEERCRED, &connection->peer, &size) < 0) ||
-	    !(connection->user = users_get(&ingest->catalog.users, connection->peer.uid))) {
+	if (!peer && getsockopt(fd, SOL_SOCKET, SO_PEERCRED, &asked, &size) == 0)
+		peer = &asked;
+	if (!connection || !peer || !limits_open_account(ingest, &connection->account, peer->uid)) {
 		free(connection);
 		return NULL;
 	}
-	connection->ingest = ingest;
 	connection->fd = fd;
-	session_init(&connection->session);
+	session_init(&connection->session, ingest, peer);
 	TAILQ_INSERT_TAIL(&ingest->connections, connection, link);
-	connection->user->connections++;
 	counters.connections++;
 	counters.connections_accepted++;
 	return connection;
@@ -262,6 +266,6 @@ void connection_open(struct ingest *ingest, int fd, const struct ucred *peer)
 	if (!connection->readable || !connection->writable ||
 	    (!ingest->paused && event_add(connection->readable, NULL) < 0))
 		connection_close(connection);
-	else if ((wrong = limits_admit_connection(connection)))
+	else if ((wrong = limits_admit_sender(ingest, update_account(connection))))
 		reject(connection, wrong);
 }

@@ -1,7 +1,9 @@
-/* Batches that come from files. Each is known by its digest, so that a file counts once. */
+#include "daemon/ingest/imports.h"
+
 #include "daemon/core/counters.h"
-#include "daemon/ingest/internal.h"
+#include "daemon/ingest/commit.h"
 #include "daemon/store/db/resolutions.h"
+#include "daemon/store/write/items.h"
 
 #define MAX_UNREAD_REPLY_BYTES ((size_t)1 << 20)
 
@@ -14,10 +16,7 @@ static enum wire_skip reason_to_skip(struct ingest *ingest, const struct import_
 	bool is_stored;
 
 	db_begin(db);
-	is_stored = db_integer(db,
-			       db_query(db, "SELECT 1 FROM imports WHERE digest = ? AND uid = ?",
-					"bi", digest, import->key.uid),
-			       0);
+	is_stored = items_have_import(db, digest, import->key.uid);
 	resolutions_read(db, resolutions);
 	db_end(db);
 	if (is_stored || table_find(&ingest->filling.imports, &import->key) ||
@@ -37,10 +36,9 @@ static const char *reply_skipped(struct buf *output, int64_t number, enum wire_s
 	return output->failed ? "out of memory" : NULL;
 }
 
-const char *imports_merge(struct connection *connection, const struct wire_batch *batch)
+const char *imports_merge(struct ingest *ingest, struct series *series,
+			  const struct wire_batch *batch, struct buf *replies)
 {
-	struct ingest *ingest = connection->ingest;
-	struct series *series = connection->session.series;
 	struct import_change import = {{.uid = series->name.uid}, series, batch->time_ms};
 	size_t count = ingest->record_count;
 	enum wire_skip reason;
@@ -52,7 +50,7 @@ const char *imports_merge(struct connection *connection, const struct wire_batch
 	if (ingest->db.error)
 		return "the daemon cannot read its database";
 	if (reason)
-		return reply_skipped(&connection->output, batch->number, reason);
+		return reply_skipped(replies, batch->number, reason);
 	if (!changes_add_import(&ingest->filling, &import, ingest->daemon->config->window_ms,
 				ingest->records, count))
 		return "out of memory";

@@ -1,14 +1,12 @@
-/* What a user's senders may take. Each check returns NULL, or why the connection must close. */
+#include "daemon/ingest/limits.h"
+
 #include <sys/resource.h>
 
 #include "daemon/core/counters.h"
-#include "daemon/ingest/internal.h"
 #include "daemon/store/write/items.h"
 
 /* For queries, the database and the files that wait for the symbolizer. */
 #define RESERVED_DESCRIPTORS 4608
-/* The connection, its two events, and their places in the heap and in libevent's table. */
-#define CONNECTION_BYTES (sizeof(struct connection) + 512)
 
 int64_t limits_descriptor_budget(void)
 {
@@ -20,72 +18,62 @@ int64_t limits_descriptor_budget(void)
 	return most - MIN(most / 2, RESERVED_DESCRIPTORS);
 }
 
-static bool has_memory(const struct connection *connection)
+static const char *check_memory(struct ingest *ingest, const struct account *account)
 {
-	const struct ingest *ingest = connection->ingest;
-
-	return users_have_memory(&ingest->catalog.users, connection->user,
-				 ingest->daemon->config->max_memory);
-}
-
-static const char *refuse_memory(void)
-{
+	if (users_have_memory(&ingest->catalog.users, account->user,
+			      ingest->daemon->config->max_memory))
+		return NULL;
 	counters.limit_memory++;
 	return "this user's senders have used up their share of max-memory";
 }
 
-bool limits_have_descriptor(struct connection *connection)
+bool limits_have_descriptor(struct ingest *ingest, const struct account *account)
 {
-	struct ingest *ingest = connection->ingest;
-
-	limits_account(connection);
-	return users_have_descriptor(&ingest->catalog.users, connection->user,
+	return users_have_descriptor(&ingest->catalog.users, account->user,
 				     ingest->descriptor_budget);
 }
 
-const char *limits_admit_connection(struct connection *connection)
+const char *limits_admit_sender(struct ingest *ingest, const struct account *account)
 {
 	const char *wrong = NULL;
 
-	if (connection->user->connections > connection->ingest->daemon->config->max_connections)
+	if (account->user->connections > ingest->daemon->config->max_connections)
 		wrong = "this user already has as many connections as max-connections allows";
-	else if (!limits_have_descriptor(connection))
+	else if (!limits_have_descriptor(ingest, account))
 		wrong = "this user has used up their share of the daemon's file descriptors";
 	counters.limit_connections += wrong != NULL;
-	return wrong || has_memory(connection) ? wrong : refuse_memory();
+	return wrong ? wrong : check_memory(ingest, account);
 }
 
-static void set_account(struct connection *connection, int64_t bytes, int64_t descriptors)
+bool limits_open_account(struct ingest *ingest, struct account *account, uid_t uid)
 {
-	struct users *users = &connection->ingest->catalog.users;
-
-	users_add_bytes(users, connection->user, bytes - connection->bytes);
-	users_add_descriptors(users, connection->user, descriptors - connection->descriptors);
-	connection->bytes = bytes;
-	connection->descriptors = descriptors;
+	*account = (struct account){.user = users_get(&ingest->catalog.users, uid)};
+	if (account->user)
+		account->user->connections++;
+	return account->user;
 }
 
-void limits_account(struct connection *connection)
+void limits_set_account(struct ingest *ingest, struct account *account, size_t bytes,
+			size_t descriptors)
 {
-	const struct session *session = &connection->session;
-	size_t bytes = CONNECTION_BYTES + connection->input.capacity + connection->output.capacity +
-		       definitions_bytes(&session->modules) + definitions_bytes(&session->stacks);
+	struct users *users = &ingest->catalog.users;
 
-	set_account(connection, (int64_t)bytes, 1 + (int64_t)session_descriptors(session));
+	users_add_bytes(users, account->user, (int64_t)bytes - account->bytes);
+	users_add_descriptors(users, account->user, (int64_t)descriptors - account->descriptors);
+	account->bytes = (int64_t)bytes;
+	account->descriptors = (int64_t)descriptors;
 }
 
-void limits_close_account(struct connection *connection)
+void limits_close_account(struct ingest *ingest, struct account *account)
 {
-	set_account(connection, 0, 0);
-	connection->user->connections--;
+	limits_set_account(ingest, account, 0, 0);
+	account->user->connections--;
 }
 
-const char *limits_check_memory(struct connection *connection, int64_t bytes_before)
+const char *limits_check_memory(struct ingest *ingest, const struct account *account,
+				int64_t user_bytes_before)
 {
-	limits_account(connection);
-	if (connection->user->bytes <= bytes_before || has_memory(connection))
-		return NULL;
-	return refuse_memory();
+	return account->user->bytes <= user_bytes_before ? NULL : check_memory(ingest, account);
 }
 
 const char *limits_admit_series(struct ingest *ingest, struct series *series)

@@ -1,10 +1,13 @@
-/* A process's identity and state, across connections and restarts of the daemon. */
+#include "daemon/ingest/processes.h"
+
+#include <assert.h>
 #include <errno.h>
 #include <jansson.h>
 #include <stdlib.h>
 
 #include "daemon/core/timer.h"
-#include "daemon/ingest/internal.h"
+#include "daemon/ingest/commit.h"
+#include "daemon/ingest/limits.h"
 #include "daemon/ingest/liveness.h"
 #include "daemon/store/write/items.h"
 #include "proto/base/clock.h"
@@ -137,8 +140,8 @@ static char *labels_text(const struct wire_hello *hello)
 	return text;
 }
 
-const char *series_of(struct ingest *ingest, const struct wire_hello *hello, uid_t uid,
-		      struct series **out)
+const char *processes_find_series(struct ingest *ingest, const struct wire_hello *hello, uid_t uid,
+				  struct series **out)
 {
 	char *service = text_valid(hello->service), *labels = labels_text(hello);
 	char build_id[BUILD_ID_TEXT_SIZE];
@@ -178,7 +181,7 @@ static const char *introduce(struct ingest *ingest, struct process *process,
 		return NULL;
 	if (ingest->db.error)
 		return "the daemon cannot read its database";
-	if ((wrong = series_of(ingest, hello, peer->uid, &process->series)))
+	if ((wrong = processes_find_series(ingest, hello, peer->uid, &process->series)))
 		return wrong;
 	process->program = text_valid(hello->program);
 	process->pid = peer->pid > 0 ? peer->pid : UNKNOWN;
@@ -200,7 +203,8 @@ const char *processes_connect(struct ingest *ingest, const struct wire_hello *he
 	if (!process)
 		return "out of memory";
 	wrong = process->series ? NULL : introduce(ingest, process, hello, peer);
-	/* A server that has dropped its privileges comes back as another user, with one pid. */
+	/* A server that has dropped its privileges reconnects as another user, with the same pid.
+	 */
 	if (!wrong && process->series->name.uid != peer->uid && process->pid != peer->pid)
 		wrong = "the process id belongs to another user";
 	if (wrong) {
@@ -216,6 +220,7 @@ const char *processes_connect(struct ingest *ingest, const struct wire_hello *he
 
 void processes_disconnect(struct ingest *ingest, struct process *process)
 {
+	assert(process->connections > 0);
 	if (!--process->connections && process->status.batch && !has_ended(process) &&
 	    !ingest->stopping) {
 		process->seen_ms = wall_ms();

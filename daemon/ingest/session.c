@@ -1,13 +1,16 @@
-/* The meaning of each message. */
+#include "daemon/ingest/session.h"
+
 #include <inttypes.h>
 #include <unistd.h>
 
 #include "daemon/core/counters.h"
 #include "daemon/core/log.h"
-#include "daemon/ingest/internal.h"
+#include "daemon/ingest/imports.h"
+#include "daemon/ingest/processes.h"
 #include "proto/base/clock.h"
 
 #define LOG_ONE_IN 4096
+#define MAX_WAITING_FILES 1024
 
 static const char no_memory[] = "out of memory";
 
@@ -16,9 +19,16 @@ struct waiting_file {
 	int fd;
 };
 
-void session_init(struct session *session)
+void session_init(struct session *session, struct ingest *ingest, const struct ucred *peer)
 {
-	*session = (struct session){.modules = definitions_new(), .stacks = definitions_new()};
+	*session = (struct session){ingest, *peer, .modules = definitions_new(),
+				    .stacks = definitions_new()};
+}
+
+size_t session_bytes(const struct session *session)
+{
+	return session->replies.capacity + definitions_bytes(&session->modules) +
+	       definitions_bytes(&session->stacks);
 }
 
 size_t session_descriptors(const struct session *session)
@@ -44,8 +54,11 @@ static void forget_greeting(struct ingest *ingest, struct session *session)
 	session->series = NULL;
 }
 
-void session_free(struct ingest *ingest, struct session *session)
+void session_free(struct session *session)
 {
+	struct ingest *ingest = session->ingest;
+
+	buf_free(&session->replies);
 	for (size_t i = 0; i < BUF_COUNT(&session->unclaimed_fds, int); i++)
 		close(BUF_ITEMS(&session->unclaimed_fds, int)[i]);
 	buf_free(&session->unclaimed_fds);
@@ -54,32 +67,28 @@ void session_free(struct ingest *ingest, struct session *session)
 		processes_disconnect(ingest, session->process);
 }
 
-static const char *greet_process(struct connection *connection, const struct wire_hello *hello)
+static const char *greet_process(struct session *session, const struct wire_hello *hello)
 {
-	struct session *session = &connection->session;
 	const char *wrong =
-		processes_connect(connection->ingest, hello, &connection->peer, &session->process);
+		processes_connect(session->ingest, hello, &session->peer, &session->process);
 
 	if (wrong)
 		return wrong;
 	session->series = session->process->series;
 	catalog_hold(&session->series->item);
-	connection->acknowledged = session->process->committed_batch;
+	session->acknowledged = session->process->committed_batch;
 	return NULL;
 }
 
 /* An import greets again for each series, and then defines its modules and stacks anew. */
-static const char *greet_import(struct connection *connection, const struct wire_hello *hello)
+static const char *greet_import(struct session *session, const struct wire_hello *hello)
 {
-	struct session *session = &connection->session;
-
-	forget_greeting(connection->ingest, session);
-	return series_of(connection->ingest, hello, connection->peer.uid, &session->series);
+	forget_greeting(session->ingest, session);
+	return processes_find_series(session->ingest, hello, session->peer.uid, &session->series);
 }
 
-static const char *handle_hello(struct connection *connection, struct slice payload)
+static const char *handle_hello(struct session *session, struct slice payload)
 {
-	struct session *session = &connection->session;
 	bool is_first = !session->series;
 	struct wire_hello hello = {0};
 	const char *wrong = wire_get_hello(payload, &hello);
@@ -89,13 +98,13 @@ static const char *handle_hello(struct connection *connection, struct slice payl
 		return wrong;
 	if (!is_first && (session->process || !hello.schema.imported))
 		return "a second greeting on one connection";
-	if ((wrong = (hello.schema.imported ? greet_import : greet_process)(connection, &hello)))
+	if ((wrong = (hello.schema.imported ? greet_import : greet_process)(session, &hello)))
 		return wrong;
 	session->schema = hello.schema;
 	if (is_first)
-		wire_put_numbers(&connection->output, WIRE_WELCOME,
-				 (uint64_t[]){WIRE_VERSION, (uint64_t)connection->acknowledged}, 2);
-	return connection->output.failed ? no_memory : NULL;
+		wire_put_numbers(&session->replies, WIRE_WELCOME,
+				 (uint64_t[]){WIRE_VERSION, (uint64_t)session->acknowledged}, 2);
+	return session->replies.failed ? no_memory : NULL;
 }
 
 /* Takes over the reference to `item`. */
@@ -252,22 +261,21 @@ static void hand_over_files(struct ingest *ingest, struct buf *waiting)
 }
 
 /* The whole batch is read and checked before any of it is merged. */
-static const char *handle_batch(struct connection *connection, struct slice payload)
+static const char *handle_batch(struct session *session, struct slice payload)
 {
-	struct session *session = &connection->session;
-	struct ingest *ingest = connection->ingest;
+	struct ingest *ingest = session->ingest;
 	struct process *process = session->process;
 	struct wire_batch batch;
 	const char *wrong = wire_get_batch(payload, &batch);
 
 	if (wrong)
 		return wrong;
-	/* A process's time never runs ahead, and goes back only with the daemon's own clock. */
+	/* A batch is dated no later than now, and no earlier than the process's last one. */
 	batch.time_ms =
 		MIN(MAX(batch.time_ms, process ? process->status.reported_ms : 0), wall_ms());
 	if (!(wrong = read_records(ingest, session, &batch)) &&
 	    !(wrong = process ? merge_batch(ingest, process, &batch)
-			      : imports_merge(connection, &batch)))
+			      : imports_merge(ingest, session->series, &batch, &session->replies)))
 		hand_over_files(ingest, &session->waiting_files);
 	for (size_t i = 0; session->schema.histograms && i < ingest->record_count; i++)
 		record_clear(&ingest->records[i].record);
@@ -276,15 +284,14 @@ static const char *handle_batch(struct connection *connection, struct slice payl
 	return wrong;
 }
 
-const char *session_handle(struct connection *connection, const struct wire_message *message)
+static const char *handle_message(struct session *session, const struct wire_message *message)
 {
-	struct session *session = &connection->session;
-	struct ingest *ingest = connection->ingest;
+	struct ingest *ingest = session->ingest;
 
 	if (message->type == WIRE_HELLO)
-		return handle_hello(connection, message->payload);
+		return handle_hello(session, message->payload);
 	if (message->type == WIRE_SYNC) {
-		connection->syncs_asked++;
+		session->syncs_asked++;
 		return NULL;
 	}
 	if (!session->series)
@@ -297,9 +304,24 @@ const char *session_handle(struct connection *connection, const struct wire_mess
 	case WIRE_STACK:
 		return handle_stack(ingest, session, message->payload);
 	case WIRE_BATCH:
-		return handle_batch(connection, message->payload);
+		return handle_batch(session, message->payload);
 	default:
 		return message->type >= WIRE_FIRST_OPTIONAL ? NULL
 							    : "a message has an unknown type";
 	}
+}
+
+const char *session_handle(struct session *session, struct cursor *in)
+{
+	struct wire_message message;
+	const char *wrong;
+	int found;
+
+	while ((found = wire_next_message(in, &message)) > 0)
+		if ((wrong = handle_message(session, &message)))
+			return wrong;
+	return found ? over_limit(
+			       &counters.limit_message_size,
+			       "a message is larger than 1 MiB, or this is not memprofd's protocol")
+		     : NULL;
 }

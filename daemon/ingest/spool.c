@@ -1,4 +1,5 @@
-/* Watches the spool directory on a thread of its own, and decides when a file is ready. */
+#include "daemon/ingest/spool.h"
+
 #include <dirent.h>
 #include <errno.h>
 #include <fcntl.h>
@@ -11,7 +12,7 @@
 #include "daemon/core/directories.h"
 #include "daemon/core/log.h"
 #include "daemon/core/timer.h"
-#include "daemon/ingest/internal.h"
+#include "daemon/ingest/connection.h"
 #include "daemon/ingest/spool_file.h"
 #include "proto/base/clock.h"
 #include "proto/base/units.h"

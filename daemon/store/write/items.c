@@ -264,6 +264,14 @@ bool items_load_process(struct db *db, struct catalog *catalog, struct process *
 	return !db->error;
 }
 
+bool items_have_import(struct db *db, struct slice digest, int64_t uid)
+{
+	return db_integer(db,
+			  db_query(db, "SELECT 1 FROM imports WHERE digest = ? AND uid = ?", "bi",
+				   digest, uid),
+			  0);
+}
+
 void items_list_unended(struct db *db, struct buf *tokens)
 {
 	sqlite3_stmt *row = db_query(

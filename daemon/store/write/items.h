@@ -29,5 +29,8 @@ int64_t items_make_series(struct db *db, const struct series_name *name);
 /* For the loop: fills in a new process from its row. False if it has none, or after an error. */
 bool items_load_process(struct db *db, struct catalog *catalog, struct process *process);
 
+/* Whether this user has imported the batch with this digest. */
+bool items_have_import(struct db *db, struct slice digest, int64_t uid);
+
 /* Appends the tokens of the processes that have not ended. */
 void items_list_unended(struct db *db, struct buf *tokens);

@@ -1,0 +1,21 @@
+/* A process's identity and state, across connections and restarts of the daemon. */
+#pragma once
+
+#include "daemon/ingest/state.h"
+
+int processes_start(struct ingest *ingest, struct problem *problem);
+void processes_stop(struct ingest *ingest);
+
+/* These two return NULL and give the caller a reference, or return why the greeting is refused. */
+const char *processes_find_series(struct ingest *ingest, const struct wire_hello *hello, uid_t uid,
+				  struct series **series);
+const char *processes_connect(struct ingest *ingest, const struct wire_hello *hello,
+			      const struct ucred *peer, struct process **process);
+void processes_disconnect(struct ingest *ingest, struct process *process);
+
+/* Takes the process's state from a batch that has just been merged. */
+void processes_note_batch(struct ingest *ingest, struct process *process,
+			  const struct wire_batch *batch);
+
+/* Marks the processes that are gone as lost. */
+void processes_sweep(struct ingest *ingest);

@@ -1,0 +1,29 @@
+/* What one sender has defined, and the meaning of each of its messages. It does no I/O. */
+#pragma once
+
+#include "daemon/ingest/definitions.h"
+#include "daemon/ingest/state.h"
+
+struct session {
+	struct ingest *ingest;
+	struct ucred peer;
+	struct series *series;	 /* NULL before the greeting */
+	struct process *process; /* NULL for an import */
+	struct wire_schema schema;
+	struct definitions modules, stacks;
+	struct buf unclaimed_fds; /* int: received ahead of their messages */
+	struct buf waiting_files; /* claimed, and waiting for a valid batch */
+	struct buf replies;	  /* not sent yet */
+	int64_t acknowledged;
+	uint64_t syncs_asked; /* SYNCs that the barrier has not taken up yet */
+};
+
+void session_init(struct session *session, struct ingest *ingest, const struct ucred *peer);
+void session_free(struct session *session);
+
+/* What it holds, for its user's account. */
+size_t session_bytes(const struct session *session);
+size_t session_descriptors(const struct session *session);
+
+/* Handles the whole messages in `in`, and moves past them. Returns NULL, or what is wrong. */
+const char *session_handle(struct session *session, struct cursor *in);
