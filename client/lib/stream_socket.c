@@ -7,6 +7,7 @@
 
 #include "client/lib/stream_internal.h"
 #include "proto/base/clock.h"
+#include "proto/transport/descriptors.h"
 #include "proto/transport/mapping.h"
 
 #define RETRY_MS 25
@@ -105,29 +106,15 @@ static int read_replies(struct stream *stream)
 	return ENOMEM;
 }
 
-static ssize_t send_bytes(int socket, const uint8_t *bytes, size_t size, int file)
+static ssize_t send_part(struct stream *stream, const struct buf *from, size_t start, size_t end,
+			 int fd)
 {
-	union {
-		struct cmsghdr header;
-		char space[CMSG_SPACE(sizeof(int))];
-	} control = {.space = {0}};
-	struct iovec data = {(void *)bytes, size};
-	struct msghdr message = {.msg_iov = &data, .msg_iovlen = 1};
-
-	if (file >= 0) {
-		control.header.cmsg_level = SOL_SOCKET;
-		control.header.cmsg_type = SCM_RIGHTS;
-		control.header.cmsg_len = CMSG_LEN(sizeof file);
-		memcpy(control.space + CMSG_LEN(0), &file, sizeof file);
-		message.msg_control = &control;
-		message.msg_controllen = sizeof control;
-	}
-	return sendmsg(socket, &message, MSG_NOSIGNAL);
+	return send_with_descriptor(stream->socket.number,
+				    (struct slice){from->data + start, end - start}, fd);
 }
 
-static ssize_t send_with_file(struct stream *stream, struct stream_file *file, size_t size)
+static ssize_t send_with_file(struct stream *stream, struct stream_file *file, size_t end)
 {
-	const uint8_t *bytes = stream->definitions.data + file->offset;
 	int fd = own_fd_get(&file->fd);
 	int reopened = -1, error;
 	ssize_t sent;
@@ -137,10 +124,10 @@ static ssize_t send_with_file(struct stream *stream, struct stream_file *file, s
 		if (reopened >= 0 && own_fd_is_same_file(&file->fd, reopened))
 			fd = reopened;
 	}
-	sent = send_bytes(stream->socket.number, bytes, size, fd);
+	sent = send_part(stream, &stream->definitions, file->offset, end, fd);
 	/* Too many descriptors are in flight. The profile matters more than its symbols. */
 	if (sent < 0 && errno == ETOOMANYREFS)
-		sent = send_bytes(stream->socket.number, bytes, size, -1);
+		sent = send_part(stream, &stream->definitions, file->offset, end, -1);
 	error = errno;
 	if (reopened >= 0)
 		close(reopened);
@@ -160,10 +147,9 @@ static ssize_t send_definitions(struct stream *stream)
 	ssize_t sent;
 
 	if (with_file)
-		sent = send_with_file(stream, &files[next], end - start);
+		sent = send_with_file(stream, &files[next], end);
 	else
-		sent = send_bytes(stream->socket.number, stream->definitions.data + start,
-				  end - start, -1);
+		sent = send_part(stream, &stream->definitions, start, end, -1);
 	if (sent > 0) {
 		stream->definitions_sent += (size_t)sent;
 		stream->files_sent += with_file;
@@ -177,9 +163,8 @@ static int write_pending(struct stream *stream)
 		ssize_t sent;
 
 		if (stream->queue_sent < stream->queue_promised) {
-			sent = send_bytes(stream->socket.number,
-					  stream->queue.data + stream->queue_sent,
-					  stream->queue_promised - stream->queue_sent, -1);
+			sent = send_part(stream, &stream->queue, stream->queue_sent,
+					 stream->queue_promised, -1);
 			stream->queue_sent += (size_t)MAX(sent, 0);
 		} else if (stream->definitions_sent < stream->definitions.size) {
 			sent = send_definitions(stream);

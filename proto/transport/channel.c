@@ -6,6 +6,7 @@
 #include <unistd.h>
 
 #include "proto/base/clock.h"
+#include "proto/transport/descriptors.h"
 
 #define PATIENCE_MS (10 * SECOND_MS)
 #define CANCEL_POLL_MS 50
@@ -71,25 +72,6 @@ static void await(struct channel *channel, short events)
 		read_replies(channel);
 }
 
-static ssize_t send_some(int socket, const struct cursor *left, int fd)
-{
-	union {
-		struct cmsghdr header;
-		char space[CMSG_SPACE(sizeof fd)];
-	} control = {{.cmsg_len = CMSG_LEN(sizeof fd),
-		      .cmsg_level = SOL_SOCKET,
-		      .cmsg_type = SCM_RIGHTS}};
-	struct iovec data = {(void *)left->at, left->left};
-	struct msghdr message = {.msg_iov = &data, .msg_iovlen = 1};
-
-	if (fd >= 0) {
-		memcpy(CMSG_DATA(&control.header), &fd, sizeof fd);
-		message.msg_control = &control;
-		message.msg_controllen = sizeof control;
-	}
-	return sendmsg(socket, &message, MSG_NOSIGNAL | MSG_DONTWAIT);
-}
-
 static bool send_output(struct channel *channel, int fd)
 {
 	struct cursor left =
@@ -98,7 +80,8 @@ static bool send_output(struct channel *channel, int fd)
 	if (channel->output.failed)
 		give_up(channel, -ENOMEM, "out of memory", (struct slice){0});
 	while (left.left && (await(channel, POLLOUT), !channel->error)) {
-		ssize_t sent = send_some(channel->fd, &left, fd);
+		ssize_t sent =
+			send_with_descriptor(channel->fd, (struct slice){left.at, left.left}, fd);
 
 		if (sent > 0) {
 			cursor_take(&left, (size_t)sent);
