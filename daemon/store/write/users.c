@@ -5,6 +5,7 @@
 /* How many times what is still free a user may hold. */
 #define FRAMES_FACTOR 2
 #define HARD_FACTOR 7
+#define IDLE_USERS 64
 
 struct entry {
 	int64_t key;
@@ -23,10 +24,28 @@ void users_free(struct users *users)
 	table_free(&users->by_uid);
 }
 
+/* Containers and systemd's dynamic users bring new uids for as long as the daemon runs. */
+static void forget_idle_users(struct users *users)
+{
+	for (size_t i = users->by_uid.count; i--;) {
+		struct entry *entry = table_at(&users->by_uid, i);
+		const struct user *user = entry->user;
+
+		if (user && (user->bytes || user->descriptors || user->connections))
+			continue;
+		free(entry->user);
+		table_remove(&users->by_uid, entry);
+	}
+	users->forget_at = 2 * users->by_uid.count + IDLE_USERS;
+}
+
 struct user *users_get(struct users *users, int64_t uid)
 {
-	struct entry *entry = table_insert(&users->by_uid, &uid, NULL);
+	struct entry *entry;
 
+	if (users->by_uid.count > users->forget_at)
+		forget_idle_users(users);
+	entry = table_insert(&users->by_uid, &uid, NULL);
 	if (entry && !entry->user)
 		entry->user = calloc(1, sizeof *entry->user);
 	return entry ? entry->user : NULL;

@@ -11,12 +11,13 @@ struct user {
 struct users {
 	struct table by_uid;
 	int64_t bytes, descriptors; /* of all */
+	size_t forget_at;	    /* past this many users, those who hold nothing are removed */
 };
 
 struct users users_new(void);
 void users_free(struct users *users);
 
-/* NULL without memory. It stays where it is until users_free. */
+/* NULL without memory. It stays where it is for as long as it holds something. */
 struct user *users_get(struct users *users, int64_t uid);
 
 /* Negative amounts give back. */
