@@ -10,6 +10,7 @@
 #include "daemon/core/directories.h"
 #include "daemon/forward/forwarder.h"
 #include "daemon/query/engine/json.h"
+#include "daemon/store/read/forecast.h"
 #include "daemon/store/write/unsent.h"
 
 static int64_t file_size(const char *path, const char *suffix)
@@ -96,6 +97,26 @@ static json_t *clickhouse_to_json(const struct daemon *daemon, struct db *db)
 	return clickhouse;
 }
 
+static json_t *retention_to_json(const struct report *report)
+{
+	static const char *const names[RESOLUTION_IDS] = {"minutes", "hours", "days", "host_hours"};
+	const struct config *config = report->daemon->config;
+	struct db *db = &report->reader->db;
+	json_t *retention = json_pack(
+		"{sI sI so}", "max_disk", (json_int_t)config->max_disk, "keep_days",
+		(json_int_t)(config->keep_days_ms / DAY_MS), "days_that_fit",
+		optional_to_json(forecast_days(db, config->max_disk, report->request->now_ms)));
+
+	for (int64_t i = 0; i < RESOLUTION_IDS; i++) {
+		struct reach reach = forecast_reach(db, i);
+
+		json_object_set_new(retention, names[i],
+				    json_pack("{so so}", "since", time_to_json(reach.oldest_ms),
+					      "whole_since", time_to_json(reach.whole_since_ms)));
+	}
+	return retention;
+}
+
 int status_report(struct report *report)
 {
 	const struct daemon *daemon = report->daemon;
@@ -118,4 +139,13 @@ int status_report(struct report *report)
 	return 0;
 }
 
-ROUTE(status) = {"GET", "/v1/status", 0, status_report, NULL};
+/* Scrapers ask for status_report often, so the forecast, which counts rows, is only added here. */
+static int report_status(struct report *report)
+{
+	int rc = status_report(report);
+
+	json_object_set_new(report->result, "retention", retention_to_json(report));
+	return rc;
+}
+
+ROUTE(status) = {"GET", "/v1/status", 0, report_status, NULL};

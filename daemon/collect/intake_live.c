@@ -3,7 +3,8 @@
 
 #include "daemon/collect/intake.h"
 #include "daemon/store/db/columns.h"
-#include "daemon/store/write/live.h"
+#include "daemon/store/db/feed.h"
+#include "daemon/store/write/items.h"
 #include "daemon/store/write/windows.h"
 
 #define RUN_ROWS 128
@@ -61,10 +62,13 @@ static void write_level(struct intake *intake, const struct holder *holder, int6
 	sqlite3_stmt *statement;
 
 	time_ms = MIN(time_ms, intake->now_ms);
-	statement =
-		db_query(intake->db, "REPLACE INTO levels VALUES (?, ?, ?, ?, ?, " TALLY_MARKS ")",
-			 "iiiii", holder->row, (int64_t)RESOLUTION_BY_HOST,
-			 window_start(time_ms, HOUR_MS), context, time_ms);
+	statement = db_query(
+		intake->db,
+		"REPLACE INTO levels (process, resolution, start_ms, context, changed_ms, " LIVE_COLUMNS
+		")"
+		" VALUES (?, ?, ?, ?, ?, " TALLY_MARKS ")",
+		"iiiii", holder->row, (int64_t)RESOLUTION_BY_HOST, window_start(time_ms, HOUR_MS),
+		context, time_ms);
 	columns_bind_tally(statement, 6, level);
 	db_step(intake->db, statement);
 }
@@ -192,7 +196,7 @@ static void note_first_rows(const struct delta *delta, struct holder *holders)
 static void write_run(struct db *db, struct live_run *run)
 {
 	if (run->count)
-		live_replace(db, run->process, run->rows, run->count);
+		feed_replace_live(db, run->process, run->rows, run->count);
 	run->count = 0;
 }
 
@@ -260,7 +264,8 @@ static void add_change(struct db *db, int64_t resolution, int64_t start_ms,
 {
 	sqlite3_stmt *statement = db_query(
 		db,
-		"INSERT INTO summed_live VALUES (?, ?, ?, ?, " TALLY_MARKS ")"
+		"INSERT INTO summed_live (resolution, series, start_ms, context, " LIVE_COLUMNS ")"
+		" VALUES (?, ?, ?, ?, " TALLY_MARKS ")"
 		" ON CONFLICT DO UPDATE SET live_objects = live_objects + excluded.live_objects,"
 		" live_bytes = live_bytes + excluded.live_bytes, samples = samples + excluded.samples,"
 		" count_variance = count_variance + excluded.count_variance,"

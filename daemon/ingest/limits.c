@@ -86,10 +86,7 @@ const char *limits_admit_series(struct ingest *ingest, struct series *series)
 		series->is_admitted = true;
 		return NULL;
 	}
-	stored = db_integer(db,
-			    db_query(db, "SELECT count(*) FROM series WHERE uid = ? AND NOT kind",
-				     "i", series->name.uid),
-			    0);
+	stored = items_count_series(db, series->name.uid);
 	if (db->error)
 		return "the daemon cannot read its database";
 	if (stored + series->item.user->unstored_series >= ingest->daemon->config->max_series) {

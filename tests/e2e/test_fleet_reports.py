@@ -154,7 +154,7 @@ def test_a_full_collector_gives_up_its_rows_by_host_first(fleet, start_ms):
             senders.append(Sender(host, contexts=1000, labels={"zone": str(zone)}).connect())
             senders[-1].store(time_ms=start_ms)
         drain(host)
-    assert "removing its oldest hours by host" in collector.log and "minutes" not in collector.log
+    assert "gives up its oldest hours by host" in collector.log and "minutes" not in collector.log
     assert totals(collector) == traffic.stored(collector, 0) == sent_by(*senders)
     by_host = collector.query("--group", "host")
     assert by_host["total"]["allocs"] == 0 and by_host["range"]["since"]

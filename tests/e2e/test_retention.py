@@ -1,23 +1,16 @@
-"""Expiry by age and by size, on an injected clock."""
+"""Expiry by age, on an injected clock."""
 import glob
 import os
-import signal
 
 import pytest
 
-from support import faults, wire
+from support import wire
+from support.faults import start_at_noon
 from support.programs import build, build_id
-from support.traffic import DAY, HOUR, MINUTE, Sender, count, sent_by, stored, totals
+from support.traffic import DAY, HOUR, MINUTE, Sender, count, sent_by, stored, totals, used_bytes
 from support.waiting import wait_for
 
 MIB = 2**20
-
-
-def start_at_noon(new_daemon, *options):
-    daemon = new_daemon(*options)
-    clock = faults.inject(daemon)
-    clock.set_time_of_day(12 * HOUR)
-    return daemon.start(), clock
 
 
 def limits(daemon):
@@ -115,55 +108,6 @@ def test_a_new_window_size_keeps_the_totals(daemon):
     daemon.start()
     sender.connect().store()
     assert totals(daemon) == totals(daemon, "--since", "10m") == sent_by(sender)
-
-
-def used_bytes(daemon):
-    [(used,)] = daemon.sql("SELECT (page_count - freelist_count) * page_size"
-                           " FROM pragma_page_count, pragma_freelist_count, pragma_page_size")
-    return used
-
-
-def test_at_max_disk_the_finest_and_oldest_rows_go_first(new_daemon):
-    daemon, clock = start_at_noon(new_daemon)
-    sender = Sender(daemon, contexts=500).connect()
-    now_ms = clock.now_ms()
-    for step, times in ((DAY, range(90, 7, -1)), (HOUR, range(60, 6, -1)),
-                        (MINUTE, range(90, 0, -1))):
-        for ago in times:
-            sender.send(sender.numbered(time_ms=now_ms - ago * step))
-    sender.sync()
-
-    def shrink(most):
-        daemon.config.write_text(f"max-disk = {most}")
-        daemon.process.send_signal(signal.SIGHUP)
-        wait_for(lambda: daemon.sql("SELECT page_count * page_size <= ? FROM pragma_page_count,"
-                                    " pragma_page_size", most) == [(1,)])
-        return [stored(daemon, resolution)[0] // 500 for resolution in range(3)]
-
-    everything, whole = sent_by(sender)[0] // 500, used_bytes(daemon)
-    minutes, hours, days = shrink(whole * 9 // 10)
-    assert 0 < minutes < 90 and (hours, days) == (54 + 90, everything)
-    assert daemon.sql("SELECT max(start_ms) FROM windows WHERE resolution = 0") == [
-        (now_ms // MINUTE * MINUTE - MINUTE,)]
-    assert totals(daemon, "--since", (now_ms - 2 * HOUR) // 1000)[0] == 90 * 500
-    minutes, hours, days = shrink(whole * 58 // 100)
-    assert minutes == 0 and 0 < hours < 54 + 90 and days == everything
-    minutes, hours, days = shrink(whole * 3 // 10)
-    assert (minutes, hours) == (0, 0) and 54 + 90 < days < everything
-    assert daemon.counters()["limit_disk"] > 0 and "max-disk" in daemon.log
-
-
-def test_when_today_alone_is_too_much_senders_wait_until_there_is_room(new_daemon):
-    daemon, clock = start_at_noon(new_daemon, "--max-disk", "1MiB")
-    hog = Sender(daemon, contexts=4000, depth=100, service="hog").connect()
-    hog.store(ending=wire.GOODBYE, time_ms=clock.now_ms()).close()
-    sender = Sender(daemon).connect()
-    sender.send(sender.numbered(time_ms=clock.now_ms()))
-    assert "max-disk" in wait_for(lambda: daemon.json("status")["database"]["error"])
-    assert totals(daemon) == sent_by(hog)
-    daemon.ctl("delete", "--service", "hog")
-    assert sender.acknowledged()
-    assert totals(daemon) == sent_by(sender) and not daemon.json("status")["database"]["error"]
 
 
 @pytest.mark.release_only

@@ -37,6 +37,37 @@ static void print_progress(const char *title, json_t *progress, const char *key,
 						  : "none yet");
 }
 
+static void print_reach(json_t *retention, const char *key, const char *title)
+{
+	json_t *reach = json_object_get(retention, key);
+	const char *since = text_at(reach, "since"), *whole_since = text_at(reach, "whole_since");
+
+	if (!since || !whole_since)
+		return;
+	if (strcmp(since, whole_since) == 0)
+		print_line("  %-14s since %s", title, human_time(since).text);
+	else
+		print_line("  %-14s since %s; for every service since %s", title,
+			   human_time(since).text, human_time(whole_since).text);
+}
+
+static void print_retention(json_t *retention)
+{
+	if (number_at(retention, "days_that_fit") == UNKNOWN)
+		return;
+	puts("\nHistory");
+	print_reach(retention, "minutes", "minutes");
+	print_reach(retention, "hours", "hours");
+	print_reach(retention, "host_hours", "hours by host");
+	print_reach(retention, "days", "days");
+	print_line(
+		"  At the present rate, about %s days fit in max-disk (%s); keep-days is %" PRId64
+		".",
+		human_count(number_at(retention, "days_that_fit")).text,
+		human_bytes(number_at(retention, "max_disk")).text,
+		number_at(retention, "keep_days"));
+}
+
 static void print_status(const struct invocation *invocation UNUSED, json_t *status)
 {
 	json_t *database = json_object_get(status, "database");
@@ -55,6 +86,7 @@ static void print_status(const struct invocation *invocation UNUSED, json_t *sta
 	print_progress("Upstream", json_object_get(status, "upstream"), "waiting_batches",
 		       "batches");
 	print_progress("ClickHouse", json_object_get(status, "clickhouse"), "waiting_rows", "rows");
+	print_retention(json_object_get(status, "retention"));
 	print_numbers("Stored", json_object_get(status, "stored"));
 	print_numbers("Since the start", json_object_get(status, "counters"));
 }
@@ -64,7 +96,8 @@ COMMAND(status) = {
 	.topic = TOPIC_MAINTAIN,
 	.summary = "show the daemon's health",
 	.description =
-		"Shows whether the daemon works, what it has stored, and what it has refused.",
+		"Shows whether the daemon works, what it has stored, how far back that reaches, and "
+		"what it has refused.",
 	.example = "memprofctl status --json",
 	.options = report_options,
 	.run = run_report,

@@ -1,6 +1,8 @@
 /* Finds the series and the range. scope_read.c reads them. */
 #include "daemon/query/engine/scope.h"
 
+#include "daemon/query/engine/evicted.h"
+
 struct process_pass {
 	const struct scope *scope;
 	process_visitor *visit;
@@ -110,6 +112,7 @@ void scope_find(struct scope *scope, struct report *report, const struct filter 
 		.report = report, .filter = *filter, .has_allocated = filter->pid == UNKNOWN};
 	READ(resolutions, report->reader, scope->resolutions);
 	reader_series(report->reader, filter, &scope->matching);
+	evicted_narrow_resolutions(scope);
 	wants_hosts = needs_hosts(scope);
 	sort_by_kind(scope, wants_hosts);
 	scope->by_host = wants_hosts && (has_kind(&scope->matching, SERIES_FORWARDED) ||

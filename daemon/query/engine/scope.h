@@ -20,7 +20,8 @@ struct scope {
 	bool has_allocated;  /* not for one process */
 	int64_t process;     /* the one that the pid means */
 	int64_t dropped;
-	struct table verdicts; /* on contexts, if the request narrows them */
+	int64_t processes_since_ms; /* if not 0, processes that ended before it may be missing */
+	struct table verdicts;	    /* on contexts, if the request narrows them */
 };
 
 #define SCOPE_FOREACH(each, scope)                                             \
@@ -48,7 +49,8 @@ void scope_take_out(struct scope *scope, const struct scope *other);
 struct range scope_cover(const struct scope *scope, const struct filter *filter);
 void scope_split(const struct scope *scope, struct range *range, int64_t coarsest);
 
-/* Whether a context passes the request's focus and lifetimes. */
+/* Whether the request has a focus or lifetimes; and whether a context passes those. */
+bool scope_narrows_contexts(const struct scope *scope);
 bool scope_admits(struct scope *scope, int64_t context);
 
 /* The processes that ran in the range; for a pid, the last one that had it. */

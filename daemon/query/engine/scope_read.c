@@ -47,15 +47,16 @@ static bool limits_lifetime(const struct request *request)
 	return request->min_lifetime_ms != UNKNOWN || request->max_lifetime_ms != UNKNOWN;
 }
 
-static bool narrows_contexts(const struct request *request)
+bool scope_narrows_contexts(const struct scope *scope)
 {
+	const struct request *request = scope->report->request;
+
 	return request->focus.count || limits_lifetime(request);
 }
 
 unsigned scope_merges(const struct scope *scope, unsigned merges)
 {
-	return narrows_contexts(scope->report->request) ? merges & ~(unsigned)MERGE_CONTEXTS
-							: merges;
+	return scope_narrows_contexts(scope) ? merges & ~(unsigned)MERGE_CONTEXTS : merges;
 }
 
 static void add_summed(void *argument, const struct stored_series *series,
@@ -272,7 +273,7 @@ bool scope_admits(struct scope *scope, int64_t context)
 	const struct request *request = scope->report->request;
 	struct verdict *verdict;
 
-	if (!narrows_contexts(request))
+	if (!scope_narrows_contexts(scope))
 		return true;
 	if (!(verdict = verdict_on(scope, context)))
 		return false;

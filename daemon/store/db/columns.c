@@ -84,6 +84,20 @@ void columns_mib(struct db *db, sqlite3_stmt *statement, int first, struct mib *
 		memcpy(mib->histogram, counts, buckets * sizeof counts[0]);
 }
 
+void columns_sum(struct db *db, sqlite3_stmt *statement, struct tally *tally, struct mib *mib)
+{
+	while (db_step(db, statement)) {
+		struct tally part = columns_tally(statement, 0);
+		struct mib part_mib;
+
+		columns_mib(db, statement, TALLY_COLUMN_COUNT, &part_mib);
+		tally_add(tally, &part);
+		if (!mib_merge(mib, &part_mib))
+			db_out_of_memory(db);
+		mib_clear(&part_mib);
+	}
+}
+
 void columns_bind_stats(struct db *db, sqlite3_stmt *statement, int first,
 			const struct stats *stats)
 {

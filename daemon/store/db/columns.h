@@ -37,6 +37,9 @@ struct tally columns_tally(sqlite3_stmt *statement, int first);
 /* The caller clears *mib afterwards. */
 void columns_mib(struct db *db, sqlite3_stmt *statement, int first, struct mib *mib);
 
+/* Adds up all rows of a statement that selects a tally and then a MIB. */
+void columns_sum(struct db *db, sqlite3_stmt *statement, struct tally *tally, struct mib *mib);
+
 /* Lists of integers are stored as JSON arrays, which the stock shell can take apart. */
 void columns_put_list(struct buf *out, const int64_t *values, size_t count);
 size_t columns_list(const char *text, int64_t *values, size_t most);

@@ -132,6 +132,14 @@ int64_t db_integer(struct db *db, sqlite3_stmt *statement, int64_t otherwise)
 	return otherwise;
 }
 
+void db_integers(struct db *db, sqlite3_stmt *statement, struct buf *values)
+{
+	while (db_step(db, statement))
+		if (!buf_push(values, &(int64_t){sqlite3_column_int64(statement, 0)},
+			      sizeof(int64_t)))
+			db_out_of_memory(db);
+}
+
 void db_script(struct db *db, const char *sql)
 {
 	if (!db->error)

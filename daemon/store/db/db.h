@@ -9,12 +9,19 @@
 #include "proto/base/problem.h"
 #include "proto/base/table.h"
 
+/* A series whose new stacks found no room under max-contexts, and how many they were. */
+struct shortage {
+	int64_t key; /* the series' row */
+	int64_t stacks;
+};
+
 struct db {
 	sqlite3 *handle;
 	struct table statements;
-	struct outbox *outbox; /* the writer's, on a host that forwards */
-	struct unsent *unsent; /* the writer's, with ClickHouse */
-	bool never_waits;      /* its reads do not wait for the log to start over; see wal.h */
+	struct outbox *outbox;	 /* the writer's, on a host that forwards */
+	struct unsent *unsent;	 /* the writer's, with ClickHouse */
+	struct table *shortages; /* the writer's: of struct shortage */
+	bool never_waits;	 /* its reads do not wait for the log to start over; see wal.h */
 	bool has_entered;
 	int error; /* an SQLite result code */
 	char message[256];
@@ -41,6 +48,9 @@ bool db_step(struct db *db, sqlite3_stmt *statement);
 
 /* The first column of the first row, or `otherwise`. */
 int64_t db_integer(struct db *db, sqlite3_stmt *statement, int64_t otherwise);
+
+/* Appends the first column of every row to an array of int64_t. */
+void db_integers(struct db *db, sqlite3_stmt *statement, struct buf *values);
 
 #define db_run(db, ...) ((void)db_integer(db, db_query(db, __VA_ARGS__), 0))
 

@@ -190,3 +190,25 @@ void feed_run(struct db *db, sqlite3_stmt *statement, const struct feed *feed)
 	feed_bind(statement, feed);
 	db_step(db, statement);
 }
+
+void feed_replace_windows(struct db *db, const struct feed *feed)
+{
+#define WINDOW_COLUMNS "resolution, series, start_ms, context, " ALLOCATED_COLUMNS ", " MIB_COLUMNS
+	feed_run(db,
+		 db_query(db,
+			  "REPLACE INTO windows (" WINDOW_COLUMNS ") SELECT " WINDOW_COLUMNS
+			  " FROM feed(?)",
+			  ""),
+		 feed);
+}
+
+void feed_replace_live(struct db *db, int64_t process, const struct feed_row *rows, size_t count)
+{
+	feed_run(db,
+		 db_query(db,
+			  "REPLACE INTO live (process, context, " LIVE_COLUMNS ", " MIB_COLUMNS
+			  ") SELECT ?1, context, " ALLOCATED_COLUMNS ", " MIB_COLUMNS
+			  " FROM feed(?2)",
+			  "i", process),
+		 &(struct feed){.rows = rows, .count = count});
+}

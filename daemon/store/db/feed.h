@@ -25,3 +25,7 @@ void feed_register(struct db *db);
 /* For a statement whose last parameter is the argument of feed(?). */
 void feed_bind(sqlite3_stmt *statement, const struct feed *feed);
 void feed_run(struct db *db, sqlite3_stmt *statement, const struct feed *feed);
+
+/* These replace any stored row with the same key. */
+void feed_replace_windows(struct db *db, const struct feed *feed);
+void feed_replace_live(struct db *db, int64_t process, const struct feed_row *rows, size_t count);

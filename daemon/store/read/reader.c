@@ -48,6 +48,12 @@ void reader_stay_local(struct reader *reader)
 	reader->functions = &local_functions;
 }
 
+void reader_evictions(struct reader *reader, eviction_visitor *visit, void *argument)
+{
+	if (reader->functions == &local_functions)
+		evictions_read(&reader->db, visit, argument);
+}
+
 void reader_fail(struct reader *reader, const struct problem *problem)
 {
 	if (!reader_failed(reader))

@@ -4,7 +4,7 @@
  */
 #pragma once
 
-#include "daemon/store/db/db.h"
+#include "daemon/store/db/evictions.h"
 #include "daemon/store/db/id_map.h"
 #include "daemon/store/db/resolutions.h"
 #include "daemon/store/read/stored.h"
@@ -151,6 +151,9 @@ static inline void reader_context(struct reader *reader, int64_t handle,
 
 /* Never NULL. Valid until reader_end. */
 const struct stored_location *reader_location(struct reader *reader, int64_t location);
+
+/* There are none in a ClickHouse cluster, which keeps what its collectors give up. */
+void reader_evictions(struct reader *reader, eviction_visitor *visit, void *argument);
 
 /* How much of each kind this daemon's own database holds. */
 typedef void count_visitor(void *argument, const char *name, int64_t count);

@@ -30,12 +30,9 @@ size_t local_find_contexts(struct reader *reader, const char *prefix, char ids[]
 void local_context_handles(struct reader *reader, const char *id, struct buf *handles)
 {
 	struct db *db = &reader->db;
-	sqlite3_stmt *row =
-		db_query(db, "SELECT id FROM contexts WHERE hash = ? ORDER BY id", "t", id);
 
-	while (db_step(db, row))
-		if (!buf_push(handles, &(int64_t){sqlite3_column_int64(row, 0)}, sizeof(int64_t)))
-			db_out_of_memory(db);
+	db_integers(db, db_query(db, "SELECT id FROM contexts WHERE hash = ? ORDER BY id", "t", id),
+		    handles);
 }
 
 static void advance(struct reader *reader, struct reader_cursor *cursor)

@@ -1,5 +1,6 @@
 /* Reads the rows that hold figures: windows, live blocks and levels, from SQLite. */
 #include "daemon/store/db/columns.h"
+#include "daemon/store/db/evictions.h"
 #include "daemon/store/read/reader_source.h"
 #include "proto/base/clock.h"
 
@@ -153,7 +154,7 @@ void local_windows(struct reader *reader, struct series_set series, const struct
 		read_pieces(&pass, sql[scan->detail], series, range);
 		return;
 	}
-	resolutions_read(pass.db, resolutions);
+	resolutions_read_for(pass.db, (struct service){0}, resolutions);
 	for (const struct range_piece *piece = range->pieces; piece < range->pieces + range->count;
 	     piece++) {
 		bool by_remainder = scan->detail == DETAIL_NONE && !scan->by_window &&

@@ -60,7 +60,8 @@ static void rebuild(struct db *db, const struct resolution *resolutions, int64_t
 				      "iiii", resolution - 1, series, start_ms,
 				      start_ms + span_ms));
 	db_run(db,
-	       "INSERT INTO sanitizer_stats SELECT ?1 + 1, ?2, ?3, context, kind,"
+	       "INSERT INTO sanitizer_stats (resolution, series, start_ms, context, kind, count)"
+	       " SELECT ?1 + 1, ?2, ?3, context, kind,"
 	       " CAST(total(count) AS INTEGER) FROM sanitizer_stats" IN_RANGE
 	       " GROUP BY context, kind",
 	       "iiii", resolution - 1, series, start_ms, start_ms + span_ms);
@@ -114,13 +115,31 @@ static void remove_from_series(struct db *db, const struct resolution *resolutio
 	remove_processes(db, deletion, series);
 }
 
+static void read_common_resolutions(struct db *db, const struct deletion *deletion,
+				    struct resolution common[RESOLUTION_IDS])
+{
+	resolutions_read(db, common);
+	for (size_t i = 0; i < deletion->series_count; i++) {
+		const struct stored_series *series = &deletion->series[i];
+		struct resolution own[RESOLUTION_IDS];
+
+		resolutions_read_for(db, (struct service){series->service, series->uid}, own);
+		for (size_t r = 0; r < RESOLUTION_IDS; r++)
+			common[r].complete_since_ms =
+				MAX(common[r].complete_since_ms, own[r].complete_since_ms);
+	}
+}
+
 void deletion_write(struct db *db, uint64_t epoch UNUSED, void *argument)
 {
 	struct resolution resolutions[RESOLUTION_IDS];
 	struct deletion *deletion = argument;
 
-	resolutions_read(db, resolutions);
+	read_common_resolutions(db, deletion, resolutions);
 	narrow(deletion, resolutions);
 	for (size_t i = 0; i < deletion->series_count && deletion->from_ms < deletion->to_ms; i++)
 		remove_from_series(db, resolutions, deletion, deletion->series[i].row);
+	for (size_t i = 0; i < deletion->series_count && !deletion->from_ms; i++)
+		evictions_forget_if_empty(
+			db, (struct service){deletion->series[i].service, deletion->series[i].uid});
 }

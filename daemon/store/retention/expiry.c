@@ -1,36 +1,69 @@
 #include "daemon/store/retention/expiry.h"
 
+#include "daemon/store/db/columns.h"
 #include "daemon/store/db/series_kind.h"
-#include "proto/model/mib.h"
 
-/* One window of one series at a time. */
-static bool step_series(struct db *db, struct sweep *sweep)
+#define OLD_ROWS " WHERE resolution = ?1 AND series = ?2 AND start_ms < ?3"
+
+void expiry_set_limit(struct db *db, int64_t resolution, int64_t since_ms)
 {
-	int64_t series = db_integer(
-		db, db_query(db, "SELECT min(id) FROM series WHERE id > ?", "i", sweep->series), 0);
-	int64_t oldest_ms;
-
-	if (!series)
-		return false;
-	oldest_ms = db_integer(
-		db,
-		db_query(db,
-			 "SELECT min(start_ms) FROM windows WHERE resolution = ? AND series = ?",
-			 "ii", sweep->resolution, series),
-		INT64_MAX);
-	if (oldest_ms < sweep->before_ms) {
-		db_run(db,
-		       "DELETE FROM windows WHERE resolution = ? AND series = ? AND start_ms = ?",
-		       "iii", sweep->resolution, series, oldest_ms);
-		return true;
-	}
 	db_run(db,
-	       "DELETE FROM sanitizer_stats WHERE resolution = ? AND series = ? AND start_ms < ?",
-	       "iii", sweep->resolution, series, sweep->before_ms);
-	db_run(db, "DELETE FROM summed_live WHERE resolution = ? AND series = ? AND start_ms < ?",
-	       "iii", sweep->resolution, series, sweep->before_ms);
-	sweep->series = series;
-	return true;
+	       "UPDATE resolutions SET complete_since_ms = ?2,"
+	       " swept_before_ms = min(swept_before_ms, ?2)"
+	       " WHERE id = ?1 AND complete_since_ms != ?2",
+	       "ii", resolution, since_ms);
+}
+
+struct sweep expiry_begin(struct db *db, struct service service, int64_t resolution,
+			  int64_t before_ms)
+{
+	if (service.name)
+		evictions_note(db, &(struct eviction){service, resolution, "", before_ms});
+	else
+		db_run(db,
+		       "UPDATE resolutions SET complete_since_ms = max(complete_since_ms, ?) WHERE id = ?",
+		       "ii", before_ms, resolution);
+	return (struct sweep){.service = service, .resolution = resolution, .before_ms = before_ms};
+}
+
+int64_t expiry_oldest_ms(struct db *db, struct service service, int64_t resolution)
+{
+#define FIRST_IN(table)                                                                     \
+	"coalesce((SELECT min(start_ms) FROM " table " WHERE resolution = ?3 AND series = " \
+	"series.id), ?4)"
+#define OLDEST \
+	"SELECT min(min(" FIRST_IN("windows") ", " FIRST_IN("sanitizer_stats") ")) FROM series"
+	return db_integer(
+		db,
+		db_query(db, service.name ? OLDEST " WHERE service = ?1 AND uid = ?2" : OLDEST,
+			 "tiii", service.name, service.uid, resolution, INT64_MAX),
+		INT64_MAX);
+}
+
+int64_t expiry_furthest_ms(const struct resolution resolutions[RESOLUTION_IDS], int64_t resolution,
+			   int64_t now_ms)
+{
+	int64_t span_ms = resolutions[resolution].span_ms;
+
+	return window_start(now_ms, span_ms) + (resolution == RESOLUTION_COARSEST ? 0 : span_ms);
+}
+
+static int64_t oldest_unsent_ms(struct db *db, int64_t resolution)
+{
+	static const char sql[] = "SELECT min(start_ms) FROM unsent WHERE resolution = ?";
+
+	return db->unsent ? db_integer(db, db_query(db, sql, "i", resolution), INT64_MAX)
+			  : INT64_MAX;
+}
+
+/* The day rows keep the contexts of all other rows, so they wait for those too. */
+int64_t expiry_held_since_ms(struct db *db, int64_t resolution)
+{
+	int64_t since_ms = oldest_unsent_ms(db, resolution);
+
+	for (int64_t i = 0; resolution == RESOLUTION_COARSEST && i < RESOLUTION_IDS; i++)
+		since_ms = MIN(since_ms, window_start(oldest_unsent_ms(db, i), DAY_MS));
+	return since_ms;
 }
 
 void expiry_remove_process(struct db *db, int64_t process)
@@ -43,16 +76,15 @@ void expiry_remove_process(struct db *db, int64_t process)
 	db_run(db, "DELETE FROM processes WHERE id = ?", "i", process);
 }
 
-/* A level holds until it changes, so each context's last one moves up to the last expired window.
- */
+/* A level holds until it changes, so each context's last level moves to the last expired window. */
 static void expire_last_levels(struct db *db, const struct sweep *sweep)
 {
 	int64_t last_ms =
 		sweep->before_ms - (sweep->resolution == RESOLUTION_BY_HOST ? HOUR_MS : DAY_MS);
 
 	db_run(db,
-	       "REPLACE INTO levels SELECT process, resolution, ?2, context, max(changed_ms),"
-	       " live_objects, live_bytes, samples, count_variance, bytes_variance FROM levels"
+	       "REPLACE INTO levels (process, resolution, start_ms, context, changed_ms, " LIVE_COLUMNS
+	       ") SELECT ?1, ?3, ?2, context, max(changed_ms), " LIVE_COLUMNS " FROM levels"
 	       " WHERE process = ?1 AND resolution = ?3 AND start_ms <= ?2 GROUP BY context",
 	       "iii", sweep->process, last_ms, sweep->resolution);
 	db_run(db,
@@ -61,19 +93,32 @@ static void expire_last_levels(struct db *db, const struct sweep *sweep)
 	       "iii", sweep->process, last_ms, sweep->resolution);
 }
 
-/*
- * Processes that ended before the last sweep have no fine rows left. A forwarded one goes with the
- * rows by host, unless it said no goodbye: then the sums lack its last blocks.
- */
-static bool step_processes(struct db *db, struct sweep *sweep)
+/* The level at some minute follows from all earlier minutes of its hour, so those go together. */
+static void expire_fine_levels(struct db *db, const struct sweep *sweep)
 {
-	bool is_coarsest = sweep->resolution == RESOLUTION_COARSEST, has_expired;
+	int64_t coarser_ms = sweep->resolution == RESOLUTION_FINEST ? HOUR_MS : DAY_MS;
+
+	db_run(db, "DELETE FROM levels WHERE process = ? AND resolution = ? AND start_ms < ?",
+	       "iii", sweep->process, sweep->resolution,
+	       window_start(sweep->before_ms, coarser_ms));
+}
+
+/*
+ * A process that ended a day before the last sweep has no fine rows left. A forwarded process goes
+ * with the rows by host, unless it did not exit: then only its own rows have its last blocks.
+ */
+static bool step_processes(struct db *db, struct sweep *sweep, int64_t series)
+{
 	sqlite3_stmt *next = db_query(
 		db,
-		"SELECT p.id, ended_ms < ?3 AND (?4 OR state = 'exited') FROM resolutions r CROSS JOIN processes p"
-		" WHERE r.id = ?2 AND p.id > ?1 AND min(started_ms, reported_ms) < ?3 + span_ms"
-		" AND (?4 OR (ended_ms IS NULL OR ended_ms >= swept_before_ms) AND (host_id IS NULL) = (?2 != 3)) ORDER BY p.id",
-		"iiii", sweep->process, sweep->resolution, sweep->before_ms, (int64_t)is_coarsest);
+		"SELECT p.id, ended_ms < ?3 AND (?2 = 2 OR state = 'exited')"
+		" FROM resolutions r CROSS JOIN processes p WHERE r.id = ?2 AND series = ?4 AND p.id > ?1"
+		" AND min(started_ms, reported_ms) < ?3 + span_ms AND (?2 = 2 OR"
+		" (ended_ms IS NULL OR ended_ms >= swept_before_ms - ?5) AND (host_id IS NULL) = (?2 != 3))"
+		" ORDER BY p.id",
+		"iiiii", sweep->process, sweep->resolution, sweep->before_ms, series,
+		sweep->resolution == RESOLUTION_HOUR ? DAY_MS : HOUR_MS);
+	bool has_expired;
 
 	if (!db_step(db, next))
 		return false;
@@ -81,9 +126,7 @@ static bool step_processes(struct db *db, struct sweep *sweep)
 	has_expired = sqlite3_column_int(next, 1);
 	sqlite3_reset(next);
 	if (sweep->resolution < RESOLUTION_COARSEST)
-		db_run(db,
-		       "DELETE FROM levels WHERE process = ? AND resolution = ? AND start_ms < ?",
-		       "iii", sweep->process, sweep->resolution, sweep->before_ms);
+		expire_fine_levels(db, sweep);
 	else if (has_expired)
 		expiry_remove_process(db, sweep->process);
 	else
@@ -91,15 +134,75 @@ static bool step_processes(struct db *db, struct sweep *sweep)
 	return true;
 }
 
+/* Removes the series' oldest window. */
+static bool step_windows(struct db *db, const struct sweep *sweep, int64_t series)
+{
+	db_run(db,
+	       "DELETE FROM windows WHERE resolution = ?1 AND series = ?2"
+	       " AND start_ms = (SELECT min(start_ms) FROM windows" OLD_ROWS ")",
+	       "iii", sweep->resolution, series, sweep->before_ms);
+	return !db->error && sqlite3_changes(db->handle);
+}
+
+/*
+ * Other services still have these days, so a query may ask for the summed level in them. One change
+ * replaces the removed ones: from nothing to the level that the remaining days start with.
+ */
+static void restart_summed_levels(struct db *db, const struct sweep *sweep, int64_t series)
+{
+#define SIGNED(column) "total(iif(resolution = 4, " column ", -" column "))"
+#define WHOLE(column) "CAST(" SIGNED(column) " AS INTEGER)"
+	db_run(db,
+	       "INSERT INTO summed_live (resolution, series, start_ms, context, " LIVE_COLUMNS ")"
+	       " SELECT 2, ?1, ?2, context, " WHOLE("live_objects") " AS objects, " WHOLE("live_bytes") ", " WHOLE(
+		       "samples") ", " SIGNED("count_variance") ", " SIGNED("bytes_variance") " FROM summed_live WHERE resolution IN (2, 4) AND series = ?1"
+											      " GROUP BY context HAVING objects > 0",
+	       "ii", series, sweep->before_ms - DAY_MS);
+}
+
+static void finish_series(struct db *db, struct sweep *sweep, int64_t series)
+{
+	db_run(db, "DELETE FROM sanitizer_stats" OLD_ROWS, "iii", sweep->resolution, series,
+	       sweep->before_ms);
+	db_run(db, "DELETE FROM summed_live" OLD_ROWS, "iii", sweep->resolution, series,
+	       sweep->before_ms);
+	if (sweep->service.name && sweep->resolution == RESOLUTION_COARSEST)
+		restart_summed_levels(db, sweep, series);
+	sweep->series = series;
+	sweep->process = 0;
+}
+
+static void finish_sweep(struct db *db, const struct sweep *sweep)
+{
+	if (sweep->resolution == RESOLUTION_COARSEST)
+		db_run(db,
+		       "DELETE FROM imports WHERE time_ms < ?3 AND (?1 IS NULL"
+		       " OR series IN (SELECT id FROM series WHERE service = ?1 AND uid = ?2))",
+		       "tii", sweep->service.name, sweep->service.uid, sweep->before_ms);
+	if (sweep->service.name)
+		return;
+	db_run(db, "UPDATE resolutions SET swept_before_ms = max(swept_before_ms, ?) WHERE id = ?",
+	       "ii", sweep->before_ms, sweep->resolution);
+	db_run(db, "DELETE FROM evictions WHERE before_ms <= ?1 AND ?2 IN (kind, 2)", "ii",
+	       sweep->before_ms, sweep->resolution);
+}
+
 bool expiry_step(struct db *db, struct sweep *sweep)
 {
-	if (step_series(db, sweep) || step_processes(db, sweep))
-		return true;
-	if (sweep->resolution == RESOLUTION_COARSEST)
-		db_run(db, "DELETE FROM imports WHERE time_ms < ?", "i", sweep->before_ms);
-	db_run(db, "UPDATE resolutions SET swept_before_ms = ? WHERE id = ?", "ii",
-	       sweep->before_ms, sweep->resolution);
-	return false;
+#define NEXT_SERIES "SELECT min(id) FROM series WHERE id > ?3"
+	struct service service = sweep->service;
+	int64_t series = db_integer(
+		db,
+		db_query(db,
+			 service.name ? NEXT_SERIES " AND service = ?1 AND uid = ?2" : NEXT_SERIES,
+			 "tii", service.name, service.uid, sweep->series),
+		0);
+
+	if (!series)
+		finish_sweep(db, sweep);
+	else if (!step_processes(db, sweep, series) && !step_windows(db, sweep, series))
+		finish_series(db, sweep, series);
+	return series;
 }
 
 /* A sum stays for as long as a series that it sums does. */
@@ -122,6 +225,8 @@ static void remove_unused_series(struct db *db, enum series_kind kind)
 /* The days hold all that the finer rows do, and outlast them. */
 void expiry_remove_orphans(struct db *db)
 {
+	bool has_removed_contexts;
+
 	for (enum series_kind kind = SERIES_LOCAL; kind <= SERIES_SUMMED; kind++)
 		remove_unused_series(db, kind);
 	db_run(db,
@@ -134,10 +239,10 @@ void expiry_remove_orphans(struct db *db)
 	       " UNION ALL SELECT context FROM summed_live WHERE resolution IN (2, 4)"
 	       " UNION ALL SELECT value FROM outbox, json_each(outbox.contexts))",
 	       "");
-	if (db->error || !sqlite3_changes(db->handle))
+	has_removed_contexts = !db->error && sqlite3_changes(db->handle);
+	db_run(db, "DELETE FROM quotas WHERE NOT contexts AND NOT series", "");
+	if (!has_removed_contexts)
 		return;
-	db_run(db, "DELETE FROM quotas", "");
-	db_run(db, "INSERT INTO quotas SELECT uid, count(*) FROM contexts GROUP BY uid", "");
 	db_run(db,
 	       "DELETE FROM locations"
 	       " WHERE id NOT IN (SELECT value FROM contexts, json_each(stack))",

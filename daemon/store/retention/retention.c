@@ -1,28 +1,17 @@
 #include "daemon/store/retention/retention.h"
 
-#include "daemon/core/counters.h"
 #include "daemon/core/log.h"
-#include "daemon/store/write/unsent.h"
+#include "daemon/store/retention/folding.h"
+#include "daemon/store/retention/old_builds.h"
+#include "daemon/store/retention/sizes.h"
 #include "proto/base/clock.h"
 #include "proto/model/mib.h"
 
 #define CLOCK_SLACK_MS MINUTE_MS
 #define CLOCK_PROBATION_MS HOUR_MS
-/* Of the time that a resolution covers, this part goes at once when room is needed. */
-#define SHRINK_DIVISOR 16
+#define ASK_AGAIN_MS MINUTE_MS
 #define KEEP_FREE_BYTES (4 * MEBIBYTE)
 #define VACUUM_STEP "PRAGMA incremental_vacuum(256)"
-
-/* Coarser rows free more when they must go, so that finer ones have room again. */
-static const struct {
-	int64_t resolution, percent; /* of max-disk, to shrink to */
-	const char *name;
-} turns[RESOLUTION_IDS] = {
-	{RESOLUTION_BY_HOST, 90, "hours by host"},
-	{RESOLUTION_FINEST, 90, "minutes"},
-	{RESOLUTION_HOUR, 80, "hours"},
-	{RESOLUTION_COARSEST, 70, "days"},
-};
 
 struct retention retention_new(const struct config *config)
 {
@@ -30,7 +19,7 @@ struct retention retention_new(const struct config *config)
 
 	return (struct retention){.config = config,
 				  .clock = {now_ms - boot_ms, boot_ms, now_ms},
-				  .shrinking = UNKNOWN,
+				  .refused = TABLE_OF(struct shortage),
 				  .unfinished = true};
 }
 
@@ -61,40 +50,12 @@ void retention_limits_by_age(const struct config *config, int64_t now_ms,
 		MAX(window_start(now_ms - config->keep_hosts_ms, HOUR_MS), since_ms[2]);
 }
 
-/* Rows stay until ClickHouse has them, and the days keep the contexts of all other rows. */
-static int64_t held_since_ms(struct db *db, int64_t resolution)
-{
-	int64_t since_ms = unsent_oldest_ms(db, resolution);
-
-	for (int64_t i = 0; resolution == RESOLUTION_COARSEST && i < RESOLUTION_IDS; i++)
-		since_ms = MIN(since_ms, window_start(unsent_oldest_ms(db, i), DAY_MS));
-	return since_ms;
-}
-
 static void limits_by_age(const struct config *config, struct db *db, int64_t now_ms,
 			  int64_t since_ms[RESOLUTION_IDS])
 {
 	retention_limits_by_age(config, now_ms, since_ms);
 	for (int64_t i = 0; i < RESOLUTION_IDS; i++)
-		since_ms[i] = MIN(since_ms[i], held_since_ms(db, i));
-}
-
-/* Fine rows can all go; today's must stay, since new data has nowhere else to be. */
-static int64_t furthest_limit_ms(const struct resolution *resolutions, int64_t resolution,
-				 int64_t now_ms)
-{
-	int64_t span_ms = resolutions[resolution].span_ms;
-
-	return window_start(now_ms, span_ms) + (resolution == RESOLUTION_COARSEST ? 0 : span_ms);
-}
-
-static void set_limit(struct db *db, int64_t resolution, int64_t since_ms)
-{
-	db_run(db,
-	       "UPDATE resolutions SET complete_since_ms = ?2,"
-	       " swept_before_ms = min(swept_before_ms, ?2)"
-	       " WHERE id = ?1 AND complete_since_ms != ?2",
-	       "ii", resolution, since_ms);
+		since_ms[i] = MIN(since_ms[i], expiry_held_since_ms(db, i));
 }
 
 void retention_set_window(struct db *db, int64_t window_ms)
@@ -114,7 +75,8 @@ void retention_set_window(struct db *db, int64_t window_ms)
 			 " UNION ALL SELECT max(start_ms) FROM windows WHERE resolution = 0)",
 			 ""),
 		-old->span_ms);
-	set_limit(db, RESOLUTION_FINEST, MAX(old->complete_since_ms, last_ms + old->span_ms));
+	expiry_set_limit(db, RESOLUTION_FINEST,
+			 MAX(old->complete_since_ms, last_ms + old->span_ms));
 	db_run(db, "UPDATE resolutions SET span_ms = ? WHERE id = 0", "i", window_ms);
 }
 
@@ -126,27 +88,16 @@ static void apply_ages(struct retention *retention, struct db *db, int64_t now_m
 	resolutions_read(db, resolutions);
 	limits_by_age(retention->config, db, now_ms, retention->by_age_ms);
 	for (int64_t i = 0; i < RESOLUTION_IDS; i++)
-		set_limit(db, i,
-			  MIN(MAX(resolutions[i].complete_since_ms, retention->by_age_ms[i]),
-			      furthest_limit_ms(resolutions, i, now_ms)));
-}
-
-struct space {
-	int64_t used, free;
-};
-
-static struct space measure(struct db *db)
-{
-	int64_t page = db_integer(db, db_query(db, "PRAGMA page_size", ""), 0);
-	int64_t all = db_integer(db, db_query(db, "PRAGMA page_count", ""), 0);
-	int64_t unused = db_integer(db, db_query(db, "PRAGMA freelist_count", ""), 0);
-
-	return (struct space){(all - unused) * page, unused * page};
+		expiry_set_limit(db, i,
+				 MIN(MAX(resolutions[i].complete_since_ms, retention->by_age_ms[i]),
+				     expiry_furthest_ms(resolutions, i, now_ms)));
+	db_run(db, "UPDATE evictions SET before_ms = ?1 WHERE before_ms > ?1", "i",
+	       expiry_furthest_ms(resolutions, RESOLUTION_HOUR, now_ms));
 }
 
 bool retention_is_over(const struct retention *retention, struct db *db)
 {
-	return measure(db).used > retention->config->max_disk;
+	return sizes_of_database(db).used > retention->config->max_disk;
 }
 
 /* Some free pages stay, since new rows will need them. */
@@ -159,7 +110,7 @@ static bool has_pages_to_return(const struct retention *retention, struct space 
 bool retention_is_due(struct retention *retention, struct db *db)
 {
 	int64_t by_age_ms[RESOLUTION_IDS];
-	struct space space = measure(db);
+	struct space space = sizes_of_database(db);
 
 	limits_by_age(retention->config, db, steady_now_ms(&retention->clock), by_age_ms);
 	return retention->unfinished || space.used > retention->config->max_disk ||
@@ -195,82 +146,72 @@ static bool sweep_some(struct retention *retention, struct db *db, int64_t deadl
 	return true;
 }
 
-/* False if the resolution has nothing more to give after this. */
-static bool give_up_oldest(struct db *db, int64_t turn, int64_t now_ms)
-{
-	int64_t resolution = turns[turn].resolution;
-	struct resolution resolutions[RESOLUTION_IDS];
-	const struct resolution *kept = &resolutions[resolution];
-	int64_t furthest_ms, oldest_ms, step_ms;
-
-	resolutions_read(db, resolutions);
-	furthest_ms = MIN(furthest_limit_ms(resolutions, resolution, now_ms),
-			  held_since_ms(db, resolution));
-	if (kept->complete_since_ms >= furthest_ms)
-		return false;
-	oldest_ms =
-		db_integer(db,
-			   db_query(db,
-				    "SELECT min((SELECT min(start_ms) FROM windows"
-				    " WHERE resolution = ? AND series = series.id)) FROM series",
-				    "i", resolution),
-			   kept->complete_since_ms);
-	oldest_ms = MAX(oldest_ms, kept->complete_since_ms);
-	step_ms = MAX((furthest_ms - oldest_ms) / SHRINK_DIVISOR, 0) + kept->span_ms;
-	set_limit(db, resolution,
-		  MIN(window_start(oldest_ms + step_ms, kept->span_ms), furthest_ms));
-	counters.limit_disk++;
-	log_limited("the database has reached max-disk; removing its oldest %s", turns[turn].name);
-	return oldest_ms + step_ms < furthest_ms;
-}
-
-static bool shrink_some(struct retention *retention, struct db *db, int64_t now_ms)
-{
-	int64_t used = measure(db).used, most = retention->config->max_disk;
-
-	/* Only a collector has rows for the first turn. */
-	if (retention->shrinking == UNKNOWN && used > most)
-		retention->shrinking = !db_integer(db, db_query(db, "SELECT 1 FROM hosts", ""), 0);
-	if (retention->shrinking == UNKNOWN)
-		return false;
-	if (retention->shrinking == RESOLUTION_IDS ||
-	    used <= most / 100 * turns[retention->shrinking - retention->gave_last].percent) {
-		retention->shrinking = UNKNOWN;
-		retention->gave_last = false;
-		return false;
-	}
-	retention->gave_last = !give_up_oldest(db, retention->shrinking, now_ms);
-	retention->shrinking += retention->gave_last;
-	return true;
-}
-
 static bool vacuum_some(const struct retention *retention, struct db *db)
 {
-	struct space before = measure(db);
+	struct space before = sizes_of_database(db);
 
 	if (!has_pages_to_return(retention, before))
 		return false;
 	db_script(db, VACUUM_STEP);
-	return measure(db).free < before.free;
+	return sizes_of_database(db).free < before.free;
 }
 
 void retention_step(struct retention *retention, struct db *db, int64_t deadline_ms)
 {
 	int64_t now_ms = steady_now_ms(&retention->clock);
 
-	retention->removed_orphans = false;
+	retention->removed_orphans = retention->shrinking.removed_orphans = false;
 	apply_ages(retention, db, now_ms);
 	do
 		retention->unfinished = sweep_some(retention, db, deadline_ms) ||
-					shrink_some(retention, db, now_ms) ||
+					shrinking_step(&retention->shrinking, db,
+						       retention->config->max_disk, now_ms) ||
 					vacuum_some(retention, db);
 	while (retention->unfinished && !db->error && monotonic_ms() < deadline_ms);
+	retention->removed_orphans |= retention->shrinking.removed_orphans;
 }
 
 void retention_start_over(struct retention *retention)
 {
 	retention->sweep = (struct sweep){0};
-	retention->shrinking = UNKNOWN;
-	retention->gave_last = false;
+	shrinking_reset(&retention->shrinking);
 	retention->unfinished = true;
+}
+
+void retention_free(struct retention *retention)
+{
+	shrinking_reset(&retention->shrinking);
+	table_free(&retention->refused);
+}
+
+/* Choosing is slow, so a series for which nothing could be folded waits before it asks again. */
+void retention_choose_old_builds(struct retention *retention, struct db *db,
+				 const struct table *shortages, struct buf *series)
+{
+	if (monotonic_ms() >= retention->ask_again_ms) {
+		table_free(&retention->refused);
+		retention->ask_again_ms = monotonic_ms() + ASK_AGAIN_MS;
+	}
+	TABLE_FOREACH (struct shortage, shortage, shortages) {
+		if (table_find(&retention->refused, &shortage->key) || !folding_is_safe(db))
+			continue;
+		old_builds_choose(db, shortage, retention->config->max_contexts,
+				  steady_now_ms(&retention->clock), series);
+		if (series->size)
+			return;
+		table_insert(&retention->refused, &shortage->key, NULL);
+	}
+}
+
+bool retention_fold_old_builds(struct db *db, const struct buf *series)
+{
+	bool has_folded = false;
+
+	for (size_t i = 0; i < BUF_COUNT(series, int64_t); i++)
+		has_folded |= fold_series(db, BUF_ITEMS(series, int64_t)[i]);
+	expiry_remove_orphans(db);
+	if (has_folded)
+		log_limited("a user has reached max-contexts; the stacks of their oldest builds are"
+			    " folded into the overflow context");
+	return has_folded;
 }

@@ -5,7 +5,7 @@
 #pragma once
 
 #include "daemon/core/config.h"
-#include "daemon/store/retention/expiry.h"
+#include "daemon/store/retention/shrinking.h"
 
 /* The wall clock, but a step in it is believed only once it has lasted for an hour. */
 struct steady_clock {
@@ -18,14 +18,16 @@ struct retention {
 	const struct config *config;
 	struct steady_clock clock;
 	int64_t by_age_ms[RESOLUTION_IDS]; /* the limits that were last applied */
-	int64_t shrinking;		   /* whose turn it is to give up room, or UNKNOWN */
-	bool gave_last;			   /* the one before it has just given up its last rows */
-	struct sweep sweep;
+	struct sweep sweep;		   /* of the rows that have passed them */
+	struct shrinking shrinking;
+	struct table refused; /* struct shortage, for which no old build could be folded */
+	int64_t ask_again_ms; /* when those are forgotten */
 	bool unfinished;
 	bool removed_orphans; /* by the last step */
 };
 
 struct retention retention_new(const struct config *config);
+void retention_free(struct retention *retention);
 
 /* From when on the settings keep the rows of each size. */
 void retention_limits_by_age(const struct config *config, int64_t now_ms,
@@ -45,3 +47,11 @@ void retention_step(struct retention *retention, struct db *db, int64_t deadline
 
 /* After a step that was rolled back. */
 void retention_start_over(struct retention *retention);
+
+/* Lists the series (int64_t rows) of the old builds that should give way to one of the shortages.
+ */
+void retention_choose_old_builds(struct retention *retention, struct db *db,
+				 const struct table *shortages, struct buf *series);
+
+/* Folds those series and removes their stacks. False if they had none. */
+bool retention_fold_old_builds(struct db *db, const struct buf *series);

@@ -26,7 +26,8 @@ static void write_windows(struct writing *writing, const struct table *windows)
 			rows[count++] = (struct window_row){
 				items_series_row(&writing->items, change->key.series),
 				change->key.start_ms,
-				items_context_row(&writing->items, change->key.stack),
+				items_context_row(&writing->items, change->key.series,
+						  change->key.stack),
 				&change->allocated, &change->freed};
 	for (const struct window_row *row = rows; writing->db->outbox && row < rows + count; row++)
 		outbox_note_window(writing->db, row->series, row->time_ms, row->context,
@@ -62,7 +63,7 @@ static void write_checks(struct writing *writing, const struct checks_change *ch
 {
 	const struct window_key *key = &change->key.window;
 	int64_t series = items_series_row(&writing->items, key->series);
-	int64_t context = items_context_row(&writing->items, key->stack);
+	int64_t context = items_context_row(&writing->items, key->series, key->stack);
 	struct checks checks = {change->key.kind, change->count};
 
 	windows_add_checks(writing->db, writing->resolutions, false, series, key->start_ms, context,
@@ -72,7 +73,8 @@ static void write_checks(struct writing *writing, const struct checks_change *ch
 
 static void write_import(struct writing *writing, const struct import_change *change)
 {
-	db_run(writing->db, "REPLACE INTO imports VALUES (?, ?, ?, ?)", "biii",
+	db_run(writing->db,
+	       "REPLACE INTO imports (digest, uid, series, time_ms) VALUES (?, ?, ?, ?)", "biii",
 	       (struct slice){change->key.digest, sizeof change->key.digest}, change->key.uid,
 	       items_series_row(&writing->items, change->series), change->time_ms);
 }

@@ -1,16 +1,13 @@
 #include "daemon/store/write/items.h"
 
-#include <inttypes.h>
 #include <stdio.h>
 
-#include "daemon/core/counters.h"
-#include "daemon/core/log.h"
 #include "daemon/store/db/columns.h"
+#include "daemon/store/db/contexts.h"
 #include "proto/base/text.h"
 
 /* A module without a path is named by the start of its build id. */
 #define SHORT_ID_BYTES 6
-#define HASH_TEXT_SIZE 17
 #define SERIES_COLUMNS \
 	"service, host, uid, build_id, labels, sample_bytes, fields, histograms, imported"
 #define SERIES_MARKS "?, ?, ?, ?, ?, ?, ?, ?, ?, ?"
@@ -40,6 +37,11 @@ int64_t items_find_series(struct db *db, const struct series_name *name)
 		"SELECT id FROM series WHERE (" SERIES_COLUMNS ", kind) = (" SERIES_MARKS ")";
 
 	return db_integer(db, series_query(db, find, name), 0);
+}
+
+int64_t items_count_series(struct db *db, int64_t uid)
+{
+	return db_integer(db, db_query(db, "SELECT series FROM quotas WHERE uid = ?", "i", uid), 0);
 }
 
 int64_t items_make_series(struct db *db, const struct series_name *name)
@@ -105,76 +107,47 @@ static int64_t location_row(struct item_writer *writer, const struct stack_frame
 	return last_row(db);
 }
 
-static int64_t find_context(struct db *db, const struct stack *stack, char hash[HASH_TEXT_SIZE])
-{
-	snprintf(hash, HASH_TEXT_SIZE, "%016" PRIx64, stack->context_id);
-	return db_integer(db,
-			  db_query(db, "SELECT id FROM contexts WHERE hash = ? AND uid = ?", "ti",
-				   hash, stack->uid),
-			  0);
-}
-
-static int64_t insert_context(struct item_writer *writer, const struct stack *stack,
-			      const char *hash)
+static int64_t insert_context(struct item_writer *writer, const struct stack *stack)
 {
 	int64_t locations[WIRE_MAX_DEPTH];
-	struct buf list = {0};
-	const char *text;
 
 	for (size_t i = 0; i < stack->depth; i++)
 		locations[i] =
 			stack->frames[i].module ? location_row(writer, &stack->frames[i]) : 0;
-	columns_put_list(&list, locations, stack->depth);
-	text = buf_text(&list);
-	if (list.failed)
-		db_out_of_memory(writer->db);
-	db_run(writer->db, "INSERT INTO contexts (hash, uid, cut, stack) VALUES (?, ?, ?, ?)",
-	       "tiit", hash, stack->uid, (int64_t)stack->cut, text);
-	buf_free(&list);
-	return last_row(writer->db);
+	return contexts_insert(writer->db, stack->uid, stack->context_id, stack->cut, locations,
+			       stack->depth);
 }
 
-int64_t items_overflow_row(struct item_writer *writer, int64_t uid)
-{
-	struct stack overflow = {
-		.context_id = catalog_context_id(NULL, 0, true), .uid = uid, .cut = true};
-	char hash[HASH_TEXT_SIZE];
-	int64_t row = find_context(writer->db, &overflow, hash);
-
-	return row ? row : insert_context(writer, &overflow, hash);
-}
-
-static bool has_room_for_context(struct item_writer *writer, int64_t uid)
+/* If there is none, it notes the shortage for the writer. */
+static bool has_room_for_context(struct item_writer *writer, struct series *series, int64_t uid)
 {
 	struct db *db = writer->db;
+	struct shortage *shortage;
 
-	if (!writer->max_contexts ||
-	    db_integer(db, db_query(db, "SELECT contexts FROM quotas WHERE uid = ?", "i", uid), 0) <
-		    writer->max_contexts)
+	if (!writer->max_contexts || contexts_count(db, uid) < writer->max_contexts)
 		return true;
-	counters.limit_contexts++;
-	if (!writer->has_overflowed)
-		log_limited("uid %" PRId64
-			    " has reached max-contexts; its new stacks share one context",
-			    uid);
-	writer->has_overflowed = true;
+	shortage =
+		db_allocated(db, table_insert(db->shortages,
+					      &(int64_t){items_series_row(writer, series)}, NULL));
+	if (shortage)
+		shortage->stacks++;
 	return false;
 }
 
-int64_t items_context_row(struct item_writer *writer, struct stack *stack)
+int64_t items_context_row(struct item_writer *writer, struct series *series, struct stack *stack)
 {
 	bool has_no_frames = !stack->depth && stack->cut;
-	char hash[HASH_TEXT_SIZE];
 	int64_t row;
 
 	if (stack->item.epoch == writer->epoch)
 		return stack->item.row;
-	row = find_context(writer->db, stack, hash);
-	stack->in_overflow = stack->context_id == catalog_context_id(NULL, 0, true) ||
-			     (!row && (has_no_frames || !has_room_for_context(writer, stack->uid)));
+	row = contexts_find(writer->db, stack->uid, stack->context_id);
+	stack->in_overflow =
+		stack->context_id == contexts_overflow_id() ||
+		(!row && (has_no_frames || !has_room_for_context(writer, series, stack->uid)));
 	if (!row)
-		row = stack->in_overflow ? items_overflow_row(writer, stack->uid)
-					 : insert_context(writer, stack, hash);
+		row = stack->in_overflow ? contexts_overflow_row(writer->db, stack->uid)
+					 : insert_context(writer, stack);
 	return remember(writer, &stack->item, row);
 }
 
@@ -204,8 +177,10 @@ int64_t items_write_process(struct item_writer *writer, struct process *process,
 
 void items_write_stats(struct db *db, int64_t process, const struct stats *stats)
 {
-	sqlite3_stmt *statement = db_query(
-		db, "REPLACE INTO allocator_stats VALUES (?, " STATS_MARKS ")", "i", process);
+	sqlite3_stmt *statement = db_query(db,
+					   "REPLACE INTO allocator_stats (process, " STATS_COLUMNS
+					   ") VALUES (?, " STATS_MARKS ")",
+					   "i", process);
 
 	columns_bind_stats(db, statement, 2, stats);
 	db_step(db, statement);

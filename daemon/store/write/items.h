@@ -9,14 +9,13 @@ struct item_writer {
 	struct db *db;
 	uint64_t epoch;
 	int64_t max_contexts; /* 0: no limit */
-	bool added_locations, has_overflowed;
+	bool added_locations;
 };
 
 int64_t items_series_row(struct item_writer *writer, struct series *series);
 
 /* A new stack that has no frames, or that is one too many, gets its user's overflow context. */
-int64_t items_context_row(struct item_writer *writer, struct stack *stack);
-int64_t items_overflow_row(struct item_writer *writer, int64_t uid);
+int64_t items_context_row(struct item_writer *writer, struct series *series, struct stack *stack);
 int64_t items_write_process(struct item_writer *writer, struct process *process,
 			    const struct process_status *status);
 
@@ -25,6 +24,9 @@ void items_write_stats(struct db *db, int64_t process, const struct stats *stats
 /* 0 if it has no row. */
 int64_t items_find_series(struct db *db, const struct series_name *name);
 int64_t items_make_series(struct db *db, const struct series_name *name);
+
+/* How many local series the user has. */
+int64_t items_count_series(struct db *db, int64_t uid);
 
 /* For the loop: fills in a new process from its row. False if it has none, or after an error. */
 bool items_load_process(struct db *db, struct catalog *catalog, struct process *process);

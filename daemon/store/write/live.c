@@ -3,6 +3,7 @@
 #include <stdlib.h>
 
 #include "daemon/store/db/columns.h"
+#include "daemon/store/db/contexts.h"
 #include "daemon/store/write/changes.h"
 #include "daemon/store/write/outbox.h"
 #include "daemon/store/write/windows.h"
@@ -39,20 +40,12 @@ static void write_levels(const struct report *report, int64_t resolution)
 		report->db,
 		db_query(
 			report->db,
-			"REPLACE INTO levels SELECT ?1, resolution, start_ms, context, ?2, " ALLOCATED_COLUMNS
+			"REPLACE INTO levels (process, resolution, start_ms, context, changed_ms, " LIVE_COLUMNS
+			")"
+			" SELECT ?1, resolution, start_ms, context, ?2, " ALLOCATED_COLUMNS
 			" FROM feed(?3)",
 			"ii", report->process, report->time_ms),
 		&(struct feed){resolution, 0, start_ms, report->changed, report->changed_count});
-}
-
-void live_replace(struct db *db, int64_t process, const struct feed_row *rows, size_t count)
-{
-	feed_run(db,
-		 db_query(db,
-			  "REPLACE INTO live SELECT ?1, context, " ALLOCATED_COLUMNS
-			  ", " MIB_COLUMNS " FROM feed(?2)",
-			  "i", process),
-		 &(struct feed){.rows = rows, .count = count});
 }
 
 static void write_run(struct report *report)
@@ -60,7 +53,7 @@ static void write_run(struct report *report)
 	for (int64_t i = 0; i < RESOLUTION_COUNT && report->changed_count; i++)
 		write_levels(report, i);
 	if (report->held_count)
-		live_replace(report->db, report->process, report->held, report->held_count);
+		feed_replace_live(report->db, report->process, report->held, report->held_count);
 	report->held_count = report->changed_count = 0;
 }
 
@@ -95,8 +88,10 @@ static void write_part(const struct report *report, int64_t part, const struct l
 {
 	feed_run(report->db,
 		 db_query(report->db,
-			  "REPLACE INTO overflow_parts SELECT ?1, context, " ALLOCATED_COLUMNS
-			  ", " MIB_COLUMNS " FROM feed(?2)",
+			  "REPLACE INTO overflow_parts (process, stack, " LIVE_COLUMNS
+			  ", " MIB_COLUMNS ")"
+			  " SELECT ?1, context, " ALLOCATED_COLUMNS ", " MIB_COLUMNS
+			  " FROM feed(?2)",
 			  "i", report->process),
 		 &(struct feed){.rows = &(struct feed_row){part, change->live, change->held},
 				.count = 1});
@@ -121,27 +116,18 @@ static void write_row(struct report *report, const struct live_row *row)
 	}
 }
 
-static void write_overflow(struct item_writer *items, struct report *report,
-			   const struct live_change *last)
+static void write_overflow(struct report *report, const struct live_change *last)
 {
 	struct live_change sum = {.time_ms = last->time_ms};
 	struct db *db = report->db;
-	sqlite3_stmt *part = db_query(db,
-				      "SELECT " LIVE_COLUMNS ", " MIB_COLUMNS
-				      " FROM overflow_parts WHERE process = ?",
-				      "i", report->process);
 
-	while (db_step(db, part)) {
-		struct tally live = columns_tally(part, 0);
-		struct mib held;
-
-		columns_mib(db, part, TALLY_COLUMN_COUNT, &held);
-		tally_add(&sum.live, &live);
-		if (!mib_merge(&sum.held, &held))
-			db_out_of_memory(db);
-		mib_clear(&held);
-	}
-	write_context(report, items_overflow_row(items, last->key.stack->uid), &sum);
+	columns_sum(db,
+		    db_query(db,
+			     "SELECT " LIVE_COLUMNS ", " MIB_COLUMNS
+			     " FROM overflow_parts WHERE process = ?",
+			     "i", report->process),
+		    &sum.live, &sum.held);
+	write_context(report, contexts_overflow_row(db, last->key.stack->uid), &sum);
 	write_run(report);
 	mib_clear(&sum.held);
 }
@@ -162,12 +148,16 @@ static size_t write_report(struct item_writer *items, const struct resolution *r
 			   db_query(report.db, "SELECT 1 FROM overflow_parts WHERE process = ?",
 				    "i", report.process),
 			   0);
+	/* A folded process has come back. Its stacks get rows again, so their old sum must go. */
+	db_run(report.db, "UPDATE processes SET folded = 0 WHERE id = ? AND folded", "i",
+	       report.process);
+	report.parts_changed = sqlite3_changes(report.db->handle);
 	while (done < count && rows[done].process == report.process &&
 	       rows[done].change->key.start_ms == rows->change->key.start_ms)
 		write_row(&report, &rows[done++]);
 	write_run(&report);
 	if (report.parts_changed)
-		write_overflow(items, &report, rows[done - 1].change);
+		write_overflow(&report, rows[done - 1].change);
 	return done;
 }
 
@@ -194,7 +184,9 @@ void live_write(struct item_writer *items, const struct resolution resolutions[R
 		if (change->reported)
 			rows[count++] = (struct live_row){
 				change->key.process->item.row,
-				items_context_row(items, change->key.stack), change};
+				items_context_row(items, change->key.process->series,
+						  change->key.stack),
+				change};
 	qsort(rows, count, sizeof *rows, by_arrival);
 	for (size_t done = 0; done < count && !items->db->error;)
 		done += write_report(items, resolutions, rows + done, count - done);

@@ -8,6 +8,3 @@
 /* `changes` holds struct live_change. The rows of their processes are already written. */
 void live_write(struct item_writer *items, const struct resolution resolutions[RESOLUTION_IDS],
 		const struct table *changes);
-
-/* Only the rows of `live`, for contexts that hold blocks. */
-void live_replace(struct db *db, int64_t process, const struct feed_row *rows, size_t count);

@@ -89,7 +89,10 @@ void unsent_prepare(struct db *db)
 				 ""),
 			0))
 		return;
-	db_run(db, "UPDATE resolutions SET cluster_since_ms = complete_since_ms", "");
+	db_run(db,
+	       "UPDATE resolutions SET cluster_since_ms = max(complete_since_ms, coalesce("
+	       "(SELECT max(before_ms) FROM evictions WHERE kind = id AND kind != 2), 0))",
+	       "");
 	unsent_add_range(db, 0, RANGE_OPEN);
 }
 
@@ -157,18 +160,6 @@ void unsent_note_incomplete(struct db *db, int64_t resolution, int64_t before_ms
 	if (db->unsent)
 		db->unsent->incomplete_before_ms[resolution] =
 			MAX(db->unsent->incomplete_before_ms[resolution], before_ms);
-}
-
-int64_t unsent_oldest_ms(struct db *db, int64_t resolution)
-{
-	return db->unsent
-		       ? db_integer(
-				 db,
-				 db_query(db,
-					  "SELECT min(start_ms) FROM unsent WHERE resolution = ?",
-					  "i", resolution),
-				 INT64_MAX)
-		       : INT64_MAX;
 }
 
 int64_t unsent_count(struct db *db)

@@ -33,9 +33,6 @@ void unsent_seal(struct db *db);
 /* Rows of this size were not written for a time before this one. */
 void unsent_note_incomplete(struct db *db, int64_t resolution, int64_t before_ms);
 
-/* The start of the oldest window of this size that waits, or INT64_MAX. */
-int64_t unsent_oldest_ms(struct db *db, int64_t resolution);
-
 /* How many rows wait, but for those of hosts, which each contact changes. Any connection may ask.
  */
 int64_t unsent_count(struct db *db);

@@ -115,8 +115,7 @@ static void write_run(struct run *run)
 	if (!run->count)
 		return;
 	add_stored(run);
-	feed_run(run->db, db_query(run->db, "REPLACE INTO windows SELECT * FROM feed(?)", ""),
-		 &feed);
+	feed_replace_windows(run->db, &feed);
 	for (size_t i = 0; i < run->count; i++)
 		if (run->rows[i].mib.buckets)
 			mib_clear(&run->rows[i].mib);
@@ -208,7 +207,8 @@ void windows_add_checks(struct db *db, const struct resolution resolutions[RESOL
 		if ((i == RESOLUTION_BY_HOST) == by_host &&
 		    windows_are_kept(db, resolutions, i, time_ms))
 			db_run(db,
-			       "INSERT INTO sanitizer_stats VALUES (?, ?, ?, ?, ?, ?6) ON CONFLICT"
+			       "INSERT INTO sanitizer_stats (resolution, series, start_ms, context, kind, count)"
+			       " VALUES (?, ?, ?, ?, ?, ?6) ON CONFLICT"
 			       " DO UPDATE SET count = min(count, ?7 - ?6) + ?6",
 			       "iiiiiii", i, series, window_start(time_ms, resolutions[i].span_ms),
 			       context, checks->kind, checks->count, INT64_MAX);

@@ -26,6 +26,7 @@ struct writer {
 	uint64_t epoch;
 	struct wal wal;
 	struct retention retention;
+	struct table shortages; /* of the job being written */
 	bool prepared, data_waits;
 	pthread_t thread;
 
@@ -74,7 +75,8 @@ static void begin(struct writer *writer)
 	unsent_prepare(db);
 }
 
-static bool end(struct writer *writer, enum writer_job_kind kind)
+/* After an error, it rolls back instead. */
+static bool commit(struct writer *writer)
 {
 	bool committed;
 
@@ -82,7 +84,15 @@ static bool end(struct writer *writer, enum writer_job_kind kind)
 	unsent_seal(&writer->db);
 	committed = db_end(&writer->db);
 	writer->prepared |= committed;
-	writer->epoch += !committed || kind == JOB_REMOVES_ORPHANS;
+	writer->epoch += !committed;
+	return committed;
+}
+
+static bool end(struct writer *writer, enum writer_job_kind kind)
+{
+	bool committed = commit(writer);
+
+	writer->epoch += kind == JOB_REMOVES_ORPHANS;
 	note_outcome(writer, kind, committed);
 	if (committed && kind == JOB_REMOVES_ORPHANS)
 		files_expire(writer->retention.config, &writer->db);
@@ -113,6 +123,52 @@ static void make_room(struct writer *writer)
 		wal_tend(&writer->wal);
 }
 
+/* Runs the job in a new transaction, which it leaves open. */
+static void attempt(struct writer *writer, struct writer_job *job)
+{
+	struct db *db = &writer->db;
+
+	table_free(&writer->shortages);
+	begin(writer);
+	if (job->kind == JOB_ADDS_DATA && retention_is_over(&writer->retention, db))
+		db_fail(db, SQLITE_FULL,
+			db->unsent
+				? "rows that ClickHouse lacks, or today's, fill max-disk; raise it"
+				: "the rows of running processes alone fill max-disk; raise it, or stop profiling some");
+	else
+		job->write(db, writer->epoch, job->argument);
+}
+
+/* If new stacks found no room and old builds can make some, the job starts again after that. */
+static void attempt_with_room(struct writer *writer, struct writer_job *job)
+{
+	struct db *db = &writer->db;
+	bool has_folded = true;
+
+	for (attempt(writer, job); has_folded && writer->shortages.count; attempt(writer, job)) {
+		struct buf series = {0};
+
+		retention_choose_old_builds(&writer->retention, db, &writer->shortages, &series);
+		if (!series.size)
+			return;
+		db_fail(db, SQLITE_ABORT, "");
+		commit(writer);
+		begin(writer);
+		has_folded = retention_fold_old_builds(db, &series);
+		has_folded &= end(writer, JOB_REMOVES_ORPHANS);
+		buf_free(&series);
+	}
+}
+
+static void count_shortages(const struct writer *writer)
+{
+	TABLE_FOREACH (struct shortage, shortage, &writer->shortages)
+		counters.limit_contexts += shortage->stacks;
+	if (writer->shortages.count)
+		log_limited(
+			"a user has reached max-contexts; their new stacks share the overflow context");
+}
+
 static void run_job(struct writer *writer, struct writer_job *job)
 {
 	struct db *db = &writer->db;
@@ -120,17 +176,11 @@ static void run_job(struct writer *writer, struct writer_job *job)
 
 	if (job->kind == JOB_ADDS_DATA)
 		make_room(writer);
-	begin(writer);
-	if (job->kind == JOB_ADDS_DATA && retention_is_over(&writer->retention, db))
-		db_fail(db, SQLITE_FULL,
-			db->unsent
-				? "rows that ClickHouse lacks, or today's, fill max-disk; raise it"
-				: "today's data alone fills max-disk; raise it, or use 'memprofctl delete'");
-	else
-		job->write(db, writer->epoch, job->argument);
+	attempt_with_room(writer, job);
 	if (job->kind == JOB_REMOVES_ORPHANS)
 		expiry_remove_orphans(db);
-	committed = end(writer, job->kind);
+	if ((committed = end(writer, job->kind)))
+		count_shortages(writer);
 
 	pthread_mutex_lock(&writer->lock);
 	job->committed = committed;
@@ -218,6 +268,8 @@ int writer_start(const struct config *config, const char *path, struct writer **
 	if ((rc = migrate(&writer->db, path, problem)) < 0 ||
 	    (rc = watch_changes(&writer->db, config, problem)) < 0)
 		goto close_db;
+	writer->shortages = TABLE_OF(struct shortage);
+	writer->db.shortages = &writer->shortages;
 	wal_watch(&writer->wal, &writer->db);
 	expire(writer, LEAST_RETENTION_MS);
 	if ((rc = -pthread_create(&writer->thread, NULL, run, writer)) < 0) {
@@ -242,6 +294,8 @@ void writer_stop(struct writer *writer)
 	pthread_mutex_unlock(&writer->lock);
 	pthread_join(writer->thread, NULL);
 	close_db(&writer->db);
+	retention_free(&writer->retention);
+	table_free(&writer->shortages);
 	free(writer);
 }
 

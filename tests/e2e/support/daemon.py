@@ -94,6 +94,11 @@ class Daemon:
         with contextlib.closing(sqlite3.connect(f"file:{self.database}?mode=ro", uri=True)) as db:
             return db.execute(statement, parameters).fetchall()
 
+    def edit_database(self, script):
+        """Only while the daemon is stopped."""
+        with contextlib.closing(sqlite3.connect(self.database)) as db:
+            db.executescript(script)
+
 
 def rows_at(answer, function):
     """The rows whose innermost frame is in this function."""

@@ -51,3 +51,10 @@ def inject(daemon, allocations=False):
     }
     with open(path, "r+b") as file:
         return Faults.from_buffer(mmap.mmap(file.fileno(), 0))
+
+
+def start_at_noon(new_daemon, *options):
+    daemon = new_daemon(*options)
+    clock = inject(daemon)
+    clock.set_time_of_day(12 * 3_600_000)
+    return daemon.start(), clock

@@ -34,7 +34,9 @@ class Sender(wire.Producer):
         self.allocs = self.alloc_bytes = 0
 
     def connect(self):
-        super().connect()
+        return super().connect().define()
+
+    def define(self):
         self.module(1, self.build_id)
         self.send(stacks(self.numbers, self.depth))
         return self
@@ -76,6 +78,12 @@ def stored(daemon, resolution=2):
 
 def count(daemon, table):
     return daemon.sql(f"SELECT count(*) FROM {table}")[0][0]
+
+
+def used_bytes(daemon):
+    [(used,)] = daemon.sql("SELECT (page_count - freelist_count) * page_size"
+                           " FROM pragma_page_count, pragma_freelist_count, pragma_page_size")
+    return used
 
 
 def has_reply(connection):

@@ -1,0 +1,39 @@
+#include "daemon/store/retention/sizes.h"
+
+struct space sizes_of_database(struct db *db)
+{
+	int64_t page = db_integer(db, db_query(db, "PRAGMA page_size", ""), 0);
+	int64_t all = db_integer(db, db_query(db, "PRAGMA page_count", ""), 0);
+	int64_t unused = db_integer(db, db_query(db, "PRAGMA freelist_count", ""), 0);
+
+	return (struct space){(all - unused) * page, unused * page};
+}
+
+#define SERIES "SELECT id FROM series WHERE service = ?1 AND uid = ?2"
+#define PROCESSES "SELECT id FROM processes WHERE series IN (" SERIES ")"
+#define OF_SERIES " WHERE resolution IN (0, 1, 2, 3, 4) AND series IN (" SERIES ")"
+#define OF_PROCESSES " WHERE process IN (" PROCESSES ")"
+
+/* The factors are typical sizes of a row. A stack's text stands in for its locations and frames. */
+int64_t sizes_of_service(struct db *db, struct service service)
+{
+	static const char *const parts[] = {
+		"SELECT sum(150 + 2 * length(labels)) FROM series WHERE id IN (" SERIES ")",
+		"SELECT 300 * count(*) FROM (" PROCESSES ")",
+		"SELECT sum(80 + coalesce(length(histogram), 0)) FROM windows" OF_SERIES,
+		"SELECT 30 * count(*) FROM sanitizer_stats" OF_SERIES,
+		"SELECT 40 * count(*) FROM summed_live" OF_SERIES,
+		"SELECT 70 * count(*) FROM live" OF_PROCESSES,
+		"SELECT 70 * count(*) FROM overflow_parts" OF_PROCESSES,
+		"SELECT 90 * count(*) FROM totals" OF_PROCESSES,
+		"SELECT 40 * count(*) FROM levels" OF_PROCESSES,
+		"SELECT sum(80 + 2 * length(stack)) FROM contexts WHERE id IN"
+		" (SELECT context FROM windows WHERE resolution = 2 AND series IN (" SERIES ")"
+		" UNION ALL SELECT context FROM live" OF_PROCESSES ")",
+	};
+	int64_t bytes = 0;
+
+	for (size_t i = 0; i < COUNT_OF(parts); i++)
+		bytes += db_integer(db, db_query(db, parts[i], "ti", service.name, service.uid), 0);
+	return bytes;
+}
