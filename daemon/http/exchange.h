@@ -7,8 +7,6 @@
 
 #include "daemon/query/engine/report.h"
 
-#define JSON_TYPE "application/json"
-
 struct exchange {
 	TAILQ_ENTRY(exchange) link;
 	struct evhttp_request *http; /* the loop's own */
@@ -20,12 +18,18 @@ struct exchange {
 	const char *content_type;
 	const char *allowed; /* the method, for status 405 */
 	char *summary;	     /* of a reply that is not JSON */
-	struct evbuffer *reply;
+	/* A large reply goes on in `file`, and ends in `reply_end`. */
+	struct evbuffer *reply, *reply_end;
+	struct answer_file file;
+	struct event *watch; /* while the file is being sent */
 };
 
-/* server.c, on the loop's thread. NULL without memory. Sending frees it. */
+/* exchange.c, on the loop's thread. NULL without memory. Sending frees it. */
 struct exchange *exchange_new(struct evhttp_request *request);
 void exchange_send(struct exchange *exchange);
+
+/* Cuts off the large replies that are under way. Call it before any evhttp is freed. */
+void exchange_stop_downloads(void);
 
 /* routes.c: sets the status and the reply. */
 void exchange_answer(struct exchange *exchange, const struct daemon *daemon, struct reader *reader);

@@ -6,11 +6,9 @@
 #include "daemon/http/exchange.h"
 #include "daemon/query/engine/json.h"
 #include "daemon/query/engine/query_memory.h"
-#include "daemon/query/export/csv.h"
 #include "proto/base/clock.h"
 #include "proto/base/memory.h"
 
-#define MAX_REPLY_BYTES ((size_t)512 << 20)
 #define HTTP_UNAUTHORIZED 401
 #define HTTP_FORBIDDEN 403
 #define HTTP_CONFLICT 409
@@ -69,38 +67,49 @@ static int set_parameter(void *argument, const char *name, const char *value,
 
 static int add_to_reply(const char *bytes, size_t size, void *reply)
 {
-	return evbuffer_get_length(reply) > MAX_REPLY_BYTES ? -1 : evbuffer_add(reply, bytes, size);
+	return evbuffer_add(reply, bytes, size);
 }
 
 static bool put_json(struct exchange *exchange, json_t *value)
 {
 	exchange->content_type = JSON_TYPE;
 	evbuffer_drain(exchange->reply, evbuffer_get_length(exchange->reply));
-	return json_dump_callback(value, add_to_reply, exchange->reply,
-				  JSON_COMPACT | JSON_REAL_PRECISION(10)) == 0 &&
+	return json_dump_callback(value, add_to_reply, exchange->reply, JSON_STYLE) == 0 &&
 	       evbuffer_add(exchange->reply, "\n", 1) == 0;
 }
 
 static void free_body(const void *bytes, size_t size, void *argument UNUSED)
 {
+	query_memory_hold(-(int64_t)size);
 	memory_free((void *)bytes, size);
 }
 
-/* The reply takes the body over, which may be too large to copy. */
+/* Takes the buffer over, which may be too large to copy. */
+static bool move_text(struct evbuffer *out, struct buf *text)
+{
+	if (text->size < ANSWER_PIECE_BYTES)
+		return !text->size || evbuffer_add(out, text->data, text->size) == 0;
+	if (evbuffer_add_reference(out, text->data, text->size, free_body, NULL) < 0)
+		return false;
+	query_memory_hold((int64_t)text->size);
+	*text = (struct buf){0};
+	return true;
+}
+
 static bool put_answer(struct exchange *exchange, struct report *report)
 {
-	if (!report->content_type)
-		return put_json(exchange, report->result);
+	if (report->result && !report->content_type)
+		rows_finish(report);
+	report_flush(report);
+	if (!report->result || report->head.failed || report->body.failed ||
+	    !move_text(exchange->reply, &report->head) ||
+	    !move_text(report->file.size ? exchange->reply_end : exchange->reply, &report->body))
+		return false;
 	exchange->content_type = report->content_type;
 	if (json_object_size(report->result))
 		exchange->summary = json_dumps(report->result, JSON_COMPACT | JSON_ENSURE_ASCII);
-	if (!report->body.size)
-		return true;
-	if (report->body.size > MAX_REPLY_BYTES ||
-	    evbuffer_add_reference(exchange->reply, report->body.data, report->body.size, free_body,
-				   NULL) < 0)
-		return false;
-	report->body = (struct buf){0};
+	exchange->file = report->file;
+	report->file = (struct answer_file){0};
 	return true;
 }
 
@@ -139,6 +148,9 @@ void exchange_fail(struct exchange *exchange, int error, const struct problem *p
 				 problem->hint[0] ? any_text_to_json(problem->hint) : json_null());
 
 	exchange->status = status_of(error);
+	answer_file_close(&exchange->file);
+	free(exchange->summary);
+	exchange->summary = NULL;
 	put_json(exchange, body);
 	json_decref(body);
 }
@@ -189,9 +201,7 @@ static int follow_route(struct exchange *exchange, struct report *report, struct
 	if ((rc = exchange_parameters(exchange, set_parameter, &parsing, report->problem)) < 0 ||
 	    (rc = request_check(request, route->takes, report->problem)) < 0)
 		return rc;
-	if ((rc = report_run(report, route->report)) == 0 && request->csv && report->result)
-		csv_replace_result(report);
-	return rc;
+	return report_run(report, route->report);
 }
 
 void exchange_answer(struct exchange *exchange, const struct daemon *daemon, struct reader *reader)
@@ -206,17 +216,12 @@ void exchange_answer(struct exchange *exchange, const struct daemon *daemon, str
 	request_init(&request, wall_ms());
 	exchange->status = HTTP_OK;
 	rc = follow_route(exchange, &report, &request);
+	if (rc == 0 && !put_answer(exchange, &report))
+		rc = problem_set(&problem, -ENOMEM, "out of memory");
+	report_clear(&report);
 	if ((memory_rc = query_memory_end(&problem)) < 0)
 		rc = memory_rc;
-	else if (rc == 0 && (!report.result || report.body.failed))
-		rc = problem_set(&problem, -ENOMEM, "out of memory");
-	if (rc == 0 && !put_answer(exchange, &report)) {
-		rc = problem_set(&problem, -E2BIG, "the answer would be larger than 512 MiB");
-		problem_hint(&problem, "narrow the filter, or set a limit");
-	}
 	if (rc < 0)
 		exchange_fail(exchange, rc, &problem);
-	json_decref(report.result);
-	buf_free(&report.body);
 	request_free(&request);
 }

@@ -20,57 +20,6 @@ struct http_server {
 	struct workers *workers;
 };
 
-static void free_exchange(struct exchange *exchange)
-{
-	if (exchange->body)
-		evbuffer_free(exchange->body);
-	if (exchange->reply)
-		evbuffer_free(exchange->reply);
-	free(exchange->summary);
-	free(exchange->path);
-	free(exchange->query);
-	free(exchange);
-}
-
-struct exchange *exchange_new(struct evhttp_request *request)
-{
-	const struct evhttp_uri *uri = evhttp_request_get_evhttp_uri(request);
-	const char *path = evhttp_uri_get_path(uri), *query = evhttp_uri_get_query(uri);
-	enum evhttp_cmd_type method = evhttp_request_get_command(request);
-	struct exchange *exchange = calloc(1, sizeof *exchange);
-
-	if (!exchange)
-		return NULL;
-	exchange->http = request;
-	exchange->method = method == EVHTTP_REQ_GET    ? "GET"
-			   : method == EVHTTP_REQ_POST ? "POST"
-						       : "other";
-	exchange->path = strdup(path ? path : "");
-	exchange->query = strdup(query ? query : "");
-	exchange->body = evbuffer_new();
-	exchange->reply = evbuffer_new();
-	if (exchange->path && exchange->query && exchange->body && exchange->reply &&
-	    evbuffer_add_buffer(exchange->body, evhttp_request_get_input_buffer(request)) == 0)
-		return exchange;
-	free_exchange(exchange);
-	return NULL;
-}
-
-/* If the client has gone meanwhile, libevent has kept the request for this call to free. */
-void exchange_send(struct exchange *exchange)
-{
-	struct evkeyvalq *headers = evhttp_request_get_output_headers(exchange->http);
-
-	evhttp_add_header(headers, "Content-Type", exchange->content_type);
-	evhttp_add_header(headers, "X-Content-Type-Options", "nosniff");
-	if (exchange->summary)
-		evhttp_add_header(headers, SUMMARY_HEADER, exchange->summary);
-	if (exchange->allowed)
-		evhttp_add_header(headers, "Allow", exchange->allowed);
-	evhttp_send_reply(exchange->http, exchange->status, NULL, exchange->reply);
-	free_exchange(exchange);
-}
-
 void http_answer(struct http_server *server, struct exchange *exchange)
 {
 	static const struct problem busy = {"64 requests are waiting already", "ask again shortly"};
@@ -147,6 +96,7 @@ void http_stop(struct http_server *server)
 		on_finished(-1, 0, server);
 		workers_free(server->workers);
 	}
+	exchange_stop_downloads();
 	if (server->http)
 		evhttp_free(server->http);
 	event_free_if_any(server->finished);

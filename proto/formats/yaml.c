@@ -31,7 +31,8 @@ static void put_mib(struct buf *out, const struct mib *mib)
 				   narrow.field[i]);
 }
 
-void yaml_write(struct buf *out, const struct heap_records *records)
+void yaml_write(struct buf *out, const struct heap_records *records, void (*flush)(void *),
+		void *argument)
 {
 	struct heap_record record = {0};
 
@@ -42,10 +43,12 @@ void yaml_write(struct buf *out, const struct heap_records *records)
 			buf_printf(out, "%s      - Callstack:\n", i ? "" : "    AllocSites:\n");
 			put_frames(out, records, &record.sites[i]);
 			put_mib(out, record.sites[i].mib);
+			flush(argument);
 		}
 		for (size_t i = 0; i < record.call_count; i++) {
 			buf_printf(out, "%s      - Frames:\n", i ? "" : "    CallSites:\n");
 			put_frames(out, records, &record.sites[record.allocation_count + i]);
+			flush(argument);
 		}
 	}
 	buf_put_text(out, "...\n");

@@ -3,5 +3,6 @@
 
 #include "proto/formats/heap_records.h"
 
-/* The records are sorted. */
-void yaml_write(struct buf *out, const struct heap_records *records);
+/* The records must be sorted. `flush` is called after each site, and may empty the buffer. */
+void yaml_write(struct buf *out, const struct heap_records *records, void (*flush)(void *),
+		void *argument);

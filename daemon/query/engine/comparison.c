@@ -135,10 +135,6 @@ static void explain_empty_base(json_t *result, const struct scope *base)
 void comparison_add_summary(json_t *result, const struct comparison *comparison)
 {
 	const struct side *target = &comparison->target, *base = &comparison->base;
-	struct profile of_target =
-		profile_of_totals(&target->scope, &target->sums.total, target->sums.rows.count);
-	struct profile of_base =
-		profile_of_totals(&base->scope, &base->sums.total, base->sums.rows.count);
 	struct report *report = target->scope.report;
 	bool normalized = report->request->normalize && comparison->metric != METRIC_LIFETIME;
 	json_t *base_summary = json_object();
@@ -148,11 +144,15 @@ void comparison_add_summary(json_t *result, const struct comparison *comparison)
 						  : metric_is_level(comparison->metric)
 							  ? "process"
 							  : "process-second"));
-	of_target.dropped = saturating_add(of_target.dropped, of_base.dropped);
-	answer_add_summary(result, report, &of_target);
-	answer_add_totals(base_summary, report, &of_base);
+	answer_add_totals(result, &target->sums);
+	json_object_set_new(result, "warnings",
+			    warnings_to_json(report, saturating_add(scope_dropped(&target->scope),
+								    scope_dropped(&base->scope))));
+	if (!target->sums.rows.count)
+		empty_add(result, report, &report->request->filter);
+	answer_add_totals(base_summary, &base->sums);
 	json_object_set_new(result, "base", base_summary);
-	if (of_target.row_count && !of_base.row_count)
+	if (target->sums.rows.count && !base->sums.rows.count)
 		explain_empty_base(result, &base->scope);
 	else if (overlap(&target->scope, &base->scope))
 		json_array_append_new(

@@ -67,55 +67,6 @@ static json_t *mib_to_json(const struct mib *mib)
 	return object;
 }
 
-void answer_frames_free(struct report *report)
-{
-	for (size_t i = 0; i < BUF_COUNT(&report->frames, json_t *); i++)
-		json_decref(BUF_ITEMS(&report->frames, json_t *)[i]);
-	buf_free(&report->frames);
-}
-
-static json_t *frame_to_json(const struct stored_location *location,
-			     const struct stored_frame *frame)
-{
-	const struct stored_module *module = location->module;
-
-	return json_pack("{ss? ss? ss? so so sb ss? ss? so}", "function", frame->function,
-			 "linkage_name", frame->linkage_name, "file", frame->file, "line",
-			 optional_to_json(frame->line), "column", optional_to_json(frame->column),
-			 "inlined", frame->inlined, "module", module ? module->name : NULL,
-			 "build_id", module ? module->build_id : NULL, "address",
-			 module ? json_sprintf("0x%" PRIx64, location->address) : json_null());
-}
-
-static json_t *shared_frame(struct report *report, uint32_t index)
-{
-	const struct named_frame *named = stacks_frame(&report->stacks, index);
-	json_t **frame;
-
-	while (BUF_COUNT(&report->frames, json_t *) <= index)
-		if (!buf_push(&report->frames, &(json_t *){NULL}, sizeof(json_t *))) {
-			reader_out_of_memory(report->reader);
-			return NULL;
-		}
-	frame = BUF_ITEMS(&report->frames, json_t *) + index;
-	if (!*frame)
-		*frame = frame_to_json(named->location, named->frame);
-	return *frame;
-}
-
-static void add_stack(json_t *object, struct report *report, int64_t context)
-{
-	struct named_stack stack = stacks_read(&report->stacks, context, STACK_WHOLE);
-	json_t *frames = json_array();
-
-	for (size_t i = 0; stack.recorded && i < stack.depth; i++)
-		json_array_append(frames, shared_frame(report, stack.frames[i]));
-	json_object_set_new(object, "cut", json_boolean(stack.cut));
-	json_object_set_new(object, "site",
-			    json_integer((json_int_t)stacks_site(&report->stacks, &stack)));
-	json_object_set_new(object, "frames", frames);
-}
-
 static int64_t root_of(double variance)
 {
 	return llround(fmin(sqrt(variance), 0x1p62));
@@ -167,34 +118,39 @@ json_t *figure_to_json(double value)
 							     : json_real(value);
 }
 
-json_t *row_to_json(struct report *report, const struct profile *profile,
-		    const struct profile_row *row)
+json_t *row_to_json(const struct sums *sums, const struct full_row *row)
 {
-	const struct tally *allocated = profile->has_allocated ? &row->allocated : NULL;
-	const struct tally *live = row->has_live ? &row->live : NULL;
-	enum mib_class class = mib_classify(&row->measured, &report->request->thresholds);
+	const struct sum *sum = &row->sum;
+	const struct tally *allocated = sums->scope->has_allocated ? &sum->allocated : NULL;
+	const struct tally *live = sum->has_live ? &sum->live : NULL;
+	enum mib_class class =
+		mib_classify(&row->measured, &sums->scope->report->request->thresholds);
 	json_t *object = json_object();
 
-	json_object_set_new(object, profile->group == GROUP_STACK ? "id" : "key",
-			    optional_text_to_json(row->name));
+	json_object_set_new(object, sums->keys.group == GROUP_STACK ? "id" : "key",
+			    optional_text_to_json(sum->name));
 	add_figures(object, allocated, live);
-	json_object_set_new(object, "accesses", optional_to_json(row->accesses));
-	json_object_set_new(object, "lifetime",
-			    optional_to_json(profile_value(profile, row, METRIC_LIFETIME)));
+	json_object_set_new(object, "accesses", optional_to_json(sum->accesses));
+	json_object_set_new(object, "lifetime", optional_to_json(sum_value(sum, METRIC_LIFETIME)));
 	json_object_set_new(object, "samples",
-			    json_integer(allocated ? allocated->samples : row->live.samples));
+			    json_integer(allocated ? allocated->samples : sum->live.samples));
 	add_errors(object, allocated, live);
 	json_object_set_new(object, "class", optional_text_to_json(mib_class_name(class)));
 	json_object_set_new(object, "mib", mib_to_json(&row->mib));
-	if (profile->group == GROUP_STACK)
-		add_stack(object, report, row->context);
 	return object;
 }
 
-void answer_add_rows(json_t *result, json_t *rows, size_t count)
+void answer_put_row(const struct sums *sums, const struct full_row *row, json_t *more)
 {
-	json_object_set_new(result, "row_count", json_integer((json_int_t)count));
-	json_object_set_new(result, "rows", rows);
+	struct report *report = sums->scope->report;
+	json_t *object = row_to_json(sums, row);
+
+	if (sums->keys.group == GROUP_STACK) {
+		rows_put_with_stack(report, object, row->sum.context, more);
+		return;
+	}
+	json_object_update_new(object, more);
+	rows_put(report, object);
 }
 
 static json_t *warn_of_symbols(const struct stacks *stacks)
@@ -249,23 +205,27 @@ json_t *warnings_to_json(const struct report *report, int64_t dropped)
 	return warnings;
 }
 
-void answer_add_totals(json_t *result, const struct report *report, const struct profile *profile)
+void answer_add_totals(json_t *result, const struct sums *sums)
 {
-	const struct tally *allocated = profile->has_allocated ? &profile->allocated : NULL;
-	const struct tally *live = profile->has_live ? &profile->live : NULL;
+	const struct scope *scope = sums->scope;
+	const struct tally *allocated = scope->has_allocated ? &sums->total.allocated : NULL;
+	const struct tally *live = sums->total.has_live ? &sums->total.live : NULL;
 	json_t *total = json_object();
 
 	add_figures(total, allocated, live);
 	json_object_set_new(result, "range",
-			    range_to_json(&profile->range, report->request->now_ms));
+			    range_to_json(&scope->range, scope->report->request->now_ms));
 	json_object_set_new(result, "total", total);
 	add_errors(result, allocated, live);
 }
 
-void answer_add_summary(json_t *result, struct report *report, const struct profile *profile)
+void answer_add_summary(const struct sums *sums, bool has_matches)
 {
-	answer_add_totals(result, report, profile);
-	json_object_set_new(result, "warnings", warnings_to_json(report, profile->dropped));
-	if (!profile->row_count)
-		empty_add(result, report, &report->request->filter);
+	struct report *report = sums->scope->report;
+
+	answer_add_totals(report->result, sums);
+	json_object_set_new(report->result, "warnings",
+			    warnings_to_json(report, scope_dropped(sums->scope)));
+	if (!has_matches)
+		empty_add(report->result, report, &report->request->filter);
 }

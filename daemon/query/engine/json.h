@@ -1,7 +1,8 @@
 /* The pieces of JSON that reports share. */
 #pragma once
 
-#include "daemon/query/engine/profile.h"
+#include "daemon/query/engine/full_rows.h"
+#include "daemon/query/engine/rows.h"
 
 /* null for UNKNOWN and for NULL. */
 json_t *optional_to_json(int64_t value);
@@ -13,17 +14,21 @@ json_t *any_text_to_json(const char *text);
 
 json_t *group_to_json(const struct request *request);
 json_t *range_to_json(const struct range *range, int64_t now_ms);
-json_t *row_to_json(struct report *report, const struct profile *profile,
-		    const struct profile_row *row);
+
+/* Without its stack. */
+json_t *row_to_json(const struct sums *sums, const struct full_row *row);
+
+/* Writes a row, with its stack if it has one. Takes over `more`, further keys for it, or NULL. */
+void answer_put_row(const struct sums *sums, const struct full_row *row, json_t *more);
 
 /*
- * Adds what every report on a profile has: the range, the total and its error, warnings, and the
- * reason if nothing matched.
+ * Adds to the report's result what every report on a profile has: the range, the total and its
+ * error, warnings, and the reason if nothing matched. Call it after the rows, which find warnings.
  */
-void answer_add_summary(json_t *result, struct report *report, const struct profile *profile);
+void answer_add_summary(const struct sums *sums, bool has_matches);
 
 /* Only the range, the total and its error. */
-void answer_add_totals(json_t *result, const struct report *report, const struct profile *profile);
+void answer_add_totals(json_t *result, const struct sums *sums);
 
 /* The four figures and their standard errors. A NULL tally is unknown. */
 void answer_add_figures(json_t *object, const struct tally *allocated, const struct tally *live);
@@ -31,13 +36,8 @@ void answer_add_figures(json_t *object, const struct tally *allocated, const str
 /* An integer where the value is whole; null for NAN. */
 json_t *figure_to_json(double value);
 
-/* Takes over the rows listed, of `count` in all. */
-void answer_add_rows(json_t *result, json_t *rows, size_t count);
-
 /* Of dropped data, and of the stacks read so far: cut ones and missing symbols. */
 json_t *warnings_to_json(const struct report *report, int64_t dropped);
 
 /* The root of a variance, or null for a negative one. */
 json_t *standard_error_to_json(double variance);
-
-void answer_frames_free(struct report *report);

@@ -17,16 +17,21 @@ struct keys keys_within(const struct scope *scope, enum group group);
 struct keys keys_across(struct report *report, enum group group);
 void keys_free(struct keys *keys);
 
+static inline bool keys_are_of_series(const struct keys *keys)
+{
+	return keys->group >= GROUP_SERVICE;
+}
+
 /* What the key depends on: the series' row, or else the context's handle. */
 static inline int64_t keys_source(const struct keys *keys, const struct stored_series *series,
 				  int64_t context)
 {
-	return keys->group >= GROUP_SERVICE ? series->row : context;
+	return keys_are_of_series(keys) ? series->row : context;
 }
 
 static inline unsigned keys_merges(const struct keys *keys)
 {
-	return keys->group >= GROUP_SERVICE ? MERGE_CONTEXTS : MERGE_SERIES;
+	return keys_are_of_series(keys) ? MERGE_CONTEXTS : MERGE_SERIES;
 }
 
 /*

@@ -7,6 +7,7 @@
 #include "proto/model/gaps.h"
 
 #define DEADLINE_MS (30 * SECOND_MS)
+#define LARGE_ANSWER_EXTRA_MS (70 * SECOND_MS)
 #define SYMBOL_WAIT_MS (5 * SECOND_MS)
 
 /* Done here so that no report can leave it out. */
@@ -26,19 +27,41 @@ static void warn_of_gaps(const struct report *report)
 #undef X
 }
 
+void report_flush(struct report *report)
+{
+	if (report->body.failed)
+		reader_out_of_memory(report->reader);
+	if (report->body.size < ANSWER_PIECE_BYTES || report->body.failed || report->file.is_full)
+		return;
+	if (!report->file.is_open)
+		report->reader->deadline_ms += LARGE_ANSWER_EXTRA_MS;
+	answer_file_take(&report->file, report->daemon->config->state_dir, &report->body);
+}
+
+void report_clear(struct report *report)
+{
+	json_decref(report->result);
+	report->result = NULL;
+	buf_free(&report->head);
+	answer_file_close(&report->file);
+	buf_free(&report->body);
+	buf_free(&report->rows.frame_texts);
+	buf_free(&report->rows.frame_places);
+	json_decref(report->rows.columns);
+	buf_free(&report->rows.first_rows);
+	report->rows = (struct row_writer){0};
+}
+
 static int run_once(struct report *report, report_function *function)
 {
 	int rc, read_rc;
 
-	json_decref(report->result);
-	report->result = NULL;
-	buf_truncate(&report->body, 0);
+	report_clear(report);
 	stacks_init(&report->stacks, report->reader, report->request);
 	reader_begin(report->reader, monotonic_ms() + DEADLINE_MS);
 	report->gaps = report->dropped = 0;
 	if ((rc = function(report)) == 0)
 		warn_of_gaps(report);
-	answer_frames_free(report);
 	stacks_free(&report->stacks);
 	read_rc = reader_end(report->reader, report->problem);
 	return read_rc < 0 ? read_rc : rc;

@@ -4,8 +4,18 @@
 #include <jansson.h>
 
 #include "daemon/core/daemon.h"
+#include "daemon/query/engine/answer_file.h"
 #include "daemon/query/engine/stacks.h"
 #include "proto/base/registry.h"
+
+/* What rows.c and csv.c keep from one row to the next. */
+struct row_writer {
+	size_t count;
+	bool has_ended;
+	struct buf frame_texts, frame_places; /* each named frame as JSON, and where that is */
+	json_t *columns;		      /* for CSV: the number of each, by its title */
+	struct buf first_rows;		      /* size_t: the row in which each column first came */
+};
 
 struct report {
 	const struct daemon *daemon;
@@ -13,13 +23,16 @@ struct report {
 	const struct request *request;
 	struct problem *problem;
 	struct stacks stacks;
-	struct buf frames; /* JSON for each named frame, shared by the rows */
+	struct row_writer rows;
 	bool by_host; /* set by a report that needs the rows of each host, whatever the request */
 	bool saw_gap; /* batches that a host sent for a scope's range are missing */
 	int64_t gaps, dropped; /* of the processes in its scopes */
+	/* The answer without its rows. Beside a content type, it is the summary for a header. */
 	json_t *result;
-	/* With a content type, the answer is `body`, and `result` sums it up in a header. */
 	const char *content_type;
+	/* What is sent, in this order. Reports append to `body`, and call report_flush. */
+	struct buf head;
+	struct answer_file file;
 	struct buf body;
 };
 
@@ -40,6 +53,12 @@ struct route {
 
 /* Runs the function in a snapshot; again, if symbols that it lacked have arrived meanwhile. */
 int report_run(struct report *report, report_function *function);
+
+/* Moves the body to the file once it is large. Call it between the parts of a long answer. */
+void report_flush(struct report *report);
+
+/* Frees the answer so far. */
+void report_clear(struct report *report);
 
 /* The whole id of the request's context; or -ENOENT, or -EINVAL if several start so. */
 int report_find_context(struct report *report, char id[CONTEXT_ID_SIZE]);

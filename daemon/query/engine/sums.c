@@ -11,12 +11,25 @@ static int64_t add_known(int64_t a, int64_t b)
 
 void sum_add(struct sum *sum, const struct reading *reading)
 {
-	const struct mib *mib = &reading->mib;
-
 	tally_add(&sum->allocated, &reading->allocated);
 	tally_add(&sum->live, &reading->live);
-	if (mib_is_empty(mib))
-		return;
+	if (!mib_is_empty(&reading->mib))
+		sum_add_blocks(sum, &reading->mib);
+}
+
+struct sum sum_without_blocks(const struct sum *sum)
+{
+	return (struct sum){sum->key,
+			    sum->name,
+			    sum->context,
+			    sum->allocated,
+			    sum->live,
+			    .accesses = UNKNOWN,
+			    .has_live = sum->has_live};
+}
+
+void sum_add_blocks(struct sum *sum, const struct mib *mib)
+{
 	sum->blocks = add_known(sum->blocks, mib->AllocCount);
 	sum->lifetime_ms = add_known(sum->lifetime_ms, mib->TotalLifetime);
 	if (mib->TotalAccessCount != UNKNOWN)
@@ -114,13 +127,10 @@ void sums_free(struct sums *sums)
 	keys_free(&sums->keys);
 }
 
-void sums_choose(struct sums *sums, const struct hash128 *key)
+struct sum *sums_find(const struct sums *sums, const struct hash128 *key)
 {
-	struct sum *sum = is_unique(&sums->keys) ? sums_row_at(sums, (int64_t)key->low)
-						 : table_find(&sums->rows, key);
-
-	if (sum)
-		sum->chosen = true;
+	return is_unique(&sums->keys) ? sums_row_at(sums, (int64_t)key->low)
+				      : table_find(&sums->rows, key);
 }
 
 const char *sums_name(const struct sums *sums, struct sum *sum)
@@ -200,16 +210,13 @@ static int by_rank(const void *left, const void *right, void *argument)
 	return strcmp(sums_name(ranking->sums, a), sums_name(ranking->sums, b));
 }
 
-struct sum **sums_ranked(struct sums *sums, enum metric metric, int64_t limit)
+void sums_rank(struct sums *sums, enum metric metric, int64_t limit, struct buf *ranked)
 {
-	size_t count = sums->rows.count;
-	struct sum **ranked = calloc(count + 1, sizeof(struct sum *));
-
-	if (!reader_allocated(sums->scope->report->reader, ranked))
-		return NULL;
-	for (size_t i = 0; i < count; i++)
-		ranked[i] = table_at(&sums->rows, i);
-	ranked[top_sort(ranked, count, sizeof(struct sum *), (size_t)limit, by_rank,
-			&(struct ranking){sums, metric})] = NULL;
-	return ranked;
+	TABLE_FOREACH (struct sum, sum, &sums->rows)
+		buf_put(ranked, &sum, sizeof(struct sum *));
+	if (ranked->failed)
+		reader_out_of_memory(sums->scope->report->reader);
+	ranked->size = sizeof(struct sum *) *
+		       top_sort(ranked->data, BUF_COUNT(ranked, struct sum *), sizeof(struct sum *),
+				(size_t)limit, by_rank, &(struct ranking){sums, metric});
 }

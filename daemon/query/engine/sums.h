@@ -14,13 +14,13 @@ struct sum {
 		int64_t blocks, lifetime_ms, density;
 	} measured; /* only the blocks that have all that a class needs */
 	bool has_live;
-	bool chosen; /* a mark for the caller, and for profile_of_chosen */
+	uint32_t place_in_batch; /* for full_rows.c: its index there plus 1, or 0 */
 };
 
 struct sums {
 	struct scope *scope;
 	struct keys keys;
-	struct table rows;	  /* for stacks, table_find needs keys_across */
+	struct table rows;	  /* struct sum; see sums_find */
 	struct buf sources;	  /* int64_t: the contexts, or the series, that had readings */
 	struct id_map placements; /* the index of the row of each, plus 1 */
 	struct sum total;
@@ -36,14 +36,13 @@ struct sum *sums_row_at(const struct sums *sums, int64_t source);
 struct sum *sums_row_of(const struct sums *sums, const struct stored_series *series,
 			int64_t context);
 
-/* Chooses the row with this key, if there is one. */
-void sums_choose(struct sums *sums, const struct hash128 *key);
+struct sum *sums_find(const struct sums *sums, const struct hash128 *key);
 
 /* The row's name, or for a stack its id; "" if it has none. */
 const char *sums_name(const struct sums *sums, struct sum *sum);
 
-/* The first `limit` rows by a metric, or all for 0, ending with NULL, for the caller to free. */
-struct sum **sums_ranked(struct sums *sums, enum metric metric, int64_t limit);
+/* Fills an array of struct sum * with the first `limit` rows by a metric, or with all for 0. */
+void sums_rank(struct sums *sums, enum metric metric, int64_t limit, struct buf *ranked);
 
 static inline enum detail detail_for(enum metric metric)
 {
@@ -51,6 +50,10 @@ static inline enum detail detail_for(enum metric metric)
 }
 
 void sum_add(struct sum *sum, const struct reading *reading);
+void sum_add_blocks(struct sum *sum, const struct mib *mib);
+
+/* A copy that has only the tallies, for sum_add_blocks to fill in. */
+struct sum sum_without_blocks(const struct sum *sum);
 
 /* A metric's value, or UNKNOWN. In an amount, which adds up, lifetime is the total, not the mean.
  */

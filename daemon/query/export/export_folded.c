@@ -111,6 +111,7 @@ static void write_lines(struct report *report, const struct sums *sums, enum met
 			lines[i + 1].amount = saturating_add(lines[i + 1].amount, lines[i].amount);
 		else
 			put_line(&report->body, &folding, &lines[i]);
+		report_flush(report);
 	}
 	buf_free(&folding.names);
 	buf_free(&folding.texts);

@@ -79,14 +79,14 @@ static void collect(struct llvm_export *export, struct heap_records *records)
 {
 	struct conversion conversion = {
 		export, TABLE_OF(struct converted_location), {0}, {0}, false};
+	const struct full_row *row;
 
-	LLVM_EXPORT_FOREACH(row, export)
-	{
+	for (size_t i = 0; (row = full_rows_at(&export->rows, i)); i++) {
 		const struct mib *mib = llvm_export_measured(export, row);
 
 		if (!mib)
 			continue;
-		if (!read_stack(&conversion, row->context))
+		if (!read_stack(&conversion, row->sum.context))
 			records->failed = true;
 		else if (!conversion.stack.size)
 			llvm_export_omit(export, OMITTED_NO_SOURCE, mib->TotalSize);
@@ -105,7 +105,7 @@ static void collect(struct llvm_export *export, struct heap_records *records)
 }
 
 static void write_records(struct llvm_export *export,
-			  void (*write)(struct buf *, const struct heap_records *))
+			  void (*write)(struct report *, const struct heap_records *))
 {
 	struct heap_records records = heap_records_new();
 
@@ -117,18 +117,33 @@ static void write_records(struct llvm_export *export,
 	if (records.failed)
 		reader_out_of_memory(export->report->reader);
 	else
-		write(&export->report->body, &records);
+		write(export->report, &records);
 	heap_records_free(&records);
+}
+
+static void put_indexed(struct report *report, const struct heap_records *records)
+{
+	indexed_write(&report->body, records);
+}
+
+static void flush(void *report)
+{
+	report_flush(report);
+}
+
+static void put_yaml(struct report *report, const struct heap_records *records)
+{
+	yaml_write(&report->body, records, flush, report);
 }
 
 static void write_indexed(struct llvm_export *export)
 {
-	write_records(export, indexed_write);
+	write_records(export, put_indexed);
 }
 
 static void write_yaml(struct llvm_export *export)
 {
-	write_records(export, yaml_write);
+	write_records(export, put_yaml);
 }
 
 static int export_indexed(struct report *report)

@@ -76,13 +76,13 @@ static size_t put_segments(struct llvm_export *export, struct raw_writer *writer
 static void write_raw(struct llvm_export *export)
 {
 	struct raw_writer writer = {0};
+	const struct full_row *row;
 
-	LLVM_EXPORT_FOREACH(row, export)
-	{
+	for (size_t i = 0; (row = full_rows_at(&export->rows, i)); i++) {
 		const struct mib *mib = llvm_export_measured(export, row);
 
 		if (mib)
-			put_entry(export, &writer, row->context, mib);
+			put_entry(export, &writer, row->sum.context, mib);
 	}
 	if (put_segments(export, &writer, true) > 1)
 		llvm_export_warn(export,

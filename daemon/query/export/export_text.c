@@ -110,13 +110,13 @@ static void write_text(struct llvm_export *export)
 {
 	struct report *report = export->report;
 	bool terse = report->request->terse;
-	int64_t id = 0;
+	struct buf contexts = {0};
+	const struct full_row *row;
 
 	buf_put_text(&report->body, terse ? "" : "Recorded MIBs (incl. live on exit):\n");
-	LLVM_EXPORT_FOREACH(row, export)
-	{
+	for (size_t i = 0; (row = full_rows_at(&export->rows, i)); i++) {
 		if (mib_is_empty(&row->mib)) {
-			llvm_export_omit(export, OMITTED_NO_BLOCKS, row->allocated.bytes);
+			llvm_export_omit(export, OMITTED_NO_BLOCKS, row->sum.allocated.bytes);
 			continue;
 		}
 		llvm_export_count(export, &row->mib);
@@ -124,10 +124,16 @@ static void write_text(struct llvm_export *export)
 			export->exported.contexts, &row->mib);
 		if (!terse)
 			put_histogram(&report->body, &row->mib);
+		buf_put(&contexts, &row->sum.context, sizeof row->sum.context);
+		report_flush(report);
 	}
-	LLVM_EXPORT_FOREACH(row, export)
-	if (!mib_is_empty(&row->mib))
-		put_stack(report, ++id, row->context);
+	report->body.failed |= contexts.failed;
+	for (size_t i = 0; i < BUF_COUNT(&contexts, int64_t) && !reader_failed(report->reader);
+	     i++) {
+		put_stack(report, (int64_t)i + 1, BUF_ITEMS(&contexts, int64_t)[i]);
+		report_flush(report);
+	}
+	buf_free(&contexts);
 }
 
 static int export_text(struct report *report)

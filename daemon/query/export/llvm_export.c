@@ -39,12 +39,13 @@ void llvm_export_warn(struct llvm_export *export, const char *warning)
 	json_array_append_new(export->warnings, json_string(warning));
 }
 
-const struct mib *llvm_export_measured(struct llvm_export *export, const struct profile_row *row)
+const struct mib *llvm_export_measured(struct llvm_export *export, const struct full_row *row)
 {
-	int64_t bytes = row->mib.TotalSize == UNKNOWN ? row->allocated.bytes : row->mib.TotalSize;
+	int64_t bytes =
+		row->mib.TotalSize == UNKNOWN ? row->sum.allocated.bytes : row->mib.TotalSize;
 
 	if (mib_is_empty(&row->mib))
-		llvm_export_omit(export, OMITTED_NO_BLOCKS, row->allocated.bytes);
+		llvm_export_omit(export, OMITTED_NO_BLOCKS, row->sum.allocated.bytes);
 	else if (row->mib.AllocCount != row->measured.AllocCount)
 		llvm_export_omit(export, OMITTED_NO_ACCESSES, bytes - row->measured.TotalSize);
 	return mib_is_empty(&row->measured) ? NULL : &row->measured;
@@ -83,21 +84,17 @@ const struct exported_module *llvm_export_module(struct llvm_export *export,
 
 static int by_id(const void *left, const void *right)
 {
-	return strcmp((*(const struct profile_row *const *)left)->name,
-		      (*(const struct profile_row *const *)right)->name);
+	return strcmp((*(struct sum *const *)left)->name, (*(struct sum *const *)right)->name);
 }
 
-static void list_rows(struct llvm_export *export)
+static void list_by_id(struct full_rows *rows)
 {
-	const struct table *rows = &export->profile.rows;
-	struct reader *reader = export->report->reader;
-
-	if (reader_failed(reader) ||
-	    !(export->rows = reader_allocated(reader, calloc(rows->count + 1, sizeof(void *)))))
-		return;
-	for (size_t i = 0; i < rows->count; i++)
-		export->rows[i] = table_at(rows, i);
-	qsort(export->rows, rows->count, sizeof(void *), by_id);
+	TABLE_FOREACH (struct sum, sum, &rows->sums->rows) {
+		sums_name(rows->sums, sum);
+		full_rows_list(rows, sum);
+	}
+	if (rows->listed.size && !reader_failed(rows->sums->scope->report->reader))
+		qsort(rows->listed.data, full_rows_count(rows), sizeof(struct sum *), by_id);
 }
 
 static json_t *amount_to_json(const struct export_amount *amount, const char *reason)
@@ -109,7 +106,7 @@ static json_t *amount_to_json(const struct export_amount *amount, const char *re
 static json_t *summary_to_json(struct llvm_export *export)
 {
 	json_t *summary = amount_to_json(&export->exported, NULL), *left_out = json_array();
-	json_t *general = warnings_to_json(export->report, export->profile.dropped);
+	json_t *general = warnings_to_json(export->report, scope_dropped(export->rows.sums->scope));
 
 	for (size_t i = 0; i < OMISSION_COUNT; i++)
 		if (export->omitted[i].contexts)
@@ -149,7 +146,10 @@ static int refuse_empty(const struct llvm_export *export)
 
 int llvm_export_run(struct report *report, void (*write)(struct llvm_export *export))
 {
-	struct llvm_export export = {report, .modules = TABLE_OF(struct exported_module)};
+	struct scope scope;
+	struct sums sums;
+	struct llvm_export export = {
+		report, {.sums = &sums}, .modules = TABLE_OF(struct exported_module)};
 	int rc = 0;
 
 	if (report->request->skip.count) {
@@ -159,8 +159,9 @@ int llvm_export_run(struct report *report, void (*write)(struct llvm_export *exp
 	}
 	export.warnings = json_array();
 	reader_series(report->reader, &report->request->filter, &export.series);
-	profile_collect(&export.profile, report, GROUP_STACK, NULL);
-	list_rows(&export);
+	scope_open(&scope, report, &report->request->filter);
+	sums_collect(&sums, &scope, keys_within(&scope, GROUP_STACK), DETAIL_NONE, NULL);
+	list_by_id(&export.rows);
 	write(&export);
 	if (export.needs_symbols && report->reader->saw_pending) {
 		rc = problem_set(report->problem, -EBUSY, "symbols are still being looked up");
@@ -173,8 +174,9 @@ int llvm_export_run(struct report *report, void (*write)(struct llvm_export *exp
 		report->result = summary_to_json(&export);
 	}
 	json_decref(export.warnings);
-	free(export.rows);
-	profile_free(&export.profile);
+	full_rows_free(&export.rows);
+	sums_free(&sums);
+	scope_close(&scope);
 	reader_free_series(&export.series);
 	table_free(&export.modules);
 	return rc;

@@ -1,7 +1,7 @@
 /* What the exports in LLVM's formats share: the contexts, and the account of what went in. */
 #pragma once
 
-#include "daemon/query/engine/profile.h"
+#include "daemon/query/engine/full_rows.h"
 
 enum omission {
 	OMITTED_NO_BLOCKS,
@@ -16,10 +16,9 @@ struct export_amount {
 
 struct llvm_export {
 	struct report *report;
-	struct profile profile;
-	const struct profile_row **rows; /* by id, ending with NULL; may be NULL after an error */
-	struct buf series;		 /* struct stored_series */
-	struct table modules;		 /* struct exported_module */
+	struct full_rows rows; /* by id */
+	struct buf series;     /* struct stored_series */
+	struct table modules;  /* struct exported_module */
 	struct export_amount exported, cold, omitted[OMISSION_COUNT];
 	json_t *warnings;
 	bool needs_symbols; /* set by a format that would be wrong without all of them */
@@ -31,14 +30,11 @@ struct exported_module {
 	uint64_t lowest, highest; /* of its addresses that were asked for */
 };
 
-#define LLVM_EXPORT_FOREACH(row, export) \
-	for (const struct profile_row **at_ = (export)->rows, *row; at_ && (row = *at_); at_++)
-
 /* Runs `write` over what the request matches, and sums up. Nothing exported is an error. */
 int llvm_export_run(struct report *report, void (*write)(struct llvm_export *export));
 
 /* The row's blocks that have access counts, or NULL. The others are counted as left out. */
-const struct mib *llvm_export_measured(struct llvm_export *export, const struct profile_row *row);
+const struct mib *llvm_export_measured(struct llvm_export *export, const struct full_row *row);
 
 /* The module of a location; NULL if it is in none. Valid until the next call. */
 const struct exported_module *llvm_export_module(struct llvm_export *export,

@@ -175,7 +175,7 @@ static size_t rank(struct survey *survey, struct measure *cold, bool *any_measur
 	return count;
 }
 
-static void add_verdicts(json_t *row, const struct candidate *candidate)
+static json_t *verdicts_to_json(const struct candidate *candidate)
 {
 	json_t *hosts = json_object(), *dissent = json_array();
 
@@ -190,11 +190,10 @@ static void add_verdicts(json_t *row, const struct candidate *candidate)
 								 candidate->hosts[class].names[i],
 								 "class", mib_class_name(class)));
 	}
-	json_object_update_new(
-		row, json_pack("{sI sf so so}", "cold_bytes", (json_int_t)candidate->cold_bytes,
-			       "density",
-			       (double)candidate->all.density / (double)candidate->all.blocks / 100,
-			       "hosts", hosts, "disagreeing_hosts", dissent));
+	return json_pack("{sI sf so so}", "cold_bytes", (json_int_t)candidate->cold_bytes,
+			 "density",
+			 (double)candidate->all.density / (double)candidate->all.blocks / 100,
+			 "hosts", hosts, "disagreeing_hosts", dissent);
 }
 
 static json_t *nothing_cold_to_json(bool any_measured)
@@ -213,29 +212,21 @@ static void answer(struct report *report, struct survey *survey)
 {
 	struct measure cold = {0};
 	bool any_measured = false;
-	size_t count = rank(survey, &cold, &any_measured), limit = (size_t)report->request->limit;
-	size_t shown = limit ? MIN(limit, count) : count;
-	json_t *rows = json_array();
-	struct profile profile;
+	size_t count = rank(survey, &cold, &any_measured);
+	struct full_rows rows = {.sums = &survey->sums};
+	const struct full_row *row;
 
-	for (size_t i = 0; i < shown; i++)
-		survey->candidates[i].sum->chosen = true;
-	profile_of_chosen(&profile, &survey->sums);
-	for (size_t i = 0; i < shown && !reader_failed(report->reader); i++) {
-		json_t *row =
-			row_to_json(report, &profile,
-				    table_find(&profile.rows, &survey->candidates[i].sum->key));
-
-		add_verdicts(row, &survey->candidates[i]);
-		json_array_append_new(rows, row);
-	}
+	for (size_t i = 0; i < rows_shown(report, count); i++)
+		full_rows_list(&rows, survey->candidates[i].sum);
+	for (size_t i = 0; (row = full_rows_at(&rows, i)); i++)
+		answer_put_row(&survey->sums, row, verdicts_to_json(&survey->candidates[i]));
 	report->result = json_pack("{s{sI sI}}", "cold", "blocks", (json_int_t)cold.blocks, "bytes",
 				   (json_int_t)cold.bytes);
-	answer_add_summary(report->result, report, &profile);
+	answer_add_summary(&survey->sums, survey->sums.rows.count);
 	if (!count && survey->sums.rows.count)
 		json_object_set_new(report->result, "empty", nothing_cold_to_json(any_measured));
-	answer_add_rows(report->result, rows, count);
-	profile_free(&profile);
+	rows_end(report, count);
+	full_rows_free(&rows);
 }
 
 static int report_cold(struct report *report)

@@ -94,17 +94,11 @@ static size_t list_changes(const struct comparison *comparison, struct change *c
 
 	if (!targets->count || !bases->count)
 		return 0;
-	TABLE_FOREACH (struct sum, target, targets) {
-		struct sum *base = table_find(bases, &target->key);
-
-		changes[count++] = change_of(comparison, target, base);
-		if (base)
-			base->chosen = true;
-	}
+	TABLE_FOREACH (struct sum, target, targets)
+		changes[count++] = change_of(comparison, target, table_find(bases, &target->key));
 	TABLE_FOREACH (struct sum, base, bases)
-		if (!base->chosen)
+		if (!table_find(targets, &base->key))
 			changes[count++] = change_of(comparison, NULL, base);
-
 	return count;
 }
 
@@ -122,25 +116,24 @@ static json_t *change_to_json(const struct change *change)
 			  : json_null());
 }
 
-static json_t *changed_row_to_json(struct comparison *comparison, const struct profile *profile,
-				   const struct change *change)
+/* `row` is NULL for what only the base has. */
+static void put_change(const struct comparison *comparison, const struct full_row *row,
+		       const struct change *change)
 {
-	const struct profile_row *found =
-		change->target ? table_find(&profile->rows, &change->target->key) : NULL;
+	const struct sums *sums = &comparison->target.sums;
 	const char *base_name =
 		change->base ? sums_name(&comparison->base.sums, change->base) : NULL;
-	struct profile_row gone = {.accesses = UNKNOWN, .has_live = profile->has_live};
-	json_t *row;
+	struct full_row gone = {.sum = {.accesses = UNKNOWN, .has_live = sums->total.has_live}};
+	json_t *more = json_object();
 
 	if (change->base) {
-		gone.name = change->base->name;
-		gone.context = change->base->context;
+		gone.sum.name = change->base->name;
+		gone.sum.context = change->base->context;
 	}
-	row = row_to_json(comparison->target.scope.report, profile, found ? found : &gone);
-	if (profile->group == GROUP_STACK)
-		json_object_set_new(row, "base_id", optional_text_to_json(base_name));
-	json_object_set_new(row, "diff", change_to_json(change));
-	return row;
+	if (sums->keys.group == GROUP_STACK)
+		json_object_set_new(more, "base_id", optional_text_to_json(base_name));
+	json_object_set_new(more, "diff", change_to_json(change));
+	answer_put_row(sums, row ? row : &gone, more);
 }
 
 static void answer(struct comparison *comparison, struct report *report, struct change *changes)
@@ -151,20 +144,17 @@ static void answer(struct comparison *comparison, struct report *report, struct 
 	size_t count = list_changes(comparison, changes);
 	size_t listed = top_sort(changes, count, sizeof *changes, (size_t)request->limit, by_rank,
 				 comparison);
-	json_t *rows = json_array();
-	struct profile profile;
+	struct full_rows rows = {.sums = &comparison->target.sums};
 
 	for (size_t i = 0; i < listed; i++)
-		if (changes[i].target)
-			changes[i].target->chosen = true;
-	profile_of_chosen(&profile, &comparison->target.sums);
-	for (size_t i = 0; i < listed; i++)
-		json_array_append_new(rows, changed_row_to_json(comparison, &profile, &changes[i]));
+		full_rows_list(&rows, changes[i].target);
+	for (size_t i = 0; i < listed && !reader_failed(report->reader); i++)
+		put_change(comparison, full_rows_at(&rows, i), &changes[i]);
 	report->result = json_pack("{ss so so}", "by", metric_names[comparison->metric], "group",
 				   group_to_json(request), "diff", change_to_json(&total));
 	comparison_add_summary(report->result, comparison);
-	answer_add_rows(report->result, rows, count);
-	profile_free(&profile);
+	rows_end(report, count);
+	full_rows_free(&rows);
 }
 
 static int report_diff(struct report *report)

@@ -33,21 +33,19 @@ static json_t *node_to_json(struct report *report, const struct flame_node *node
 	return object;
 }
 
-static void finish(struct flame_tree *tree, bool compares)
+static void put_nodes(struct flame_tree *tree, bool compares)
 {
 	struct report *report = tree->report;
 	bool zoomed = flame_tree_grow(tree, FINENESS, report->request->zoom);
 	size_t count =
 		reader_failed(report->reader) ? 0 : BUF_COUNT(&tree->nodes, struct flame_node);
-	json_t *rows = json_array();
 
 	for (size_t i = 0; i < count; i++)
-		json_array_append_new(
-			rows, node_to_json(report, &BUF_ITEMS(&tree->nodes, struct flame_node)[i],
-					   compares));
+		rows_put(report,
+			 node_to_json(report, &BUF_ITEMS(&tree->nodes, struct flame_node)[i],
+				      compares));
 	report->result = json_pack("{ss ss?}", "by", metric_names[request_metric(report->request)],
 				   "zoom", zoomed ? report->request->zoom : NULL);
-	answer_add_rows(report->result, rows, count);
 	flame_tree_free(tree);
 }
 
@@ -61,8 +59,9 @@ static int report_compared(struct report *report)
 		return rc;
 	flame_tree_add(&tree, &both.target.sums, both.metric, both.target.divisor, false);
 	flame_tree_add(&tree, &both.base.sums, both.metric, both.base.divisor, true);
-	finish(&tree, true);
+	put_nodes(&tree, true);
 	comparison_add_summary(report->result, &both);
+	rows_end(report, report->rows.count);
 	comparison_close(&both);
 	return 0;
 }
@@ -71,7 +70,6 @@ static int report_flame(struct report *report)
 {
 	enum metric metric = request_metric(report->request);
 	struct flame_tree tree = {report, .reading = STACK_WITHOUT_WRAPPERS};
-	struct profile summary;
 	struct scope scope;
 	struct sums sums;
 
@@ -81,9 +79,9 @@ static int report_flame(struct report *report)
 	sums_collect(&sums, &scope, keys_within(&scope, GROUP_STACK),
 		     scope_has_accesses(&scope) ? DETAIL_TOTALS : detail_for(metric), NULL);
 	flame_tree_add(&tree, &sums, metric, 1, false);
-	finish(&tree, false);
-	summary = profile_of_totals(&scope, &sums.total, sums.rows.count);
-	answer_add_summary(report->result, report, &summary);
+	put_nodes(&tree, false);
+	answer_add_summary(&sums, sums.rows.count);
+	rows_end(report, report->rows.count);
 	sums_free(&sums);
 	scope_close(&scope);
 	return 0;

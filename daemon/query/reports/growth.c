@@ -168,34 +168,29 @@ static int by_rate(const void *left, const void *right, void *reader)
 	return order ? order : keys_order_contexts(reader, a->context, b->context);
 }
 
-static json_t *rising_to_json(struct report *report, const struct profile *profile,
-			      const struct rising_context *rising)
+/* `row` is NULL where the process has ended, since levels alone then make no row. */
+static void put_rising(const struct sums *sums, const struct full_row *row,
+		       const struct rising_context *rising)
 {
-	const struct profile_row *found = table_find(&profile->rows, &rising->key);
-	struct profile_row idle = {
-		.context = rising->context, .accesses = UNKNOWN, .has_live = true};
-	json_t *row;
+	struct full_row ended = {
+		.sum = {.context = rising->context, .accesses = UNKNOWN, .has_live = true}};
 
-	/* Levels alone make no row, where their process has ended. */
-	idle.name = found ? NULL : keys_context_id(report->reader, rising->context);
-	row = row_to_json(report, profile, found ? found : &idle);
-	free(idle.name);
-	json_object_set_new(row, "growth",
-			    json_pack("{sf sf sI sO}", "bytes_per_second",
-				      rising->bytes / rising->ms * SECOND_MS, "standard_error",
-				      fmin(sqrt(rising->variance), 0x1p62) / rising->ms * SECOND_MS,
-				      "processes", (json_int_t)rising->processes, "steepest",
-				      rising->steepest));
-	return row;
+	ended.sum.name = row ? NULL : keys_context_id(sums->scope->report->reader, rising->context);
+	answer_put_row(sums, row ? row : &ended,
+		       json_pack("{s{sf sf sI sO}}", "growth", "bytes_per_second",
+				 rising->bytes / rising->ms * SECOND_MS, "standard_error",
+				 fmin(sqrt(rising->variance), 0x1p62) / rising->ms * SECOND_MS,
+				 "processes", (json_int_t)rising->processes, "steepest",
+				 rising->steepest));
+	free(ended.sum.name);
 }
 
 static void answer(struct growth *growth, struct report *report)
 {
 	size_t count = growth->rising.count, listed;
 	struct rising_context *ranked = table_next(&growth->rising, NULL);
-	json_t *rows = json_array();
-	struct profile profile;
 	struct sums sums;
+	struct full_rows rows = {.sums = &sums};
 
 	/* Nothing is looked up in the table after this. */
 	listed = top_sort(ranked, count, sizeof *ranked, (size_t)report->request->limit, by_rate,
@@ -203,19 +198,17 @@ static void answer(struct growth *growth, struct report *report)
 	sums_collect(&sums, &growth->scope, keys_within(&growth->scope, GROUP_STACK), DETAIL_NONE,
 		     NULL);
 	for (size_t i = 0; ranked && i < listed; i++)
-		sums_choose(&sums, &ranked[i].key);
-	profile_of_chosen(&profile, &sums);
-	for (size_t i = 0; ranked && i < listed; i++)
-		json_array_append_new(rows, rising_to_json(report, &profile, &ranked[i]));
-	profile.row_count += count;
+		full_rows_list(&rows, sums_find(&sums, &ranked[i].key));
+	for (size_t i = 0; ranked && i < listed && !reader_failed(report->reader); i++)
+		put_rising(&sums, full_rows_at(&rows, i), &ranked[i]);
 	report->result =
 		json_pack("{s{sI sI sI}}", "processes", "examined", (json_int_t)growth->examined,
 			  "too_short", (json_int_t)growth->too_short, "least_time",
 			  (json_int_t)TREND_MIN_POINTS *
 				  growth->scope.resolutions[RESOLUTION_FINEST].span_ms);
-	answer_add_summary(report->result, report, &profile);
-	answer_add_rows(report->result, rows, count);
-	profile_free(&profile);
+	answer_add_summary(&sums, sums.rows.count || count);
+	rows_end(report, count);
+	full_rows_free(&rows);
 	sums_free(&sums);
 }
 

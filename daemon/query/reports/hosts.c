@@ -97,7 +97,6 @@ static int report_hosts(struct report *report)
 {
 	const struct request *request = report->request;
 	struct listing listing = {.reader = report->reader};
-	json_t *rows = json_array();
 	struct listed *all;
 	size_t count;
 
@@ -109,9 +108,8 @@ static int report_hosts(struct report *report)
 		qsort(all, count, sizeof *all, by_trouble);
 	}
 	for (size_t i = 0; i < count; i++) {
-		if ((!request->limit || i < (size_t)request->limit) &&
-		    !reader_failed(report->reader))
-			json_array_append_new(rows, host_to_json(&all[i], request->now_ms));
+		if (i < rows_shown(report, count) && !reader_failed(report->reader))
+			rows_put(report, host_to_json(&all[i], request->now_ms));
 		free_texts(&all[i].host);
 	}
 	report->result =
@@ -120,7 +118,7 @@ static int report_hosts(struct report *report)
 				"{s{sn ss ss}}", "empty", "filter", "reason",
 				"no host has forwarded to this daemon", "hint",
 				"ask a collector with --server, or start a host's daemon with --upstream");
-	answer_add_rows(report->result, rows, count);
+	rows_end(report, count);
 	buf_free(&listing.all);
 	return 0;
 }

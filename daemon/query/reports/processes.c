@@ -98,7 +98,6 @@ static int report_processes(struct report *report)
 {
 	const struct request *request = report->request;
 	struct listing listing = {.reader = report->reader};
-	json_t *rows = json_array();
 	struct scope scope;
 	struct listed *all;
 	size_t count;
@@ -111,9 +110,8 @@ static int report_processes(struct report *report)
 	if (count)
 		qsort(all, count, sizeof *all, by_relevance);
 	for (size_t i = 0; i < count; i++) {
-		if ((!request->limit || i < (size_t)request->limit) &&
-		    !reader_failed(report->reader))
-			json_array_append_new(rows, process_to_json(&scope, &all[i]));
+		if (i < rows_shown(report, count) && !reader_failed(report->reader))
+			rows_put(report, process_to_json(&scope, &all[i]));
 		free(all[i].program);
 		free(all[i].state);
 	}
@@ -121,7 +119,7 @@ static int report_processes(struct report *report)
 				   "warnings", warnings_to_json(report, scope_dropped(&scope)));
 	if (!count)
 		empty_add(report->result, report, &request->filter);
-	answer_add_rows(report->result, rows, count);
+	rows_end(report, count);
 	buf_free(&listing.all);
 	scope_close(&scope);
 	return 0;

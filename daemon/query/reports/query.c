@@ -1,6 +1,5 @@
 /* The top contexts or groups, and one context in full. */
 #include <errno.h>
-#include <stdlib.h>
 
 #include "daemon/query/engine/empty.h"
 #include "daemon/query/engine/json.h"
@@ -9,55 +8,63 @@ static int report_query(struct report *report)
 {
 	const struct request *request = report->request;
 	enum metric metric = request_metric(request);
-	json_t *rows = json_array();
-	struct profile profile;
-	struct sum **ranked;
+	const struct full_row *row;
 	struct scope scope;
 	struct sums sums;
+	struct full_rows rows = {.sums = &sums};
 
 	scope_open(&scope, report, &request->filter);
 	sums_collect(&sums, &scope, keys_within(&scope, request->group), detail_for(metric), NULL);
-	ranked = sums_ranked(&sums, metric, request->limit);
-	for (size_t i = 0; ranked && ranked[i]; i++)
-		ranked[i]->chosen = true;
-	profile_of_chosen(&profile, &sums);
-	for (size_t i = 0; ranked && ranked[i] && !reader_failed(report->reader); i++)
-		json_array_append_new(
-			rows,
-			row_to_json(report, &profile, table_find(&profile.rows, &ranked[i]->key)));
+	sums_rank(&sums, metric, request->limit, &rows.listed);
+	for (size_t i = 0; (row = full_rows_at(&rows, i)); i++)
+		answer_put_row(&sums, row, NULL);
 	report->result =
 		json_pack("{ss so}", "by", metric_names[metric], "group", group_to_json(request));
-	answer_add_summary(report->result, report, &profile);
-	answer_add_rows(report->result, rows, profile.row_count);
-	free(ranked);
-	profile_free(&profile);
+	answer_add_summary(&sums, sums.rows.count);
+	rows_end(report, sums.rows.count);
+	full_rows_free(&rows);
 	sums_free(&sums);
 	scope_close(&scope);
 	return 0;
 }
 
+static int refuse_context(struct report *report, const char *id)
+{
+	if (!empty_explain(report, &report->request->filter, report->problem)) {
+		problem_describe(report->problem, "context %s has nothing that matches the filter",
+				 id);
+		problem_hint(report->problem, "leave the filter out, or widen its time range");
+	}
+	return -ENOENT;
+}
+
 static int report_show(struct report *report)
 {
 	char id[CONTEXT_ID_SIZE];
-	struct profile profile;
+	const struct full_row *row;
+	struct buf handles = {0};
+	struct scope scope;
+	struct sums sums;
+	struct full_rows rows = {.sums = &sums};
 	int rc = report_find_context(report, id);
 
 	if (rc < 0)
 		return rc;
-	profile_collect(&profile, report, GROUP_STACK, id);
-	if (profile.rows.count) {
-		report->result = row_to_json(report, &profile, table_at(&profile.rows, 0));
-		answer_add_summary(report->result, report, &profile);
+	READ(context_handles, report->reader, id, &handles);
+	scope_open(&scope, report, &report->request->filter);
+	sums_collect(&sums, &scope, keys_within(&scope, GROUP_STACK), DETAIL_NONE, &handles);
+	full_rows_list(&rows, table_next(&sums.rows, NULL));
+	if ((row = full_rows_at(&rows, 0))) {
+		report->result = row_to_json(&sums, row);
+		rows_add_stack(report, report->result, row->sum.context);
+		answer_add_summary(&sums, true);
 	} else {
-		rc = -ENOENT;
-		if (!empty_explain(report, &report->request->filter, report->problem)) {
-			problem_describe(report->problem,
-					 "context %s has nothing that matches the filter", id);
-			problem_hint(report->problem,
-				     "leave the filter out, or widen its time range");
-		}
+		rc = refuse_context(report, id);
 	}
-	profile_free(&profile);
+	full_rows_free(&rows);
+	sums_free(&sums);
+	scope_close(&scope);
+	buf_free(&handles);
 	return rc;
 }
 

@@ -62,7 +62,6 @@ static int report_sanstats(struct report *report)
 {
 	struct summing summing = {report->reader, TABLE_OF(struct site), 0};
 	const struct request *request = report->request;
-	json_t *rows = json_array();
 	struct scope scope;
 	size_t count;
 
@@ -72,9 +71,8 @@ static int report_sanstats(struct report *report)
 		     &summing);
 	if ((count = summing.sites.count))
 		qsort(table_at(&summing.sites, 0), count, sizeof(struct site), by_count);
-	for (size_t i = 0; i < count && (!request->limit || i < (size_t)request->limit); i++)
-		json_array_append_new(rows,
-				      site_to_json(report->reader, table_at(&summing.sites, i)));
+	for (size_t i = 0; i < rows_shown(report, count); i++)
+		rows_put(report, site_to_json(report->reader, table_at(&summing.sites, i)));
 	report->result = json_pack(
 		"{so s{sI} so}", "range", range_to_json(&scope.range, request->now_ms), "total",
 		"count", (json_int_t)summing.total, "warnings", warnings_to_json(report, 0));
@@ -87,7 +85,7 @@ static int report_sanstats(struct report *report)
 				"{sn ss ss}", "filter", "reason", "no sanitizer statistics match",
 				"hint",
 				"import the file that SANITIZER_STATS_PATH names with 'memprofctl import'"));
-	answer_add_rows(report->result, rows, count);
+	rows_end(report, count);
 	table_free(&summing.sites);
 	scope_close(&scope);
 	return 0;

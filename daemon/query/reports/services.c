@@ -139,9 +139,7 @@ static json_t *service_to_json(const struct sums *sums, const struct presence *f
 
 static int report_services(struct report *report)
 {
-	json_t *rows = json_array();
 	struct presence *present;
-	struct profile summary;
 	struct scope scope;
 	struct sums sums;
 	size_t count;
@@ -153,12 +151,11 @@ static int report_services(struct report *report)
 		while (end < count &&
 		       strcmp(present[end].series->service, present[first].series->service) == 0)
 			end++;
-		json_array_append_new(rows, service_to_json(&sums, present + first, end - first));
+		rows_put(report, service_to_json(&sums, present + first, end - first));
 	}
-	summary = profile_of_totals(&scope, &sums.total, json_array_size(rows));
 	report->result = json_object();
-	answer_add_summary(report->result, report, &summary);
-	answer_add_rows(report->result, rows, summary.row_count);
+	answer_add_summary(&sums, count);
+	rows_end(report, report->rows.count);
 	free(present);
 	sums_free(&sums);
 	scope_close(&scope);
@@ -194,21 +191,20 @@ static int by_text(const void *left, const void *right)
 	return strverscmp(*(const char *const *)left, *(const char *const *)right);
 }
 
-static json_t *values_by_key(struct reader *reader, json_t *object)
+static void put_in_order_of_keys(struct report *report, json_t *object)
 {
 	const char **keys = calloc(json_object_size(object) + 1, sizeof *keys), *key;
-	json_t *values = json_array(), *unused;
+	json_t *unused;
 	size_t count = 0;
 
-	if (!reader_allocated(reader, keys))
-		return values;
+	if (!reader_allocated(report->reader, keys))
+		return;
 	json_object_foreach (object, key, unused)
 		keys[count++] = key;
 	qsort(keys, count, sizeof *keys, by_text);
 	for (size_t i = 0; i < count; i++)
-		json_array_append(values, json_object_get(object, keys[i]));
+		rows_put(report, json_incref(json_object_get(object, keys[i])));
 	free(keys);
-	return values;
 }
 
 static int report_labels(struct report *report)
@@ -232,8 +228,8 @@ static int report_labels(struct report *report)
 		json_pack("{so}", "range", range_to_json(&scope.range, report->request->now_ms));
 	if (!count)
 		empty_add(report->result, report, &scope.filter);
-	answer_add_rows(report->result, values_by_key(report->reader, found),
-			json_object_size(found));
+	put_in_order_of_keys(report, found);
+	rows_end(report, json_object_size(found));
 	json_decref(found);
 	free(present);
 	scope_close(&scope);

@@ -174,7 +174,6 @@ static int report_stats(struct report *report)
 	const struct request *request = report->request;
 	struct reader *reader = report->reader;
 	struct listing listing = {.reader = reader};
-	json_t *rows = json_array();
 	struct entry *entries;
 	struct scope scope;
 	size_t count;
@@ -184,8 +183,8 @@ static int report_stats(struct report *report)
 	entries = BUF_ITEMS(&listing.entries, struct entry);
 	if ((count = BUF_COUNT(&listing.entries, struct entry)))
 		qsort(entries, count, sizeof *entries, by_relevance);
-	for (size_t i = 0; i < count && (!request->limit || i < (size_t)request->limit); i++)
-		json_array_append_new(rows, process_to_json(reader, &entries[i]));
+	for (size_t i = 0; i < rows_shown(report, count); i++)
+		rows_put(report, process_to_json(reader, &entries[i]));
 	report->result = json_pack(
 		"{so so so}", "range", range_to_json(&scope.range, request->now_ms), "warnings",
 		warnings_to_json(report, scope_dropped(&scope)), "total",
@@ -193,7 +192,7 @@ static int report_stats(struct report *report)
 	json_object_set_new(report->result, "services", services_to_json(reader, entries, count));
 	if (!listing.matched)
 		empty_add(report->result, report, &request->filter);
-	answer_add_rows(report->result, rows, count);
+	rows_end(report, count);
 	buf_free(&listing.entries);
 	scope_close(&scope);
 	return 0;

@@ -206,10 +206,9 @@ static void read_points(struct timeline *timeline)
 	}
 }
 
-static json_t *points_to_json(const struct timeline *timeline)
+static void put_points(const struct timeline *timeline)
 {
 	bool has_live = scope_has_live(&timeline->scope);
-	json_t *rows = json_array();
 	double level_variance = 0;
 	__int128 level = 0;
 
@@ -225,34 +224,35 @@ static json_t *points_to_json(const struct timeline *timeline)
 			value = (int64_t)MIN(level, INT64_MAX);
 			variance = level_variance;
 		}
-		json_array_append_new(
-			rows, json_pack("{so so so}", "time",
-					time_to_json(MAX(start_ms, timeline->range.from_ms)),
-					"value", optional_to_json(value), "standard_error",
-					standard_error_to_json(value == UNKNOWN ? -1 : variance)));
+		rows_put(timeline->scope.report,
+			 json_pack("{so so so}", "time",
+				   time_to_json(MAX(start_ms, timeline->range.from_ms)), "value",
+				   optional_to_json(value), "standard_error",
+				   standard_error_to_json(value == UNKNOWN ? -1 : variance)));
 	}
-	return rows;
 }
 
 static void answer(struct timeline *timeline, struct report *report, const char *id)
 {
 	struct scope *scope = &timeline->scope;
-	struct profile summary;
+	bool has_matches;
 	struct sums sums;
 
 	sums_collect(&sums, scope, keys_within(scope, GROUP_SERVICE), DETAIL_NONE,
 		     timeline->scan.contexts);
-	summary = profile_of_totals(scope, &sums.total, sums.rows.count);
-	summary.range = timeline->range;
+	has_matches = sums.rows.count;
 	report->result = json_pack("{ss ss? sI}", "by", metric_names[timeline->metric], "context",
 				   id, "step", (json_int_t)timeline->step_ms);
 	/* A level can have been there within the range, and be gone at its end. */
 	read_points(timeline);
 	for (size_t i = 0; i < timeline->count; i++)
-		summary.row_count += timeline->points[i].level_change != 0;
-	answer_add_summary(report->result, report, &summary);
-	answer_add_rows(report->result, summary.row_count ? points_to_json(timeline) : json_array(),
-			summary.row_count ? timeline->count : 0);
+		has_matches |= timeline->points[i].level_change != 0;
+	if (has_matches)
+		put_points(timeline);
+	answer_add_summary(&sums, has_matches);
+	json_object_set_new(report->result, "range",
+			    range_to_json(&timeline->range, report->request->now_ms));
+	rows_end(report, report->rows.count);
 	sums_free(&sums);
 }
 
