@@ -22,9 +22,8 @@
 #include "daemon/query/engine/query_memory.h"
 #include "daemon/symbols/child.h"
 #include "proto/base/clock.h"
+#include "proto/base/exit_status.h"
 #include "proto/transport/places.h"
-
-#define EXIT_USAGE 2
 
 struct program {
 	int argc;

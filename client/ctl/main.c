@@ -4,7 +4,6 @@
 #include <stdio.h>
 
 #include "client/ctl/commands/help.h"
-#include "client/ctl/link/server.h"
 #include "client/ctl/print/output.h"
 
 static int refuse_command(const char *name)

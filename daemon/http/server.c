@@ -24,6 +24,8 @@ void http_answer(struct http_server *server, struct exchange *exchange)
 {
 	static const struct problem busy = {"64 requests are waiting already", "ask again shortly"};
 
+	evhttp_connection_set_timeout(evhttp_request_get_connection(exchange->http),
+				      TIMEOUT_SECONDS);
 	if (workers_give(server->workers, exchange))
 		return;
 	counters.requests_refused++;

@@ -1,12 +1,12 @@
 #include <errno.h>
 #include <inttypes.h>
 
+#include "client/ctl/commands/command.h"
+#include "client/ctl/commands/file_list.h"
 #include "client/ctl/commands/option_list.h"
 #include "client/ctl/inspect/build_places.h"
-#include "client/ctl/inspect/file_list.h"
 #include "client/ctl/print/grid.h"
 #include "client/ctl/print/human.h"
-#include "client/ctl/print/output.h"
 #include "proto/formats/indexed.h"
 #include "proto/transport/mapping.h"
 
@@ -213,6 +213,7 @@ static int run_check(struct invocation *invocation)
 	struct checking checking = {&invocation->request, .culprits = TABLE_OF(struct culprit)};
 	struct binaries binaries = {0};
 	int status = EXIT_FAILED;
+	struct problem problem;
 	char **paths;
 
 	if (invocation->operand_count != 1 || !invocation_option(invocation, "binary"))
@@ -220,9 +221,10 @@ static int run_check(struct invocation *invocation)
 				  "name one profile, and the build with --binary");
 	if (!(paths = option_list(invocation, "binary")))
 		return fail("out of memory");
-	if (file_list_add_binaries(&binaries, paths) &&
-	    build_places_read(&checking.build, &binaries))
-		status = check_profile(invocation, &checking);
+	if (file_list_add_binaries(&binaries, paths))
+		status = build_places_read(&checking.build, &binaries, &problem)
+				 ? check_profile(invocation, &checking)
+				 : fail_with(EXIT_FAILED, &problem);
 	build_places_free(&checking.build);
 	table_free(&checking.culprits);
 	binaries_free(&binaries);

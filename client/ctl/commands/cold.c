@@ -1,7 +1,7 @@
 #include <inttypes.h>
 
+#include "client/ctl/commands/command.h"
 #include "client/ctl/print/human.h"
-#include "client/ctl/print/rows.h"
 
 /* "cold on 2 of 3; not: web-3" */
 static void put_disagreement(struct buf *out, json_t *row)
@@ -23,7 +23,7 @@ static void put_disagreement(struct buf *out, json_t *row)
 		buf_put_text(out, ", …");
 }
 
-static void add_row(struct grid *grid, json_t *row)
+static void add_row(struct grid *grid, json_t *row, const struct listing *listing UNUSED)
 {
 	struct buf text = {0};
 
@@ -39,26 +39,25 @@ static void add_row(struct grid *grid, json_t *row)
 	buf_free(&text);
 }
 
-static void print_cold(const struct invocation *invocation, json_t *answer)
+static void add_columns(struct grid *grid, const struct listing *listing)
 {
-	json_t *cold = json_object_get(answer, "cold"), *row;
-	int64_t blocks = number_at(cold, "blocks");
-	struct grid grid = {0};
-	size_t index;
+	grid_column(grid, "COLD", COLUMN_RIGHT);
+	grid_column(grid, "LIVE", COLUMN_RIGHT | COLUMN_IF_FILLED | COLUMN_OPTIONAL);
+	grid_column(grid, "LIFETIME", COLUMN_RIGHT | COLUMN_OPTIONAL);
+	grid_column(grid, "DENSITY", COLUMN_RIGHT | COLUMN_OPTIONAL);
+	grid_column(grid, "HOSTS DISAGREE", COLUMN_IF_FILLED | COLUMN_SHRINKS);
+	rows_site_columns(grid, listing->request);
+}
 
-	rows_print_summary(answer);
+static void print_cold(struct listing *listing)
+{
+	json_t *cold = json_object_get(listing->answer, "cold");
+	int64_t blocks = number_at(cold, "blocks");
+
+	rows_print_summary(listing->answer);
 	printf("%-10s %s in %s block%s\n\n", "Cold", human_bytes(number_at(cold, "bytes")).text,
 	       human_quantity(blocks).text, blocks == 1 ? "" : "s");
-	grid_column(&grid, "COLD", COLUMN_RIGHT);
-	grid_column(&grid, "LIVE", COLUMN_RIGHT | COLUMN_IF_FILLED | COLUMN_OPTIONAL);
-	grid_column(&grid, "LIFETIME", COLUMN_RIGHT | COLUMN_OPTIONAL);
-	grid_column(&grid, "DENSITY", COLUMN_RIGHT | COLUMN_OPTIONAL);
-	grid_column(&grid, "HOSTS DISAGREE", COLUMN_IF_FILLED | COLUMN_SHRINKS);
-	rows_site_columns(&grid, &invocation->request);
-	json_array_foreach (json_object_get(answer, "rows"), index, row)
-		add_row(&grid, row);
-	grid_print(&grid);
-	rows_print_remainder(answer);
+	rows_print(listing);
 }
 
 COMMAND(cold) = {
@@ -73,5 +72,7 @@ COMMAND(cold) = {
 	.takes = COLD_TAKES,
 	.options = report_options,
 	.run = run_report,
-	.print = print_cold,
+	.add_columns = add_columns,
+	.add_row = add_row,
+	.print_listing = print_cold,
 };

@@ -1,17 +1,28 @@
 #include "client/ctl/commands/command.h"
 
 #include <getopt.h>
+#include <stdarg.h>
 #include <stdio.h>
 
 #include "client/ctl/commands/help.h"
 #include "client/ctl/link/control.h"
-#include "client/ctl/link/server.h"
-#include "client/ctl/print/output.h"
 #include "proto/base/clock.h"
 
 #define FIRST_LONG_OPTION 256
 
 const struct command_option report_options[] = {JSON_OPTION, {"csv", NULL, "print CSV", 0}, {0}};
+
+int fail_usage(const struct command *command, const char *format, ...)
+{
+	struct problem problem;
+	va_list arguments;
+
+	va_start(arguments, format);
+	vsnprintf(problem.cause, sizeof problem.cause, format, arguments);
+	va_end(arguments);
+	problem_hint(&problem, "see 'memprofctl %s --help'", command->name);
+	return fail_with(EXIT_USAGE, &problem);
+}
 
 void command_list_options(const struct command *command, struct known_options *known)
 {
@@ -151,61 +162,4 @@ int command_invoke(const struct command *command, int argc, char **argv)
 	buf_free(&invocation.query);
 	buf_free(&invocation.options);
 	return status;
-}
-
-static void print_remarks(json_t *answer, FILE *out)
-{
-	json_t *empty = json_object_get(answer, "empty"), *warning;
-	size_t index;
-
-	if (empty)
-		print_empty(out, empty);
-	json_array_foreach (json_object_get(answer, "warnings"), index, warning)
-		warn("%s", json_string_value(warning));
-}
-
-static int run_csv(struct invocation *invocation)
-{
-	struct problem problem;
-	json_t *summary = NULL;
-	struct buf text;
-	int status;
-
-	if (invocation_option(invocation, "json"))
-		return fail_usage(invocation->command, "give --json or --csv, not both");
-	control_put_parameter(&invocation->query, "csv", "true");
-	status = control_ask(invocation->command->name, &invocation->query, NULL, &text, &summary,
-			     &problem);
-	if (status != EXIT_DONE)
-		return fail_with(status, &problem);
-	fputs(buf_text(&text), stdout);
-	print_remarks(summary, stderr);
-	json_decref(summary);
-	buf_free(&text);
-	return EXIT_DONE;
-}
-
-int run_report(struct invocation *invocation)
-{
-	const struct command *command = invocation->command;
-	struct problem problem;
-	json_t *answer;
-	int status;
-
-	if (request_check(&invocation->request, command->takes, &problem) < 0)
-		return fail_with(EXIT_USAGE, &problem);
-	if (invocation_option(invocation, "csv"))
-		return run_csv(invocation);
-	status = control_ask_json(command->name, &invocation->query, NULL, &answer, &problem);
-	if (status != EXIT_DONE)
-		return fail_with(status, &problem);
-	if (invocation_option(invocation, "json")) {
-		print_json(answer);
-	} else {
-		if (!json_object_get(answer, "empty"))
-			command->print(invocation, answer);
-		print_remarks(answer, stdout);
-	}
-	json_decref(answer);
-	return EXIT_DONE;
 }

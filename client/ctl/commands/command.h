@@ -1,16 +1,8 @@
 /* A command of memprofctl. Its record drives both the parsing and the help. */
 #pragma once
 
-#include <jansson.h>
-
+#include "client/ctl/print/rows.h"
 #include "proto/base/registry.h"
-#include "proto/request/request.h"
-
-enum exit_status {
-	EXIT_DONE = 0,
-	EXIT_FAILED = 1,
-	EXIT_USAGE = 2,
-};
 
 struct command_option {
 	const char *name;
@@ -65,7 +57,12 @@ struct command {
 	const struct command_option *options; /* ends with a NULL name; may be NULL */
 	bool operands_end_options;
 	int (*run)(struct invocation *invocation);
-	void (*print)(const struct invocation *invocation, json_t *answer); /* for run_report */
+
+	/* For run_report: either `print`, which gets the whole answer, or the three for a table. */
+	void (*print)(const struct invocation *invocation, json_t *answer);
+	void (*add_columns)(struct grid *grid, const struct listing *listing);
+	void (*add_row)(struct grid *grid, json_t *row, const struct listing *listing);
+	void (*print_listing)(struct listing *listing); /* NULL for rows_print */
 };
 
 REGISTRY(commands, struct command);
@@ -92,6 +89,15 @@ const char *invocation_option(const struct invocation *invocation, const char *n
 
 /* Checks a report parameter and adds it to the query. Returns an exit status. */
 int invocation_set(struct invocation *invocation, const char *name, const char *value);
+
+/* Prints the message, and a hint to the command's help. Returns EXIT_USAGE. */
+int fail_usage(const struct command *command, const char *format, ...) PRINTF_LIKE(2, 3);
+
+/* --server and its companions. The list ends with a NULL name. */
+extern const struct command_option server_options[];
+
+/* Applies those options, or their variables, to all later requests. Returns an exit status. */
+int server_choose(const struct invocation *invocation);
 
 /* Asks for GET /v1/COMMAND, and prints the answer. */
 int run_report(struct invocation *invocation);

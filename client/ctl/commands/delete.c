@@ -1,6 +1,6 @@
+#include "client/ctl/commands/command.h"
 #include "client/ctl/link/control.h"
 #include "client/ctl/print/human.h"
-#include "client/ctl/print/output.h"
 
 static const struct command_option options[] = {
 	{"all", NULL, "delete everything, in place of a filter", 0},

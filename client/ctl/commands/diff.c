@@ -1,7 +1,11 @@
 #include <math.h>
 
+#include "client/ctl/commands/command.h"
 #include "client/ctl/print/human.h"
-#include "client/ctl/print/rows.h"
+
+/* Of the rows in the table, which has only those that changed. */
+static size_t changed_rows;
+static bool has_doubts;
 
 static void put_ratio(struct buf *out, json_t *diff)
 {
@@ -23,14 +27,19 @@ static bool is_within_error(json_t *diff)
 	return json_is_true(json_object_get(diff, "within_error"));
 }
 
-static void add_row(struct grid *grid, json_t *row, enum metric metric)
+static void add_row(struct grid *grid, json_t *row, const struct listing *listing)
 {
 	json_t *diff = json_object_get(row, "diff");
-	double error = real_at(diff, "standard_error");
+	enum metric metric = rows_metric(listing->answer);
+	double error = real_at(diff, "standard_error"), change = real_at(diff, "change");
 	struct buf text = {0};
 
+	if (isnan(change) || change == 0)
+		return;
+	changed_rows++;
+	has_doubts |= is_within_error(diff);
 	buf_printf(&text, "%s%s", is_within_error(diff) ? "~ " : "",
-		   human_amount(metric, real_at(diff, "change"), true).text);
+		   human_amount(metric, change, true).text);
 	grid_cell_from(grid, &text);
 	put_ratio(&text, diff);
 	grid_cell_from(grid, &text);
@@ -71,38 +80,27 @@ static void print_totals(json_t *answer, enum metric metric)
 	buf_free(&ratio);
 }
 
-static void print_diff(const struct invocation *invocation, json_t *answer)
+static void add_columns(struct grid *grid, const struct listing *listing)
 {
-	json_t *rows = json_object_get(answer, "rows"), *row;
-	enum metric metric = rows_metric(answer);
-	size_t index, changed = 0;
-	bool has_doubts = false;
-	struct grid grid = {0};
+	grid_column(grid, "CHANGE", COLUMN_RIGHT);
+	grid_column(grid, "BY", COLUMN_RIGHT);
+	grid_column(grid, "ERROR", COLUMN_RIGHT | COLUMN_IF_FILLED | COLUMN_OPTIONAL);
+	grid_column(grid, "BASE", COLUMN_RIGHT | COLUMN_OPTIONAL);
+	grid_column(grid, "TARGET", COLUMN_RIGHT | COLUMN_OPTIONAL);
+	rows_site_columns(grid, listing->request);
+}
 
-	print_totals(answer, metric);
-	/* The rows that changed come first. */
-	while (fabs(real_at(json_object_get(json_array_get(rows, changed), "diff"), "change")) > 0)
-		changed++;
-	if (!changed) {
-		puts(isnan(real_at(json_object_get(answer, "diff"), "change"))
+static void print_diff(struct listing *listing)
+{
+	print_totals(listing->answer, rows_metric(listing->answer));
+	if (!changed_rows)
+		puts(isnan(real_at(json_object_get(listing->answer, "diff"), "change"))
 			     ? "One side has no figures for this metric."
 			     : "Nothing changed.");
-		return;
-	}
-	grid_column(&grid, "CHANGE", COLUMN_RIGHT);
-	grid_column(&grid, "BY", COLUMN_RIGHT);
-	grid_column(&grid, "ERROR", COLUMN_RIGHT | COLUMN_IF_FILLED | COLUMN_OPTIONAL);
-	grid_column(&grid, "BASE", COLUMN_RIGHT | COLUMN_OPTIONAL);
-	grid_column(&grid, "TARGET", COLUMN_RIGHT | COLUMN_OPTIONAL);
-	rows_site_columns(&grid, &invocation->request);
-	for (index = 0; index < changed; index++) {
-		row = json_array_get(rows, index);
-		has_doubts |= is_within_error(json_object_get(row, "diff"));
-		add_row(&grid, row, metric);
-	}
-	grid_print(&grid);
-	if (changed == json_array_size(rows))
-		rows_print_remainder(answer);
+	else if (changed_rows == listing->count)
+		rows_print(listing);
+	else
+		grid_print(&listing->grid);
 	if (has_doubts)
 		puts("~ marks a change within the sampling error.");
 }
@@ -120,5 +118,7 @@ COMMAND(diff) = {
 	.takes = DIFF_TAKES,
 	.options = report_options,
 	.run = run_report,
-	.print = print_diff,
+	.add_columns = add_columns,
+	.add_row = add_row,
+	.print_listing = print_diff,
 };

@@ -6,11 +6,11 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include "client/ctl/commands/command.h"
 #include "client/ctl/inspect/binary.h"
 #include "client/ctl/inspect/installation.h"
 #include "client/ctl/link/control.h"
 #include "client/ctl/link/sockets.h"
-#include "client/ctl/print/output.h"
 #include "proto/base/text.h"
 
 #define TIMEOUT_MS (2 * SECOND_MS)

@@ -1,48 +1,15 @@
-#include <errno.h>
-#include <stdlib.h>
-#include <sys/stat.h>
 #include <unistd.h>
 
+#include "client/ctl/commands/command.h"
 #include "client/ctl/link/control.h"
 #include "client/ctl/print/human.h"
-#include "client/ctl/print/output.h"
+#include "client/ctl/print/output_file.h"
 
 static const struct command_option options[] = {
 	{"output", "FILE", "where to write it; - is standard output", 'o'},
 	{"json", NULL, "print the summary as JSON", 0},
 	{0},
 };
-
-static bool write_and_close(FILE *file, const struct buf *content)
-{
-	bool written =
-		file && (!content->size || fwrite(content->data, content->size, 1, file) == 1);
-
-	return file && fclose(file) == 0 && written;
-}
-
-/* A build must never pick up half a profile, so a regular file is replaced in one step. */
-static bool save(const char *path, const struct buf *content)
-{
-	struct buf temporary = {0};
-	struct stat status;
-	bool saved;
-	int error;
-
-	if (strcmp(path, "-") == 0)
-		return write_and_close(fdopen(dup(STDOUT_FILENO), "w"), content);
-	if (lstat(path, &status) == 0 && !S_ISREG(status.st_mode))
-		return write_and_close(fopen(path, "we"), content);
-	buf_printf(&temporary, "%s.%d.part", path, getpid());
-	saved = write_and_close(fopen(buf_text(&temporary), "wxe"), content) &&
-		rename(buf_text(&temporary), path) == 0;
-	error = errno;
-	if (!saved)
-		unlink(buf_text(&temporary));
-	buf_free(&temporary);
-	errno = error;
-	return saved;
-}
 
 static void put_amount(struct buf *out, json_t *amount)
 {
@@ -102,24 +69,23 @@ static int run_export(struct invocation *invocation)
 	const char *path = invocation_option(invocation, "output");
 	struct problem problem;
 	json_t *summary = NULL;
-	struct buf content;
+	struct output_file file = {.path = path};
 	int status;
 
 	if (request_check(&invocation->request, EXPORT_TAKES, &problem) < 0)
 		return fail_with(EXIT_USAGE, &problem);
 	if ((status = check_output(invocation, path)) != EXIT_DONE)
 		return status;
-	if ((status = control_ask("export", &invocation->query, NULL, &content, &summary,
-				  &problem)) != EXIT_DONE)
-		return fail_with(status, &problem);
-	if (!save(path, &content))
-		status = fail("cannot write %s: %s", path, strerror(errno));
+	status = control_download("export", &invocation->query, NULL,
+				  &(struct remote_sink){output_file_write, &file}, &summary,
+				  &problem);
+	if (!output_file_close(&file, status == EXIT_DONE, &problem))
+		status = fail_with(status == EXIT_DONE ? EXIT_FAILED : status, &problem);
 	else if (invocation_option(invocation, "json"))
 		print_json(summary);
 	else
 		print_summary(strcmp(path, "-") == 0 ? stderr : stdout, summary);
 	json_decref(summary);
-	buf_free(&content);
 	return status;
 }
 

@@ -1,7 +1,7 @@
 #include <stdio.h>
 
+#include "client/ctl/commands/command.h"
 #include "client/ctl/inspect/installation.h"
-#include "client/ctl/print/output.h"
 #include "counting_flags.h"
 #include "proto/base/text.h"
 

@@ -1,8 +1,8 @@
 #include <inttypes.h>
 #include <math.h>
 
+#include "client/ctl/commands/command.h"
 #include "client/ctl/print/human.h"
-#include "client/ctl/print/rows.h"
 
 #define TREND_WIDTH ((size_t)12)
 
@@ -19,7 +19,7 @@ static void put_trend(struct buf *out, json_t *levels)
 	human_put_sparkline(out, values, width, least);
 }
 
-static void add_row(struct grid *grid, json_t *row)
+static void add_row(struct grid *grid, json_t *row, const struct listing *listing UNUSED)
 {
 	json_t *growth = json_object_get(row, "growth"),
 	       *steepest = json_object_get(growth, "steepest");
@@ -44,41 +44,36 @@ static void add_row(struct grid *grid, json_t *row)
 	buf_free(&text);
 }
 
-static void print_growth(const struct invocation *invocation, json_t *answer)
+static void add_columns(struct grid *grid, const struct listing *listing)
 {
-	json_t *rows = json_object_get(answer, "rows"),
-	       *processes = json_object_get(answer, "processes"), *row;
+	grid_column(grid, "RATE", COLUMN_RIGHT);
+	grid_column(grid, "ERROR", COLUMN_RIGHT | COLUMN_IF_FILLED);
+	grid_column(grid, "REACHED", COLUMN_RIGHT);
+	grid_column(grid, "TREND", COLUMN_OPTIONAL);
+	grid_column(grid, "PID", COLUMN_OPTIONAL | COLUMN_IF_FILLED);
+	grid_column(grid, "SERVICE", COLUMN_OPTIONAL);
+	rows_site_columns(grid, listing->request);
+}
+
+static void print_growth(struct listing *listing)
+{
+	json_t *processes = json_object_get(listing->answer, "processes");
 	int64_t examined = number_at(processes, "examined"),
 		too_short = number_at(processes, "too_short");
-	struct grid grid = {0};
-	size_t index;
 
-	rows_print_summary(answer);
+	rows_print_summary(listing->answer);
 	printf("%-10s %s examined", "Processes", human_count(examined).text);
 	if (too_short > 0)
 		printf(", %s with too little history", human_count(too_short).text);
 	puts("\n");
-	if (!examined) {
+	if (!examined)
 		printf("A trend needs over %s of a process's reports; imports have none.\n"
 		       "hint: wait, widen the range, or start memprofd with a shorter --window\n",
 		       human_duration(number_at(processes, "least_time")).text);
-		return;
-	}
-	if (!json_array_size(rows)) {
+	else if (!listing->count)
 		puts("No context's live bytes keep rising.");
-		return;
-	}
-	grid_column(&grid, "RATE", COLUMN_RIGHT);
-	grid_column(&grid, "ERROR", COLUMN_RIGHT | COLUMN_IF_FILLED);
-	grid_column(&grid, "REACHED", COLUMN_RIGHT);
-	grid_column(&grid, "TREND", COLUMN_OPTIONAL);
-	grid_column(&grid, "PID", COLUMN_OPTIONAL | COLUMN_IF_FILLED);
-	grid_column(&grid, "SERVICE", COLUMN_OPTIONAL);
-	rows_site_columns(&grid, &invocation->request);
-	json_array_foreach (rows, index, row)
-		add_row(&grid, row);
-	grid_print(&grid);
-	rows_print_remainder(answer);
+	else
+		rows_print(listing);
 }
 
 COMMAND(growth) = {
@@ -94,5 +89,7 @@ COMMAND(growth) = {
 	.takes = GROWTH_TAKES,
 	.options = report_options,
 	.run = run_report,
-	.print = print_growth,
+	.add_columns = add_columns,
+	.add_row = add_row,
+	.print_listing = print_growth,
 };

@@ -1,7 +1,7 @@
+#include "client/ctl/commands/command.h"
 #include "client/ctl/print/human.h"
-#include "client/ctl/print/rows.h"
 
-static void add_host(struct grid *grid, json_t *row)
+static void add_row(struct grid *grid, json_t *row, const struct listing *listing UNUSED)
 {
 	grid_cell(grid, text_at(row, "host"));
 	grid_cell(grid, text_at(row, "state"));
@@ -13,24 +13,16 @@ static void add_host(struct grid *grid, json_t *row)
 	rows_list_cell(grid, json_object_get(row, "notes"), WIRE_MAX_NAME);
 }
 
-static void print_hosts(const struct invocation *invocation UNUSED, json_t *answer)
+static void add_columns(struct grid *grid, const struct listing *listing UNUSED)
 {
-	struct grid grid = {0};
-	size_t index;
-	json_t *row;
-
-	grid_column(&grid, "HOST", COLUMN_SHRINKS);
-	grid_column(&grid, "STATE", COLUMN_LEFT);
-	grid_column(&grid, "LAST CONTACT", COLUMN_OPTIONAL);
-	grid_column(&grid, "LAG", COLUMN_RIGHT);
-	grid_column(&grid, "VERSION", COLUMN_SHRINKS | COLUMN_OPTIONAL);
-	grid_column(&grid, "DROPPED", COLUMN_RIGHT);
-	grid_column(&grid, "GAPS", COLUMN_RIGHT);
-	grid_column(&grid, "NOTES", COLUMN_SHRINKS | COLUMN_IF_FILLED);
-	json_array_foreach (json_object_get(answer, "rows"), index, row)
-		add_host(&grid, row);
-	grid_print(&grid);
-	rows_print_remainder(answer);
+	grid_column(grid, "HOST", COLUMN_SHRINKS);
+	grid_column(grid, "STATE", COLUMN_LEFT);
+	grid_column(grid, "LAST CONTACT", COLUMN_OPTIONAL);
+	grid_column(grid, "LAG", COLUMN_RIGHT);
+	grid_column(grid, "VERSION", COLUMN_SHRINKS | COLUMN_OPTIONAL);
+	grid_column(grid, "DROPPED", COLUMN_RIGHT);
+	grid_column(grid, "GAPS", COLUMN_RIGHT);
+	grid_column(grid, "NOTES", COLUMN_SHRINKS | COLUMN_IF_FILLED);
 }
 
 COMMAND(hosts) = {
@@ -43,5 +35,6 @@ COMMAND(hosts) = {
 	.takes = HOSTS_TAKES,
 	.options = report_options,
 	.run = run_report,
-	.print = print_hosts,
+	.add_columns = add_columns,
+	.add_row = add_row,
 };

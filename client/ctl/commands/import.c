@@ -1,10 +1,10 @@
 #include <unistd.h>
 
+#include "client/ctl/commands/command.h"
 #include "client/ctl/commands/importing.h"
 #include "client/ctl/commands/names.h"
 #include "client/ctl/commands/option_list.h"
 #include "client/ctl/print/human.h"
-#include "client/ctl/print/output.h"
 #include "proto/base/clock.h"
 #include "proto/base/units.h"
 

@@ -6,7 +6,7 @@
 #include <time.h>
 #include <unistd.h>
 
-#include "client/ctl/inspect/file_list.h"
+#include "client/ctl/commands/file_list.h"
 #include "client/ctl/link/sockets.h"
 #include "client/ctl/print/human.h"
 #include "client/ctl/print/output.h"

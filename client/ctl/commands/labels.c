@@ -1,27 +1,28 @@
+#include "client/ctl/commands/command.h"
 #include "client/ctl/print/human.h"
-#include "client/ctl/print/rows.h"
 
-static void print_labels(const struct invocation *invocation UNUSED, json_t *answer)
+static void add_columns(struct grid *grid, const struct listing *listing UNUSED)
 {
-	json_t *rows = json_object_get(answer, "rows"), *row;
-	struct grid grid = {0};
-	size_t index;
+	grid_column(grid, "KEY", COLUMN_SHRINKS);
+	grid_column(grid, "VALUE", COLUMN_SHRINKS);
+	grid_column(grid, "RUNNING", COLUMN_RIGHT);
+	grid_column(grid, "SERVICES", COLUMN_SHRINKS);
+}
 
-	if (!json_array_size(rows)) {
+static void add_row(struct grid *grid, json_t *row, const struct listing *listing UNUSED)
+{
+	grid_cell(grid, text_at(row, "key"));
+	grid_cell(grid, text_at(row, "value"));
+	grid_cell(grid, human_count(number_at(row, "running")).text);
+	rows_list_cell(grid, json_object_get(row, "services"), WIRE_MAX_PATH);
+}
+
+static void print_labels(struct listing *listing)
+{
+	if (listing->count)
+		rows_print(listing);
+	else
 		puts("These profiles have no labels. Give them some with 'run --label KEY=VALUE'.");
-		return;
-	}
-	grid_column(&grid, "KEY", COLUMN_SHRINKS);
-	grid_column(&grid, "VALUE", COLUMN_SHRINKS);
-	grid_column(&grid, "RUNNING", COLUMN_RIGHT);
-	grid_column(&grid, "SERVICES", COLUMN_SHRINKS);
-	json_array_foreach (rows, index, row) {
-		grid_cell(&grid, text_at(row, "key"));
-		grid_cell(&grid, text_at(row, "value"));
-		grid_cell(&grid, human_count(number_at(row, "running")).text);
-		rows_list_cell(&grid, json_object_get(row, "services"), WIRE_MAX_PATH);
-	}
-	grid_print(&grid);
 }
 
 COMMAND(labels) = {
@@ -35,5 +36,7 @@ COMMAND(labels) = {
 	.takes = LABELS_TAKES,
 	.options = report_options,
 	.run = run_report,
-	.print = print_labels,
+	.add_columns = add_columns,
+	.add_row = add_row,
+	.print_listing = print_labels,
 };

@@ -1,6 +1,6 @@
 #include "client/ctl/commands/names.h"
 
-#include "client/ctl/print/output.h"
+#include "client/ctl/commands/command.h"
 
 int names_read(const struct invocation *invocation, const char *default_service,
 	       struct wire_hello *hello)

@@ -1,7 +1,7 @@
 #include <inttypes.h>
 
+#include "client/ctl/commands/command.h"
 #include "client/ctl/print/human.h"
-#include "client/ctl/print/rows.h"
 
 static void put_state(struct buf *out, json_t *process)
 {
@@ -14,7 +14,7 @@ static void put_state(struct buf *out, json_t *process)
 		buf_put_text(out, " (no clean exit)");
 }
 
-static void add_process(struct grid *grid, json_t *process)
+static void add_row(struct grid *grid, json_t *process, const struct listing *listing UNUSED)
 {
 	int64_t pid = number_at(process, "pid"), sample_bytes = number_at(process, "sample_bytes");
 	struct buf text = {0};
@@ -46,27 +46,19 @@ static void add_process(struct grid *grid, json_t *process)
 	buf_free(&text);
 }
 
-static void print_processes(const struct invocation *invocation UNUSED, json_t *answer)
+static void add_columns(struct grid *grid, const struct listing *listing UNUSED)
 {
-	json_t *rows = json_object_get(answer, "rows"), *process;
-	struct grid grid = {0};
-	size_t index;
-
-	grid_column(&grid, "PID", COLUMN_RIGHT);
-	grid_column(&grid, "SERVICE", COLUMN_SHRINKS);
-	grid_column(&grid, "STATE", COLUMN_LEFT);
-	grid_column(&grid, "GAPS", COLUMN_SHRINKS | COLUMN_IF_FILLED);
-	grid_column(&grid, "LIVE", COLUMN_RIGHT);
-	grid_column(&grid, "ERROR", COLUMN_RIGHT | COLUMN_IF_FILLED);
-	grid_column(&grid, "LAST REPORT", COLUMN_OPTIONAL);
-	grid_column(&grid, "SAMPLE", COLUMN_RIGHT | COLUMN_OPTIONAL);
-	grid_column(&grid, "LABELS", COLUMN_SHRINKS | COLUMN_OPTIONAL | COLUMN_IF_FILLED);
-	grid_column(&grid, "HOST", COLUMN_SHRINKS | COLUMN_OPTIONAL);
-	grid_column(&grid, "PROGRAM", COLUMN_SHRINKS | COLUMN_KEEPS_END | COLUMN_OPTIONAL);
-	json_array_foreach (rows, index, process)
-		add_process(&grid, process);
-	grid_print(&grid);
-	rows_print_remainder(answer);
+	grid_column(grid, "PID", COLUMN_RIGHT);
+	grid_column(grid, "SERVICE", COLUMN_SHRINKS);
+	grid_column(grid, "STATE", COLUMN_LEFT);
+	grid_column(grid, "GAPS", COLUMN_SHRINKS | COLUMN_IF_FILLED);
+	grid_column(grid, "LIVE", COLUMN_RIGHT);
+	grid_column(grid, "ERROR", COLUMN_RIGHT | COLUMN_IF_FILLED);
+	grid_column(grid, "LAST REPORT", COLUMN_OPTIONAL);
+	grid_column(grid, "SAMPLE", COLUMN_RIGHT | COLUMN_OPTIONAL);
+	grid_column(grid, "LABELS", COLUMN_SHRINKS | COLUMN_OPTIONAL | COLUMN_IF_FILLED);
+	grid_column(grid, "HOST", COLUMN_SHRINKS | COLUMN_OPTIONAL);
+	grid_column(grid, "PROGRAM", COLUMN_SHRINKS | COLUMN_KEEPS_END | COLUMN_OPTIONAL);
 }
 
 COMMAND(processes) = {
@@ -81,5 +73,6 @@ COMMAND(processes) = {
 	.takes = PROCESSES_TAKES,
 	.options = report_options,
 	.run = run_report,
-	.print = print_processes,
+	.add_columns = add_columns,
+	.add_row = add_row,
 };

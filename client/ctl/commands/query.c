@@ -1,8 +1,10 @@
+#include "client/ctl/commands/command.h"
 #include "client/ctl/print/human.h"
-#include "client/ctl/print/rows.h"
 
-static void add_columns(struct grid *grid, const struct request *request, enum metric ranking)
+static void add_columns(struct grid *grid, const struct listing *listing)
 {
+	enum metric ranking = rows_metric(listing->answer);
+
 	grid_column(grid, metric_columns[ranking].title, COLUMN_RIGHT);
 	grid_column(grid, "ERROR", COLUMN_RIGHT | COLUMN_IF_FILLED);
 	grid_column(grid, "SHARE", COLUMN_RIGHT | COLUMN_IF_FILLED | COLUMN_OPTIONAL);
@@ -11,11 +13,13 @@ static void add_columns(struct grid *grid, const struct request *request, enum m
 			grid_column(grid, metric_columns[i].title,
 				    COLUMN_RIGHT | COLUMN_IF_FILLED | COLUMN_OPTIONAL);
 	grid_column(grid, "CLASS", COLUMN_IF_FILLED | COLUMN_OPTIONAL);
-	rows_site_columns(grid, request);
+	rows_site_columns(grid, listing->request);
 }
 
-static void add_row(struct grid *grid, json_t *row, json_t *total, enum metric ranking)
+static void add_row(struct grid *grid, json_t *row, const struct listing *listing)
 {
+	json_t *total = json_object_get(listing->answer, "total");
+	enum metric ranking = rows_metric(listing->answer);
 	const char *key = metric_columns[ranking].key;
 	int64_t value = number_at(row, key);
 
@@ -32,21 +36,12 @@ static void add_row(struct grid *grid, json_t *row, json_t *total, enum metric r
 	rows_site_cell(grid, row);
 }
 
-static void print_query(const struct invocation *invocation, json_t *answer)
+static void print_query(struct listing *listing)
 {
-	json_t *rows = json_object_get(answer, "rows"), *row;
-	enum metric ranking = rows_metric(answer);
-	struct grid grid = {0};
-	size_t index;
-
-	rows_print_summary(answer);
+	rows_print_summary(listing->answer);
 	putchar('\n');
-	add_columns(&grid, &invocation->request, ranking);
-	json_array_foreach (rows, index, row)
-		add_row(&grid, row, json_object_get(answer, "total"), ranking);
-	grid_print(&grid);
-	rows_print_remainder(answer);
-	if (ranking == METRIC_ACCESSES && number_at(json_array_get(rows, 0), "accesses") == UNKNOWN)
+	rows_print(listing);
+	if (rows_metric(listing->answer) == METRIC_ACCESSES && !listing->grid.columns[0].filled)
 		warn("these profiles have no access counts, so the rows are ranked by allocated "
 		     "bytes");
 }
@@ -63,5 +58,7 @@ COMMAND(query) = {
 	.takes = QUERY_TAKES,
 	.options = report_options,
 	.run = run_report,
-	.print = print_query,
+	.add_columns = add_columns,
+	.add_row = add_row,
+	.print_listing = print_query,
 };

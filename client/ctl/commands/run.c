@@ -4,11 +4,11 @@
 #include <unistd.h>
 
 #include "client/ctl/commands/collect.h"
+#include "client/ctl/commands/command.h"
 #include "client/ctl/commands/names.h"
 #include "client/ctl/commands/supervise.h"
 #include "client/ctl/inspect/installation.h"
 #include "client/ctl/link/sockets.h"
-#include "client/ctl/print/output.h"
 #include "client/runtime/core/variables.h"
 
 static const struct command_option options[] = {

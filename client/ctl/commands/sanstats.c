@@ -1,10 +1,11 @@
 #include <inttypes.h>
 
+#include "client/ctl/commands/command.h"
 #include "client/ctl/print/human.h"
-#include "client/ctl/print/rows.h"
 
-static void add_row(struct grid *grid, json_t *row, int64_t total)
+static void add_row(struct grid *grid, json_t *row, const struct listing *listing)
 {
+	int64_t total = number_at(json_object_get(listing->answer, "total"), "count");
 	struct buf text = {0};
 
 	grid_cell(grid, human_count(number_at(row, "count")).text);
@@ -20,23 +21,15 @@ static void add_row(struct grid *grid, json_t *row, int64_t total)
 	buf_free(&text);
 }
 
-static void print_sanstats(const struct invocation *invocation UNUSED, json_t *answer)
+static void add_columns(struct grid *grid, const struct listing *listing UNUSED)
 {
-	struct grid grid = {0};
-	size_t index;
-	json_t *row;
-
-	grid_column(&grid, "COUNT", COLUMN_RIGHT);
-	grid_column(&grid, "SHARE", COLUMN_RIGHT | COLUMN_OPTIONAL);
-	grid_column(&grid, "KIND", COLUMN_LEFT);
-	grid_column(&grid, "FUNCTION", COLUMN_SHRINKS);
-	grid_column(&grid, "SOURCE", COLUMN_SHRINKS | COLUMN_KEEPS_END | COLUMN_IF_FILLED);
-	grid_column(&grid, "MODULE", COLUMN_OPTIONAL);
-	grid_column(&grid, "ADDRESS", COLUMN_RIGHT | COLUMN_OPTIONAL);
-	json_array_foreach (json_object_get(answer, "rows"), index, row)
-		add_row(&grid, row, number_at(json_object_get(answer, "total"), "count"));
-	grid_print(&grid);
-	rows_print_remainder(answer);
+	grid_column(grid, "COUNT", COLUMN_RIGHT);
+	grid_column(grid, "SHARE", COLUMN_RIGHT | COLUMN_OPTIONAL);
+	grid_column(grid, "KIND", COLUMN_LEFT);
+	grid_column(grid, "FUNCTION", COLUMN_SHRINKS);
+	grid_column(grid, "SOURCE", COLUMN_SHRINKS | COLUMN_KEEPS_END | COLUMN_IF_FILLED);
+	grid_column(grid, "MODULE", COLUMN_OPTIONAL);
+	grid_column(grid, "ADDRESS", COLUMN_RIGHT | COLUMN_OPTIONAL);
 }
 
 COMMAND(sanstats) = {
@@ -50,5 +43,6 @@ COMMAND(sanstats) = {
 	.takes = SANSTATS_TAKES,
 	.options = report_options,
 	.run = run_report,
-	.print = print_sanstats,
+	.add_columns = add_columns,
+	.add_row = add_row,
 };

@@ -1,9 +1,9 @@
+#include "client/ctl/commands/command.h"
 #include "client/ctl/print/human.h"
-#include "client/ctl/print/rows.h"
 
 #define SHORT_BUILD_DIGITS 8
 
-static void add_service(struct grid *grid, json_t *row)
+static void add_row(struct grid *grid, json_t *row, const struct listing *listing UNUSED)
 {
 	grid_cell(grid, text_at(row, "service"));
 	grid_cell(grid, human_count(number_at(row, "running")).text);
@@ -18,23 +18,16 @@ static void add_service(struct grid *grid, json_t *row)
 	grid_cell(grid, human_time(text_at(row, "reported")).text);
 }
 
-static void print_services(const struct invocation *invocation UNUSED, json_t *answer)
+static void add_columns(struct grid *grid, const struct listing *listing UNUSED)
 {
-	struct grid grid = {0};
-	size_t index;
-	json_t *row;
-
-	grid_column(&grid, "SERVICE", COLUMN_SHRINKS);
-	grid_column(&grid, "RUNNING", COLUMN_RIGHT);
-	grid_column(&grid, "LIVE", COLUMN_RIGHT);
-	grid_column(&grid, "ALLOCATED", COLUMN_RIGHT);
-	grid_column(&grid, "ERROR", COLUMN_RIGHT | COLUMN_IF_FILLED);
-	grid_column(&grid, "BUILDS", COLUMN_SHRINKS | COLUMN_IF_FILLED);
-	grid_column(&grid, "HOSTS", COLUMN_SHRINKS | COLUMN_OPTIONAL);
-	grid_column(&grid, "LAST REPORT", COLUMN_OPTIONAL);
-	json_array_foreach (json_object_get(answer, "rows"), index, row)
-		add_service(&grid, row);
-	grid_print(&grid);
+	grid_column(grid, "SERVICE", COLUMN_SHRINKS);
+	grid_column(grid, "RUNNING", COLUMN_RIGHT);
+	grid_column(grid, "LIVE", COLUMN_RIGHT);
+	grid_column(grid, "ALLOCATED", COLUMN_RIGHT);
+	grid_column(grid, "ERROR", COLUMN_RIGHT | COLUMN_IF_FILLED);
+	grid_column(grid, "BUILDS", COLUMN_SHRINKS | COLUMN_IF_FILLED);
+	grid_column(grid, "HOSTS", COLUMN_SHRINKS | COLUMN_OPTIONAL);
+	grid_column(grid, "LAST REPORT", COLUMN_OPTIONAL);
 }
 
 COMMAND(services) = {
@@ -47,5 +40,6 @@ COMMAND(services) = {
 	.takes = SERVICES_TAKES,
 	.options = report_options,
 	.run = run_report,
-	.print = print_services,
+	.add_columns = add_columns,
+	.add_row = add_row,
 };

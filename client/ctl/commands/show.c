@@ -1,7 +1,7 @@
 #include <inttypes.h>
 
+#include "client/ctl/commands/command.h"
 #include "client/ctl/print/human.h"
-#include "client/ctl/print/rows.h"
 
 #define BUCKET_BYTES 8
 #define HISTOGRAM_ROWS 32

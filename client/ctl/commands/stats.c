@@ -1,7 +1,7 @@
 #include <inttypes.h>
 
+#include "client/ctl/commands/command.h"
 #include "client/ctl/print/human.h"
-#include "client/ctl/print/rows.h"
 
 #define BAR_WIDTH 40
 
@@ -29,41 +29,48 @@ static struct human human_gap(json_t *figures)
 	return signed_bytes;
 }
 
-static void print_table(json_t *rows, bool by_service)
+/* With several services the table has a row for each of them, and otherwise for each process. */
+static bool is_by_service(const struct listing *listing)
 {
-	struct grid grid = {0};
-	struct buf text = {0};
-	json_t *row;
-	size_t index;
+	return json_array_size(json_object_get(listing->answer, "services")) > 1;
+}
 
-	grid_column(&grid, "SERVICE", COLUMN_SHRINKS);
-	grid_column(&grid, by_service ? "PROCESSES" : "PID", COLUMN_RIGHT);
-	grid_column(&grid, "RUNNING", COLUMN_RIGHT | COLUMN_OPTIONAL);
-	grid_column(&grid, "MALLOCS", COLUMN_RIGHT);
-	grid_column(&grid, "MALLOCED", COLUMN_RIGHT | COLUMN_OPTIONAL);
-	grid_column(&grid, "TRACKED", COLUMN_RIGHT);
-	grid_column(&grid, "RSS", COLUMN_RIGHT);
-	grid_column(&grid, "GAP", COLUMN_RIGHT);
-	json_array_foreach (rows, index, row) {
-		int64_t number = number_at(row, by_service ? "processes" : "pid");
+static void add_columns(struct grid *grid, const struct listing *listing)
+{
+	grid_column(grid, "SERVICE", COLUMN_SHRINKS);
+	grid_column(grid, is_by_service(listing) ? "PROCESSES" : "PID", COLUMN_RIGHT);
+	grid_column(grid, "RUNNING", COLUMN_RIGHT | COLUMN_OPTIONAL);
+	grid_column(grid, "MALLOCS", COLUMN_RIGHT);
+	grid_column(grid, "MALLOCED", COLUMN_RIGHT | COLUMN_OPTIONAL);
+	grid_column(grid, "TRACKED", COLUMN_RIGHT);
+	grid_column(grid, "RSS", COLUMN_RIGHT);
+	grid_column(grid, "GAP", COLUMN_RIGHT);
+}
 
-		grid_cell(&grid, text_at(row, "service"));
-		if (number != UNKNOWN)
-			buf_printf(&text, "%" PRId64, number);
-		grid_cell_from(&grid, &text);
-		if (by_service)
-			grid_cell(&grid, count_at(row, "running_processes").text);
-		else
-			grid_cell(&grid,
-				  json_is_true(json_object_get(row, "running")) ? "yes" : "no");
-		grid_cell(&grid, human_quantity(number_at(row, "mallocs")).text);
-		grid_cell(&grid, bytes_at(row, "malloced").text);
-		grid_cell(&grid, bytes_at(row, "live_bytes").text);
-		grid_cell(&grid, bytes_at(row, "resident_bytes").text);
-		grid_cell(&grid, human_gap(row).text);
-	}
-	grid_print(&grid);
-	buf_free(&text);
+static void add_cells(struct grid *grid, json_t *row, bool by_service)
+{
+	int64_t number = number_at(row, by_service ? "processes" : "pid");
+	char text[24] = "";
+
+	grid_cell(grid, text_at(row, "service"));
+	if (number != UNKNOWN)
+		snprintf(text, sizeof text, "%" PRId64, number);
+	grid_cell(grid, text);
+	if (by_service)
+		grid_cell(grid, count_at(row, "running_processes").text);
+	else
+		grid_cell(grid, json_is_true(json_object_get(row, "running")) ? "yes" : "no");
+	grid_cell(grid, human_quantity(number_at(row, "mallocs")).text);
+	grid_cell(grid, bytes_at(row, "malloced").text);
+	grid_cell(grid, bytes_at(row, "live_bytes").text);
+	grid_cell(grid, bytes_at(row, "resident_bytes").text);
+	grid_cell(grid, human_gap(row).text);
+}
+
+static void add_row(struct grid *grid, json_t *row, const struct listing *listing)
+{
+	if (!is_by_service(listing))
+		add_cells(grid, row, false);
 }
 
 static void print_memory(json_t *total)
@@ -143,19 +150,22 @@ static void print_chart(json_t *total)
 	grid_print(&grid);
 }
 
-static void print_stats(const struct invocation *invocation UNUSED, json_t *answer)
+static void print_stats(struct listing *listing)
 {
-	json_t *services = json_object_get(answer, "services");
-	json_t *total = json_object_get(answer, "total");
-	bool by_service = json_array_size(services) > 1;
+	json_t *total = json_object_get(listing->answer, "total"), *service;
+	size_t index;
 
 	if (!json_is_object(total)) {
 		printf("These processes have sent no statistics; only the runtime keeps them.\n");
 		return;
 	}
-	print_table(by_service ? services : json_object_get(answer, "rows"), by_service);
-	if (!by_service)
-		rows_print_remainder(answer);
+	if (is_by_service(listing)) {
+		json_array_foreach (json_object_get(listing->answer, "services"), index, service)
+			add_cells(&listing->grid, service, true);
+		grid_print(&listing->grid);
+	} else {
+		rows_print(listing);
+	}
 	print_memory(total);
 	if (number_at(total, "mallocs") == UNKNOWN) {
 		printf("\nThe counters are unknown for a process that samples without --stats.%s\n",
@@ -181,5 +191,7 @@ COMMAND(stats) = {
 	.takes = STATS_TAKES,
 	.options = report_options,
 	.run = run_report,
-	.print = print_stats,
+	.add_columns = add_columns,
+	.add_row = add_row,
+	.print_listing = print_stats,
 };

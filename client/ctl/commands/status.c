@@ -1,7 +1,7 @@
 #include <inttypes.h>
 
+#include "client/ctl/commands/command.h"
 #include "client/ctl/print/human.h"
-#include "client/ctl/print/output.h"
 
 /* "requests_refused": 3 becomes a line "  requests refused   3". */
 static void print_numbers(const char *title, json_t *numbers)

@@ -2,9 +2,9 @@
 #include <inttypes.h>
 #include <sys/random.h>
 
+#include "client/ctl/commands/command.h"
 #include "client/ctl/link/control.h"
 #include "client/ctl/print/human.h"
-#include "client/ctl/print/output.h"
 #include "proto/formats/elf.h"
 #include "proto/transport/mapping.h"
 

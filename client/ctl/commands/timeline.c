@@ -1,8 +1,8 @@
 #include <math.h>
 #include <stdlib.h>
 
+#include "client/ctl/commands/command.h"
 #include "client/ctl/print/human.h"
-#include "client/ctl/print/rows.h"
 
 #define BAR_WIDTH 32
 #define TITLE_WIDTH 11

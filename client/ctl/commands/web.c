@@ -3,9 +3,9 @@
 #include <stdlib.h>
 #include <unistd.h>
 
+#include "client/ctl/commands/command.h"
 #include "client/ctl/link/control.h"
 #include "client/ctl/link/gateway.h"
-#include "client/ctl/print/output.h"
 #include "proto/base/units.h"
 
 #define SUFFIX ".html"
@@ -45,17 +45,17 @@ static int run_web(struct invocation *invocation)
 	char path[PATH_MAX] = "";
 	struct gateway *gateway;
 	struct problem problem;
-	struct control_reply page;
+	struct remote_reply page;
 	int64_t port = 0;
 	bool answered;
 
 	if (typed_port && (!parse_count(typed_port, &port) || port > UINT16_MAX))
 		return fail_usage(invocation->command, "'%s' is not a port from 0 to 65535",
 				  typed_port);
-	answered = control_exchange("/", NULL, &page, &problem);
+	answered = control_exchange("/", NULL, NULL, &page, &problem);
 	if (answered && page.status != 200)
 		answered = !control_explain(&page, &problem);
-	control_reply_free(&page);
+	remote_reply_free(&page);
 	if (!answered)
 		return fail_with(EXIT_FAILED, &problem);
 	if (gateway_open((uint16_t)port, &gateway, &problem) < 0)

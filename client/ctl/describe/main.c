@@ -1,6 +1,5 @@
 /* Run by the build: prints the parts of the man page and of the completion that list commands. */
 #include "client/ctl/commands/help.h"
-#include "client/ctl/link/server.h"
 
 static void put_roff(const char *text, size_t size)
 {

@@ -2,7 +2,6 @@
 
 #include <stdlib.h>
 
-#include "client/ctl/print/output.h"
 #include "proto/base/text.h"
 #include "proto/formats/debug_info.h"
 #include "proto/transport/mapping.h"
@@ -84,7 +83,8 @@ static bool read_binary(struct build_places *build, const char *path)
 	return !walk.failed;
 }
 
-bool build_places_read(struct build_places *build, const struct binaries *binaries)
+bool build_places_read(struct build_places *build, const struct binaries *binaries,
+		       struct problem *problem)
 {
 	static const struct problem no_debug_info = {
 		"no --binary has debug information",
@@ -97,8 +97,9 @@ bool build_places_read(struct build_places *build, const struct binaries *binari
 	elf_version(EV_CURRENT);
 	for (size_t i = 0; i < BUF_COUNT(&binaries->all, struct binary); i++)
 		if (!read_binary(build, BUF_ITEMS(&binaries->all, struct binary)[i].path))
-			return !fail("out of memory");
-	return build->places.count || !fail_with(EXIT_FAILED, &no_debug_info);
+			return problem_set(problem, false, "out of memory");
+	*problem = no_debug_info;
+	return build->places.count;
 }
 
 void build_places_free(struct build_places *build)

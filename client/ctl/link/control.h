@@ -1,33 +1,38 @@
-/* HTTP requests on the control socket, or to the server that was chosen. */
+/* Requests to the daemon: on this machine's control socket, or to the collector that was chosen. */
 #pragma once
 
-#include "client/ctl/commands/command.h"
+#include <jansson.h>
 
-struct control_reply {
-	int status;
-	char content_type[128];
-	json_t *summary; /* of a body that is not JSON; or NULL */
-	struct buf body;
-};
+#include "proto/base/exit_status.h"
+#include "proto/transport/remote.h"
+
+/* Sends all later requests to a collector. `ca_file` may be NULL. Returns an exit status. */
+int control_use_server(const char *url, const char *token_file, const char *ca_file,
+		       struct problem *problem);
+
+/* For a request that the daemon may take longer over than the usual 5 minutes. */
+void control_set_timeout(int64_t timeout_ms);
 
 /*
- * Every request to the daemon goes through here: GET of a path and query, or POST if there is a
- * body. False if no whole reply came. The caller frees the reply either way.
+ * GET of a path and query, or POST if there is a body, from any thread. `sink` may be NULL. False
+ * if no whole reply came. The caller frees the reply either way.
  */
-bool control_exchange(const char *target, const struct slice *body, struct control_reply *reply,
-		      struct problem *problem);
-void control_reply_free(struct control_reply *reply);
+bool control_exchange(const char *target, const struct slice *body, const struct remote_sink *sink,
+		      struct remote_reply *reply, struct problem *problem);
 
-/* Why a reply is not what was asked for. Returns an exit status. */
-int control_explain(struct control_reply *reply, struct problem *problem);
+/* Describes why the daemon refused a request. Returns an exit status. */
+int control_explain(struct remote_reply *reply, struct problem *problem);
 
 /* Appends NAME=VALUE to a query string. */
 void control_put_parameter(struct buf *query, const char *name, const char *value);
 
 /*
- * GET /v1/ROUTE, or POST if there is a body. Returns an exit status; with EXIT_DONE, the caller
- * frees the answer. `summary`, which may be NULL, gets what comes with a file.
+ * These ask /v1/ROUTE, and return an exit status. The first gives the sink the whole body, and sets
+ * `summary`, which may be NULL, to the header that comes with a file. With EXIT_DONE, the caller
+ * frees what they set.
  */
+int control_download(const char *route, struct buf *query, const struct slice *body,
+		     const struct remote_sink *sink, json_t **summary, struct problem *problem);
 int control_ask(const char *route, struct buf *query, const struct slice *body, struct buf *answer,
 		json_t **summary, struct problem *problem);
 int control_ask_json(const char *route, struct buf *query, const struct slice *body,

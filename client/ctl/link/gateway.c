@@ -5,9 +5,11 @@
 #include <event2/event.h>
 #include <event2/http.h>
 #include <event2/thread.h>
+#include <fcntl.h>
 #include <netinet/in.h>
 #include <pthread.h>
 #include <signal.h>
+#include <stdio.h>
 #include <stdlib.h>
 #include <sys/random.h>
 
@@ -44,7 +46,8 @@ struct relay {
 	struct event *finished;
 	pthread_t thread;
 	char *target;
-	struct control_reply reply;
+	struct remote_reply reply;
+	FILE *large; /* holds the start of a large body, or NULL */
 	struct problem problem;
 	bool answered;
 };
@@ -75,11 +78,27 @@ static void refuse(struct evhttp_request *request, int status, const char *cause
 	json_decref(error);
 }
 
+static bool keep_in_file(void *argument, struct slice piece, struct problem *problem)
+{
+	struct relay *relay = argument;
+
+	if ((relay->large || (relay->large = tmpfile())) &&
+	    fwrite(piece.data, 1, piece.size, relay->large) == piece.size &&
+	    fflush(relay->large) == 0)
+		return true;
+	problem_describe(problem, "cannot keep a large answer in " P_tmpdir ": %s",
+			 strerror(errno));
+	problem_hint(problem, "free some space there, or use 'memprofctl export'");
+	return false;
+}
+
 static void *ask_daemon(void *argument)
 {
 	struct relay *relay = argument;
 
-	relay->answered = control_exchange(relay->target, NULL, &relay->reply, &relay->problem);
+	relay->answered =
+		control_exchange(relay->target, NULL, &(struct remote_sink){keep_in_file, relay},
+				 &relay->reply, &relay->problem);
 	event_active(relay->finished, 0, 0);
 	return NULL;
 }
@@ -88,20 +107,38 @@ static void free_relay(struct relay *relay)
 {
 	if (relay->finished)
 		event_free(relay->finished);
-	control_reply_free(&relay->reply);
+	remote_reply_free(&relay->reply);
+	if (relay->large)
+		fclose(relay->large);
 	free(relay->target);
 	free(relay);
+}
+
+/* libevent sends a file with sendfile, so it takes no memory. */
+static bool attach_file(struct relay *relay)
+{
+	struct evbuffer *out = evhttp_request_get_output_buffer(relay->request);
+	int fd = fcntl(fileno(relay->large), F_DUPFD_CLOEXEC, 0);
+
+	problem_describe(&relay->problem, "out of memory or file descriptors");
+	evbuffer_set_flags(out, EVBUFFER_FLAG_DRAINS_TO_FD);
+	return fd >= 0 && evbuffer_add_file(out, fd, 0, ftello(relay->large)) == 0;
 }
 
 static void on_finished(evutil_socket_t fd UNUSED, short events UNUSED, void *argument)
 {
 	struct relay *relay = argument;
 	struct gateway *gateway = relay->gateway;
+	struct slice header;
+	char type[128];
 
 	pthread_join(relay->thread, NULL);
-	if (relay->answered)
-		reply(relay->request, relay->reply.status, relay->reply.content_type,
-		      relay->reply.body.data, relay->reply.body.size);
+	header = remote_header(&relay->reply, "Content-Type");
+	snprintf(type, sizeof type, "%.*s", (int)header.size,
+		 header.size ? (const char *)header.data : "");
+	if (relay->answered && (!relay->large || attach_file(relay)))
+		reply(relay->request, relay->reply.status, type, relay->reply.body.data,
+		      relay->reply.body.size);
 	else
 		refuse(relay->request, HTTP_BAD_GATEWAY, relay->problem.cause, relay->problem.hint);
 	free_relay(relay);

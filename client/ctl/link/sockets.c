@@ -70,20 +70,6 @@ int socket_connect(const char *name, int64_t timeout_ms, struct problem *problem
 	return rc;
 }
 
-bool socket_send(int fd, struct slice bytes)
-{
-	struct cursor left = cursor_over(bytes);
-
-	while (left.left) {
-		ssize_t sent = send(fd, left.at, left.left, MSG_NOSIGNAL);
-
-		if (sent < 0 && errno != EINTR)
-			return false;
-		cursor_take(&left, (size_t)MAX(sent, 0));
-	}
-	return true;
-}
-
 int socket_sync(struct problem *problem)
 {
 	static const uint8_t sync[WIRE_HEADER_SIZE] = {0, 0, 0, 0, WIRE_SYNC};
@@ -93,7 +79,7 @@ int socket_sync(struct problem *problem)
 
 	if (fd < 0)
 		return fd;
-	synced = socket_send(fd, (struct slice){sync, sizeof sync}) &&
+	synced = send(fd, sync, sizeof sync, MSG_NOSIGNAL) == sizeof sync &&
 		 recv(fd, reply, sizeof reply, MSG_WAITALL) == sizeof reply &&
 		 reply[WIRE_HEADER_SIZE - 1] == WIRE_SYNCED;
 	close(fd);

@@ -1,7 +1,6 @@
 /* Blocking connections to the daemon. */
 #pragma once
 
-#include "proto/base/cursor.h"
 #include "proto/base/problem.h"
 #include "proto/transport/places.h"
 
@@ -10,8 +9,6 @@
  * to listen. Each later read or write times out after `timeout_ms`. Returns a descriptor.
  */
 int socket_connect(const char *name, int64_t timeout_ms, struct problem *problem);
-
-bool socket_send(int fd, struct slice bytes);
 
 /* Waits until the daemon has committed all that anyone has sent it so far. */
 int socket_sync(struct problem *problem);

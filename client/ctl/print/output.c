@@ -5,6 +5,7 @@
 #include <stdlib.h>
 
 #include "proto/base/text.h"
+#include "proto/model/mib.h"
 
 static void put_line(FILE *out, const char *prefix, const char *text)
 {
@@ -40,13 +41,6 @@ int fail(const char *format, ...)
 {
 	PUT_ARGUMENTS(stderr, "memprofctl: ");
 	return EXIT_FAILED;
-}
-
-int fail_usage(const struct command *command, const char *format, ...)
-{
-	PUT_ARGUMENTS(stderr, "memprofctl: ");
-	fprintf(stderr, "hint: see 'memprofctl %s --help'\n", command->name);
-	return EXIT_USAGE;
 }
 
 int fail_with(int status, const struct problem *problem)

@@ -1,13 +1,14 @@
 /* Messages, and the printing of text that came from elsewhere. */
 #pragma once
 
+#include <jansson.h>
 #include <stdio.h>
 
-#include "client/ctl/commands/command.h"
+#include "proto/base/exit_status.h"
+#include "proto/base/problem.h"
 
 /* These print to standard error, and return an exit status. */
 int fail(const char *format, ...) PRINTF_LIKE(1, 2);
-int fail_usage(const struct command *command, const char *format, ...) PRINTF_LIKE(2, 3);
 int fail_with(int status, const struct problem *problem);
 void warn(const char *format, ...) PRINTF_LIKE(1, 2);
 

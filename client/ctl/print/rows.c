@@ -112,11 +112,11 @@ void rows_site_cell(struct grid *grid, json_t *row)
 	buf_free(&site);
 }
 
-void rows_print_remainder(json_t *answer)
+void rows_print(struct listing *listing)
 {
-	int64_t more = number_at(answer, "row_count") -
-		       (int64_t)json_array_size(json_object_get(answer, "rows"));
+	int64_t more = number_at(listing->answer, "row_count") - (int64_t)listing->count;
 
+	grid_print(&listing->grid);
 	if (more > 0)
 		printf("… and %s more; --limit 0 lists all\n", human_count(more).text);
 }

@@ -3,6 +3,15 @@
 
 #include "client/ctl/print/grid.h"
 #include "client/ctl/print/output.h"
+#include "proto/request/request.h"
+
+/* A report on its way to becoming a table. Its rows are not kept, only their cells. */
+struct listing {
+	const struct request *request;
+	json_t *answer; /* without the rows */
+	struct grid grid;
+	size_t count; /* of the rows that have come */
+};
 
 struct metric_column {
 	const char *title, *key;
@@ -28,8 +37,8 @@ bool rows_is_overflow(json_t *row);
 /* Where a context allocates and who calls that, in one line; for a group, its key. */
 void rows_site_cell(struct grid *grid, json_t *row);
 
-/* Says so if the limit left rows out. */
-void rows_print_remainder(json_t *answer);
+/* Prints the table, and says so if the limit left rows out. */
+void rows_print(struct listing *listing);
 
 /* An array of texts, each cut to at most `most` bytes. */
 void rows_list_cell(struct grid *grid, json_t *texts, int most);

@@ -7,7 +7,7 @@
 #include "proto/model/gaps.h"
 
 #define DEADLINE_MS (30 * SECOND_MS)
-#define LARGE_ANSWER_EXTRA_MS (70 * SECOND_MS)
+#define LARGE_ANSWER_EXTRA_MS (4 * MINUTE_MS)
 #define SYMBOL_WAIT_MS (5 * SECOND_MS)
 
 /* Done here so that no report can leave it out. */

@@ -1,13 +1,9 @@
-#include "client/ctl/link/server.h"
-
+/* The options that name a collector, to be asked in place of this machine's daemon. */
 #include <stdlib.h>
 
-#include "client/ctl/print/output.h"
+#include "client/ctl/commands/command.h"
+#include "client/ctl/link/control.h"
 #include "proto/transport/address.h"
-#include "proto/transport/secret.h"
-
-#define TIMEOUT_MS (150 * SECOND_MS)
-#define MAX_REPLY_BYTES ((size_t)1 << 30)
 
 const struct command_option server_options[] = {
 	{"server", "URL", "ask this collector, in place of this machine's daemon", 0},
@@ -15,10 +11,6 @@ const struct command_option server_options[] = {
 	{"ca-file", "FILE", "trust these certificates for it, in place of the system's", 0},
 	{0},
 };
-
-static struct secrets token;
-static struct remote chosen = {
-	.token = token.text, .timeout_ms = TIMEOUT_MS, .max_reply_bytes = MAX_REPLY_BYTES};
 
 static const char *setting(const struct invocation *invocation, const char *option,
 			   const char *variable)
@@ -51,23 +43,8 @@ int server_choose(const struct invocation *invocation)
 		return fail_usage(command, "the server must be " URL_FORMS);
 	if (!token_file)
 		return fail_usage(command, "a server needs --token-file, with its read token");
-	if (secrets_read(&token, token_file, &problem) < 0)
+	if (control_use_server(url, token_file, setting(invocation, "ca-file", "MEMPROFD_CA_FILE"),
+			       &problem) != EXIT_DONE)
 		return fail_with(EXIT_FAILED, &problem);
-	chosen.url = url;
-	chosen.ca_file = setting(invocation, "ca-file", "MEMPROFD_CA_FILE");
 	return EXIT_DONE;
-}
-
-bool server_is_chosen(void)
-{
-	return chosen.url;
-}
-
-bool server_ask(const char *target, struct remote_reply *reply, struct problem *problem)
-{
-	struct remote remote = chosen;
-	int rc = remote_ask(&remote, target, NULL, reply, problem);
-
-	remote_close(&remote);
-	return rc == 0;
 }

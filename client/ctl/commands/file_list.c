@@ -1,4 +1,4 @@
-#include "client/ctl/inspect/file_list.h"
+#include "client/ctl/commands/file_list.h"
 
 #include <errno.h>
 #include <fts.h>
