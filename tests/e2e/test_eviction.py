@@ -70,6 +70,7 @@ def test_the_finest_and_oldest_rows_go_first_but_the_last_hour_outlasts_old_days
     minutes, hours, days = left_within(whole * 50 // 100)
     assert (minutes, hours) == (60, 60) and 54 + 120 < days < everything
     assert totals(daemon, "--since", (now_ms - 30 * MINUTE) // 1000)[0] == 30 * 500
+    assert "the days of test before" in warnings(daemon, "query")
     assert "max-disk" not in warnings(daemon, "query", "--since", "2d")
 
     retention = daemon.json("status")["retention"]
@@ -121,6 +122,12 @@ def test_a_flood_of_processes_costs_only_its_own_oldest_and_says_so(new_daemon):
     assert totals(daemon, "--service", "cc1") == sent_by(*jobs)
     assert stored(daemon, 0)[0] == 30 * 20 + sent_by(*jobs)[0]
     assert totals(daemon, "--service", "api") == sent_by(quiet)
+    for report in ("query", "stats", "processes", "timeline"):
+        assert "processes of cc1 that ended before" in warnings(daemon, report)
+        assert "max-disk" not in warnings(daemon, report, "--service", "api")
+    refused = daemon.ctl("diff", "--service", "cc1", "--base-service", "api", "--normalize",
+                         check=False)
+    assert refused.returncode == 1 and "--since" in refused.stderr
 
 
 def test_a_service_with_too_many_stacks_neither_evicts_nor_blocks_the_others(new_daemon):
@@ -138,6 +145,7 @@ def test_a_service_with_too_many_stacks_neither_evicts_nor_blocks_the_others(new
     since = ["--since", (now_ms - 100 * MINUTE) // 1000]
     assert totals(daemon, "--service", "api", *since)[0] == 101 * 20
     assert totals(daemon, *since)[0] >= 101 * 20 + sent_by(hog)[0]
+    assert "stacks of hog from before" in warnings(daemon, "query", "--focus", "main")
 
 
 def test_when_running_processes_alone_are_too_much_senders_wait_and_history_stays(new_daemon):

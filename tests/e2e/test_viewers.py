@@ -12,6 +12,7 @@ from support import wire
 from support.paths import PROGRAMS, ROOT
 from support.profiles import (DAY, ODD_NAMES, Binary, Process, minutes_ago, settle, sites, touched)
 from support.programs import build, run
+from support.traffic import Sender, sent_by
 
 APP = Binary("main", "serve", "parse", "cache", "xmalloc")
 SVG = "{http://www.w3.org/2000/svg}"
@@ -188,6 +189,17 @@ def test_scraped_totals_never_fall(daemon, work):
     process.store(process.churn("parse", 1, 7))
     assert scrape() == {"cache": 500, "parse": 37, "serve": 4}
     assert daemon.http("/debug/pprof/allocs?since=1h").status == 400
+
+
+def test_a_scrapers_totals_do_not_rise_when_a_build_is_folded(new_daemon, work):
+    daemon = new_daemon("--max-contexts", 100).start()
+    builds = []
+    for number in range(1, 4):
+        builds.append(Sender(daemon, 80, build_id=bytes([number]) * 20).connect())
+        builds[-1].store(ending=wire.GOODBYE)
+        (work / "allocs.pb.gz").write_bytes(daemon.http("/debug/pprof/allocs").body)
+        assert top(work / "allocs.pb.gz", "alloc_space")[0] == sent_by(*builds)[1]
+    assert daemon.sql("SELECT count(*) FROM evictions") == [(2,)]
 
 
 def test_metrics(daemon, app):

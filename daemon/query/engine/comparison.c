@@ -58,6 +58,14 @@ static int find_divisor(struct side *side, enum metric metric)
 			     series->service);
 		return -EINVAL;
 	}
+	if (side->scope.processes_since_ms) {
+		problem_describe(report->problem,
+				 "some processes of that range were removed to stay"
+				 " within max-disk, so there is nothing to divide by");
+		problem_hint(report->problem, "leave --normalize out, or give a later --since;"
+					      " 'memprofctl processes' warns of how late");
+		return -EINVAL;
+	}
 	scope_processes(&side->scope, add_presence, &presence);
 	side->divisor = metric_is_level(metric) ? (double)MAX(presence.running, 1)
 						: (double)MAX(presence.ms, 1) / SECOND_MS;

@@ -5,3 +5,6 @@
 
 /* Before the scope's range is chosen: it can use only the fine rows that all its services have. */
 void evicted_narrow_resolutions(struct scope *scope);
+
+/* Afterwards: adds a warning to the report for each kind of thing that the range lacks. */
+void evicted_warn(struct scope *scope);

@@ -10,21 +10,33 @@
 #define LARGE_ANSWER_EXTRA_MS (4 * MINUTE_MS)
 #define SYMBOL_WAIT_MS (5 * SECOND_MS)
 
-/* Done here so that no report can leave it out. */
-static void warn_of_gaps(const struct report *report)
+void report_warn(struct report *report, json_t *warning)
 {
-	json_t *warnings = json_object_get(report->result, "warnings");
+	size_t known = 0;
 
-	if (!warnings && (report->gaps || report->dropped || report->saw_gap) &&
-	    json_object_set_new(report->result, "warnings",
-				warnings_to_json(report, report->dropped)) == 0)
-		warnings = json_object_get(report->result, "warnings");
-#define X(bit, name, key, warning)              \
-	if (report->gaps & GAP_##name)          \
-		json_array_append_new(warnings, \
-				      json_string(warning "; see 'memprofctl processes'"));
+	if (!report->warnings)
+		report->warnings = json_array();
+	while (known < json_array_size(report->warnings) &&
+	       !json_equal(json_array_get(report->warnings, known), warning))
+		known++;
+	if (known == json_array_size(report->warnings))
+		json_array_append(report->warnings, warning);
+	json_decref(warning);
+}
+
+/* Done here so that no report can leave out what its data lacks. */
+static void add_warnings(struct report *report)
+{
+#define X(bit, name, key, warning)     \
+	if (report->gaps & GAP_##name) \
+		report_warn(report, json_string(warning "; see 'memprofctl processes'"));
 	GAPS(X)
 #undef X
+	if (!json_object_get(report->result, "warnings") &&
+	    (report->warnings || report->dropped || report->saw_gap))
+		json_object_set_new(report->result, "warnings",
+				    warnings_to_json(report, report->dropped));
+	json_array_extend(json_object_get(report->result, "warnings"), report->warnings);
 }
 
 void report_flush(struct report *report)
@@ -41,7 +53,8 @@ void report_flush(struct report *report)
 void report_clear(struct report *report)
 {
 	json_decref(report->result);
-	report->result = NULL;
+	json_decref(report->warnings);
+	report->result = report->warnings = NULL;
 	buf_free(&report->head);
 	answer_file_close(&report->file);
 	buf_free(&report->body);
@@ -61,7 +74,7 @@ static int run_once(struct report *report, report_function *function)
 	reader_begin(report->reader, monotonic_ms() + DEADLINE_MS);
 	report->gaps = report->dropped = 0;
 	if ((rc = function(report)) == 0)
-		warn_of_gaps(report);
+		add_warnings(report);
 	stacks_free(&report->stacks);
 	read_rc = reader_end(report->reader, report->problem);
 	return read_rc < 0 ? read_rc : rc;

@@ -27,6 +27,7 @@ struct report {
 	bool by_host; /* set by a report that needs the rows of each host, whatever the request */
 	bool saw_gap; /* batches that a host sent for a scope's range are missing */
 	int64_t gaps, dropped; /* of the processes in its scopes */
+	json_t *warnings;      /* of report_warn */
 	/* The answer without its rows. Beside a content type, it is the summary for a header. */
 	json_t *result;
 	const char *content_type;
@@ -59,6 +60,9 @@ void report_flush(struct report *report);
 
 /* Frees the answer so far. */
 void report_clear(struct report *report);
+
+/* Takes over a JSON string, and adds it to the warnings of whatever the answer will be, once. */
+void report_warn(struct report *report, json_t *warning);
 
 /* The whole id of the request's context; or -ENOENT, or -EINVAL if several start so. */
 int report_find_context(struct report *report, char id[CONTEXT_ID_SIZE]);

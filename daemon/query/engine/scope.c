@@ -120,6 +120,7 @@ void scope_find(struct scope *scope, struct report *report, const struct filter 
 	if (scope->by_host)
 		use_only_hours(scope);
 	scope->range = scope_cover(scope, filter);
+	evicted_warn(scope);
 	READ(hosts, report->reader, true, note_gap, scope);
 }
 

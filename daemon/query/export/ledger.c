@@ -96,6 +96,14 @@ static void name_entry(struct ledger *ledger, struct ledger_entry *entry, struct
 	entry->size = size;
 }
 
+static bool is_overflow(struct reader *reader, int64_t handle)
+{
+	struct stored_context context;
+
+	reader_context(reader, handle, &context);
+	return context.cut && !context.depth;
+}
+
 static void take_sums(struct ledger *ledger, const struct sums *sums)
 {
 	struct report *report = sums->scope->report;
@@ -106,17 +114,38 @@ static void take_sums(struct ledger *ledger, const struct sums *sums)
 	}
 	pprof_begin(&ledger->pprof, sums->scope);
 	TABLE_FOREACH (struct sum, sum, &sums->rows) {
+		bool added;
 		struct ledger_entry *entry = reader_allocated(
-			report->reader, table_insert(&ledger->entries, &sum->key, NULL));
+			report->reader, table_insert(&ledger->entries, &sum->key, &added));
 
 		if (!entry)
 			return;
+		if (added && !sum->name)
+			entry->is_overflow = is_overflow(report->reader, sum->context);
 		entry->count.stored = sum->allocated.count;
 		entry->bytes.stored = sum->allocated.bytes;
 		entry->live = sum->live;
 		entry->has_live |= sum->has_live;
 		name_entry(ledger, entry, report, sum);
 	}
+}
+
+/* Folding moves figures that were counted already from their stacks to the overflow context. */
+static void discount_folded(struct ledger *ledger)
+{
+	struct ledger_entry *overflow = NULL;
+	int64_t count = 0, bytes = 0;
+
+	TABLE_FOREACH (struct ledger_entry, entry, &ledger->entries) {
+		if (entry->is_overflow)
+			overflow = entry;
+		count = saturating_add(count, MAX(entry->count.seen - entry->count.stored, 0));
+		bytes = saturating_add(bytes, MAX(entry->bytes.seen - entry->bytes.stored, 0));
+	}
+	if (!overflow)
+		return;
+	overflow->count.seen = saturating_add(overflow->count.seen, count);
+	overflow->bytes.seen = saturating_add(overflow->bytes.seen, bytes);
 }
 
 static void advance(struct running_total *running, bool counts)
@@ -142,6 +171,7 @@ static void read_since(struct ledger *ledger, struct scope *scope, struct report
 	sums_free(&sums);
 	if (reader_failed(report->reader))
 		return;
+	discount_folded(ledger);
 	TABLE_FOREACH (struct ledger_entry, entry, &ledger->entries) {
 		advance(&entry->count, since_ms == ledger->since_ms);
 		advance(&entry->bytes, since_ms == ledger->since_ms);

@@ -15,7 +15,7 @@ struct ledger_entry {
 	struct hash128 key;
 	struct running_total count, bytes;
 	struct tally live;
-	bool has_live;
+	bool has_live, is_overflow;
 	size_t start, size; /* among the ledger's names: a service's, or a stack for pprof */
 };
 

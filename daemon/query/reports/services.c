@@ -47,7 +47,7 @@ static int by_service_then_latest(const void *left, const void *right)
 	return order ? order : strcmp(a->series->build_id, b->series->build_id);
 }
 
-/* Imports have no processes, and a collector keeps its sums for longer than it keeps those. */
+/* Imports have no processes, and other rows may be kept for longer than their processes. */
 static void add_windows(const struct scope *scope, struct survey *survey)
 {
 	static const struct scan times = {DETAIL_NONE, NULL, MERGE_CONTEXTS, true};
@@ -61,7 +61,8 @@ static void add_windows(const struct scope *scope, struct survey *survey)
 	struct buf unseen = {0}, imported = {0};
 
 	SCOPE_FOREACH (series, scope)
-		if (series->imported || (series->kind == SERIES_SUMMED && outlasts_hosts))
+		if (series->imported || scope->processes_since_ms ||
+		    (series->kind == SERIES_SUMMED && outlasts_hosts))
 			buf_put(&unseen, series, sizeof *series);
 	for (size_t i = 0; i < survey->series.count && !scope->by_host; i++)
 		if (survey->series.all[i].imported &&
