@@ -4,7 +4,7 @@
 #include <pthread.h>
 #include <stdlib.h>
 
-#include "daemon/collect/parcel.h"
+#include "daemon/collect/host_request.h"
 #include "daemon/core/counters.h"
 #include "daemon/core/timer.h"
 #include "proto/base/clock.h"
@@ -72,32 +72,33 @@ static struct exchange *next_waiting(struct collector *collector)
 /* Returns the number of requests, or 0 if more were left than it could take. */
 static size_t store_group(struct collector *collector)
 {
-	struct intake intake = {0};
-	struct writer_job job = {.write = intake_write, .argument = &intake, .kind = JOB_ADDS_DATA};
+	struct forwarded forwarded = {0};
+	struct writer_job job = {
+		.write = forwarded_write, .argument = &forwarded, .kind = JOB_ADDS_DATA};
 	size_t count = 0, bytes = 0;
 	struct exchange *exchange;
-	struct parcel *parcel;
+	struct host_request *request;
 	bool committed;
 
-	TAILQ_INIT(&intake.parcels);
+	TAILQ_INIT(&forwarded.requests);
 	while (bytes < GROUP_BYTES && (exchange = next_waiting(collector))) {
-		if (!(parcel = parcel_open(exchange))) {
+		if (!(request = host_request_open(exchange))) {
 			hand_back(collector, exchange);
 			continue;
 		}
-		TAILQ_INSERT_TAIL(&intake.parcels, parcel, link);
-		bytes += parcel_bytes(parcel);
+		TAILQ_INSERT_TAIL(&forwarded.requests, request, link);
+		bytes += host_request_bytes(request);
 		count++;
 	}
 	if (!count)
 		return 0;
 	writer_submit(collector->daemon->writer, &job);
 	committed = writer_wait(collector->daemon->writer, &job);
-	if (committed && intake.added_locations)
+	if (committed && forwarded.added_locations)
 		symbolizer_wake(collector->daemon->symbolizer);
-	for (struct parcel *next = TAILQ_FIRST(&intake.parcels); (parcel = next);) {
-		next = TAILQ_NEXT(parcel, link);
-		hand_back(collector, parcel_close(parcel, committed));
+	for (struct host_request *next = TAILQ_FIRST(&forwarded.requests); (request = next);) {
+		next = TAILQ_NEXT(request, link);
+		hand_back(collector, host_request_close(request, committed));
 	}
 	return bytes < GROUP_BYTES ? count : 0;
 }
@@ -125,7 +126,7 @@ static void watch_hosts(struct collector *collector)
 			"ii", silence.since_ms, silence.forget_before_ms),
 		0);
 	if (db_end(db) && is_due)
-		writer_call(collector->daemon->writer, intake_write_silence, &silence);
+		writer_call(collector->daemon->writer, forwarded_write_silence, &silence);
 }
 
 /* Until there is something to store, or the hosts are to be looked at. False when stopping. */

@@ -3,9 +3,9 @@
 #include <errno.h>
 #include <zstd.h>
 
+#include "proto/base/coder.h"
 #include "proto/base/compressed.h"
 #include "proto/base/units.h"
-#include "proto/fleet/coder.h"
 
 #define VERSION 1
 #define COMPRESSION_LEVEL 3

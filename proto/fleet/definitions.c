@@ -1,7 +1,7 @@
 #include "proto/fleet/definitions.h"
 
+#include "proto/base/coder.h"
 #include "proto/base/text.h"
-#include "proto/fleet/coder.h"
 
 #define MAX_TEXT ((size_t)64 << 10)
 #define BEST_QUALITY 2

@@ -1,6 +1,6 @@
 /* docs/fleet-protocol.md defines these bytes. Outboxes hold them too, across upgrades. */
+#include "proto/base/coder.h"
 #include "proto/base/units.h"
-#include "proto/fleet/coder.h"
 #include "proto/fleet/rows.h"
 
 /* A stored text spells an invalid byte with four characters, and JSON a control with six. */

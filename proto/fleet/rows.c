@@ -2,8 +2,8 @@
 
 #include <stdlib.h>
 
+#include "proto/base/coder.h"
 #include "proto/base/units.h"
-#include "proto/fleet/coder.h"
 
 #define MAX_VARIANCE 1e100
 

@@ -1,9 +1,9 @@
 /* Forwarded processes and what they hold, and the sum of that over those that run. */
 #include <stdlib.h>
 
-#include "daemon/collect/intake.h"
 #include "daemon/store/db/columns.h"
 #include "daemon/store/db/feed.h"
+#include "daemon/store/write/forwarded.h"
 #include "daemon/store/write/items.h"
 #include "daemon/store/write/windows.h"
 
@@ -31,22 +31,23 @@ struct live_run {
 	struct feed_row rows[RUN_ROWS];
 };
 
-void intake_live_begin(struct intake *intake)
+void forwarded_live_begin(struct forwarded *forwarded)
 {
-	intake->summed_changes = TABLE_OF(struct summed_change);
+	forwarded->summed_changes = TABLE_OF(struct summed_change);
 }
 
-static void change_sum(struct intake *intake, const struct holder *holder, int64_t time_ms,
+static void change_sum(struct forwarded *forwarded, const struct holder *holder, int64_t time_ms,
 		       int64_t context, const struct tally *level, int sign)
 {
 	struct summed_key key = {holder->summed_series,
-				 window_start(MIN(time_ms, intake->now_ms),
-					      intake->resolutions[RESOLUTION_FINEST].span_ms),
+				 window_start(MIN(time_ms, forwarded->now_ms),
+					      forwarded->resolutions[RESOLUTION_FINEST].span_ms),
 				 context};
 	struct summed_change *change;
 
 	if (holder->summed_series == UNKNOWN || !level->count ||
-	    !(change = db_allocated(intake->db, table_insert(&intake->summed_changes, &key, NULL))))
+	    !(change = db_allocated(forwarded->db,
+				    table_insert(&forwarded->summed_changes, &key, NULL))))
 		return;
 	change->by.count = saturating_add(change->by.count, sign * MIN(level->count, MOST_HELD));
 	change->by.bytes = saturating_add(change->by.bytes, sign * MIN(level->bytes, MOST_HELD));
@@ -56,35 +57,35 @@ static void change_sum(struct intake *intake, const struct holder *holder, int64
 	change->by.bytes_variance += sign * level->bytes_variance;
 }
 
-static void write_level(struct intake *intake, const struct holder *holder, int64_t time_ms,
+static void write_level(struct forwarded *forwarded, const struct holder *holder, int64_t time_ms,
 			int64_t context, const struct tally *level)
 {
 	sqlite3_stmt *statement;
 
-	time_ms = MIN(time_ms, intake->now_ms);
+	time_ms = MIN(time_ms, forwarded->now_ms);
 	statement = db_query(
-		intake->db,
+		forwarded->db,
 		"REPLACE INTO levels (process, resolution, start_ms, context, changed_ms, " LIVE_COLUMNS
 		")"
 		" VALUES (?, ?, ?, ?, ?, " TALLY_MARKS ")",
 		"iiiii", holder->row, (int64_t)RESOLUTION_BY_HOST, window_start(time_ms, HOUR_MS),
 		context, time_ms);
 	columns_bind_tally(statement, 6, level);
-	db_step(intake->db, statement);
+	db_step(forwarded->db, statement);
 }
 
 /* Puts all that a process holds into the sum, or takes it out. */
-static void change_sum_by_all(struct intake *intake, const struct holder *holder, int64_t time_ms,
-			      int sign)
+static void change_sum_by_all(struct forwarded *forwarded, const struct holder *holder,
+			      int64_t time_ms, int sign)
 {
-	sqlite3_stmt *row =
-		db_query(intake->db, "SELECT context, " LIVE_COLUMNS " FROM live WHERE process = ?",
-			 "i", holder->row);
+	sqlite3_stmt *row = db_query(forwarded->db,
+				     "SELECT context, " LIVE_COLUMNS " FROM live WHERE process = ?",
+				     "i", holder->row);
 
-	while (db_step(intake->db, row)) {
+	while (db_step(forwarded->db, row)) {
 		struct tally level = columns_tally(row, 1);
 
-		change_sum(intake, holder, time_ms, db_optional(row, 0), &level, sign);
+		change_sum(forwarded, holder, time_ms, db_optional(row, 0), &level, sign);
 	}
 }
 
@@ -92,42 +93,42 @@ static void change_sum_by_all(struct intake *intake, const struct holder *holder
  * Ends the levels that a snapshot of the process lacks. A host of the first release may have merged
  * later reports into the snapshot, so the snapshot is the process's first window in the delta.
  */
-static void end_missing_levels(struct intake *intake, const struct delta *delta,
+static void end_missing_levels(struct forwarded *forwarded, const struct delta *delta,
 			       const struct holder *holder, int64_t reported_ms)
 {
 	const struct delta_row *first = holder->first_row;
 	int64_t time_ms = first ? first->time_ms : reported_ms;
 	struct delta_key key = first ? first->key : (struct delta_key){0};
-	sqlite3_stmt *row =
-		db_query(intake->db, "SELECT context, " LIVE_COLUMNS " FROM live WHERE process = ?",
-			 "i", holder->row);
+	sqlite3_stmt *row = db_query(forwarded->db,
+				     "SELECT context, " LIVE_COLUMNS " FROM live WHERE process = ?",
+				     "i", holder->row);
 
-	while (db_step(intake->db, row)) {
+	while (db_step(forwarded->db, row)) {
 		struct tally level = columns_tally(row, 1);
 
 		key.context = db_optional(row, 0);
 		if (first && table_find(&delta->rows, &key))
 			continue;
-		change_sum(intake, holder, time_ms, key.context, &level, -1);
-		write_level(intake, holder, time_ms, key.context, &(struct tally){0});
-		db_run(intake->db, "DELETE FROM live WHERE process = ? AND context = ?", "ii",
+		change_sum(forwarded, holder, time_ms, key.context, &level, -1);
+		write_level(forwarded, holder, time_ms, key.context, &(struct tally){0});
+		db_run(forwarded->db, "DELETE FROM live WHERE process = ? AND context = ?", "ii",
 		       holder->row, key.context);
 	}
 }
 
-void intake_lose_process(struct intake *intake, int64_t process, int64_t summed_series,
-			 int64_t ended_ms)
+void forwarded_lose_process(struct forwarded *forwarded, int64_t process, int64_t summed_series,
+			    int64_t ended_ms)
 {
-	change_sum_by_all(intake, &(struct holder){process, summed_series, NULL}, ended_ms, -1);
-	db_run(intake->db, "UPDATE processes SET state = 'lost', ended_ms = ? WHERE id = ?", "ii",
-	       ended_ms, process);
+	change_sum_by_all(forwarded, &(struct holder){process, summed_series, NULL}, ended_ms, -1);
+	db_run(forwarded->db, "UPDATE processes SET state = 'lost', ended_ms = ? WHERE id = ?",
+	       "ii", ended_ms, process);
 }
 
-static int64_t write_process(struct intake *intake, const struct delta_process *process,
+static int64_t write_process(struct forwarded *forwarded, const struct delta_process *process,
 			     int64_t series, int64_t host)
 {
-	struct db *db = intake->db;
-	int64_t now_ms = intake->now_ms;
+	struct db *db = forwarded->db;
+	int64_t now_ms = forwarded->now_ms;
 	int64_t row = db_integer(
 		db,
 		db_query(
@@ -152,11 +153,11 @@ static int64_t write_process(struct intake *intake, const struct delta_process *
  * Fills in the holder's row, unless the delta is out of date for this process: a clone of a host
  * knows the original's processes too, but only as they were.
  */
-static void take_process(struct intake *intake, const struct delta_process *process,
+static void take_process(struct forwarded *forwarded, const struct delta_process *process,
 			 struct series_rows series, int64_t host, struct holder *holder)
 {
 	sqlite3_stmt *row = db_query(
-		intake->db,
+		forwarded->db,
 		"SELECT ended_ms, host_id IS NULL OR series != ?2 OR batch > ?3 OR (state = 'exited' AND NOT ?4)"
 		" FROM processes WHERE token = ?1",
 		"biii", (struct slice){process->key, sizeof process->key}, series.own,
@@ -164,20 +165,20 @@ static void take_process(struct intake *intake, const struct delta_process *proc
 	int64_t ended_ms = UNKNOWN;
 	bool is_outdated = false;
 
-	while (db_step(intake->db, row)) {
+	while (db_step(forwarded->db, row)) {
 		ended_ms = db_optional(row, 0);
 		is_outdated = db_optional(row, 1);
 	}
 	if (is_outdated)
 		return;
-	holder->row = write_process(intake, process, series.own, host);
+	holder->row = write_process(forwarded, process, series.own, host);
 	holder->summed_series = series.summed;
 	/*
 	 * Undo the end that was stored, since a process that was marked as lost can come back. If
-	 * the process has ended, intake_processes takes it out again after its new rows.
+	 * the process has ended, forwarded_processes takes it out again after its new rows.
 	 */
 	if (ended_ms != UNKNOWN)
-		change_sum_by_all(intake, holder, ended_ms, 1);
+		change_sum_by_all(forwarded, holder, ended_ms, 1);
 }
 
 static void note_first_rows(const struct delta *delta, struct holder *holders)
@@ -200,10 +201,10 @@ static void write_run(struct db *db, struct live_run *run)
 	run->count = 0;
 }
 
-static void take_live_row(struct intake *intake, struct live_run *run, const struct holder *holder,
-			  const struct delta_row *row)
+static void take_live_row(struct forwarded *forwarded, struct live_run *run,
+			  const struct holder *holder, const struct delta_row *row)
 {
-	struct db *db = intake->db;
+	struct db *db = forwarded->db;
 	int64_t context = row->key.context;
 	sqlite3_stmt *statement;
 	struct tally old = {0};
@@ -217,10 +218,10 @@ static void take_live_row(struct intake *intake, struct live_run *run, const str
 			 "ii", holder->row, context);
 	while (db_step(db, statement))
 		old = columns_tally(statement, 0);
-	change_sum(intake, holder, row->time_ms, context, &old, -1);
-	change_sum(intake, holder, row->time_ms, context, &row->tally, 1);
+	change_sum(forwarded, holder, row->time_ms, context, &old, -1);
+	change_sum(forwarded, holder, row->time_ms, context, &row->tally, 1);
 	if (old.count != row->tally.count || old.bytes != row->tally.bytes)
-		write_level(intake, holder, row->time_ms, context, &row->tally);
+		write_level(forwarded, holder, row->time_ms, context, &row->tally);
 	run->process = holder->row;
 	if (row->tally.count)
 		run->rows[run->count++] = (struct feed_row){context, row->tally, row->mib};
@@ -229,11 +230,11 @@ static void take_live_row(struct intake *intake, struct live_run *run, const str
 		       context);
 }
 
-void intake_processes(struct intake *intake, const struct delta *delta,
-		      const struct series_rows *series, int64_t host)
+void forwarded_processes(struct forwarded *forwarded, const struct delta *delta,
+			 const struct series_rows *series, int64_t host)
 {
 	struct holder *holders =
-		db_allocated(intake->db, calloc(delta->processes.count + 1, sizeof *holders));
+		db_allocated(forwarded->db, calloc(delta->processes.count + 1, sizeof *holders));
 	struct live_run run = {0};
 
 	if (!holders)
@@ -242,19 +243,19 @@ void intake_processes(struct intake *intake, const struct delta *delta,
 	TABLE_FOREACH (struct delta_process, process, &delta->processes) {
 		struct holder *holder = &holders[table_index(&delta->processes, process)];
 
-		take_process(intake, process, series[process->series], host, holder);
+		take_process(forwarded, process, series[process->series], host, holder);
 		if (holder->row && process->starts_afresh)
-			end_missing_levels(intake, delta, holder, process->reported_ms);
+			end_missing_levels(forwarded, delta, holder, process->reported_ms);
 	}
 	TABLE_FOREACH (struct delta_row, row, &delta->rows)
 		if (row->key.kind == DELTA_LIVE && holders[row->key.owner].row)
-			take_live_row(intake, &run, &holders[row->key.owner], row);
-	write_run(intake->db, &run);
+			take_live_row(forwarded, &run, &holders[row->key.owner], row);
+	write_run(forwarded->db, &run);
 	TABLE_FOREACH (struct delta_process, process, &delta->processes) {
 		const struct holder *holder = &holders[table_index(&delta->processes, process)];
 
 		if (holder->row && process->ended_ms != UNKNOWN)
-			change_sum_by_all(intake, holder, process->ended_ms, -1);
+			change_sum_by_all(forwarded, holder, process->ended_ms, -1);
 	}
 	free(holders);
 }
@@ -276,10 +277,10 @@ static void add_change(struct db *db, int64_t resolution, int64_t start_ms,
 	db_step(db, statement);
 }
 
-static void write_change(struct intake *intake, const struct summed_change *change)
+static void write_change(struct forwarded *forwarded, const struct summed_change *change)
 {
 	const struct summed_key *key = &change->key;
-	struct db *db = intake->db;
+	struct db *db = forwarded->db;
 
 	add_change(db, RESOLUTION_NOW, 0, change);
 	if (change->by.count < 0)
@@ -287,17 +288,17 @@ static void write_change(struct intake *intake, const struct summed_change *chan
 		       "DELETE FROM summed_live WHERE resolution = ? AND series = ? AND start_ms = 0 AND context = ? AND NOT live_objects AND NOT live_bytes",
 		       "iii", (int64_t)RESOLUTION_NOW, key->series, key->context);
 	for (int64_t i = 0; i < RESOLUTION_COUNT; i++)
-		if (windows_are_kept(db, intake->resolutions, i, key->start_ms))
+		if (windows_are_kept(db, forwarded->resolutions, i, key->start_ms))
 			add_change(db, i,
-				   window_start(key->start_ms, intake->resolutions[i].span_ms),
+				   window_start(key->start_ms, forwarded->resolutions[i].span_ms),
 				   change);
 }
 
-void intake_live_end(struct intake *intake)
+void forwarded_live_end(struct forwarded *forwarded)
 {
-	TABLE_FOREACH (struct summed_change, change, &intake->summed_changes)
+	TABLE_FOREACH (struct summed_change, change, &forwarded->summed_changes)
 		if (change->by.count || change->by.bytes || change->by.samples ||
 		    change->by.bytes_variance != 0)
-			write_change(intake, change);
-	table_free(&intake->summed_changes);
+			write_change(forwarded, change);
+	table_free(&forwarded->summed_changes);
 }

@@ -3,8 +3,8 @@
 #include <inttypes.h>
 #include <stdio.h>
 
-#include "daemon/collect/intake.h"
 #include "daemon/store/db/columns.h"
+#include "daemon/store/write/forwarded.h"
 #include "daemon/symbols/answer.h"
 #include "proto/fleet/definitions.h"
 
@@ -14,8 +14,8 @@ struct module_row {
 };
 
 struct defining {
-	struct intake *intake;
-	struct parcel *parcel;
+	struct forwarded *forwarded;
+	struct host_request *request;
 	struct buf modules, locations; /* struct module_row, and int64_t rows */
 };
 
@@ -28,7 +28,7 @@ static void push(struct db *db, struct buf *rows, const void *row, size_t size)
 static void take_module(void *argument, const struct defined_module *module)
 {
 	struct defining *defining = argument;
-	struct db *db = defining->intake->db;
+	struct db *db = defining->forwarded->db;
 	struct module_row row = {
 		db_integer(
 			db,
@@ -69,7 +69,7 @@ static void replace_frames(struct db *db, int64_t id, const struct defined_locat
 static void take_location(void *argument, const struct defined_location *location)
 {
 	struct defining *defining = argument;
-	struct db *db = defining->intake->db;
+	struct db *db = defining->forwarded->db;
 	int64_t id = 0, quality = QUALITY_NONE, address = (int64_t)location->address;
 	struct module_row module;
 	sqlite3_stmt *row;
@@ -87,7 +87,7 @@ static void take_location(void *argument, const struct defined_location *locatio
 		db_run(db, "INSERT INTO locations (module, address) VALUES (?, ?)", "ii", module.id,
 		       address);
 		id = sqlite3_last_insert_rowid(db->handle);
-		defining->intake->added_locations = true;
+		defining->forwarded->added_locations = true;
 	}
 	if (location->quality > quality) {
 		replace_frames(db, id, location);
@@ -101,7 +101,7 @@ static void take_location(void *argument, const struct defined_location *locatio
 static int64_t insert_context(struct defining *defining, const struct defined_context *context,
 			      const char *hash)
 {
-	struct db *db = defining->intake->db;
+	struct db *db = defining->forwarded->db;
 	int64_t locations[WIRE_MAX_DEPTH];
 	struct buf list = {0};
 	const char *text;
@@ -123,7 +123,7 @@ static int64_t insert_context(struct defining *defining, const struct defined_co
 static void take_context(void *argument, const struct defined_context *context)
 {
 	struct defining *defining = argument;
-	struct db *db = defining->intake->db;
+	struct db *db = defining->forwarded->db;
 	char hash[2 * sizeof context->id + 1];
 	int64_t number;
 
@@ -134,16 +134,16 @@ static void take_context(void *argument, const struct defined_context *context)
 			    0);
 	if (!number && !db->error)
 		number = insert_context(defining, context, hash);
-	push(db, &defining->parcel->numbers, &number, sizeof number);
+	push(db, &defining->request->numbers, &number, sizeof number);
 }
 
-void intake_define(struct intake *intake, struct parcel *parcel)
+void forwarded_define(struct forwarded *forwarded, struct host_request *request)
 {
 	static const struct definitions_visitor visitor = {take_module, take_location,
 							   take_context};
-	struct defining defining = {.intake = intake, .parcel = parcel};
+	struct defining defining = {.forwarded = forwarded, .request = request};
 
-	definitions_read(parcel->content, &visitor, &defining);
+	definitions_read(request->content, &visitor, &defining);
 	buf_free(&defining.modules);
 	buf_free(&defining.locations);
 }

@@ -1,9 +1,9 @@
 /* Decides whether a batch is new, and notices gaps, clones and restores. */
 #include <inttypes.h>
 
-#include "daemon/collect/intake.h"
 #include "daemon/core/counters.h"
 #include "daemon/core/log.h"
+#include "daemon/store/write/forwarded.h"
 
 struct host {
 	int64_t row, running_epoch, dropped_records, stored_ms;
@@ -15,10 +15,10 @@ struct epoch {
 	bool has_run;
 };
 
-static struct host find_host(struct intake *intake, const struct batch_header *header)
+static struct host find_host(struct forwarded *forwarded, const struct batch_header *header)
 {
 	struct host host = {.stored_ms = header->first_ms};
-	struct db *db = intake->db;
+	struct db *db = forwarded->db;
 	sqlite3_stmt *row =
 		db_query(db,
 			 "SELECT id, running_epoch, dropped_records, stored_ms, silent FROM hosts"
@@ -55,10 +55,10 @@ static struct epoch find_epoch(struct db *db, int64_t origin, int64_t id)
 	return epoch;
 }
 
-static void write_epoch(struct intake *intake, int64_t origin, int64_t id, struct epoch epoch)
+static void write_epoch(struct forwarded *forwarded, int64_t origin, int64_t id, struct epoch epoch)
 {
-	db_run(intake->db, "REPLACE INTO epochs VALUES (?, ?, ?, ?, ?, ?)", "iiiiii", origin, id,
-	       epoch.number, epoch.digest, (int64_t)epoch.has_run, intake->now_ms);
+	db_run(forwarded->db, "REPLACE INTO epochs VALUES (?, ?, ?, ?, ?, ?)", "iiiiii", origin, id,
+	       epoch.number, epoch.digest, (int64_t)epoch.has_run, forwarded->now_ms);
 }
 
 /* Of the processes that ran at or after a time. */
@@ -111,19 +111,19 @@ static void note_gap(struct db *db, const struct host *host, const struct batch_
 }
 
 /* Each start of a daemon has a new epoch, so one that was followed by another cannot run again. */
-static void note_running(struct intake *intake, const struct host *host,
+static void note_running(struct forwarded *forwarded, const struct host *host,
 			 const struct batch_header *header)
 {
-	struct epoch running = find_epoch(intake->db, header->origin, header->running_epoch);
+	struct epoch running = find_epoch(forwarded->db, header->origin, header->running_epoch);
 
 	if (header->running_epoch == host->running_epoch)
 		return;
 	if (running.has_run)
-		note_clone(intake->db, host, header);
+		note_clone(forwarded->db, host, header);
 	else
-		want_snapshot(intake->db, host, host->stored_ms);
+		want_snapshot(forwarded->db, host, host->stored_ms);
 	running.has_run = true;
-	write_epoch(intake, header->origin, header->running_epoch, running);
+	write_epoch(forwarded, header->origin, header->running_epoch, running);
 }
 
 /* Numbers go on from one epoch to the next, so the first of an epoch should follow the origin's
@@ -143,15 +143,15 @@ static bool check_order(struct db *db, const struct host *host, const struct bat
 	return header->first <= last + 1;
 }
 
-int64_t intake_admit(struct intake *intake, struct parcel *parcel)
+int64_t forwarded_admit(struct forwarded *forwarded, struct host_request *request)
 {
-	const struct batch_header *header = &parcel->header;
-	struct host host = find_host(intake, header);
-	struct db *db = intake->db;
+	const struct batch_header *header = &request->header;
+	struct host host = find_host(forwarded, header);
+	struct db *db = forwarded->db;
 	struct epoch epoch;
 	bool is_new;
 
-	note_running(intake, &host, header);
+	note_running(forwarded, &host, header);
 	epoch = find_epoch(db, header->origin, header->epoch);
 	if ((is_new = header->first > epoch.number)) {
 		/* A snapshot does not make up for a gap, a silence or a restart that came after it.
@@ -162,16 +162,16 @@ int64_t intake_admit(struct intake *intake, struct parcel *parcel)
 		if (header->last > epoch.number)
 			epoch = (struct epoch){header->last, header->digest, epoch.has_run};
 	}
-	write_epoch(intake, header->origin, header->epoch, epoch);
-	parcel->stored = epoch.number;
-	parcel->digest = epoch.digest;
-	parcel->resync_ms = db_integer(
+	write_epoch(forwarded, header->origin, header->epoch, epoch);
+	request->stored = epoch.number;
+	request->digest = epoch.digest;
+	request->resync_ms = db_integer(
 		db,
 		db_query(
 			db,
 			"UPDATE hosts SET (release, running_epoch, contact_ms, behind_ms, dropped_records, stored_ms,"
 			" silent) = (?, ?, ?, ?, ?, ?, 0) WHERE id = ? RETURNING resync_ms",
-			"tiiiiii", header->release, header->running_epoch, intake->now_ms,
+			"tiiiiii", header->release, header->running_epoch, forwarded->now_ms,
 			header->behind_ms, is_new ? header->dropped_records : host.dropped_records,
 			is_new ? header->last_ms : host.stored_ms, host.row),
 		UNKNOWN);

@@ -1,4 +1,4 @@
-#include "proto/fleet/coder.h"
+#include "proto/base/coder.h"
 
 #include "proto/base/text.h"
 

@@ -1,4 +1,4 @@
-#include "daemon/collect/parcel.h"
+#include "daemon/collect/host_request.h"
 
 #include <errno.h>
 #include <inttypes.h>
@@ -23,26 +23,26 @@ static bool is_valid_series(const struct delta_series *series)
 	return is_valid;
 }
 
-static const char *decode(struct parcel *parcel)
+static const char *decode(struct host_request *request)
 {
 	const char *wrong;
 
-	if (!parcel->is_batch)
-		return definitions_read(parcel->content, NULL, NULL) ? NULL : "it is malformed";
-	if ((wrong = batch_decode(parcel->content, &parcel->header, &parcel->delta)))
+	if (!request->is_batch)
+		return definitions_read(request->content, NULL, NULL) ? NULL : "it is malformed";
+	if ((wrong = batch_decode(request->content, &request->header, &request->delta)))
 		return wrong;
-	TABLE_FOREACH (struct delta_series, series, &parcel->delta.series)
+	TABLE_FOREACH (struct delta_series, series, &request->delta.series)
 		if (!is_valid_series(series))
 			return "a series has malformed labels or a malformed build id";
 	return NULL;
 }
 
-static void free_parcel(struct parcel *parcel)
+static void free_request(struct host_request *request)
 {
-	buf_free(&parcel->inflated);
-	buf_free(&parcel->numbers);
-	delta_free(&parcel->delta);
-	free(parcel);
+	buf_free(&request->inflated);
+	buf_free(&request->numbers);
+	delta_free(&request->delta);
+	free(request);
 }
 
 static void refuse(struct exchange *exchange, int error, const char *why)
@@ -56,37 +56,37 @@ static void refuse(struct exchange *exchange, int error, const char *why)
 	log_limited("a host's request was not stored: %s", why);
 }
 
-struct parcel *parcel_open(struct exchange *exchange)
+struct host_request *host_request_open(struct exchange *exchange)
 {
 	struct slice body = {.size = evbuffer_get_length(exchange->body)};
-	struct parcel *parcel = malloc(sizeof *parcel);
+	struct host_request *request = malloc(sizeof *request);
 	struct problem problem;
 	const char *wrong;
 	int rc;
 
-	if (!parcel || (body.size && !(body.data = evbuffer_pullup(exchange->body, -1)))) {
+	if (!request || (body.size && !(body.data = evbuffer_pullup(exchange->body, -1)))) {
 		refuse(exchange, -ENOMEM, "out of memory");
-		free(parcel);
+		free(request);
 		return NULL;
 	}
-	*parcel = (struct parcel){.exchange = exchange,
-				  .is_batch = strcmp(exchange->path, FLEET_BATCH_PATH) == 0,
-				  .delta = delta_new()};
+	*request = (struct host_request){.exchange = exchange,
+					 .is_batch = strcmp(exchange->path, FLEET_BATCH_PATH) == 0,
+					 .delta = delta_new()};
 	counters.fleet_bytes_received += (int64_t)body.size;
-	if ((rc = fleet_unpack(body, &parcel->inflated, &parcel->content, &problem)) == 0 &&
-	    (wrong = decode(parcel)))
-		rc = problem_set(&problem, parcel->delta.failed ? -ENOMEM : -EINVAL, "%s", wrong);
+	if ((rc = fleet_unpack(body, &request->inflated, &request->content, &problem)) == 0 &&
+	    (wrong = decode(request)))
+		rc = problem_set(&problem, request->delta.failed ? -ENOMEM : -EINVAL, "%s", wrong);
 	evbuffer_drain(exchange->body, body.size);
 	if (rc == 0)
-		return parcel;
+		return request;
 	refuse(exchange, rc, problem.cause);
-	free_parcel(parcel);
+	free_request(request);
 	return NULL;
 }
 
-size_t parcel_bytes(const struct parcel *parcel)
+size_t host_request_bytes(const struct host_request *request)
 {
-	return parcel->inflated.capacity + parcel->delta.weight * sizeof(struct delta_row);
+	return request->inflated.capacity + request->delta.weight * sizeof(struct delta_row);
 }
 
 static json_t *numbers_to_json(const struct buf *numbers)
@@ -99,36 +99,36 @@ static json_t *numbers_to_json(const struct buf *numbers)
 								     : (json_decref(array), NULL);
 }
 
-static json_t *outcome_to_json(const struct parcel *parcel)
+static json_t *outcome_to_json(const struct host_request *request)
 {
-	if (!parcel->is_batch)
-		return json_pack("{so}", "contexts", numbers_to_json(&parcel->numbers));
-	if (parcel->header.first <= parcel->header.last) {
-		counters.fleet_batches_stored += parcel->is_stored;
-		counters.fleet_batches_repeated += !parcel->is_stored;
+	if (!request->is_batch)
+		return json_pack("{so}", "contexts", numbers_to_json(&request->numbers));
+	if (request->header.first <= request->header.last) {
+		counters.fleet_batches_stored += request->is_stored;
+		counters.fleet_batches_repeated += !request->is_stored;
 		counters.fleet_records_stored +=
-			parcel->is_stored ? (int64_t)parcel->delta.rows.count : 0;
+			request->is_stored ? (int64_t)request->delta.rows.count : 0;
 	}
-	return json_pack("{sI so so}", "stored", (json_int_t)parcel->stored, "digest",
-			 json_sprintf("%" PRIx64, parcel->digest), "resync_since",
-			 optional_to_json(parcel->resync_ms));
+	return json_pack("{sI so so}", "stored", (json_int_t)request->stored, "digest",
+			 json_sprintf("%" PRIx64, request->digest), "resync_since",
+			 optional_to_json(request->resync_ms));
 }
 
-struct exchange *parcel_close(struct parcel *parcel, bool committed)
+struct exchange *host_request_close(struct host_request *request, bool committed)
 {
 	static const struct problem unwritable = {
 		"the collector cannot write to its database",
 		"see 'memprofctl status' there; the host keeps its data"};
 	static const struct problem stale = {"the batch's context numbers no longer hold",
 					     "define its contexts again"};
-	struct exchange *exchange = parcel->exchange;
+	struct exchange *exchange = request->exchange;
 
 	if (!committed)
 		exchange_fail(exchange, -EBUSY, &unwritable);
-	else if (parcel->is_stale)
+	else if (request->is_stale)
 		exchange_fail(exchange, -ESTALE, &stale);
 	else
-		exchange_succeed(exchange, outcome_to_json(parcel));
-	free_parcel(parcel);
+		exchange_succeed(exchange, outcome_to_json(request));
+	free_request(request);
 	return exchange;
 }

@@ -8,8 +8,8 @@
 #include "proto/fleet/batch.h"
 
 /* One request, checked and decoded, and what came of it. */
-struct parcel {
-	TAILQ_ENTRY(parcel) link;
+struct host_request {
+	TAILQ_ENTRY(host_request) link;
 	struct exchange *exchange;
 	struct buf inflated;
 	struct slice content;
@@ -24,10 +24,10 @@ struct parcel {
 	int64_t stored, digest, resync_ms;
 };
 
-TAILQ_HEAD(parcels, parcel);
+TAILQ_HEAD(host_requests, host_request);
 
-struct intake {
-	struct parcels parcels;
+struct forwarded {
+	struct host_requests requests;
 	bool added_locations;
 
 	/* The rest lasts for the transaction. */
@@ -40,34 +40,34 @@ struct intake {
 };
 
 /* A writer_function. */
-void intake_write(struct db *db, uint64_t epoch, void *intake);
+void forwarded_write(struct db *db, uint64_t epoch, void *forwarded);
 
 /* For a writer job: the processes of hosts that have been silent since then are lost. */
 struct silence {
 	int64_t since_ms, forget_before_ms;
 };
 
-void intake_write_silence(struct db *db, uint64_t epoch, void *silence);
+void forwarded_write_silence(struct db *db, uint64_t epoch, void *silence);
 
-/* The rest is for the files of the intake. */
+/* The rest is for the files of the forwarded. */
 
 /* A host's series, and the one that sums it with those of other hosts and labels. */
 struct series_rows {
 	int64_t own, summed;
 };
 
-struct series_rows intake_series(struct intake *intake, const struct delta_series *series);
+struct series_rows forwarded_series(struct forwarded *forwarded, const struct delta_series *series);
 
-/* intake_hosts.c: notes the contact. Returns the host's row if the batch is new, else 0. */
-int64_t intake_admit(struct intake *intake, struct parcel *parcel);
+/* forwarded_hosts.c: notes the contact. Returns the host's row if the batch is new, else 0. */
+int64_t forwarded_admit(struct forwarded *forwarded, struct host_request *request);
 
-/* intake_definitions.c */
-void intake_define(struct intake *intake, struct parcel *parcel);
+/* forwarded_definitions.c */
+void forwarded_define(struct forwarded *forwarded, struct host_request *request);
 
-/* intake_live.c. `series` has the rows of the delta's series. */
-void intake_live_begin(struct intake *intake);
-void intake_processes(struct intake *intake, const struct delta *delta,
-		      const struct series_rows *series, int64_t host);
-void intake_lose_process(struct intake *intake, int64_t process, int64_t summed_series,
-			 int64_t ended_ms);
-void intake_live_end(struct intake *intake);
+/* forwarded_live.c. `series` has the rows of the delta's series. */
+void forwarded_live_begin(struct forwarded *forwarded);
+void forwarded_processes(struct forwarded *forwarded, const struct delta *delta,
+			 const struct series_rows *series, int64_t host);
+void forwarded_lose_process(struct forwarded *forwarded, int64_t process, int64_t summed_series,
+			    int64_t ended_ms);
+void forwarded_live_end(struct forwarded *forwarded);
