@@ -126,8 +126,8 @@ def test_a_flood_of_processes_costs_only_its_own_oldest_and_says_so(new_daemon):
         assert "processes of cc1 that ended before" in warnings(daemon, report)
         assert "max-disk" not in warnings(daemon, report, "--service", "api")
     refused = daemon.ctl("diff", "--service", "cc1", "--base-service", "api", "--normalize",
-                         check=False)
-    assert refused.returncode == 1 and "--since" in refused.stderr
+                         status=2)
+    assert "--since" in refused.stderr
 
 
 def test_a_service_with_too_many_stacks_neither_evicts_nor_blocks_the_others(new_daemon):
