@@ -5,6 +5,8 @@
 
 #define COUNTERS(X)               \
 	X(connections)            \
+	X(tables)                 \
+	X(table_readings)         \
 	X(connections_accepted)   \
 	X(accept_pauses)          \
 	X(bytes_received)         \

@@ -8,6 +8,7 @@
 #include "daemon/core/counters.h"
 #include "daemon/core/log.h"
 #include "daemon/core/timer.h"
+#include "daemon/ingest/tables.h"
 
 #define READ_BYTES ((size_t)120 << 10)
 #define FDS_PER_READ 16
@@ -152,6 +153,18 @@ static bool keep_rest(struct buf *input, struct cursor rest)
 	return !kept.failed;
 }
 
+static const char *pass_on_table(struct session *session)
+{
+	int fd = session->offered_table;
+	const char *wrong = fd < 0 ? NULL : tables_adopt(session->ingest, fd, &session->peer);
+
+	if (session->is_ending && session->process)
+		tables_hurry(session->ingest, session->process);
+	session->offered_table = -1;
+	session->is_ending = false;
+	return wrong;
+}
+
 static const char *handle_input(struct connection *connection, struct slice received)
 {
 	struct buf *input = &connection->input;
@@ -164,7 +177,8 @@ static const char *handle_input(struct connection *connection, struct slice rece
 			return "out of memory";
 		in = cursor_over((struct slice){input->data, input->size});
 	}
-	if ((wrong = session_handle(&connection->session, &in)))
+	if ((wrong = session_handle(&connection->session, &in)) ||
+	    (wrong = pass_on_table(&connection->session)))
 		return wrong;
 	if (!keep_rest(input, in))
 		return "out of memory";

@@ -4,8 +4,9 @@
 #include "daemon/ingest/limits.h"
 #include "daemon/ingest/session.h"
 
-/* For `sync_commit`, while the barrier does not know the commit yet. */
-#define SYNC_UNPLACED UINT64_MAX
+/* For `sync_commit`, while the barrier reads the sockets and then the shared tables. */
+#define SYNC_DRAINING UINT64_MAX
+#define SYNC_READING (UINT64_MAX - 1)
 
 struct connection {
 	struct session session;
@@ -16,6 +17,8 @@ struct connection {
 	struct buf input; /* the start of a message that is not whole yet */
 	bool needs_drain;
 	uint64_t syncs_waiting, sync_commit; /* that many SYNCs wait for that commit */
+	uint64_t sync_round;		     /* of the tables' readers */
+	int64_t sync_patience_ms;	     /* until when other users' tables are waited for */
 };
 
 /* `peer` is NULL to ask the socket. */

@@ -1,6 +1,7 @@
 #include "daemon/ingest/ingest.h"
 
 #include <errno.h>
+#include <poll.h>
 #include <stdlib.h>
 
 #include "daemon/core/listener.h"
@@ -9,6 +10,12 @@
 #include "daemon/ingest/connection.h"
 #include "daemon/ingest/processes.h"
 #include "daemon/ingest/spool.h"
+#include "daemon/ingest/tables.h"
+#include "proto/base/clock.h"
+
+/* One user's tables must not hold up another's SYNC, or the daemon's stop, for long. */
+#define OTHERS_TABLES_PATIENCE_MS (2 * SECOND_MS)
+#define LAST_READING_LIMIT_MS (30 * SECOND_MS)
 
 static void on_accept(struct evconnlistener *listener UNUSED, evutil_socket_t fd,
 		      struct sockaddr *address UNUSED, int size UNUSED, void *ingest)
@@ -63,41 +70,83 @@ static bool drain(struct ingest *ingest)
 	return true;
 }
 
-/* A SYNC that is read during a drain waits for the next one. */
-static void take_syncs(struct ingest *ingest)
+/* Returns whether there were any. A SYNC that is read during a drain waits for the next one. */
+static bool take_syncs(struct ingest *ingest)
 {
 	struct connection *connection;
+	bool found = false;
 
 	TAILQ_FOREACH (connection, &ingest->connections, link) {
 		/* New SYNCs wait their turn, or a stream of them would delay the old ones for ever.
 		 */
 		if (connection->session.syncs_asked && !connection->syncs_waiting) {
-			connection->sync_commit = SYNC_UNPLACED;
+			connection->sync_commit = SYNC_DRAINING;
 			connection->syncs_waiting = connection->session.syncs_asked;
 			connection->session.syncs_asked = 0;
+			found = true;
 		}
 	}
+	return found;
 }
 
-/* Answers SYNC: takes in all that anyone sent before it, and waits for the commit with that. */
+/* False if reading was paused first. */
+static bool drain_for_syncs(struct ingest *ingest)
+{
+	struct connection *connection;
+	uint64_t round;
+
+	if (!ingest->draining && !take_syncs(ingest))
+		return true;
+	if (!drain(ingest))
+		return false;
+	round = tables_ask(ingest, false);
+	TAILQ_FOREACH (connection, &ingest->connections, link) {
+		if (connection->sync_commit == SYNC_DRAINING) {
+			connection->sync_commit = SYNC_READING;
+			connection->sync_round = round;
+			connection->sync_patience_ms = monotonic_ms() + OTHERS_TABLES_PATIENCE_MS;
+		}
+	}
+	return true;
+}
+
+static bool has_read_tables_for(struct ingest *ingest, const struct connection *connection)
+{
+	bool is_patient = monotonic_ms() < connection->sync_patience_ms;
+
+	return tables_have_done(ingest, connection->sync_round,
+				is_patient ? UNKNOWN : connection->session.peer.uid);
+}
+
+/*
+ * Answers SYNC: takes in all that anyone sent before it, then the tables of the processes that have
+ * ended, and waits for the commit with those.
+ */
 static void on_barrier(evutil_socket_t fd UNUSED, short events UNUSED, void *argument)
 {
 	struct ingest *ingest = argument;
 	struct connection *connection;
+	bool has_swept = false;
 
-	if (ingest->paused)
+	if (ingest->paused || !drain_for_syncs(ingest))
 		return;
-	if (!ingest->draining)
-		take_syncs(ingest);
-	if (!drain(ingest))
-		return;
-	processes_sweep(ingest);
-	ingest->hurry = !changes_are_empty(&ingest->filling);
+	ingest->syncs_await_tables = false;
 	TAILQ_FOREACH (connection, &ingest->connections, link) {
-		if (connection->sync_commit == SYNC_UNPLACED)
+		if (connection->sync_commit == SYNC_READING &&
+		    has_read_tables_for(ingest, connection)) {
+			if (!has_swept)
+				processes_sweep(ingest);
+			has_swept = true;
+			ingest->hurry = !changes_are_empty(&ingest->filling);
 			connection->sync_commit = commit_covering(ingest);
-		connection_reply(connection);
+		}
+		ingest->syncs_await_tables |= connection->sync_commit == SYNC_READING;
 	}
+	/* This comes first, because a reply may activate the barrier at once. */
+	if (ingest->syncs_await_tables)
+		timer_set(ingest->barrier, OTHERS_TABLES_PATIENCE_MS / 8);
+	TAILQ_FOREACH (connection, &ingest->connections, link)
+		connection_reply(connection);
 	commit_soon(ingest);
 }
 
@@ -113,12 +162,15 @@ static void on_pause_change(struct ingest *ingest)
 		if (!ingest->paused && (connection->session.syncs_asked || ingest->draining))
 			event_active(ingest->barrier, 0, 0);
 	}
+	if (!ingest->paused)
+		event_active(ingest->table_news, 0, 0);
 }
 
 static void on_commit(struct ingest *ingest)
 {
 	struct connection *connection;
 
+	tables_note_commit(ingest);
 	TAILQ_FOREACH (connection, &ingest->connections, link)
 		connection_reply(connection);
 }
@@ -130,6 +182,7 @@ static void free_ingest(struct ingest *ingest)
 		connection_close(TAILQ_FIRST(&ingest->connections));
 	if (ingest->listener)
 		evconnlistener_free(ingest->listener);
+	tables_stop(ingest);
 	processes_stop(ingest);
 	commit_free(ingest);
 	event_free_if_any(ingest->barrier);
@@ -158,7 +211,7 @@ int ingest_start(struct daemon *daemon, int listening_fd, struct ingest **out,
 	ingest->listener = evconnlistener_new(daemon->base, on_accept, ingest,
 					      LEV_OPT_CLOSE_ON_EXEC, 0, listening_fd);
 	if (!commit_start(ingest) || !ingest->listener || !ingest->records || !ingest->barrier ||
-	    (rc = processes_start(ingest, problem)) < 0 ||
+	    !tables_start(ingest) || (rc = processes_start(ingest, tables_recover, problem)) < 0 ||
 	    (rc = spool_start(ingest, problem)) < 0) {
 		free_ingest(ingest);
 		return rc;
@@ -166,6 +219,25 @@ int ingest_start(struct daemon *daemon, int listening_fd, struct ingest **out,
 	evconnlistener_set_error_cb(ingest->listener, listener_pause);
 	*out = ingest;
 	return 0;
+}
+
+/* The loop has ended, so this does its part. Returns false if a commit has failed. */
+static bool read_tables_at_last(struct ingest *ingest)
+{
+	uint64_t round = tables_ask(ingest, true);
+	int64_t started_ms = monotonic_ms(), moved_ms = started_ms;
+
+	while (!tables_have_done(ingest, round, UNKNOWN) &&
+	       monotonic_ms() < MIN(moved_ms + OTHERS_TABLES_PATIENCE_MS,
+				    started_ms + LAST_READING_LIMIT_MS)) {
+		if (ingest->paused && !commit_stop(ingest))
+			return false;
+		if (tables_merge(ingest))
+			moved_ms = monotonic_ms();
+		else
+			poll(NULL, 0, 1);
+	}
+	return commit_stop(ingest);
 }
 
 int ingest_stop(struct ingest *ingest, struct problem *problem)
@@ -179,6 +251,7 @@ int ingest_stop(struct ingest *ingest, struct problem *problem)
 		drained = drain(ingest);
 		committed = commit_stop(ingest);
 	} while (committed && !drained);
+	committed = committed && read_tables_at_last(ingest);
 	free_ingest(ingest);
 	if (committed)
 		return 0;

@@ -62,6 +62,20 @@ int64_t liveness_start_ticks(int64_t pid)
 	return pid == UNKNOWN ? UNKNOWN : read_stat(pid, &dead);
 }
 
+int64_t liveness_resident_bytes(int64_t pid)
+{
+	char path[64], text[128];
+	const char *field;
+	int64_t pages;
+
+	snprintf(path, sizeof path, "/proc/%" PRId64 "/statm", pid);
+	if (!read_small_file(path, text, sizeof text) || !(field = strchr(text, ' ')))
+		return UNKNOWN;
+	/* A main thread that has left shows no memory, although the other threads run on. */
+	pages = strtoll(field, NULL, 10);
+	return pages > 0 ? pages * getpagesize() : UNKNOWN;
+}
+
 bool liveness_is_gone(const struct process *process, const char *boot_id, int64_t now_ms)
 {
 	bool dead = false;

@@ -8,4 +8,7 @@ void liveness_boot_id(char out[BOOT_ID_SIZE]);
 /* When the process with this pid started, in clock ticks since boot; or UNKNOWN. */
 int64_t liveness_start_ticks(int64_t pid);
 
+/* UNKNOWN if /proc does not say. */
+int64_t liveness_resident_bytes(int64_t pid);
+
 bool liveness_is_gone(const struct process *process, const char *boot_id, int64_t now_ms);

@@ -10,6 +10,7 @@
 #include "daemon/ingest/limits.h"
 #include "daemon/ingest/liveness.h"
 #include "daemon/store/write/items.h"
+#include "daemon/store/write/totals.h"
 #include "proto/base/clock.h"
 #include "proto/base/text.h"
 
@@ -41,13 +42,20 @@ static void set_state(struct ingest *ingest, struct process *process, enum proce
 	struct process_status before = process->status;
 
 	process->status.state = state;
-	if (state == PROCESS_LOST)
-		process->status.gaps |= GAP_END_UNSEEN;
 	process->status.ended_ms = ended_ms;
 	if (changes_note_process(&ingest->filling, process))
 		commit_soon(ingest);
 	else
 		process->status = before;
+}
+
+void processes_note_unread(struct ingest *ingest, struct process *process)
+{
+	if (has_ended(process))
+		return;
+	process->status.gaps |= GAP_UNREADABLE;
+	set_state(ingest, process, process->status.state, UNKNOWN);
+	watch(ingest, process);
 }
 
 void processes_sweep(struct ingest *ingest)
@@ -58,11 +66,16 @@ void processes_sweep(struct ingest *ingest)
 		struct watched *watched = table_at(&ingest->watched, i);
 		struct process *process = watched->key;
 
-		if (!has_ended(process) && liveness_is_gone(process, ingest->boot_id, now_ms))
+		/* The reader of a process's table finds its end, and its last figures too. */
+		if (!has_ended(process) && !process->tables &&
+		    liveness_is_gone(process, ingest->boot_id, now_ms)) {
+			process->status.gaps =
+				(process->status.gaps & ~GAP_UNREADABLE) | GAP_END_UNSEEN;
 			set_state(ingest, process, PROCESS_LOST,
 				  MAX(process->seen_ms, process->status.reported_ms));
-		else if (process->connections || process->pid != UNKNOWN)
+		} else if (process->connections || process->pid != UNKNOWN) {
 			process->seen_ms = now_ms;
+		}
 		if (has_ended(process)) {
 			table_remove(&ingest->watched, watched);
 			catalog_release(&ingest->catalog, process);
@@ -85,14 +98,19 @@ static void watch_stored(struct ingest *ingest)
 		struct process *process = db_allocated(
 			&ingest->db, catalog_process(&ingest->catalog, tokens.data + at));
 
-		if (process && items_load_process(&ingest->db, &ingest->catalog, process))
+		if (process && (process->series ||
+				items_load_process(&ingest->db, &ingest->catalog, process))) {
 			watch(ingest, process);
+			if (!process->tables && totals_exist(&ingest->db, process))
+				processes_note_unread(ingest, process);
+		}
 		catalog_release(&ingest->catalog, process);
 	}
 	buf_free(&tokens);
 }
 
-int processes_start(struct ingest *ingest, struct problem *problem)
+int processes_start(struct ingest *ingest, void (*recover)(struct ingest *ingest),
+		    struct problem *problem)
 {
 	int rc = db_open(&ingest->db, ingest->daemon->database_path, false, problem);
 
@@ -103,6 +121,8 @@ int processes_start(struct ingest *ingest, struct problem *problem)
 	liveness_boot_id(ingest->boot_id);
 	ingest->sweep_timer =
 		db_allocated(&ingest->db, evtimer_new(ingest->daemon->base, on_sweep, ingest));
+	if (!ingest->db.error)
+		recover(ingest);
 	watch_stored(ingest);
 	if (ingest->db.error)
 		return problem_set(problem, -EIO, "cannot read the stored processes: %s",
@@ -235,14 +255,22 @@ void processes_note_batch(struct ingest *ingest, struct process *process,
 {
 	static const enum process_state states[] = {[WIRE_RUNNING] = PROCESS_RUNNING,
 						    [WIRE_GOODBYE] = PROCESS_EXITED,
-						    [WIRE_EXEC] = PROCESS_REPLACED};
+						    [WIRE_EXEC] = PROCESS_REPLACED,
+						    [WIRE_GONE] = PROCESS_LOST};
 	const struct wire_status *status = &batch->status;
 
-	process->status.reported_ms = batch->time_ms;
 	process->status.batch = batch->number;
+	/* The rest of these totals may never come, so only their last batch changes the state. */
+	if (batch->is_totals && !batch->has_status) {
+		set_state(ingest, process, process->status.state, process->status.ended_ms);
+		watch(ingest, process);
+		return;
+	}
+	process->status.reported_ms = batch->time_ms;
 	process->status.dropped = MAX(process->status.dropped, status->dropped);
-	/* A report from a process that we took for lost closes that gap. */
-	process->status.gaps = (process->status.gaps & ~GAP_END_UNSEEN) | status->gaps;
+	/* A report closes the gaps that came from not hearing of the process. */
+	process->status.gaps &= ~(GAP_END_UNSEEN | GAP_UNREADABLE);
+	process->status.gaps |= status->gaps;
 	process->status.exit_status =
 		status->ending == WIRE_GOODBYE ? status->exit_status : UNKNOWN;
 	/* This cannot fail: the batch has reserved the process's place. */

@@ -3,7 +3,9 @@
 
 #include "daemon/ingest/state.h"
 
-int processes_start(struct ingest *ingest, struct problem *problem);
+/* `recover` may connect processes, before the stored ones are checked for being gone. */
+int processes_start(struct ingest *ingest, void (*recover)(struct ingest *ingest),
+		    struct problem *problem);
 void processes_stop(struct ingest *ingest);
 
 /* These two return NULL and give the caller a reference, or return why the greeting is refused. */
@@ -16,6 +18,9 @@ void processes_disconnect(struct ingest *ingest, struct process *process);
 /* Takes the process's state from a batch that has just been merged. */
 void processes_note_batch(struct ingest *ingest, struct process *process,
 			  const struct wire_batch *batch);
+
+/* The process may have figures in a shared table that this daemon cannot read. */
+void processes_note_unread(struct ingest *ingest, struct process *process);
 
 /* Marks the processes that are gone as lost. */
 void processes_sweep(struct ingest *ingest);

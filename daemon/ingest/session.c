@@ -21,8 +21,8 @@ struct waiting_file {
 
 void session_init(struct session *session, struct ingest *ingest, const struct ucred *peer)
 {
-	*session = (struct session){ingest, *peer, .modules = definitions_new(),
-				    .stacks = definitions_new()};
+	*session = (struct session){ingest, *peer, .offered_table = -1,
+				    .modules = definitions_new(), .stacks = definitions_new()};
 }
 
 size_t session_bytes(const struct session *session)
@@ -58,6 +58,8 @@ void session_free(struct session *session)
 {
 	struct ingest *ingest = session->ingest;
 
+	if (session->offered_table >= 0)
+		close(session->offered_table);
 	buf_free(&session->replies);
 	for (size_t i = 0; i < BUF_COUNT(&session->unclaimed_fds, int); i++)
 		close(BUF_ITEMS(&session->unclaimed_fds, int)[i]);
@@ -139,6 +141,26 @@ static const char *handle_module(struct ingest *ingest, struct session *session,
 		      catalog_module(&ingest->catalog, owner(session), &module));
 }
 
+/* -1 if the kernel has dropped it, as it does when either side has too many. */
+static int claim_descriptor(struct session *session)
+{
+	int fd;
+
+	if (!session->unclaimed_fds.size)
+		return -1;
+	fd = BUF_ITEMS(&session->unclaimed_fds, int)[0];
+	buf_drop_front(&session->unclaimed_fds, sizeof fd);
+	return fd;
+}
+
+static const char *handle_table(struct session *session)
+{
+	if (session->offered_table >= 0)
+		return "a second shared table on one connection";
+	session->offered_table = claim_descriptor(session);
+	return NULL;
+}
+
 static const char *handle_file(struct session *session, struct slice payload)
 {
 	struct cursor in = cursor_over(payload);
@@ -146,11 +168,8 @@ static const char *handle_file(struct session *session, struct slice payload)
 
 	if (!file.module)
 		return "a file belongs to a module that is not defined";
-	/* The kernel drops a descriptor when either side has too many. */
-	if (!session->unclaimed_fds.size)
+	if ((file.fd = claim_descriptor(session)) < 0)
 		return NULL;
-	file.fd = BUF_ITEMS(&session->unclaimed_fds, int)[0];
-	buf_drop_front(&session->unclaimed_fds, sizeof file.fd);
 	if (BUF_COUNT(&session->waiting_files, struct waiting_file) >= MAX_WAITING_FILES ||
 	    !buf_push(&session->waiting_files, &file, sizeof file)) {
 		counters.files_refused++;
@@ -230,10 +249,17 @@ static const char *read_records(struct ingest *ingest, struct session *session,
 }
 
 static const char *merge_batch(struct ingest *ingest, struct process *process,
-			       const struct wire_batch *batch)
+			       struct wire_batch *batch)
 {
 	size_t count = ingest->record_count;
 
+	/* Such a batch only asks for the files before it to be taken. */
+	if (batch->is_totals && !count && !batch->has_status)
+		return NULL;
+	/* Totals count once however often they come, so they need no number of the sender's. */
+	if (batch->is_totals)
+		batch->number = saturating_add(process->status.batch,
+					       process->status.state != PROCESS_EXITED);
 	if (batch->number <= process->status.batch) {
 		counters.duplicate_batches++;
 		return NULL;
@@ -305,6 +331,11 @@ static const char *handle_message(struct session *session, const struct wire_mes
 		return handle_stack(ingest, session, message->payload);
 	case WIRE_BATCH:
 		return handle_batch(session, message->payload);
+	case WIRE_TABLE:
+		return handle_table(session);
+	case WIRE_ENDING:
+		session->is_ending = true;
+		return NULL;
 	default:
 		return message->type >= WIRE_FIRST_OPTIONAL ? NULL
 							    : "a message has an unknown type";

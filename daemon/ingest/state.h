@@ -1,6 +1,7 @@
 /*
  * The state of the ingest stage, which only the loop's thread touches. Each file calls only those
- * before it in this order: commit, limits, processes, imports, session, connection, spool, ingest.
+ * before it in this order: commit, limits, processes, imports, session, tables (with the table_
+ * files), connection, spool, ingest.
  */
 #pragma once
 
@@ -37,6 +38,11 @@ struct ingest {
 	struct received_record *records;
 	size_t record_count;
 
+	/* tables.c */
+	LIST_HEAD(, table_owner) table_owners;
+	struct event *table_news;
+	uint64_t table_rounds;
+
 	/* connection.c */
 	TAILQ_HEAD(, connection) connections; /* the one that has waited longest first */
 	struct buf input;		      /* of the read in progress */
@@ -45,5 +51,5 @@ struct ingest {
 	struct evconnlistener *listener;
 	struct spool *spool;
 	struct event *barrier; /* answers SYNC */
-	bool draining;
+	bool draining, syncs_await_tables;
 };

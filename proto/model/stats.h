@@ -40,6 +40,18 @@ struct stats {
 	int64_t by_class[STATS_CLASS_COUNT];
 };
 
+/* What one thread counts of its calls. The statistics follow from the sum over all threads. */
+struct call_counts {
+	int64_t malloced, malloced_overhead, frees, freed, reallocs, realloced, malloc_large;
+	int64_t by_class[STATS_CLASS_COUNT];
+};
+
+/* The thread may be counting meanwhile. */
+void call_counts_add(struct call_counts *sum, const struct call_counts *counts);
+
+/* What the counts, which may be NULL, do not tell is UNKNOWN. */
+struct stats stats_of_calls(const struct call_counts *calls, bool knows_frees, bool knows_overhead);
+
 #define STATS_LARGEST_CLASSED ((size_t)128 << 10)
 
 /* The largest size in a class: steps of 16 bytes up to 256, then four steps for each doubling. */

@@ -37,6 +37,8 @@ enum wire_type {
 	WIRE_ERROR = 67,
 	WIRE_SKIPPED = 68,
 	WIRE_FIRST_OPTIONAL = 128, /* from here on, a type that the reader lacks is skipped */
+	WIRE_TABLE = 128,
+	WIRE_ENDING = 129,
 };
 
 /* Why an imported batch was not stored. */
@@ -95,6 +97,7 @@ enum wire_ending {
 	WIRE_RUNNING = 0,
 	WIRE_GOODBYE = 1,
 	WIRE_EXEC = 2, /* a later batch takes it back: the exec failed */
+	WIRE_GONE = 3, /* without a goodbye; only the daemon's own reading of a table says so */
 };
 
 /* What a report says about the process as a whole. */
@@ -112,8 +115,9 @@ struct wire_status {
 struct wire_batch {
 	int64_t number;
 	int64_t time_ms;
-	struct wire_status status; /* complete once wire_next_record has found the end */
-	struct slice digest;	   /* likewise; of an imported batch */
+	struct wire_status status;  /* complete once wire_next_record has found the end */
+	struct slice digest;	    /* likewise; of an imported batch */
+	bool has_status, is_totals; /* likewise */
 	struct cursor sections;
 };
 
@@ -130,6 +134,7 @@ enum {
 	WIRE_SECTION_STATS = 3,
 	WIRE_SECTION_DIGEST = 4,
 	WIRE_SECTION_CHECKS = 5,
+	WIRE_SECTION_TOTALS = 6,
 };
 
 /* Between a schema and a mask with bit (tag - 1) for each field. */
@@ -147,6 +152,8 @@ void wire_put_hello(struct buf *out, const struct wire_hello *hello);
 void wire_put_module(struct buf *out, const struct wire_module *module);
 void wire_put_stack(struct buf *out, const struct wire_stack *stack);
 size_t wire_begin_batch(struct buf *out, int64_t number, int64_t time_ms);
+/* A batch whose records hold totals since the process began. */
+size_t wire_begin_totals(struct buf *out, int64_t number, int64_t time_ms);
 void wire_put_record(struct buf *out, const struct wire_schema *schema,
 		     const struct record *record);
 void wire_put_status(struct buf *out, const struct wire_status *status);

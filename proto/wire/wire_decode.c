@@ -176,6 +176,7 @@ const char *wire_get_batch(struct slice payload, struct wire_batch *batch)
 	batch->time_ms = get_counter(&batch->sections);
 	batch->status = WIRE_STATUS_RUNNING;
 	batch->digest = (struct slice){0};
+	batch->has_status = batch->is_totals = false;
 	if (batch->sections.failed)
 		return cut_short;
 	if (batch->time_ms > TIME_MAX_MS)
@@ -255,7 +256,7 @@ static const char *get_status(struct cursor *in, struct wire_status *status)
 {
 	uint64_t ending = cursor_varint(in);
 
-	if (ending > WIRE_EXEC)
+	if (ending > WIRE_GONE)
 		return "a batch has an ending that this daemon lacks";
 	status->ending = (enum wire_ending)ending;
 	status->exit_status = get_optional(in);
@@ -293,7 +294,11 @@ static const char *get_checks(struct cursor *in, struct record *record)
 static const char *get_other_section(struct cursor *in, uint64_t tag, struct wire_batch *batch)
 {
 	switch (tag) {
+	case WIRE_SECTION_TOTALS:
+		batch->is_totals = true;
+		return NULL;
 	case WIRE_SECTION_STATUS:
+		batch->has_status = true;
 		return get_status(in, &batch->status);
 	case WIRE_SECTION_STATS:
 		batch->status.has_stats = true;

@@ -113,6 +113,15 @@ size_t wire_begin_batch(struct buf *out, int64_t number, int64_t time_ms)
 	return start;
 }
 
+size_t wire_begin_totals(struct buf *out, int64_t number, int64_t time_ms)
+{
+	size_t start = wire_begin_batch(out, number, time_ms);
+
+	buf_put_varint(out, WIRE_SECTION_TOTALS);
+	buf_put_sized(out, NULL, 0);
+	return start;
+}
+
 /* Leaves one byte for the length, which most sections fit. Returns where the content starts. */
 static size_t begin_section(struct buf *out, unsigned tag)
 {

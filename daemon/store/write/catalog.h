@@ -105,6 +105,7 @@ struct process {
 	int64_t committed_batch;
 	int64_t seen_ms; /* when it was last known to be alive */
 	size_t connections;
+	size_t tables; /* shared ones that are being read; each is a connection too */
 };
 
 struct catalog catalog_new(void);

@@ -32,6 +32,10 @@ void changes_clear(struct changes *changes, struct catalog *catalog)
 	}
 	TABLE_FOREACH (struct import_change, change, &changes->imports)
 		catalog_release(catalog, change->series);
+	for (size_t i = 0; i < BUF_COUNT(&changes->totals, struct totals_change); i++)
+		catalog_release(catalog,
+				BUF_ITEMS(&changes->totals, struct totals_change)[i].stack);
+	buf_free(&changes->totals);
 	table_free(&changes->checks);
 	table_free(&changes->imports);
 	table_free(&changes->windows);
@@ -42,7 +46,7 @@ void changes_clear(struct changes *changes, struct catalog *catalog)
 
 size_t changes_bytes(const struct changes *changes)
 {
-	return changes->windows.entries.size + changes->live.entries.size +
+	return changes->windows.entries.size + changes->live.entries.size + changes->totals.size +
 	       changes->checks.entries.size + changes->imports.entries.size +
 	       changes->processes.count * (sizeof(struct process) + sizeof(struct process_change)) +
 	       changes->buckets * sizeof(int64_t);
@@ -147,7 +151,7 @@ static void merge(struct changes *changes, const struct wire_batch *batch,
 {
 	struct record *record = &received->record;
 
-	if (has_window_part(record)) {
+	if (has_window_part(record) && !batch->is_totals) {
 		struct window_change *change = table_at(&changes->windows, received->window_index);
 
 		tally_add(&change->allocated, &record->allocated);
@@ -180,7 +184,8 @@ static bool add_records(struct changes *changes, struct series *series, struct p
 		struct window_key window = {series, each->stack, start_ms};
 		struct live_key live = {process, each->stack, start_ms};
 
-		if ((has_window_part(&each->record) && !reserve_window(changes, &window, each)) ||
+		if ((has_window_part(&each->record) && !batch->is_totals &&
+		     !reserve_window(changes, &window, each)) ||
 		    (each->record.has_live && !reserve_live(changes, &live, each)) ||
 		    (each->record.checks.count && !reserve_checks(changes, &window, each)))
 			return false;
@@ -190,15 +195,39 @@ static bool add_records(struct changes *changes, struct series *series, struct p
 	return true;
 }
 
+/* Room for them is reserved. */
+static void add_totals(struct changes *changes, struct process *process, int64_t start_ms,
+		       const struct received_record *records, size_t count)
+{
+	for (const struct received_record *each = records; each < records + count; each++) {
+		struct totals_change change = {process,
+					       each->stack,
+					       each->record.stack,
+					       start_ms,
+					       each->record.allocated,
+					       each->record.freed};
+
+		change.freed.histogram = NULL;
+		change.freed.buckets = 0;
+		catalog_hold(&each->stack->item);
+		buf_put(&changes->totals, &change, sizeof change);
+	}
+}
+
 bool changes_add_batch(struct changes *changes, struct process *process,
 		       const struct wire_batch *batch, int64_t window_ms,
 		       struct received_record *records, size_t count)
 {
 	struct process_change *change = reserve_process(changes, process);
 
-	if (!change ||
+	if (batch->is_totals)
+		buf_reserve(&changes->totals, count * sizeof(struct totals_change));
+	if (!buf_settle(&changes->totals, changes->totals.size) || !change ||
 	    !add_records(changes, process->series, process, batch, window_ms, records, count))
 		return false;
+	if (batch->is_totals)
+		add_totals(changes, process, window_start(batch->time_ms, window_ms), records,
+			   count);
 	if (batch->status.has_stats) {
 		change->has_stats = true;
 		change->stats = batch->status.stats;

@@ -29,6 +29,16 @@ struct live_change {
 	struct mib held;
 };
 
+/* One record of a batch of totals. They stay in order, and the writer finds what is new in each. */
+struct totals_change {
+	struct process *process;
+	struct stack *stack;
+	uint64_t stack_id; /* the one that the process gave it */
+	int64_t start_ms;
+	struct tally allocated;
+	struct mib freed; /* without a histogram */
+};
+
 struct process_change {
 	struct process *key;
 	bool reported;
@@ -57,6 +67,7 @@ struct import_change {
 
 struct changes {
 	struct table windows, live, processes, checks, imports;
+	struct buf totals;
 	size_t next_window;   /* the index after the one that was used last */
 	size_t buckets;	      /* of all histograms */
 	int64_t max_contexts; /* for each user, set before changes_write; 0 is no limit */

@@ -5,6 +5,7 @@
 #include "daemon/store/write/changes.h"
 #include "daemon/store/write/live.h"
 #include "daemon/store/write/outbox.h"
+#include "daemon/store/write/totals.h"
 #include "daemon/store/write/windows.h"
 
 struct writing {
@@ -46,6 +47,7 @@ static void merge_live_for_good(struct writing *writing, const struct process_ch
 
 	windows_add_selected(writing->db, writing->resolutions, UNKNOWN,
 			     change->key->series->item.row, change->status.ended_ms, live);
+	totals_forget(writing->db, change->key->item.row);
 	outbox_note_goodbye(writing->db, change->key->item.row, change->key->series->item.row,
 			    change->status.ended_ms);
 }
@@ -91,6 +93,7 @@ void changes_write(struct db *db, uint64_t epoch, void *argument)
 		if (change->reported)
 			write_process(&writing, change);
 	write_windows(&writing, &changes->windows);
+	totals_write(&writing.items, writing.resolutions, &changes->totals);
 	TABLE_FOREACH (struct checks_change, change, &changes->checks)
 		if (change->count)
 			write_checks(&writing, change);

@@ -1,0 +1,16 @@
+/*
+ * Keeps shared tables in systemd's descriptor store, so that they outlast this daemon. A table's
+ * name there says who sent it. Without a store, nothing is kept. Any thread may call these.
+ */
+#pragma once
+
+#include <stdbool.h>
+#include <sys/socket.h>
+
+/* Returns whether systemd has been given the table. */
+bool table_store_add(int fd, const struct ucred *peer);
+void table_store_remove(int fd, const struct ucred *peer);
+
+/* Passes on each table that an earlier daemon has left there. Call it once, at the start. */
+void table_store_recover(void (*take)(void *argument, int fd, const struct ucred *peer),
+			 void *argument);
