@@ -3,8 +3,16 @@
 --
 -- Every row is cumulative and has a rising version, so one that is sent again replaces itself.
 -- Read with FINAL. Ids are hashes, the same on every collector. Times are Unix ms; -1 is unknown.
+--
+-- Collectors write the columns in the order given here. A new column needs a DEFAULT that is right
+-- for the rows that lack it; `memprofctl cluster create` adds it to existing tables.
 
 CREATE DATABASE IF NOT EXISTS {db};
+
+-- Each server has its own. The highest revision says which shards its rows were written for.
+CREATE TABLE IF NOT EXISTS {db}.layout (
+    revision Int64, schema_version Int64, shards Int64, digest Int64, is_moving Int64
+) ENGINE = MergeTree ORDER BY revision;
 
 CREATE TABLE IF NOT EXISTS {db}.series{local} (
     {common},

@@ -2,11 +2,17 @@
 #include <errno.h>
 #include <stdio.h>
 
+#include "daemon/clickhouse/layout.h"
 #include "daemon/clickhouse/pusher.h"
 #include "daemon/clickhouse/schema.h"
 #include "daemon/http/exchange.h"
 #include "daemon/query/engine/json.h"
+#include "daemon/store/write/unsent.h"
 #include "proto/base/clock.h"
+#include "proto/base/text.h"
+
+/* One statement of a rebalance moves a whole partition. */
+#define REBALANCE_TIMEOUT_MS DAY_MS
 
 struct resending {
 	int64_t from_ms, to_ms, rows;
@@ -14,7 +20,7 @@ struct resending {
 
 static int set_name(void *name, const char *parameter, const char *value, struct problem *problem)
 {
-	if (strcmp(parameter, "name") == 0 && schema_name_is_valid(value)) {
+	if (strcmp(parameter, "name") == 0 && text_is_identifier(value)) {
 		snprintf(name, NAME_MAX, "%s", value);
 		return 0;
 	}
@@ -46,7 +52,7 @@ static int print_schema(struct exchange *exchange, struct report *report)
 	return rc;
 }
 
-static int create_schema(struct exchange *exchange, struct report *report)
+static int set_up_servers(struct exchange *exchange, struct report *report, bool moves_rows)
 {
 	const struct config *config = report->daemon->config;
 	char name[NAME_MAX] = "";
@@ -56,14 +62,35 @@ static int create_schema(struct exchange *exchange, struct report *report)
 	if ((rc = check_configured(report)) < 0 ||
 	    (rc = exchange_parameters(exchange, set_name, name, report->problem)) < 0)
 		return rc;
-	if ((rc = link_open(&link, config, report->reader->cancelled, report->problem)) == 0 &&
-	    (rc = schema_create(&link, name[0] ? name : NULL, report->problem)) == 0) {
+	if (moves_rows && !name[0]) {
+		problem_describe(report->problem, "no cluster is named");
+		problem_hint(report->problem,
+			     "give --name with the cluster's name in remote_servers");
+		return -EINVAL;
+	}
+	if ((rc = link_open(&link, config, report->reader->cancelled, report->problem)) == 0) {
+		if (moves_rows)
+			link.timeout_ms = REBALANCE_TIMEOUT_MS;
+		rc = moves_rows ? layout_rebalance(&link, name, report->problem)
+				: layout_create(&link, name[0] ? name : NULL, report->problem);
+	}
+	if (rc == 0) {
 		report->result = json_pack("{ss sI}", "database", config->clickhouse_database,
 					   "servers", (json_int_t)link.server_count);
 		pacer_wake(&report->daemon->pusher->pacer);
 	}
 	link_close(&link);
 	return rc;
+}
+
+static int create_schema(struct exchange *exchange, struct report *report)
+{
+	return set_up_servers(exchange, report, false);
+}
+
+static int rebalance(struct exchange *exchange, struct report *report)
+{
+	return set_up_servers(exchange, report, true);
 }
 
 static int set_time(void *request, const char *name, const char *value, struct problem *problem)
@@ -109,5 +136,7 @@ static int resend(struct exchange *exchange, struct report *report)
 ROUTE(cluster_schema) = {"POST", "/v1/cluster/schema", 0, NULL, print_schema};
 
 ROUTE(cluster_create) = {"POST", "/v1/cluster/create", 0, NULL, create_schema};
+
+ROUTE(cluster_rebalance) = {"POST", "/v1/cluster/rebalance", 0, NULL, rebalance};
 
 ROUTE(cluster_resend) = {"POST", "/v1/cluster/resend", 0, NULL, resend};

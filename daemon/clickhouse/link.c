@@ -1,10 +1,23 @@
 #include "daemon/clickhouse/link.h"
 
 #include <errno.h>
+#include <inttypes.h>
+#include <stdio.h>
 #include <stdlib.h>
+
+#include "proto/base/clock.h"
 
 #define TIMEOUT_MS MINUTE_MS
 #define MAX_RESULT_BYTES ((size_t)1 << 30)
+
+/* From ClickHouse's ErrorCodes.cpp. */
+enum {
+	NO_SUCH_COLUMN_IN_TABLE = 16,
+	UNKNOWN_IDENTIFIER = 47,
+	UNKNOWN_TABLE = 60,
+	UNKNOWN_DATABASE = 81,
+	TIMEOUT_EXCEEDED = 159,
+};
 
 /*
  * Without the first three, a shard that is down would not fail an insert, or would fail a query
@@ -22,16 +35,18 @@ int link_open(struct link *link, const struct config *config, const _Atomic bool
 		secret_path(config->clickhouse_credentials_file, "clickhouse-credentials", found);
 	int rc;
 
-	*link = (struct link){.config = config, .list = strdup(config->clickhouse)};
+	*link = (struct link){.config = config,
+			      .list = strdup(config->clickhouse),
+			      .timeout_ms = TIMEOUT_MS,
+			      .deadline_ms = INT64_MAX};
 	if (!(rest = link->list))
 		return problem_set(problem, -ENOMEM, "out of memory");
-	while (rest && link->server_count < LINK_MAX_SERVERS)
+	while (rest && link->server_count < MAX_CLICKHOUSE_SERVERS)
 		link->servers[link->server_count++] = strsep(&rest, ",");
 	link->remote = (struct remote){
 		.ca_file = secret_path(config->clickhouse_ca_file, "clickhouse-ca", link->ca_path),
 		.login = path ? link->login.text : NULL,
 		.cancelled = cancelled,
-		.timeout_ms = TIMEOUT_MS,
 		.max_reply_bytes = MAX_RESULT_BYTES};
 	if (!path)
 		return 0;
@@ -52,28 +67,41 @@ void link_close(struct link *link)
 static int explain(const struct link *link, struct remote_reply *reply, struct problem *problem)
 {
 	const char *text = buf_text(&reply->body);
+	long code = strncmp(text, "Code: ", 6) == 0 ? strtol(text + 6, NULL, 10) : 0;
+	bool lacks_table = code == UNKNOWN_TABLE || code == UNKNOWN_DATABASE;
 
 	problem_describe(problem, "ClickHouse at %.100s answered HTTP %d: %.*s", link->remote.url,
 			 reply->status, (int)MIN(strcspn(text, "\n"), 300), text);
-	if (strncmp(text, "Code: 60", 8) == 0 || strncmp(text, "Code: 81", 8) == 0)
-		problem_hint(problem, "make the schema with 'memprofctl cluster create'");
+	if (lacks_table || code == NO_SUCH_COLUMN_IN_TABLE || code == UNKNOWN_IDENTIFIER)
+		problem_hint(problem,
+			     "make or upgrade the tables with 'memprofctl cluster create'");
 	else if (reply->status == 401 || reply->status == 403)
 		problem_hint(problem, "check clickhouse-credentials-file");
 	else
 		problem_hint(problem, "check that every shard is running");
-	return -EPROTO;
+	return lacks_table ? -ENOENT : code == TIMEOUT_EXCEEDED ? -ETIMEDOUT : -EPROTO;
 }
 
-static int post(struct link *link, size_t server, const struct buf *body, struct buf *result,
-		struct problem *problem)
+/* Returns -EIO if the server has not answered. */
+static int post(struct link *link, size_t server, const struct buf *body, int64_t deadline_ms,
+		struct buf *result, struct problem *problem)
 {
+	int64_t left_ms = deadline_ms - monotonic_ms();
 	struct remote_reply reply = {0};
+	char target[sizeof TARGET + 64];
 	int rc;
 
+	if (body->failed)
+		return problem_set(problem, -ENOMEM, "out of memory");
+	if (left_ms <= 0)
+		return problem_set(problem, -ETIMEDOUT, "ClickHouse has not answered in time");
+	/* A server goes on with a statement after its client has hung up, unless it has a limit. */
+	snprintf(target, sizeof target, TARGET "&max_execution_time=%" PRId64,
+		 MAX(left_ms / SECOND_MS, 1));
 	link->remote.url = link->servers[server];
-	rc = body->failed ? problem_set(problem, -ENOMEM, "out of memory")
-			  : remote_ask(&link->remote, TARGET,
-				       &(struct slice){body->data, body->size}, &reply, problem);
+	link->remote.timeout_ms = left_ms;
+	rc = remote_ask(&link->remote, target, &(struct slice){body->data, body->size}, &reply,
+			problem);
 	if (rc == 0 && reply.status != 200)
 		rc = explain(link, &reply, problem);
 	if (rc == 0 && result) {
@@ -85,33 +113,20 @@ static int post(struct link *link, size_t server, const struct buf *body, struct
 	return rc;
 }
 
-int link_run(struct link *link, const char *statement, const struct buf *data, struct buf *result,
-	     struct problem *problem)
-{
-	struct buf body = {0};
-	int rc;
-
-	buf_printf(&body, "%s\n", statement);
-	if (data) {
-		buf_put(&body, data->data, data->size);
-		body.failed |= data->failed;
-	}
-	for (size_t left = link->server_count;
-	     (rc = post(link, link->server, &body, result, problem)) == -EIO && --left;)
-		link->server = (link->server + 1) % link->server_count;
-	buf_free(&body);
-	return rc;
-}
-
-int link_run_on(struct link *link, size_t server, const char *statement, struct buf *result,
+int link_run_on(struct link *link, size_t server, const struct buf *statement, struct buf *result,
 		struct problem *problem)
 {
-	struct buf body = {0};
+	int64_t deadline_ms = MIN(link->deadline_ms, monotonic_ms() + link->timeout_ms);
+	size_t left = link->server_count;
 	int rc;
 
-	buf_put_text(&body, statement);
-	rc = post(link, server, &body, result, problem);
-	buf_free(&body);
+	if (server != LINK_ANY_SERVER)
+		return post(link, server, statement, deadline_ms, result, problem);
+	while ((rc = post(link, link->server, statement, deadline_ms, result, problem)) == -EIO) {
+		link->server = (link->server + 1) % link->server_count;
+		if (!--left || monotonic_ms() >= deadline_ms)
+			break;
+	}
 	return rc;
 }
 

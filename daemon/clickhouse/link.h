@@ -5,7 +5,7 @@
 #include "proto/transport/remote.h"
 #include "proto/transport/secret.h"
 
-#define LINK_MAX_SERVERS 256
+#define LINK_ANY_SERVER SIZE_MAX
 
 struct link {
 	const struct config *config;
@@ -13,8 +13,13 @@ struct link {
 	struct secrets login;
 	char ca_path[PATH_MAX];
 	char *list; /* holds the URLs */
-	const char *servers[LINK_MAX_SERVERS];
-	size_t server_count, server; /* the one that answered last */
+	const char *servers[MAX_CLICKHOUSE_SERVERS];
+	size_t server_count, server; /* `server` is the one that answered last */
+
+	/* The caller may set either. Servers are told the limit, and stop a statement themselves.
+	 */
+	int64_t timeout_ms;  /* for each statement */
+	int64_t deadline_ms; /* for all statements, on the monotonic clock */
 };
 
 /* Free it in any case. */
@@ -23,15 +28,11 @@ int link_open(struct link *link, const struct config *config, const _Atomic bool
 void link_close(struct link *link);
 
 /*
- * Runs a statement, with `data` after it if that is not NULL, on the first server that answers.
- * Returns 0 only if it has wholly succeeded on every shard. `result`, which may be NULL, is
- * replaced.
+ * Runs a statement on one server, or with LINK_ANY_SERVER on the first that answers. Returns 0 only
+ * if it has wholly succeeded on every shard, -ENOENT if a table is missing, and -ETIMEDOUT at the
+ * time limit. `result`, which may be NULL, is replaced.
  */
-int link_run(struct link *link, const char *statement, const struct buf *data, struct buf *result,
-	     struct problem *problem);
-
-/* The same on one server. */
-int link_run_on(struct link *link, size_t server, const char *statement, struct buf *result,
+int link_run_on(struct link *link, size_t server, const struct buf *statement, struct buf *result,
 		struct problem *problem);
 
 /* Appends text as a string that no quote or backslash in it can end. */

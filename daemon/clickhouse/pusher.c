@@ -1,83 +1,23 @@
 #include "daemon/clickhouse/pusher.h"
 
 #include <errno.h>
+#include <inttypes.h>
 #include <stdatomic.h>
-#include <stdio.h>
 #include <stdlib.h>
 
+#include "daemon/clickhouse/expiry.h"
+#include "daemon/clickhouse/layout.h"
 #include "daemon/clickhouse/schema.h"
 #include "daemon/core/counters.h"
 #include "daemon/core/log.h"
-#include "daemon/store/db/columns.h"
-#include "daemon/store/db/resolutions.h"
+#include "daemon/store/read/unsent_rows.h"
+#include "daemon/store/write/unsent.h"
 #include "proto/base/clock.h"
+#include "proto/model/mib.h"
 
-#define ROUND_KEYS 100000
-#define ENTRY_KEYS 4096
 /* The rows of one round are read and sent in parts, for which the tables' buffers stay this small.
  */
 #define PART_BYTES ((size_t)24 << 20)
-
-struct round {
-	struct buf keys; /* struct row_key */
-	int64_t last_entry, newest_entry, version;
-};
-
-static int by_key(const void *left, const void *right)
-{
-	const int64_t *a = left, *b = right;
-
-	for (size_t i = 0; i < sizeof(struct row_key) / sizeof *a; i++)
-		if (a[i] != b[i])
-			return ORDER(a[i], b[i]);
-	return 0;
-}
-
-static void list_keys(struct db *db, struct round *round)
-{
-	sqlite3_stmt *entry = db_query(
-		db, "SELECT id, kind, resolution, owner, start_ms, keys FROM unsent ORDER BY id",
-		"");
-	int64_t keys[ENTRY_KEYS];
-
-	while (BUF_COUNT(&round->keys, struct row_key) < ROUND_KEYS && db_step(db, entry)) {
-		struct row_key key = {db_optional(entry, 1), db_optional(entry, 2),
-				      db_optional(entry, 3), db_optional(entry, 4), 0};
-		size_t count =
-			columns_list(db_allocated(db, (void *)db_text(entry, 5)), keys, ENTRY_KEYS);
-
-		for (size_t i = 0; i < count && key.table >= 0 && key.table < TABLE_COUNT; i++) {
-			key.key = keys[i];
-			buf_put(&round->keys, &key, sizeof key);
-		}
-		round->last_entry = db_optional(entry, 0);
-	}
-	for (int64_t id = 0; id <= RESOLUTION_BY_HOST; id++)
-		buf_put(&round->keys, &(struct row_key){TABLE_RESOLUTIONS, UNKNOWN, 0, 0, id},
-			sizeof(struct row_key));
-	if (round->keys.failed)
-		db_out_of_memory(db);
-	else
-		qsort(round->keys.data, BUF_COUNT(&round->keys, struct row_key),
-		      sizeof(struct row_key), by_key);
-}
-
-static bool begin_round(struct pusher *pusher, struct round *round)
-{
-	struct cluster_rows *rows = &pusher->rows;
-	struct db *db = &pusher->db;
-	sqlite3_stmt *row;
-
-	db_begin(db);
-	row = db_query(db, "SELECT id, version, (SELECT max(id) FROM unsent) FROM collector", "");
-	while (db_step(db, row)) {
-		rows->collector = db_optional(row, 0);
-		rows->version = MAX(rows->version, db_optional(row, 1));
-		round->newest_entry = db_optional(row, 2);
-	}
-	list_keys(db, round);
-	return db_end(db);
-}
 
 static size_t bytes_of(const struct cluster_rows *rows)
 {
@@ -88,44 +28,46 @@ static size_t bytes_of(const struct cluster_rows *rows)
 	return bytes;
 }
 
-/* By the clock, so that the version still rises after a crash or a restore from a backup. */
-static bool read_part(struct pusher *pusher, const struct round *round, size_t *next)
+static int64_t next_version(const struct cluster_rows *rows)
 {
-	const struct row_key *keys = BUF_ITEMS(&round->keys, struct row_key);
+	return MAX(rows->version + 1, wall_ms() * VERSIONS_PER_MS);
+}
+
+static bool read_part(struct pusher *pusher, const struct buf *keys, size_t *next)
+{
 	struct cluster_rows *rows = &pusher->rows;
 
-	rows->now_ms = wall_ms();
-	rows->version = MAX(rows->version + 1, rows->now_ms * 1000);
+	rows->version = next_version(rows);
 	db_begin(&pusher->db);
-	for (; *next < BUF_COUNT(&round->keys, struct row_key) && bytes_of(rows) < PART_BYTES;
-	     ++*next)
-		if (!*next || by_key(&keys[*next - 1], &keys[*next]) != 0)
-			cluster_rows_add(rows, keys[*next]);
+	while (*next < BUF_COUNT(keys, struct row_key) && bytes_of(rows) < PART_BYTES)
+		cluster_rows_add(rows, BUF_ITEMS(keys, struct row_key)[(*next)++]);
 	return db_end(&pusher->db);
+}
+
+static int send_table(struct pusher *pusher, size_t table, struct problem *problem)
+{
+	const struct buf *data = &pusher->rows.tables[table];
+	struct buf statement = {.failed = data->failed};
+	int rc;
+
+	schema_put_insert(&statement, pusher->daemon->config->clickhouse_database,
+			  cluster_table_names[table]);
+	buf_put(&statement, data->data, data->size);
+	rc = link_run_on(&pusher->link, LINK_ANY_SERVER, &statement, NULL, problem);
+	buf_free(&statement);
+	return rc;
 }
 
 static int send_part(struct pusher *pusher, struct problem *problem)
 {
 	struct cluster_rows *rows = &pusher->rows;
-	char statement[256];
-	int rc = 0;
+	int rc = layout_check(&pusher->link, problem);
 
-	for (size_t i = 0; rc == 0 && i < TABLE_COUNT; i++) {
-		snprintf(statement, sizeof statement, "INSERT INTO %s.%s FORMAT RowBinary",
-			 pusher->daemon->config->clickhouse_database, cluster_table_names[i]);
+	for (size_t i = 0; rc == 0 && i < TABLE_COUNT; i++)
 		if (rows->tables[i].size || rows->tables[i].failed)
-			rc = link_run(&pusher->link, statement, &rows->tables[i], NULL, problem);
-	}
+			rc = send_table(pusher, i, problem);
 	counters.cluster_rows_sent += rc == 0 ? rows->count : 0;
 	return rc;
-}
-
-static void confirm(struct db *db, uint64_t epoch UNUSED, void *argument)
-{
-	const struct round *round = argument;
-
-	db_run(db, "DELETE FROM unsent WHERE id <= ?", "i", round->last_entry);
-	db_run(db, "UPDATE collector SET version = ?", "i", round->version);
 }
 
 static int cannot_read(const struct pusher *pusher, struct problem *problem)
@@ -133,20 +75,78 @@ static int cannot_read(const struct pusher *pusher, struct problem *problem)
 	return problem_set(problem, -EIO, "cannot read the database: %s", pusher->db.message);
 }
 
-static int push_round(struct pusher *pusher, struct round *round, struct problem *problem)
+static int cannot_write(struct problem *problem)
 {
-	int rc = begin_round(pusher, round) ? 0 : cannot_read(pusher, problem);
+	return problem_set(problem, -EIO, "the database cannot be written");
+}
 
-	if (rc == 0 && !pusher->rows.collector)
-		rc = problem_set(problem, -EIO, "the database cannot be written");
+struct keep_change {
+	const struct cluster_keep *keeps;
+	bool resends;
+};
+
+static void store_keeps(struct db *db, uint64_t epoch UNUSED, void *argument)
+{
+	const struct keep_change *change = argument;
+
+	unsent_set_keeps(db, change->keeps);
+	if (change->resends)
+		unsent_add_range(db, 0, RANGE_OPEN);
+}
+
+/* A change of the keep- settings is stored before any row is sent under it. */
+static int follow_settings(struct pusher *pusher, const struct unsent_round *round,
+			   struct problem *problem)
+{
+	struct script script = script_begin(&pusher->link, problem);
+	struct cluster_rows *rows = &pusher->rows;
+	struct keep_change change = {rows->keeps, false};
+	int64_t now_ms = next_version(rows) / VERSIONS_PER_MS, seen_day = 0;
+
+	if (round->keeps[RESOLUTION_COARSEST].keep_ms == UNKNOWN)
+		seen_day = script_number(&script, LINK_ANY_SERVER,
+					 "SELECT toUInt16(max(expires)) FROM %s.resolutions"
+					 " WHERE collector = %" PRId64,
+					 script.database, rows->collector);
+	if (script_end(&script) < 0)
+		return script.error;
+	memcpy(rows->keeps, round->keeps, sizeof rows->keeps);
+	for (int64_t i = 0; i < RESOLUTION_IDS; i++)
+		change.resends |= expiry_follow_settings(&rows->keeps[i], i, pusher->daemon->config,
+							 now_ms, seen_day);
+	if (change.resends)
+		cluster_rows_clear(rows, true);
+	if (memcmp(rows->keeps, round->keeps, sizeof rows->keeps) != 0 &&
+	    !writer_call(pusher->daemon->writer, store_keeps, &change))
+		return cannot_write(problem);
+	return 0;
+}
+
+static void confirm(struct db *db, uint64_t epoch UNUSED, void *argument)
+{
+	const struct unsent_round *round = argument;
+
+	unsent_confirm(db, round->last_entry, round->version);
+}
+
+static int push_round(struct pusher *pusher, struct unsent_round *round, struct problem *problem)
+{
+	struct cluster_rows *rows = &pusher->rows;
+	int rc = unsent_read_round(&pusher->db, round) ? 0 : cannot_read(pusher, problem);
+
+	rows->collector = round->collector;
+	rows->version = MAX(rows->version, round->version);
+	if (rc == 0)
+		rc = round->collector ? follow_settings(pusher, round, problem)
+				      : cannot_write(problem);
 	for (size_t next = 0; rc == 0 && next < BUF_COUNT(&round->keys, struct row_key);) {
-		rc = read_part(pusher, round, &next) ? send_part(pusher, problem)
-						     : cannot_read(pusher, problem);
-		cluster_rows_clear(&pusher->rows, rc < 0);
+		rc = read_part(pusher, &round->keys, &next) ? send_part(pusher, problem)
+							    : cannot_read(pusher, problem);
+		cluster_rows_clear(rows, rc < 0);
 	}
-	round->version = pusher->rows.version;
+	round->version = rows->version;
 	if (rc == 0 && round->last_entry && !writer_call(pusher->daemon->writer, confirm, round))
-		rc = problem_set(problem, -EIO, "the database cannot be written");
+		rc = cannot_write(problem);
 	buf_free(&round->keys);
 	return rc;
 }
@@ -176,14 +176,13 @@ static void keep_house(struct pusher *pusher, int64_t now_ms)
 static int push(void *argument, struct problem *problem)
 {
 	struct pusher *pusher = argument;
-	struct round round = {0};
+	struct unsent_round round;
 	int64_t goal = UNKNOWN;
 	int rc;
 
 	do {
 		if (atomic_exchange(&pusher->redefines, false))
 			cluster_rows_clear(&pusher->rows, true);
-		round = (struct round){0};
 		rc = push_round(pusher, &round, problem);
 		goal = goal == UNKNOWN ? round.newest_entry : goal;
 	} while (rc == 0 && round.last_entry && round.last_entry < goal);
@@ -209,7 +208,7 @@ int pusher_start(const struct daemon *daemon, struct pusher **out, struct proble
 		return problem_set(problem, -ENOMEM, "out of memory");
 	pusher->daemon = daemon;
 	pusher->day = wall_ms() / DAY_MS;
-	pusher->rows = cluster_rows_new(daemon->config, &pusher->db);
+	pusher->rows = cluster_rows_new(&pusher->db);
 	pusher->pacer = (struct pacer){.what = "write to ClickHouse",
 				       .task = push,
 				       .argument = pusher,

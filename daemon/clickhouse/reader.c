@@ -6,6 +6,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 
+#include "daemon/clickhouse/layout.h"
 #include "daemon/store/db/columns.h"
 #include "daemon/store/retention/retention.h"
 #include "proto/base/clock.h"
@@ -47,6 +48,15 @@ void cluster_put_series(struct reader *reader, struct series_set series, size_t 
 			MIN(series.count - done, IDS_PER_QUERY), sizeof *series.all);
 }
 
+/* Older rows expire late and in no particular order, so any of them may be missing already. */
+static int64_t kept_since_ms(const struct reader *reader)
+{
+	int64_t since_ms[RESOLUTION_IDS];
+
+	retention_limits_by_age(reader->cluster->link.config, wall_ms(), since_ms);
+	return since_ms[RESOLUTION_COARSEST];
+}
+
 void cluster_put_pieces(struct reader *reader, const struct range *range)
 {
 	SQL(reader, "(%s", range->count ? "" : "0");
@@ -55,36 +65,48 @@ void cluster_put_pieces(struct reader *reader, const struct range *range)
 		SQL(reader,
 		    "%sresolution = %" PRId64 " AND start_ms >= %" PRId64
 		    " AND start_ms < %" PRId64,
-		    piece == range->pieces ? "" : " OR ", piece->resolution, piece->from_ms,
+		    piece == range->pieces ? "" : " OR ", piece->resolution,
+		    piece->resolution == RESOLUTION_NOW
+			    ? piece->from_ms
+			    : MAX(piece->from_ms, kept_since_ms(reader)),
 		    piece->to_ms);
 	SQL(reader, ")");
+}
+
+static void run_statement(struct reader *reader)
+{
+	struct cluster_reader *cluster = reader->cluster;
+	struct problem problem, whole;
+	int rc;
+
+	cluster->link.deadline_ms = reader->deadline_ms;
+	rc = cluster->has_checked_layout ? 0 : layout_check(&cluster->link, &problem);
+	cluster->has_checked_layout = true;
+	if (rc == 0)
+		rc = link_run_on(&cluster->link, LINK_ANY_SERVER, &cluster->sql, &cluster->result,
+				 &problem);
+	if (rc == 0)
+		return;
+	if (rc == -ENOMEM) {
+		reader_out_of_memory(reader);
+	} else if (rc == -ETIMEDOUT || monotonic_ms() >= reader->deadline_ms) {
+		reader_fail_overdue(reader);
+	} else {
+		problem_describe(&whole, "the cluster cannot answer in full: %.450s",
+				 problem.cause);
+		problem_hint(&whole, "%s", problem.hint);
+		reader_fail(reader, &whole);
+	}
 }
 
 struct cursor cluster_ask(struct reader *reader)
 {
 	struct cluster_reader *cluster = reader->cluster;
-	int64_t left_ms = reader->deadline_ms - monotonic_ms();
-	struct problem problem, whole;
-	const char *sql;
 
 	SQL(reader, " FORMAT RowBinary");
-	sql = buf_text(&cluster->sql);
 	buf_truncate(&cluster->result, 0);
-	cluster->link.remote.timeout_ms = left_ms;
-	if (cluster->sql.failed) {
-		reader_out_of_memory(reader);
-	} else if (!reader_failed(reader) &&
-		   (left_ms <= 0 ||
-		    link_run(&cluster->link, sql, NULL, &cluster->result, &problem) < 0)) {
-		if (monotonic_ms() >= reader->deadline_ms) {
-			reader_fail_overdue(reader);
-		} else {
-			problem_describe(&whole, "the cluster cannot answer in full: %.450s",
-					 problem.cause);
-			problem_hint(&whole, "%s", problem.hint);
-			reader_fail(reader, &whole);
-		}
-	}
+	if (!reader_failed(reader))
+		run_statement(reader);
 	buf_truncate(&cluster->sql, 0);
 	return cursor_over((struct slice){cluster->result.data, cluster->result.size});
 }
@@ -205,8 +227,10 @@ static int64_t read_first_ms(struct reader *reader, struct series_set series, in
 
 	for (size_t done = 0; done < series.count; done += IDS_PER_QUERY) {
 		SQL(reader,
-		    "SELECT min(start_ms) FROM %s.windows WHERE resolution = %" PRId64 " AND ",
-		    reader->cluster->link.config->clickhouse_database, resolution);
+		    "SELECT min(start_ms) FROM %s.windows WHERE resolution = %" PRId64
+		    " AND start_ms >= %" PRId64 " AND ",
+		    reader->cluster->link.config->clickhouse_database, resolution,
+		    kept_since_ms(reader));
 		cluster_put_series(reader, series, done);
 		SQL(reader, " GROUP BY resolution");
 		for (struct cursor in = cluster_ask(reader); cluster_has_row(reader, &in);) {
@@ -338,6 +362,7 @@ static void end(struct reader *reader)
 	buf_free(&cluster->chosen);
 	buf_free(&cluster->stacks);
 	cluster->stacks_named = 0;
+	cluster->has_checked_layout = false;
 }
 
 static void detach(struct reader *reader)

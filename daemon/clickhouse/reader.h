@@ -22,6 +22,7 @@ struct cluster_reader {
 	struct buf chosen; /* int64_t: the last contexts that were asked for, likely to be shown */
 	struct buf stacks; /* int64_t locations of the contexts that were read */
 	size_t stacks_named; /* how far the locations of those have been read */
+	bool has_checked_layout;
 };
 
 struct cluster_id {

@@ -1,29 +1,27 @@
 /* Turns rows of this collector's database into rows for the cluster, in the RowBinary format. */
 #pragma once
 
-#include "daemon/core/config.h"
-#include "daemon/store/write/unsent.h"
+#include "daemon/store/db/cluster_tables.h"
+
+/* A version is a time in microseconds, so that it still rises after a restore from a backup. */
+#define VERSIONS_PER_MS 1000
 
 struct cluster_rows {
-	const struct config *config;
 	struct db *db;
 	struct table defined; /* the ids of series, contexts and locations that were sent of late */
 
 	/* Of the present round. */
-	int64_t collector, version, now_ms;
+	int64_t collector, version;
+	struct cluster_keep keeps[RESOLUTION_IDS];
 	struct buf tables[TABLE_COUNT];
 	int64_t count;
 	struct table ids;
 	struct buf wanted; /* definitions to add */
 };
 
-struct row_key {
-	int64_t table, resolution, owner, start_ms, key;
-};
-
 extern const char *const cluster_table_names[TABLE_COUNT];
 
-struct cluster_rows cluster_rows_new(const struct config *config, struct db *db);
+struct cluster_rows cluster_rows_new(struct db *db);
 
 /* Adds a row as it is now, and the definitions that it needs. Errors stick to the connection. */
 void cluster_rows_add(struct cluster_rows *rows, struct row_key key);

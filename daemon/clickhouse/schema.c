@@ -1,9 +1,11 @@
 #include "daemon/clickhouse/schema.h"
 
+#include <assert.h>
 #include <errno.h>
-#include <inttypes.h>
+#include <stdio.h>
 #include <stdlib.h>
 
+#include "daemon/clickhouse/rows.h"
 #include "daemon/core/embedded.h"
 #include "proto/base/units.h"
 #include "proto/model/stats.h"
@@ -15,14 +17,6 @@
 
 #define MIB_COLUMN(tag, name, ...) #name " Int64,\n    "
 #define STATS_COLUMN(name) #name " Int64,\n    "
-
-bool schema_name_is_valid(const char *name)
-{
-	size_t size =
-		strspn(name, "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_");
-
-	return size && size <= 64 && !name[size] && name[0] > '9';
-}
 
 static void put_filled(struct buf *sql, struct slice text, const char *database,
 		       const char *cluster, bool with_ttl)
@@ -58,135 +52,181 @@ static void put_filled(struct buf *sql, struct slice text, const char *database,
 	}
 }
 
+/* Finds the next statement of sql/clickhouse.sql that begins with `start`. */
+static bool next_statement(const char **text, const char *start, struct slice *statement)
+{
+	const char *first = strstr(*text, start);
+
+	if (!first)
+		return false;
+	*text = strstr(first, STATEMENT_END);
+	assert(*text);
+	*statement = (struct slice){(const uint8_t *)first, (size_t)(*text - first)};
+	return true;
+}
+
+static bool mentions(struct slice statement, const char *text)
+{
+	return memmem(statement.data, statement.size, text, strlen(text));
+}
+
 void schema_put(struct buf *sql, const char *database, const char *cluster, bool with_ttl)
 {
+	const char *text = embedded_clickhouse[0].content;
+	struct slice statement;
+
+	while (next_statement(&text, "CREATE ", &statement))
+		if (cluster || !mentions(statement, "{cluster}")) {
+			put_filled(sql, statement, database, cluster, with_ttl);
+			buf_put_text(sql, STATEMENT_END);
+		}
+}
+
+/* Appends the definitions of a table's columns, with commas between them and none within. */
+static void put_columns(struct buf *out, const char *table)
+{
 	const char *text = embedded_clickhouse[0].content, *end;
+	char start[64];
 
-	for (; (text = strstr(text, "\nCREATE ")) && (end = strstr(text, STATEMENT_END));
-	     text = end + 1) {
-		struct slice statement = {(const uint8_t *)text + 1, (size_t)(end - text) - 1};
+	snprintf(start, sizeof start, "{db}.%s{local} (", table);
+	text = strstr(text, start);
+	assert(text);
+	text += strlen(start);
+	end = strstr(text, "\n) {engine}");
+	put_filled(out, (struct slice){(const uint8_t *)text, (size_t)(end - text)}, "", NULL,
+		   false);
+}
 
-		if (!cluster &&
-		    memmem(statement.data, statement.size, "{cluster}", strlen("{cluster}")))
-			continue;
-		put_filled(sql, statement, database, cluster, with_ttl);
-		buf_put_text(sql, STATEMENT_END);
+struct column {
+	int name_size, size;
+	const char *definition; /* starts with the name */
+};
+
+static bool next_column(const char **text, struct column *column)
+{
+	const char *start = *text + strspn(*text, ", \n");
+
+	*column = (struct column){(int)strcspn(start, " "), (int)strcspn(start, ","), start};
+	*text = start + column->size;
+	return column->size;
+}
+
+void schema_put_insert(struct buf *sql, const char *database, const char *table)
+{
+	const char *separator = "(";
+	struct buf columns = {0};
+	struct column column;
+
+	put_columns(&columns, table);
+	buf_printf(sql, "INSERT INTO %s.%s ", database, table);
+	for (const char *text = buf_text(&columns); next_column(&text, &column); separator = ", ")
+		buf_printf(sql, "%s%.*s", separator, column.name_size, column.definition);
+	buf_put_text(sql, ") FORMAT RowBinary\n");
+	sql->failed |= columns.failed;
+	buf_free(&columns);
+}
+
+/* Release 18.16 has no ADD COLUMN IF NOT EXISTS. */
+static void add_missing_columns(struct script *script, size_t server, const char *table,
+				const char *suffix)
+{
+	struct buf columns = {0}, present;
+	struct column column;
+	char name[128];
+
+	put_columns(&columns, table);
+	script_run(script, server,
+		   "SELECT concat('<', name, '>') FROM system.columns"
+		   " WHERE database = '%s' AND table = '%s%s'",
+		   script->database, table, suffix);
+	present = script_take_result(script);
+	for (const char *text = buf_text(&columns); next_column(&text, &column);) {
+		snprintf(name, sizeof name, "<%.*s>", column.name_size, column.definition);
+		if (!strstr(buf_text(&present), name))
+			script_run(script, server, "ALTER TABLE %s.%s%s ADD COLUMN %.*s",
+				   script->database, table, suffix, column.size, column.definition);
 	}
+	if (columns.failed)
+		script_fail(script, -ENOMEM, "", "out of memory");
+	buf_free(&columns);
+	buf_free(&present);
 }
 
-/* Returns the number that the answer starts with, or a negative errno. */
-static int64_t ask_number(struct link *link, size_t server, const char *statement,
-			  struct problem *problem)
+static bool has_ttl(struct script *script, size_t server)
 {
-	struct buf result = {0};
-	int64_t rc = link_run_on(link, server, statement, &result, problem);
-
-	if (rc == 0)
-		rc = (int64_t)MIN(strtoull(buf_text(&result), NULL, 10), INT32_MAX);
-	buf_free(&result);
-	return rc;
+	return script_number(script, server, "SELECT version()") >= FIRST_RELEASE_WITH_TTL;
 }
 
-static int create_on(struct link *link, size_t server, const char *cluster, struct problem *problem)
+static void run_filled(struct script *script, size_t server, struct slice statement,
+		       const char *cluster, bool with_ttl)
 {
-	int64_t release = ask_number(link, server, "SELECT version()", problem);
 	struct buf sql = {0};
-	char *statement, *end;
-	int rc = (int)MIN(release, 0);
+	const char *text;
 
-	schema_put(&sql, link->config->clickhouse_database, cluster,
-		   release >= FIRST_RELEASE_WITH_TTL);
-	statement = (char *)buf_text(&sql);
+	put_filled(&sql, statement, script->database, cluster, with_ttl);
+	text = buf_text(&sql);
 	if (sql.failed)
-		rc = problem_set(problem, -ENOMEM, "out of memory");
-	for (; rc == 0 && (end = strstr(statement, STATEMENT_END));
-	     statement = end + strlen(STATEMENT_END)) {
-		*end = '\0';
-		rc = link_run_on(link, server, statement, NULL, problem);
-	}
+		script_fail(script, -ENOMEM, "", "out of memory");
+	script_run(script, server, "%s", text);
 	buf_free(&sql);
-	return rc;
 }
 
-/* Each server is asked by itself, since ON CLUSTER would need ZooKeeper. */
-static int check_servers(struct link *link, const char *cluster, struct problem *problem)
+void schema_create_on(struct script *script, size_t server, const char *cluster)
 {
-	struct buf sql = {0};
-	int64_t members = 1;
+	const char *text = embedded_clickhouse[0].content;
+	bool with_ttl = has_ttl(script, server);
+	struct slice statement;
 
-	if (cluster) {
-		buf_printf(&sql, "SELECT count() FROM system.clusters WHERE cluster = '%s'",
-			   cluster);
-		members = ask_number(link, 0, buf_text(&sql), problem);
-		buf_free(&sql);
+	while (next_statement(&text, "CREATE ", &statement))
+		if (cluster || !mentions(statement, "{cluster}"))
+			run_filled(script, server, statement, cluster, with_ttl);
+	for (size_t i = 0; i < TABLE_COUNT; i++) {
+		if (cluster)
+			add_missing_columns(script, server, cluster_table_names[i], "_local");
+		add_missing_columns(script, server, cluster_table_names[i], "");
 	}
-	if (members < 0 || (size_t)members == link->server_count)
-		return (int)MIN(members, 0);
-	if (!cluster) {
-		problem_describe(problem, "clickhouse lists %zu servers, but no cluster is named",
-				 link->server_count);
-		problem_hint(problem,
-			     "give --name with the cluster's name in their remote_servers");
-	} else {
-		problem_describe(problem,
-				 "cluster %s has %" PRId64 " servers, and clickhouse lists %zu",
-				 cluster, members, link->server_count);
-		problem_hint(
-			problem,
-			"check the name in remote_servers, and list the URL of every server, with commas");
-	}
-	return -EINVAL;
 }
 
-int schema_create(struct link *link, const char *cluster, struct problem *problem)
+void schema_create_layout_on(struct script *script, size_t server)
 {
-	int rc = check_servers(link, cluster, problem);
+	const char *text = embedded_clickhouse[0].content;
+	struct slice statement;
 
-	for (size_t i = 0; rc == 0 && i < link->server_count; i++)
-		rc = create_on(link, i, cluster, problem);
-	return rc;
+	while (next_statement(&text, "CREATE ", &statement))
+		if (mentions(statement, "CREATE DATABASE") || mentions(statement, "{db}.layout"))
+			run_filled(script, server, statement, NULL, false);
 }
 
-static int expire_on(struct link *link, size_t server, int64_t now_ms, struct problem *problem)
+static void expire_on(struct script *script, size_t server, int64_t now_ms)
 {
-	const char *database = link->config->clickhouse_database;
-	struct buf sql = {0}, result = {0};
-	char today[TIME_TEXT_SIZE], *rest, *line;
-	int rc;
+	const char *database = script->database;
+	char today[TIME_TEXT_SIZE], *rest;
+	struct buf partitions;
 
 	format_time(today, now_ms);
-	buf_printf(
-		&sql,
+	script_run(
+		script, server,
 		"SELECT DISTINCT table, partition_id FROM system.parts WHERE database = '%s' AND active"
-		" AND match(partition_id, '^[0-9]{8}$') AND partition_id < '%.4s%.2s%.2s' AND table IN"
+		" AND match(table, '^[a-z_]+$') AND match(partition_id, '^[0-9]{8}$')"
+		" AND partition_id < '%.4s%.2s%.2s' AND table IN"
 		" (SELECT name FROM system.tables WHERE database = '%s' AND partition_key = 'expires')",
 		database, today, today + 5, today + 8, database);
-	rc = link_run_on(link, server, buf_text(&sql), &result, problem);
-	for (rest = (char *)buf_text(&result);
-	     rc == 0 && rest && rest[0] && (line = strsep(&rest, "\n"));) {
-		const char *table = strsep(&line, "\t");
+	partitions = script_take_result(script);
+	for (rest = (char *)buf_text(&partitions); rest && strchr(rest, '\t');) {
+		const char *table = strsep(&rest, "\t"), *partition = strsep(&rest, "\n");
 
-		buf_truncate(&sql, 0);
-		buf_printf(&sql, "ALTER TABLE %s.%s DROP PARTITION ID '%.8s'", database, table,
-			   line ? line : "");
-		if (schema_name_is_valid(table))
-			rc = link_run_on(link, server, buf_text(&sql), NULL, problem);
+		script_run(script, server, "ALTER TABLE %s.%s DROP PARTITION ID '%.8s'", database,
+			   table, partition);
 	}
-	buf_free(&sql);
-	buf_free(&result);
-	return rc;
+	buf_free(&partitions);
 }
 
 int schema_expire(struct link *link, int64_t now_ms, struct problem *problem)
 {
-	int rc = 0;
+	struct script script = script_begin(link, problem);
 
-	for (size_t i = 0; rc == 0 && i < link->server_count; i++) {
-		int64_t release = ask_number(link, i, "SELECT version()", problem);
-
-		rc = release >= 0 && release < FIRST_RELEASE_WITH_TTL
-			     ? expire_on(link, i, now_ms, problem)
-			     : (int)MIN(release, 0);
-	}
-	return rc;
+	for (size_t i = 0; i < link->server_count; i++)
+		if (!has_ttl(&script, i))
+			expire_on(&script, i, now_ms);
+	return script_end(&script);
 }

@@ -6,6 +6,7 @@
 #include "proto/base/problem.h"
 
 #define CONFIG_MAX_SETTINGS 64
+#define MAX_CLICKHOUSE_SERVERS 256
 
 /* What a reload may change is atomic, and read anew for each use. Text that is unset is NULL. */
 struct config {

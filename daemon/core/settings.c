@@ -3,7 +3,6 @@
 #include <errno.h>
 #include <stdlib.h>
 
-#include "daemon/clickhouse/schema.h"
 #include "proto/base/text.h"
 #include "proto/base/units.h"
 #include "proto/transport/address.h"
@@ -37,7 +36,7 @@ static bool check_urls(const char *value)
 	bool are_valid = copy;
 
 	for (size_t count = 0; are_valid && rest; count++)
-		are_valid = count < LINK_MAX_SERVERS && url_is_valid(strsep(&rest, ","));
+		are_valid = count < MAX_CLICKHOUSE_SERVERS && url_is_valid(strsep(&rest, ","));
 	free(copy);
 	return are_valid;
 }
@@ -79,7 +78,7 @@ static const struct setting_kind urls = {"URL",
 					 "up to 256 URLs with commas between them: " URL_FORMS,
 					 .check_text = check_urls, .may_hold_password = true};
 static const struct setting_kind identifier = {"NAME", "a name in letters, digits and underscores",
-					       .check_text = schema_name_is_valid};
+					       .check_text = text_is_identifier};
 static const struct setting_kind name = {"NAME", "a name of 1 to 255 bytes of UTF-8",
 					 .check_text = check_name};
 static const struct setting_kind period = {"DUR", DURATION_FORMS, .parse_number = parse_period};

@@ -1,6 +1,5 @@
 #include "proto/base/buf.h"
 
-#include <stdarg.h>
 #include <stdio.h>
 
 #include "proto/base/memory.h"
@@ -41,20 +40,27 @@ void buf_put_text(struct buf *buf, const char *text)
 	buf_put(buf, text, strlen(text));
 }
 
+void buf_vprintf(struct buf *buf, const char *format, va_list arguments)
+{
+	va_list copy;
+	int size;
+
+	va_copy(copy, arguments);
+	size = vsnprintf(NULL, 0, format, copy);
+	va_end(copy);
+	if (size < 0 || !buf_reserve(buf, (size_t)size + 1))
+		return;
+	vsnprintf((char *)buf->data + buf->size, (size_t)size + 1, format, arguments);
+	buf->size += (size_t)size;
+}
+
 void buf_printf(struct buf *buf, const char *format, ...)
 {
 	va_list arguments;
-	int size;
 
 	va_start(arguments, format);
-	size = vsnprintf(NULL, 0, format, arguments);
+	buf_vprintf(buf, format, arguments);
 	va_end(arguments);
-	if (size < 0 || !buf_reserve(buf, (size_t)size + 1))
-		return;
-	va_start(arguments, format);
-	vsnprintf((char *)buf->data + buf->size, (size_t)size + 1, format, arguments);
-	va_end(arguments);
-	buf->size += (size_t)size;
 }
 
 void buf_drop_front(struct buf *buf, size_t size)

@@ -1,6 +1,7 @@
 /* A growing byte buffer. A failed allocation sticks, so a writer checks once, at the end. */
 #pragma once
 
+#include <stdarg.h>
 #include <string.h>
 
 #include "proto/base/base.h"
@@ -72,6 +73,7 @@ static inline void buf_put_varint(struct buf *buf, uint64_t value)
 void buf_put_sized(struct buf *buf, const void *bytes, size_t size);
 void buf_put_text(struct buf *buf, const char *text);
 void buf_printf(struct buf *buf, const char *format, ...) PRINTF_LIKE(2, 3);
+void buf_vprintf(struct buf *buf, const char *format, va_list arguments) PRINTF_LIKE(2, 0);
 void buf_drop_front(struct buf *buf, size_t size);
 
 /* The content as a C string, valid until the next write; "" after a failure. */

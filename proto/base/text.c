@@ -87,6 +87,14 @@ void text_hex(char *out, const void *bytes, size_t size)
 	*out = '\0';
 }
 
+bool text_is_identifier(const char *text)
+{
+	size_t size =
+		strspn(text, "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_");
+
+	return size && size <= 64 && !text[size] && text[0] > '9';
+}
+
 bool text_is_hex(const char *text)
 {
 	return text[0] && !text[strspn(text, "0123456789abcdefABCDEF")];

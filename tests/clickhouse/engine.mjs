@@ -14,11 +14,12 @@ async function run(url, body) {
     if (name !== "wait_end_of_query") session.query(`SET ${name} = ${value}`);
   }
   const text = body.toString("latin1");
-  const insert = text.match(/^(INSERT INTO \S+) FORMAT RowBinary\n/);
+  const insert = text.match(/^(INSERT INTO \S+ \([^)]*\)) FORMAT RowBinary\n/);
   if (insert) {
     writeFileSync(`${directory}/rows`, body.subarray(insert[0].length));
     return session.query(`${insert[1]} FROM INFILE '${directory}/rows' FORMAT RowBinary`);
   }
+  if (text.startsWith("INSERT")) return session.query(text);
   const [, statement, format] = text.match(/^(.*?)(?: FORMAT (\w+))?\s*$/s);
   return (await session.queryAsync(statement, { format: format ?? "TabSeparated" })).bytes();
 }
@@ -33,7 +34,7 @@ async function answer(request, response) {
     .then(() => run(request.url, body))
     .then(
       (result) => response.end(result),
-      (error) => response.writeHead(500).end(error.message),
+      (error) => response.writeHead(500).end(error.message.replace("Query failed: ", "")),
     );
 }
 

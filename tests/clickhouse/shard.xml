@@ -1,5 +1,5 @@
 <?xml version="1.0"?>
-<!-- One of two shards on loopback, for tests and ./dev fleet. The names in @ are filled in. -->
+<!-- A server on loopback, for tests and ./dev fleet. The names in @ are filled in. -->
 <yandex>
     <logger><level>warning</level><log>@directory@/log</log></logger>
     <listen_host>127.0.0.1</listen_host>
@@ -11,16 +11,7 @@
     <mark_cache_size>268435456</mark_cache_size>
     <keep_alive_timeout>3</keep_alive_timeout>
     <users_config>@directory@/config.xml</users_config>
-    <remote_servers>
-        <profiles>
-            <shard><replica>
-                <host>127.0.0.1</host><port>@first_port@</port><password>@password@</password>
-            </replica></shard>
-            <shard><replica>
-                <host>127.0.0.1</host><port>@second_port@</port><password>@password@</password>
-            </replica></shard>
-        </profiles>
-    </remote_servers>
+    <remote_servers><profiles>@shards@</profiles></remote_servers>
     <profiles><default><background_pool_size>2</background_pool_size></default></profiles>
     <quotas><default/></quotas>
     <users>

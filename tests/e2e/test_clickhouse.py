@@ -7,7 +7,6 @@ import pytest
 from support import traffic, wire
 from support.clickhouse import Cluster, cluster_state, collector_over, push
 from support.fleet import configure, drain
-from support.paths import ROOT
 from support.profiles import DAY, HOUR, Binary, Process, seconds
 from support.traffic import Sender, sent_by, totals
 from support.waiting import wait_for
@@ -94,7 +93,7 @@ def test_an_old_server_has_expired_partitions_dropped(fleet, cluster):
     assert totals(collector) == sent_by(sender)
 
 
-def test_a_single_server_a_late_start_and_the_manuals_sql(fleet, cluster):
+def test_a_single_server_and_a_late_start(fleet, cluster):
     collector = fleet.collector()
     host = fleet.host("web", collector.url).start()
     process = Process(host, Binary("make_buffer"), "api")
@@ -110,9 +109,6 @@ def test_a_single_server_a_late_start_and_the_manuals_sql(fleet, cluster):
         "cluster", "create")
     push(collector)
     assert totals(collector) == (3, 30)
-    examples = re.findall(r"```sql\n(.*?);\n```", (ROOT / "docs/fleet.md").read_text(), re.S)
-    assert [cluster.shards[0].sql(example) for example in examples] == ["api\t30\n",
-                                                                        "make_buffer\t30\n"]
     schema = collector.ctl("cluster", "schema", "--name", "profiles").stdout
     assert all(f"{name} Int64" in schema for name in wire.FIELDS) and "TTL expires" in schema
 

@@ -106,7 +106,9 @@ static void add_entry(struct db *db)
 	list = buf_text(&contexts);
 	if (content.failed || contexts.failed)
 		db_out_of_memory(db);
-	db_run(db, "INSERT INTO outbox SELECT number + 1, ?, ?, ?, ?, ?, ?, ?, ? FROM origin",
+	db_run(db,
+	       "INSERT INTO outbox (number, epoch, time_ms, records, bytes, digest, snapshot,"
+	       " contexts, content) SELECT number + 1, ?, ?, ?, ?, ?, ?, ?, ? FROM origin",
 	       "iiiiiitb", outbox_epoch(outbox), wall_ms(), (int64_t)outbox->delta.rows.count,
 	       (int64_t)(content.size + contexts.size + ENTRY_OVERHEAD_BYTES), random_id(),
 	       (int64_t)outbox->snapshot, list, (struct slice){content.data, content.size});
@@ -352,6 +354,7 @@ void outbox_prepare(struct db *db)
 {
 	if (db->outbox)
 		db_run(db,
-		       "INSERT INTO origin SELECT ?, 0, 0, 0 WHERE NOT EXISTS (SELECT 1 FROM origin)",
+		       "INSERT INTO origin (id, number, bytes, dropped_records)"
+		       " SELECT ?, 0, 0, 0 WHERE NOT EXISTS (SELECT 1 FROM origin)",
 		       "i", random_id());
 }

@@ -7,8 +7,6 @@
 #include "proto/base/clock.h"
 #include "proto/model/mib.h"
 
-#define KEYS_PER_ENTRY 4096
-
 /* The arguments of changed(): the table, the resolution, the owner, the window's start, the key. */
 #define ON(event, table, arguments)                                                              \
 	"CREATE TEMP TRIGGER unsent_" event "_" table " AFTER " event " ON main." table " BEGIN" \
@@ -27,6 +25,11 @@ static const char triggers[] = ON("UPDATE", "locations", "0, NULL, 0, 0, new.id"
 
 _Static_assert(TABLE_LOCATIONS == 0 && TABLE_PROCESSES == 3 && TABLE_HOSTS == 9,
 	       "as in the triggers");
+
+/* In `resolutions`: from when on this database has the rows of every service. */
+#define WHOLE_SINCE                        \
+	"max(complete_since_ms, coalesce(" \
+	"(SELECT max(before_ms) FROM evictions WHERE kind = id AND kind != 2), 0))"
 
 struct change {
 	int64_t table, resolution, owner, start_ms, key;
@@ -81,7 +84,7 @@ void unsent_prepare(struct db *db)
 	}
 	arc4random_buf(&id, sizeof id);
 	db_run(db,
-	       "INSERT INTO collector SELECT ?, 0, 0 WHERE NOT EXISTS (SELECT 1 FROM collector)",
+	       "INSERT INTO collector (id, version, watched) SELECT ?, 0, 0 WHERE NOT EXISTS (SELECT 1 FROM collector)",
 	       "i", (id & INT64_MAX) | 1);
 	if (!db_integer(db,
 			db_query(db,
@@ -89,10 +92,7 @@ void unsent_prepare(struct db *db)
 				 ""),
 			0))
 		return;
-	db_run(db,
-	       "UPDATE resolutions SET cluster_since_ms = max(complete_since_ms, coalesce("
-	       "(SELECT max(before_ms) FROM evictions WHERE kind = id AND kind != 2), 0))",
-	       "");
+	db_run(db, "UPDATE resolutions SET cluster_since_ms = " WHOLE_SINCE, "");
 	unsent_add_range(db, 0, RANGE_OPEN);
 }
 
@@ -120,15 +120,19 @@ static size_t add_entry(struct db *db, const struct change *changes, size_t coun
 	const char *text;
 	size_t done = 0;
 
-	for (; done < MIN(count, KEYS_PER_ENTRY) && by_entry(&changes[done], changes) == 0; done++)
+	for (; done < MIN(count, UNSENT_ENTRY_KEYS) && by_entry(&changes[done], changes) == 0;
+	     done++)
 		if (!done || changes[done].key != changes[done - 1].key)
 			buf_printf(&keys, "%c%" PRId64, done ? ',' : '[', changes[done].key);
 	buf_put_byte(&keys, ']');
 	text = buf_text(&keys);
 	if (keys.failed)
 		db_out_of_memory(db);
-	db_run(db, "INSERT INTO unsent VALUES (NULL, ?, ?, ?, ?, ?, ?)", "iuiiit", changes->table,
-	       changes->resolution, changes->owner, changes->start_ms, wall_ms(), text);
+	db_run(db,
+	       "INSERT INTO unsent (kind, resolution, owner, start_ms, changed_ms, keys)"
+	       " VALUES (?, ?, ?, ?, ?, ?)",
+	       "iuiiit", changes->table, changes->resolution, changes->owner, changes->start_ms,
+	       wall_ms(), text);
 	buf_free(&keys);
 	return done;
 }
@@ -171,10 +175,11 @@ int64_t unsent_count(struct db *db)
 		0);
 }
 
-#define ADD(table, resolution, owner, start, key, source)                                      \
-	"INSERT INTO unsent SELECT NULL, " table ", " resolution ", " owner ", " start ", ?3," \
-	" json_group_array(DISTINCT " key ") FROM " source " GROUP BY 3, 4, 5, " key           \
-	" / 4096 RETURNING"                                                                    \
+#define ADD(table, resolution, owner, start, key, source)                                        \
+	"INSERT INTO unsent (kind, resolution, owner, start_ms, changed_ms, keys) SELECT " table \
+	", " resolution ", " owner ", " start ", ?3,"                                            \
+	" json_group_array(DISTINCT " key ") FROM " source " GROUP BY 2, 3, 4, " key             \
+	" / 4096 RETURNING"                                                                      \
 	" json_array_length(keys)"
 #define OVERLAPS(table) \
 	table " JOIN resolutions r ON r.id = resolution WHERE start_ms + r.span_ms > ?1 AND start_ms < ?2"
@@ -204,4 +209,26 @@ int64_t unsent_add_range(struct db *db, int64_t from_ms, int64_t to_ms)
 			rows += db_optional(added, 0);
 	}
 	return rows;
+}
+
+void unsent_confirm(struct db *db, int64_t last_entry, int64_t version)
+{
+	db_run(db, "DELETE FROM unsent WHERE id <= ?", "i", last_entry);
+	db_run(db, "UPDATE collector SET version = ?", "i", version);
+}
+
+void unsent_set_keeps(struct db *db, const struct cluster_keep keeps[RESOLUTION_IDS])
+{
+	for (int64_t i = 0; i < RESOLUTION_IDS; i++) {
+		/* A longer life reaches only the rows that this collector can send again. */
+		db_run(db,
+		       "UPDATE resolutions SET cluster_since_ms = max(cluster_since_ms, " WHOLE_SINCE
+		       ")"
+		       " WHERE id = ? AND cluster_keep_ms < ?",
+		       "ii", i, keeps[i].keep_ms);
+		db_run(db,
+		       "UPDATE resolutions SET (cluster_keep_ms, cluster_keep_changed_ms,"
+		       " cluster_latest_day) = (?, ?, ?) WHERE id = ?",
+		       "iiii", keeps[i].keep_ms, keeps[i].changed_ms, keeps[i].latest_day, i);
+	}
 }

@@ -4,23 +4,7 @@
  */
 #pragma once
 
-#include "daemon/store/db/db.h"
-
-/* Stored in the database. In the order of sending, so that nothing arrives before what it needs. */
-enum row_table {
-	TABLE_LOCATIONS,
-	TABLE_CONTEXTS,
-	TABLE_SERIES,
-	TABLE_PROCESSES,
-	TABLE_WINDOWS,
-	TABLE_SANITIZER_STATS,
-	TABLE_LIVE,
-	TABLE_LEVELS,
-	TABLE_SUMMED_LIVE,
-	TABLE_HOSTS,
-	TABLE_RESOLUTIONS,
-	TABLE_COUNT,
-};
+#include "daemon/store/db/cluster_tables.h"
 
 /* Starts watching the writer's connection; an error sticks to that. */
 void unsent_watch(struct db *db);
@@ -39,3 +23,9 @@ int64_t unsent_count(struct db *db);
 
 /* Lists all that is stored for a time range, again. Returns the number of rows. */
 int64_t unsent_add_range(struct db *db, int64_t from_ms, int64_t to_ms);
+
+/* The cluster has the rows of the entries up to this one, with versions up to this one. */
+void unsent_confirm(struct db *db, int64_t last_entry, int64_t version);
+
+/* Records how long the cluster keeps the rows that are sent from now on. */
+void unsent_set_keeps(struct db *db, const struct cluster_keep keeps[RESOLUTION_IDS]);

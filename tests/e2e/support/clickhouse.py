@@ -1,9 +1,10 @@
-"""Debian's clickhouse-server as two shards on loopback, and a current engine through chdb."""
+"""Debian's clickhouse-server as shards on loopback, and a current engine through chdb."""
 import base64
 import contextlib
 import http.client
 import secrets
 import socket
+import ssl
 import subprocess
 
 from .paths import ROOT
@@ -17,15 +18,39 @@ def free_ports(count):
         return [server.getsockname()[1] for server in servers]
 
 
-class Shard:
-    def __init__(self, directory, login, **names):
-        self.directory, self.login, self.port = directory, login, names["http_port"]
+class Endpoint:
+    """Has `login`, and makes HTTP connections in `connect`."""
+
+    def sql(self, statement):
+        with contextlib.closing(self.connect()) as connection:
+            login = base64.b64encode(self.login.encode()).decode()
+            connection.request("POST", "/?insert_distributed_sync=1", statement.encode(),
+                               {"Authorization": f"Basic {login}"})
+            response = connection.getresponse()
+            text = response.read().decode()
+            assert response.status == 200, text
+            return text
+
+
+class Shard(Endpoint):
+    def __init__(self, directory, login, port, tcp_port):
+        self.directory, self.login, self.port, self.tcp_port = directory, login, port, tcp_port
+        self.url, self.password = f"http://127.0.0.1:{port}", login.split(":")[1]
+        self.process = None
         directory.mkdir()
+
+    def configure(self, shards):
+        """`shards` has a list of servers for each shard. It takes effect at the next start."""
         config = (ROOT / "tests/clickhouse/shard.xml").read_text()
-        for name, value in {"directory": directory, "password": login.split(":")[1],
-                            **names}.items():
+        listed = "".join("<shard>%s</shard>" % "".join(
+            f"<replica><host>127.0.0.1</host><port>{server.tcp_port}</port>"
+            f"<password>{self.password}</password></replica>" for server in servers
+        ) for servers in shards)
+        for name, value in {"directory": self.directory, "password": self.password,
+                            "http_port": self.port, "tcp_port": self.tcp_port,
+                            "shards": listed}.items():
             config = config.replace(f"@{name}@", str(value))
-        (directory / "config.xml").write_text(config)
+        (self.directory / "config.xml").write_text(config)
 
     def start(self):
         self.process = subprocess.Popen(
@@ -39,18 +64,12 @@ class Shard:
             return self.sql("SELECT 1")
 
     def kill(self):
-        self.process.kill()
-        self.process.wait()
+        if self.process:
+            self.process.kill()
+            self.process.wait()
 
-    def sql(self, statement):
-        with contextlib.closing(http.client.HTTPConnection("127.0.0.1", self.port)) as connection:
-            login = base64.b64encode(self.login.encode()).decode()
-            connection.request("POST", "/?insert_distributed_sync=1", statement.encode(),
-                               {"Authorization": f"Basic {login}"})
-            response = connection.getresponse()
-            text = response.read().decode()
-            assert response.status == 200, text
-            return text
+    def connect(self):
+        return http.client.HTTPConnection("127.0.0.1", self.port)
 
 
 class Cluster:
@@ -58,37 +77,56 @@ class Cluster:
     creation = ["--name", "profiles"]
 
     def __init__(self, directory):
-        login, ports = f"default:{secrets.token_hex(8)}", free_ports(4)
+        login, ports = f"default:{secrets.token_hex(8)}", free_ports(6)
         (directory / "login").write_text(login + "\n")
-        self.shards = [
-            Shard(directory / f"shard{n}", login, http_port=ports[n], tcp_port=ports[2 + n],
-                  first_port=ports[2], second_port=ports[3]) for n in range(2)]
-        self.settings = {"clickhouse": ",".join(f"http://127.0.0.1:{port}" for port in ports[:2]),
-                         "clickhouse_credentials_file": directory / "login"}
+        self.servers = [Shard(directory / f"shard{n}", login, ports[n], ports[3 + n])
+                        for n in range(3)]
+        self.settings = {"clickhouse_credentials_file": directory / "login"}
 
-    def __enter__(self):
-        for shard in self.shards:
-            shard.start()
+    def arrange(self, *shards, leaving=()):
+        """Restarts it. A shard is a server's number, or a tuple of those for replicas."""
+        self.__exit__()
+        groups = [[self.servers[n] for n in (each if isinstance(each, tuple) else [each])]
+                  for each in shards]
+        self.shards = sum(groups, []) + [self.servers[n] for n in leaving]
+        self.settings["clickhouse"] = ",".join(server.url for server in self.shards)
+        for server in self.shards:
+            server.configure(groups)
+            server.start()
         return self
 
+    def __enter__(self):
+        return self.arrange(0, 1)
+
     def __exit__(self, *_):
-        for shard in self.shards:
-            shard.kill()
+        for server in self.servers:
+            server.kill()
 
 
-class Engine:
-    creation = []
+class Engine(Endpoint):
+    creation, login = [], "reader:pass word"
 
     def __init__(self, directory, certificate, key):
         (directory / "engine").mkdir()
         (directory / "engine/login").write_text("reader:pass word\n")
+        # The engine reads this from its working directory: a cluster whose one shard is itself.
+        (directory / "engine/config.xml").write_text(
+            "<clickhouse><tcp_port>{0}</tcp_port><remote_servers><profiles><shard><replica>"
+            "<host>localhost</host><port>{0}</port></replica></shard></profiles></remote_servers>"
+            "</clickhouse>".format(*free_ports(1)))
         self.process = subprocess.Popen(
             ["node", ROOT / "tests/clickhouse/engine.mjs", directory / "engine", certificate, key,
              "reader:pass word"],
-            stdout=subprocess.PIPE)
-        self.settings = {"clickhouse": f"https://127.0.0.1:{int(self.process.stdout.readline())}",
+            stdout=subprocess.PIPE, cwd=directory / "engine")
+        self.port, self.certificate = int(self.process.stdout.readline()), certificate
+        self.shards = [self]
+        self.settings = {"clickhouse": f"https://127.0.0.1:{self.port}",
                          "clickhouse_credentials_file": directory / "engine/login",
                          "clickhouse_ca_file": certificate}
+
+    def connect(self):
+        return http.client.HTTPSConnection(
+            "127.0.0.1", self.port, context=ssl.create_default_context(cafile=self.certificate))
 
     def __enter__(self):
         return self

@@ -1,0 +1,30 @@
+/* Reads the rows that ClickHouse has yet to get. store/write/unsent.h keeps the list of them. */
+#pragma once
+
+#include "daemon/store/db/cluster_tables.h"
+
+/* The oldest part of the list. */
+struct unsent_round {
+	int64_t collector; /* 0 until the database has been written to */
+	int64_t version;   /* of the last rows that the cluster has confirmed */
+	struct cluster_keep keeps[RESOLUTION_IDS];
+	struct buf keys;      /* struct row_key: sorted, and each only once */
+	int64_t last_entry;   /* of the list, in this round; 0 if the list is empty */
+	int64_t newest_entry; /* of the whole list */
+};
+
+/* One transaction; false if it fails. The caller frees the keys either way. */
+bool unsent_read_round(struct db *db, struct unsent_round *round);
+
+/*
+ * Selects the columns of sql/clickhouse.sql for a row, but for the three that all tables have.
+ * *types gets a letter for each column:
+ *
+ *   i integer, r real, t text, m all the columns of a MIB
+ *   n a JSON array of numbers, s one of strings, K one of locations' rows
+ *   S the row of a series, C of a context, L of a location, P of a process
+ */
+sqlite3_stmt *unsent_select_row(struct db *db, const struct row_key *key, const char **types);
+
+/* Selects what the cluster's id of a location, context, series or process is made from. */
+sqlite3_stmt *unsent_select_identity(struct db *db, enum row_table table, int64_t row);
