@@ -20,6 +20,7 @@
 #include "daemon/http/server.h"
 #include "daemon/ingest/ingest.h"
 #include "daemon/query/engine/query_memory.h"
+#include "daemon/store/db/clean_stop.h"
 #include "daemon/symbols/child.h"
 #include "proto/base/clock.h"
 #include "proto/base/exit_status.h"
@@ -46,6 +47,10 @@ static void on_signal(evutil_socket_t signal, short events UNUSED, void *argumen
 	config_reload(&program->config, program->argc, program->argv);
 	if (program->front)
 		front_reload(program->front);
+	if (getenv("CREDENTIALS_DIRECTORY"))
+		log_line(
+			"warning: on most systemd releases a reload does not refresh LoadCredential=, "
+			"so a token revoked in such a file stays valid until 'systemctl restart'");
 	supervisor_notify("READY=1");
 }
 
@@ -89,6 +94,7 @@ static int serve(struct program *program, struct problem *problem)
 
 	if ((rc = directory_claim(config->state_dir, 0750, "state-dir", problem)) < 0)
 		return rc;
+	supervisor_extend_start(daemon->database_path);
 	if ((rc = writer_start(config, daemon->database_path, &daemon->writer, problem)) < 0)
 		return rc;
 	if ((rc = symbolizer_start(daemon, &daemon->symbolizer, problem)) < 0)
@@ -122,6 +128,7 @@ stop_sending:
 	symbolizer_stop(daemon->symbolizer);
 stop_writer:
 	writer_stop(daemon->writer);
+	clean_stop_note(daemon->database_path);
 	return rc;
 }
 

@@ -119,6 +119,9 @@ static int report_metrics(struct report *report)
 		  json_object_get(database, "bytes"));
 	put_gauge(out, "writes_failing", "1 while the database cannot be written.",
 		  json_boolean(json_is_string(json_object_get(database, "error"))));
+	if (report->daemon->config->listen)
+		put_gauge(out, "listen_failing", "1 while the listen address cannot be bound.",
+			  json_boolean(report->daemon->listen_error));
 	put_progress(out, report->result, "upstream", "waiting_batches");
 	put_progress(out, report->result, "clickhouse", "waiting_rows");
 	put_numbers(out, report->result, "stored");

@@ -117,6 +117,16 @@ static json_t *retention_to_json(const struct report *report)
 	return retention;
 }
 
+static json_t *listen_to_json(const struct daemon *daemon)
+{
+	int error = daemon->listen_error;
+
+	if (!daemon->config->listen)
+		return json_null();
+	return json_pack("{ss ss?}", "address", daemon->config->listen, "error",
+			 error ? strerror(error) : NULL);
+}
+
 int status_report(struct report *report)
 {
 	const struct daemon *daemon = report->daemon;
@@ -136,6 +146,7 @@ int status_report(struct report *report)
 		upstream_to_json(daemon, &report->reader->db), "clickhouse",
 		clickhouse_to_json(daemon, &report->reader->db), "stored",
 		stored_to_json(report->reader), "counters", counters_to_json());
+	json_object_set_new(report->result, "listen", listen_to_json(daemon));
 	return 0;
 }
 

@@ -2,23 +2,29 @@
 
 #include <errno.h>
 #include <netinet/tcp.h>
+#include <stdio.h>
 #include <stdlib.h>
 
 #include "daemon/collect/collector.h"
 #include "daemon/core/counters.h"
 #include "daemon/core/listener.h"
 #include "daemon/core/log.h"
+#include "daemon/core/supervisor.h"
+#include "daemon/core/timer.h"
 #include "daemon/http/peers.h"
 #include "proto/fleet/batch.h"
 #include "proto/transport/address.h"
 
+#define RETRY_MS SECOND_MS
+
 struct front {
-	const struct daemon *daemon;
+	struct daemon *daemon;
 	struct http_server *reports;
 	struct access access;
 	struct evhttp *http;
 	struct peers peers;
 	struct collector *collector;
+	struct event *retry; /* until the address can be bound */
 };
 
 static bool is_fleet_path(const char *path)
@@ -105,6 +111,7 @@ static int listen_on(struct front *front, struct problem *problem)
 					   LEV_OPT_CLOSE_ON_EXEC | LEV_OPT_CLOSE_ON_FREE |
 						   LEV_OPT_REUSEABLE,
 					   LISTENER_BACKLOG, &address.any, (int)address.size);
+	front->daemon->listen_error = listener ? 0 : errno;
 	if (!listener) {
 		problem_describe(problem, "cannot listen on %s: %s", text, strerror(errno));
 		problem_hint(problem, "give an address of this machine, and a free port");
@@ -125,7 +132,37 @@ static int listen_on(struct front *front, struct problem *problem)
 	return 0;
 }
 
-int front_start(const struct daemon *daemon, struct http_server *reports, struct front **out,
+static void on_retry(evutil_socket_t fd UNUSED, short events UNUSED, void *argument)
+{
+	struct front *front = argument;
+	struct problem problem;
+
+	if (listen_on(front, &problem) < 0)
+		timer_set(front->retry, RETRY_MS);
+	else
+		supervisor_notify("STATUS=");
+}
+
+/*
+ * At boot the address may not exist yet. A service then takes this machine's profiles meanwhile,
+ * and keeps trying. Whoever started the daemon by hand gets the error at once.
+ */
+static int listen_or_retry(struct front *front, struct problem *problem)
+{
+	int rc = listen_on(front, problem);
+	char status[sizeof problem->cause + 16];
+
+	if (rc != -EADDRNOTAVAIL || !supervisor_is_present() ||
+	    !(front->retry = evtimer_new(front->daemon->base, on_retry, front)))
+		return rc;
+	log_line("%s; trying again every second", problem->cause);
+	snprintf(status, sizeof status, "STATUS=%s", problem->cause);
+	supervisor_notify(status);
+	timer_set(front->retry, RETRY_MS);
+	return 0;
+}
+
+int front_start(struct daemon *daemon, struct http_server *reports, struct front **out,
 		struct problem *problem)
 {
 	struct front *front = calloc(1, sizeof *front);
@@ -140,7 +177,7 @@ int front_start(const struct daemon *daemon, struct http_server *reports, struct
 	     !peers_start(&front->peers, daemon->base, front->http, &front->access)))
 		rc = problem_set(problem, -ENOMEM, "out of memory");
 	if (rc < 0 || (rc = collector_start(daemon, &front->collector, problem)) < 0 ||
-	    (rc = listen_on(front, problem)) < 0) {
+	    (rc = listen_or_retry(front, problem)) < 0) {
 		front_stop(front);
 		return rc;
 	}
@@ -165,6 +202,7 @@ void front_reload(struct front *front)
 
 void front_stop(struct front *front)
 {
+	event_free_if_any(front->retry);
 	if (front->collector)
 		collector_stop(front->collector);
 	if (front->http)

@@ -6,7 +6,7 @@
 
 struct front;
 
-int front_start(const struct daemon *daemon, struct http_server *http, struct front **front,
+int front_start(struct daemon *daemon, struct http_server *http, struct front **front,
 		struct problem *problem);
 
 /* Reads the tokens and the certificate again. If one is wrong, all stay as they were. */

@@ -16,4 +16,5 @@ struct daemon {
 	struct symbolizer *symbolizer;
 	struct forwarder *forwarder; /* NULL without an upstream */
 	struct pusher *pusher;	     /* NULL without ClickHouse */
+	_Atomic int listen_error;    /* why the `listen` address cannot be bound yet, or 0 */
 };

@@ -1,11 +1,30 @@
 #include "daemon/core/supervisor.h"
 
+#include <inttypes.h>
+#include <stdlib.h>
+#include <sys/stat.h>
 #include <systemd/sd-daemon.h>
 
 #include "daemon/core/timer.h"
 #include "proto/base/base.h"
 
 #define PINGS_PER_PERIOD 4
+/* Thirty times what the check takes on an ordinary disk. */
+#define START_MS_PER_GIBIBYTE (5 * MINUTE_MS)
+
+bool supervisor_is_present(void)
+{
+	return getenv("NOTIFY_SOCKET");
+}
+
+void supervisor_extend_start(const char *database_path)
+{
+	struct stat status;
+
+	if (stat(database_path, &status) == 0)
+		sd_notifyf(0, "EXTEND_TIMEOUT_USEC=%" PRId64,
+			   (1 + status.st_size / GIBIBYTE) * START_MS_PER_GIBIBYTE * 1000);
+}
 
 void supervisor_notify(const char *state)
 {

@@ -171,6 +171,37 @@ def test_a_wrong_database_is_refused_and_left_untouched(daemon, change, cause, h
     assert contents() == before
 
 
+def test_the_database_is_checked_unless_a_clean_stop_left_it(daemon):
+    def is_checked():
+        before = daemon.log.count("checked the database")
+        return daemon.start().log.count("checked the database") > before
+
+    Sender(daemon).connect().store()
+    daemon.stop()
+    assert not is_checked()
+    daemon.kill()
+    assert is_checked()
+    daemon.stop()
+    assert not is_checked()
+    daemon.stop()
+    daemon.database.write_bytes(daemon.database.read_bytes())
+    assert is_checked()
+
+
+def test_damage_found_while_running_is_checked_at_the_next_start(daemon):
+    Sender(daemon).connect().store()
+    daemon.stop()
+    daemon.start()
+    ((page, size),) = daemon.sql("SELECT rootpage, page_size FROM sqlite_schema, pragma_page_size"
+                                 " WHERE name = 'contexts'")
+    with open(daemon.database, "r+b") as file:
+        file.seek((page - 1) * size)
+        file.write(b"\xff" * 64)
+    assert "malformed" in daemon.ctl("query", status=1).stderr
+    daemon.stop()
+    assert "restore a backup" in run(*daemon.command, status=1, env=daemon.env).stderr
+
+
 def test_running_out_of_descriptors_pauses_accepting_and_nothing_else(new_daemon):
     daemon = new_daemon().start(
         preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_NOFILE, (96, 96)))

@@ -1,7 +1,9 @@
 """The packages, installed on a machine that has a real systemd and no source tree."""
 import json
+import os
 import re
 import shutil
+import time
 
 import pytest
 
@@ -44,6 +46,13 @@ def installed(machine, packages):
 
 def query(machine, **options):
     return json.loads(machine.run("memprofctl", "query", "--json", **options).stdout)
+
+
+def drop_in(machine, text):
+    directory = machine.root / f"etc/systemd/system/{SERVICE}.d"
+    directory.mkdir()
+    (directory / "test.conf").write_text(f"[Service]\n{text}\n")
+    machine.run("systemctl", "daemon-reload")
 
 
 def profile_a_unit(machine, prefix):
@@ -135,9 +144,7 @@ def test_reload_watchdog_upgrade_and_purge(installed):
     installed.run("systemctl", "reload", SERVICE)
     wait_for(lambda: "symbol-quota is now 1GiB" in installed.journal(SERVICE))
 
-    drop_ins = installed.root / f"etc/systemd/system/{SERVICE}.d"
-    drop_ins.mkdir()
-    (drop_ins / "quick.conf").write_text("[Service]\nWatchdogSec=2\nLimitCORE=0\nRestartSec=0\n")
+    drop_in(installed, "WatchdogSec=2\nLimitCORE=0\nRestartSec=0")
     pid = installed.unit(SERVICE, "MainPID")
     installed.run("dpkg", "-i", "/tmp/memprofd.deb")
     assert config.read_text() == "symbol-quota = 1GiB\n"
@@ -155,6 +162,83 @@ def test_reload_watchdog_upgrade_and_purge(installed):
     installed.run("dpkg", "--purge", "memprofd")
     assert {installed.unit(name, "ActiveState") for name in [SERVICE, *SOCKETS]} == {"inactive"}
     assert not config.exists() and not (installed.root / "var/lib/memprofd").exists()
+
+
+def test_an_address_that_cannot_be_bound_is_tried_until_it_can(installed):
+    def listen_error():
+        return json.loads(installed.run("memprofctl", "status", "--json").stdout)["listen"]["error"]
+
+    (installed.root / "etc/systemd/system/holder.socket").write_text(
+        "[Socket]\nListenStream=127.0.0.1:7741\n")
+    (installed.root / "etc/systemd/system/holder.service").write_text("[Service]\nExecStart=true\n")
+    installed.run("systemctl", "start", "holder.socket")
+    (installed.root / "etc/memprofd.conf").write_text("listen = 127.0.0.1:7741\n")
+    installed.run("systemctl", "restart", SERVICE)
+    assert listen_error() == "Address already in use"
+    assert "FAILING: 127.0.0.1:7741" in installed.run("memprofctl", "status").stdout
+    assert "cannot listen on" in installed.unit(SERVICE, "StatusText")
+    profile_a_unit(installed, "usr")
+    installed.run("systemctl", "stop", "holder.socket")
+    wait_for(lambda: listen_error() is None and not installed.unit(SERVICE, "StatusText"))
+    assert "listening on http://127.0.0.1:7741" in installed.journal(SERVICE)
+
+
+def test_failed_starts_never_stop_the_service_or_its_sockets_for_good(installed):
+    config = installed.root / "etc/memprofd.conf"
+    drop_in(installed, "RestartSec=10ms")
+    config.write_text("window = never\n")
+    installed.run("systemctl", "restart", SERVICE, status=1)
+    wait_for(lambda: int(installed.unit(SERVICE, "NRestarts")) > 20)
+    config.write_text("")
+    assert query(installed)["rows"] == []
+    assert {installed.unit(name, "ActiveState") for name in SOCKETS} == {"active"}
+
+
+def test_a_slow_start_is_given_more_time(installed):
+    """A pipe in place of the clean stop's note holds the start up for as long as we like."""
+    def seconds_starting():
+        began = int(installed.unit(SERVICE, "InactiveExitTimestampMonotonic")) / 1e6
+        return time.monotonic() - began
+
+    installed.run("systemctl", "stop", SERVICE)
+    drop_in(installed, "TimeoutStartSec=2\nRestart=no")
+    note = installed.root / "var/lib/memprofd/profiles.db-clean"
+    note.unlink()
+    os.mkfifo(note, 0o644)
+    installed.run("systemctl", "start", "--no-block", SERVICE)
+    wait_for(lambda: installed.unit(SERVICE, "ActiveState") != "inactive")
+    wait_for(lambda: seconds_starting() > 3)
+    assert installed.unit(SERVICE, "SubState") == "start"
+    note.write_text("")
+    wait_for(lambda: "checked the database" in installed.journal(SERVICE))
+    wait_for(lambda: installed.unit(SERVICE, "ActiveState") == "active")
+
+
+def test_the_sandbox_lets_a_symbol_lookup_lower_its_priority_and_limits(installed):
+    drop_in(installed, "ExecStartPost=nice -n 5 prlimit --data=1073741824 "
+                       "sh -c 'echo nice $$(nice) data $$(ulimit -d) >&2'")
+    installed.run("systemctl", "restart", SERVICE)
+    expected = f"nice {min(os.nice(0) + 5, 19)} data 1048576"
+    wait_for(lambda: expected in installed.run("journalctl", "-o", "cat").stdout)
+
+
+def test_a_reload_says_that_credentials_need_a_restart(installed):
+    def status_with(token):
+        (installed.root / "tmp/token").write_text(token)
+        return installed.run("memprofctl", "status", "--server", "http://127.0.0.1:7741",
+                             "--token-file", "/tmp/token", status=None).returncode
+
+    old, new = "old-3f9a61c07be4", "new-55d2e8a1c9f0"
+    (installed.root / "etc/read-token").write_text(old)
+    (installed.root / "etc/memprofd.conf").write_text("listen = 127.0.0.1:7741\n")
+    drop_in(installed, "LoadCredential=read-token:/etc/read-token")
+    installed.run("systemctl", "restart", SERVICE)
+    assert status_with(old) == 0
+    (installed.root / "etc/read-token").write_text(new)
+    installed.run("systemctl", "reload", SERVICE)
+    wait_for(lambda: "stays valid until 'systemctl restart'" in installed.journal(SERVICE))
+    installed.run("systemctl", "restart", SERVICE)
+    assert (status_with(old), status_with(new)) == (1, 0)
 
 
 def test_the_units_are_valid_and_hardened(installed):

@@ -71,6 +71,7 @@ static void print_retention(json_t *retention)
 static void print_status(const struct invocation *invocation UNUSED, json_t *status)
 {
 	json_t *database = json_object_get(status, "database");
+	json_t *listen = json_object_get(status, "listen");
 
 	print_line("%-10s memprofd %s, pid %" PRId64 ", on %s", "Daemon",
 		   text_at(status, "version"), number_at(status, "pid"), text_at(status, "host"));
@@ -83,6 +84,9 @@ static void print_status(const struct invocation *invocation UNUSED, json_t *sta
 		print_line("%-10s FAILING: %s", "Writes", text_at(database, "error"));
 	else
 		print_line("%-10s working", "Writes");
+	if (text_at(listen, "error"))
+		print_line("%-10s FAILING: %s: %s; trying again every second", "Listen",
+			   text_at(listen, "address"), text_at(listen, "error"));
 	print_progress("Upstream", json_object_get(status, "upstream"), "waiting_batches",
 		       "batches");
 	print_progress("ClickHouse", json_object_get(status, "clickhouse"), "waiting_rows", "rows");

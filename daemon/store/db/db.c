@@ -15,6 +15,13 @@ struct cached_statement {
 	sqlite3_stmt *statement;
 };
 
+static _Atomic bool found_damage;
+
+bool db_has_found_damage(void)
+{
+	return found_damage;
+}
+
 int db_open(struct db *db, const char *path, bool writable, struct problem *problem)
 {
 	int flags = writable ? SQLITE_OPEN_READWRITE | SQLITE_OPEN_CREATE : SQLITE_OPEN_READONLY;
@@ -43,6 +50,8 @@ void db_fail(struct db *db, int error, const char *message)
 {
 	if (db->error)
 		return;
+	if ((error & 0xff) == SQLITE_CORRUPT || error == SQLITE_NOTADB)
+		found_damage = true;
 	db->error = error;
 	snprintf(db->message, sizeof db->message, "%s", message);
 }

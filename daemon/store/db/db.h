@@ -30,6 +30,9 @@ struct db {
 int db_open(struct db *db, const char *path, bool writable, struct problem *problem);
 void db_close(struct db *db);
 
+/* Whether SQLite has reported a damaged file on any connection of this process. */
+bool db_has_found_damage(void);
+
 void db_fail(struct db *db, int error, const char *message);
 void db_out_of_memory(struct db *db);
 

@@ -6,6 +6,8 @@
 #include <string.h>
 
 #include "daemon/core/embedded.h"
+#include "daemon/core/log.h"
+#include "daemon/store/db/clean_stop.h"
 #include "daemon/store/db/feed.h"
 
 #define APPLICATION_ID 0x4d505246 /* "MPRF" */
@@ -65,7 +67,7 @@ static void apply_from(struct db *db, int64_t version)
 int migrate(struct db *db, const char *path, struct problem *problem)
 {
 	int64_t version, application;
-	bool empty;
+	bool was_clean = clean_stop_take(path), empty;
 
 	/* Closing would otherwise write the log of a refused database into it. */
 	sqlite3_db_config(db->handle, SQLITE_DBCONFIG_NO_CKPT_ON_CLOSE, 1, NULL);
@@ -78,7 +80,8 @@ int migrate(struct db *db, const char *path, struct problem *problem)
 		db_fail(db, SQLITE_NOTADB, "it is not a memprofd database");
 	if (version > latest_version())
 		db_fail(db, SQLITE_MISMATCH, "a newer release of memprofd wrote it");
-	check_for_damage(db);
+	if (!was_clean)
+		check_for_damage(db);
 	feed_register(db);
 	if (empty)
 		db_script(db, "PRAGMA auto_vacuum = INCREMENTAL");
@@ -90,6 +93,8 @@ int migrate(struct db *db, const char *path, struct problem *problem)
 		apply_from(db, version);
 	if (db->error)
 		return refuse(db, path, problem);
+	if (!was_clean && !empty)
+		log_line("checked the database, which is not as a clean stop left it: no damage");
 	sqlite3_db_config(db->handle, SQLITE_DBCONFIG_NO_CKPT_ON_CLOSE, 0, NULL);
 	return 0;
 }
