@@ -3,6 +3,7 @@
 #include <errno.h>
 #include <glob.h>
 #include <inttypes.h>
+#include <libgen.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <sys/sendfile.h>
@@ -143,13 +144,14 @@ static int by_last_use(const void *left, const void *right)
 		     ((const struct kept_file *)right)->used_ms);
 }
 
+/* Also removes the directories of its build and its owner, if that leaves them empty. */
 static void remove_file(const char *path)
 {
 	char directory[PATH_MAX];
 
 	unlink(path);
-	if (path_format(directory, "%.*s", (int)(text_basename(path) - path), path))
-		rmdir(directory);
+	if (path_format(directory, "%s", path) && rmdir(dirname(directory)) == 0)
+		rmdir(dirname(directory));
 }
 
 static void evict(const char *path)
