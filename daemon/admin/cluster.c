@@ -77,7 +77,7 @@ static int set_up_servers(struct exchange *exchange, struct report *report, bool
 	if (rc == 0) {
 		report->result = json_pack("{ss sI}", "database", config->clickhouse_database,
 					   "servers", (json_int_t)link.server_count);
-		pacer_wake(&report->daemon->pusher->pacer);
+		periodic_wake(&report->daemon->pusher->periodic);
 	}
 	link_close(&link);
 	return rc;
@@ -128,7 +128,7 @@ static int resend(struct exchange *exchange, struct report *report)
 	if (!writer_call(report->daemon->writer, list_again, &resending))
 		return problem_set(report->problem, -EIO,
 				   "the database cannot be written; see 'memprofctl status'");
-	pacer_wake(&report->daemon->pusher->pacer);
+	periodic_wake(&report->daemon->pusher->periodic);
 	report->result = json_pack("{sI}", "rows", (json_int_t)resending.rows);
 	return 0;
 }

@@ -57,10 +57,10 @@ static json_t *counters_to_json(void)
 	return object;
 }
 
-static json_t *progress_to_json(struct pacer *pacer, const char *url)
+static json_t *progress_to_json(struct periodic *periodic, const char *url)
 {
 	struct problem failure;
-	int64_t succeeded_ms = pacer_state(pacer, &failure);
+	int64_t succeeded_ms = periodic_state(periodic, &failure);
 
 	return json_pack("{so so so so}", "url", any_text_to_json(url), "succeeded",
 			 time_to_json(succeeded_ms), "error",
@@ -79,7 +79,7 @@ static json_t *upstream_to_json(const struct daemon *daemon, struct db *db)
 
 	if (!daemon->forwarder)
 		return json_null();
-	upstream = progress_to_json(&daemon->forwarder->pacer, daemon->config->upstream);
+	upstream = progress_to_json(&daemon->forwarder->periodic, daemon->config->upstream);
 	add_number(upstream, "waiting_batches", db, "SELECT count(*) FROM outbox");
 	add_number(upstream, "waiting_bytes", db, "SELECT bytes FROM origin");
 	add_number(upstream, "dropped_records", db, "SELECT dropped_records FROM origin");
@@ -92,7 +92,7 @@ static json_t *clickhouse_to_json(const struct daemon *daemon, struct db *db)
 
 	if (!daemon->pusher)
 		return json_null();
-	clickhouse = progress_to_json(&daemon->pusher->pacer, daemon->config->clickhouse);
+	clickhouse = progress_to_json(&daemon->pusher->periodic, daemon->config->clickhouse);
 	add_count(clickhouse, "waiting_rows", unsent_count(db));
 	return clickhouse;
 }

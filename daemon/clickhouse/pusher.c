@@ -209,14 +209,15 @@ int pusher_start(const struct daemon *daemon, struct pusher **out, struct proble
 	pusher->daemon = daemon;
 	pusher->day = wall_ms() / DAY_MS;
 	pusher->rows = cluster_rows_new(&pusher->db);
-	pusher->pacer = (struct pacer){.what = "write to ClickHouse",
-				       .task = push,
-				       .argument = pusher,
-				       .interval_ms = &daemon->config->clickhouse_interval_ms};
-	if ((rc = link_open(&pusher->link, daemon->config, &pusher->pacer.cancelled, problem)) <
+	pusher->periodic =
+		(struct periodic){.what = "write to ClickHouse",
+				  .task = push,
+				  .argument = pusher,
+				  .interval_ms = &daemon->config->clickhouse_interval_ms};
+	if ((rc = link_open(&pusher->link, daemon->config, &pusher->periodic.cancelled, problem)) <
 		    0 ||
 	    (rc = db_open(&pusher->db, daemon->database_path, false, problem)) < 0 ||
-	    (rc = pacer_start(&pusher->pacer, problem)) < 0)
+	    (rc = periodic_start(&pusher->periodic, "clickhouse", problem)) < 0)
 		free_pusher(pusher);
 	else
 		*out = pusher;
@@ -225,6 +226,6 @@ int pusher_start(const struct daemon *daemon, struct pusher **out, struct proble
 
 void pusher_stop(struct pusher *pusher)
 {
-	pacer_stop(&pusher->pacer);
+	periodic_stop(&pusher->periodic);
 	free_pusher(pusher);
 }

@@ -4,14 +4,14 @@
 #include "daemon/clickhouse/link.h"
 #include "daemon/clickhouse/rows.h"
 #include "daemon/core/daemon.h"
-#include "daemon/core/pacer.h"
+#include "daemon/core/periodic.h"
 
 struct pusher {
 	const struct daemon *daemon;
 	struct db db;
 	struct link link;
 	struct cluster_rows rows;
-	struct pacer pacer;
+	struct periodic periodic;
 	int64_t day, expired_ms;
 	_Atomic bool redefines; /* set this, and all definitions are sent again as rows need them */
 };

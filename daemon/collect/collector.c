@@ -1,12 +1,10 @@
 #include "daemon/collect/collector.h"
 
 #include <errno.h>
-#include <pthread.h>
 #include <stdlib.h>
 
 #include "daemon/collect/host_request.h"
 #include "daemon/core/counters.h"
-#include "daemon/core/timer.h"
 #include "proto/base/clock.h"
 
 #define MAX_WAITING_BYTES ((size_t)128 << 20)
@@ -20,54 +18,9 @@
 struct collector {
 	const struct daemon *daemon;
 	struct db db;
-	struct event *finished;
-	pthread_t thread;
+	struct worker worker; /* a request weighs as much as its body has bytes */
 	int64_t started_ms, watch_ms, gather_until_ms;
-
-	pthread_mutex_t lock;
-	pthread_cond_t changed;
-	TAILQ_HEAD(, exchange) waiting, answered;
-	size_t waiting_bytes;
-	bool stopping;
 };
-
-static void on_finished(evutil_socket_t fd UNUSED, short events UNUSED, void *argument)
-{
-	struct collector *collector = argument;
-
-	for (;;) {
-		struct exchange *exchange;
-
-		pthread_mutex_lock(&collector->lock);
-		if ((exchange = TAILQ_FIRST(&collector->answered)))
-			TAILQ_REMOVE(&collector->answered, exchange, link);
-		pthread_mutex_unlock(&collector->lock);
-		if (!exchange)
-			return;
-		exchange_send(exchange);
-	}
-}
-
-static void hand_back(struct collector *collector, struct exchange *exchange)
-{
-	pthread_mutex_lock(&collector->lock);
-	TAILQ_INSERT_TAIL(&collector->answered, exchange, link);
-	pthread_mutex_unlock(&collector->lock);
-	event_active(collector->finished, 0, 0);
-}
-
-static struct exchange *next_waiting(struct collector *collector)
-{
-	struct exchange *exchange;
-
-	pthread_mutex_lock(&collector->lock);
-	if ((exchange = TAILQ_FIRST(&collector->waiting))) {
-		TAILQ_REMOVE(&collector->waiting, exchange, link);
-		collector->waiting_bytes -= evbuffer_get_length(exchange->body);
-	}
-	pthread_mutex_unlock(&collector->lock);
-	return exchange;
-}
 
 /* Returns the number of requests, or 0 if more were left than it could take. */
 static size_t store_group(struct collector *collector)
@@ -81,9 +34,9 @@ static size_t store_group(struct collector *collector)
 	bool committed;
 
 	TAILQ_INIT(&forwarded.requests);
-	while (bytes < GROUP_BYTES && (exchange = next_waiting(collector))) {
+	while (bytes < GROUP_BYTES && (exchange = worker_take(&collector->worker, 0))) {
 		if (!(request = host_request_open(exchange))) {
-			hand_back(collector, exchange);
+			worker_finish(&collector->worker, &exchange->work);
 			continue;
 		}
 		TAILQ_INSERT_TAIL(&forwarded.requests, request, link);
@@ -98,7 +51,7 @@ static size_t store_group(struct collector *collector)
 		symbolizer_wake(collector->daemon->symbolizer);
 	for (struct host_request *next = TAILQ_FIRST(&forwarded.requests); (request = next);) {
 		next = TAILQ_NEXT(request, link);
-		hand_back(collector, host_request_close(request, committed));
+		worker_finish(&collector->worker, &host_request_close(request, committed)->work);
 	}
 	return bytes < GROUP_BYTES ? count : 0;
 }
@@ -132,30 +85,24 @@ static void watch_hosts(struct collector *collector)
 /* Until there is something to store, or the hosts are to be looked at. False when stopping. */
 static bool wait_for_work(struct collector *collector)
 {
-	bool goes_on;
+	struct worker *worker = &collector->worker;
 
-	pthread_mutex_lock(&collector->lock);
-	while ((goes_on = !collector->stopping)) {
-		int64_t until_ms = TAILQ_EMPTY(&collector->waiting) ? collector->watch_ms
-								    : collector->gather_until_ms;
-		struct timespec deadline = timespec_of_ms(until_ms);
-
-		if (monotonic_ms() >= until_ms || collector->waiting_bytes >= ENOUGH_GATHERED_BYTES)
-			break;
-		pthread_cond_clockwait(&collector->changed, &collector->lock, CLOCK_MONOTONIC,
-				       &deadline);
-	}
-	pthread_mutex_unlock(&collector->lock);
-	return goes_on;
+	worker_lock(worker);
+	while (!worker->stopping && worker->waiting_weight < ENOUGH_GATHERED_BYTES &&
+	       worker_wait(worker, STAILQ_EMPTY(&worker->waiting) ? collector->watch_ms
+								  : collector->gather_until_ms))
+		;
+	worker_unlock(worker);
+	return !worker->stopping;
 }
 
 static bool has_waiting(struct collector *collector)
 {
 	bool has;
 
-	pthread_mutex_lock(&collector->lock);
-	has = !TAILQ_EMPTY(&collector->waiting);
-	pthread_mutex_unlock(&collector->lock);
+	worker_lock(&collector->worker);
+	has = !STAILQ_EMPTY(&collector->worker.waiting);
+	worker_unlock(&collector->worker);
 	return has;
 }
 
@@ -189,27 +136,11 @@ static void refuse(struct exchange *exchange, const char *why)
 
 void collector_take(struct collector *collector, struct exchange *exchange)
 {
-	size_t size = evbuffer_get_length(exchange->body);
-	bool has_room;
-
-	pthread_mutex_lock(&collector->lock);
-	if ((has_room = collector->waiting_bytes + size <= MAX_WAITING_BYTES)) {
-		TAILQ_INSERT_TAIL(&collector->waiting, exchange, link);
-		collector->waiting_bytes += size;
-		pthread_cond_signal(&collector->changed);
-	}
-	pthread_mutex_unlock(&collector->lock);
-	if (has_room)
+	exchange->work.weight = evbuffer_get_length(exchange->body);
+	if (worker_give(&collector->worker, &exchange->work, MAX_WAITING_BYTES))
 		return;
 	counters.requests_refused++;
 	refuse(exchange, "128 MiB of batches are waiting already");
-}
-
-static void free_collector(struct collector *collector)
-{
-	event_free_if_any(collector->finished);
-	db_close(&collector->db);
-	free(collector);
 }
 
 int collector_start(const struct daemon *daemon, struct collector **out, struct problem *problem)
@@ -221,16 +152,12 @@ int collector_start(const struct daemon *daemon, struct collector **out, struct 
 		return problem_set(problem, -ENOMEM, "out of memory");
 	collector->daemon = daemon;
 	collector->started_ms = monotonic_ms();
-	TAILQ_INIT(&collector->waiting);
-	TAILQ_INIT(&collector->answered);
-	pthread_mutex_init(&collector->lock, NULL);
-	pthread_cond_init(&collector->changed, NULL);
-	if ((rc = db_open(&collector->db, daemon->database_path, false, problem)) == 0 &&
-	    (!(collector->finished = evtimer_new(daemon->base, on_finished, collector)) ||
-	     pthread_create(&collector->thread, NULL, run, collector) != 0))
-		rc = problem_set(problem, -ENOMEM, "cannot start the collector's thread");
-	if (rc < 0)
-		free_collector(collector);
+	worker_init(&collector->worker, "collector");
+	if ((rc = db_open(&collector->db, daemon->database_path, false, problem)) < 0 ||
+	    (rc = worker_deliver_to(&collector->worker, daemon->base, exchange_send, problem)) <
+		    0 ||
+	    (rc = worker_start(&collector->worker, run, collector, problem)) < 0)
+		collector_stop(collector);
 	else
 		*out = collector;
 	return rc;
@@ -240,13 +167,9 @@ void collector_stop(struct collector *collector)
 {
 	struct exchange *exchange;
 
-	pthread_mutex_lock(&collector->lock);
-	collector->stopping = true;
-	pthread_cond_signal(&collector->changed);
-	pthread_mutex_unlock(&collector->lock);
-	pthread_join(collector->thread, NULL);
-	on_finished(-1, 0, collector);
-	while ((exchange = next_waiting(collector)))
+	worker_stop(&collector->worker);
+	while ((exchange = worker_take(&collector->worker, 0)))
 		refuse(exchange, "the collector is stopping");
-	free_collector(collector);
+	db_close(&collector->db);
+	free(collector);
 }

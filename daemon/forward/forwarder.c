@@ -20,14 +20,15 @@ int forwarder_start(const struct daemon *daemon, struct forwarder **out, struct 
 
 	if (!forwarder)
 		return problem_set(problem, -ENOMEM, "out of memory");
-	forwarder->pacer = (struct pacer){.what = "forward",
-					  .task = forward,
-					  .argument = &forwarder->upstream,
-					  .interval_ms = &daemon->config->forward_interval_ms};
+	forwarder->periodic =
+		(struct periodic){.what = "forward",
+				  .task = forward,
+				  .argument = &forwarder->upstream,
+				  .interval_ms = &daemon->config->forward_interval_ms};
 	writer_call(daemon->writer, commit_nothing, NULL);
-	if ((rc = upstream_open(&forwarder->upstream, daemon, &forwarder->pacer.cancelled,
+	if ((rc = upstream_open(&forwarder->upstream, daemon, &forwarder->periodic.cancelled,
 				problem)) == 0 &&
-	    (rc = pacer_start(&forwarder->pacer, problem)) == 0) {
+	    (rc = periodic_start(&forwarder->periodic, "forwarder", problem)) == 0) {
 		*out = forwarder;
 		return 0;
 	}
@@ -38,7 +39,7 @@ int forwarder_start(const struct daemon *daemon, struct forwarder **out, struct 
 
 void forwarder_stop(struct forwarder *forwarder)
 {
-	pacer_stop(&forwarder->pacer);
+	periodic_stop(&forwarder->periodic);
 	upstream_close(&forwarder->upstream);
 	free(forwarder);
 }

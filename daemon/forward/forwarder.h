@@ -1,12 +1,12 @@
 /* Sends the outbox to the collector at every forward-interval, on a thread of its own. */
 #pragma once
 
-#include "daemon/core/pacer.h"
+#include "daemon/core/periodic.h"
 #include "daemon/forward/upstream.h"
 
 struct forwarder {
 	struct upstream upstream;
-	struct pacer pacer;
+	struct periodic periodic;
 };
 
 int forwarder_start(const struct daemon *daemon, struct forwarder **forwarder,

@@ -126,8 +126,9 @@ void exchange_stop_downloads(void)
 }
 
 /* If the client has gone meanwhile, libevent has kept the request for this call to free. */
-void exchange_send(struct exchange *exchange)
+void exchange_send(void *argument)
 {
+	struct exchange *exchange = argument;
 	struct evkeyvalq *headers = evhttp_request_get_output_headers(exchange->http);
 	struct evhttp_connection *connection = evhttp_request_get_connection(exchange->http);
 

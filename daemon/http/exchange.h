@@ -5,10 +5,12 @@
 #include <event2/http.h>
 #include <sys/queue.h>
 
+#include "daemon/core/worker.h"
 #include "daemon/query/engine/report.h"
 
 struct exchange {
-	TAILQ_ENTRY(exchange) link;
+	struct work work;
+	TAILQ_ENTRY(exchange) link;  /* among the downloads */
 	struct evhttp_request *http; /* the loop's own */
 	const char *method;
 	char *path, *query;
@@ -26,7 +28,7 @@ struct exchange {
 
 /* exchange.c, on the loop's thread. NULL without memory. Sending frees it. */
 struct exchange *exchange_new(struct evhttp_request *request);
-void exchange_send(struct exchange *exchange);
+void exchange_send(void *exchange);
 
 /* Cuts off the large replies that are under way. Call it before any evhttp is freed. */
 void exchange_stop_downloads(void);

@@ -2,31 +2,85 @@
 
 #include <errno.h>
 #include <event2/http.h>
+#include <malloc.h>
 #include <stdlib.h>
 
+#include "daemon/clickhouse/source.h"
 #include "daemon/core/counters.h"
 #include "daemon/core/listener.h"
-#include "daemon/core/timer.h"
-#include "daemon/http/workers.h"
+#include "daemon/http/exchange.h"
+#include "proto/base/clock.h"
 
 #define MAX_HEADER_BYTES (64 * KIBIBYTE)
 #define MAX_BODY_BYTES (8 * MEBIBYTE)
-/* Longer than any answer takes: libevent keeps the clock running meanwhile. */
+/* libevent keeps the clock running while an answer is made. Maintenance can take days. */
 #define TIMEOUT_SECONDS 300
+#define MAINTENANCE_TIMEOUT_SECONDS (7 * 24 * 3600)
+#define THREAD_COUNT 4
+#define MAX_WAITING 64
+/* A request that took this long may have left much free memory behind. */
+#define TRIM_AFTER_MS 100
 
 struct http_server {
+	const struct daemon *daemon;
 	struct evhttp *http;
-	struct event *finished;
-	struct workers *workers;
+	struct worker worker;
+	size_t reader_count;
+	/* Each thread has a read-only connection of its own. */
+	struct answerer {
+		struct http_server *server;
+		struct reader reader;
+	} answerers[THREAD_COUNT];
 };
+
+static void *answer_requests(void *argument)
+{
+	static const struct problem stopping = {"the daemon is stopping",
+						"ask again once it is back"};
+	struct answerer *answerer = argument;
+	struct worker *worker = &answerer->server->worker;
+	struct exchange *exchange;
+
+	while ((exchange = worker_take(worker, NO_DEADLINE))) {
+		int64_t start_ms = monotonic_ms();
+
+		if (worker->stopping)
+			exchange_fail(exchange, -EBUSY, &stopping);
+		else
+			exchange_answer(exchange, answerer->server->daemon, &answerer->reader);
+		if (monotonic_ms() - start_ms > TRIM_AFTER_MS)
+			malloc_trim(0);
+		worker_finish(worker, &exchange->work);
+	}
+	return NULL;
+}
+
+static int add_thread(struct http_server *server, struct problem *problem)
+{
+	struct answerer *answerer = &server->answerers[server->reader_count];
+	const struct daemon *daemon = server->daemon;
+	int rc = reader_open(&answerer->reader, daemon->database_path, &server->worker.stopping,
+			     problem);
+
+	if (rc < 0)
+		return rc;
+	answerer->server = server;
+	server->reader_count++;
+	if (daemon->config->clickhouse)
+		rc = cluster_attach(&answerer->reader, daemon->config, problem);
+	return rc < 0 ? rc : worker_start(&server->worker, answer_requests, answerer, problem);
+}
 
 void http_answer(struct http_server *server, struct exchange *exchange)
 {
 	static const struct problem busy = {"64 requests are waiting already", "ask again shortly"};
 
 	evhttp_connection_set_timeout(evhttp_request_get_connection(exchange->http),
-				      TIMEOUT_SECONDS);
-	if (workers_give(server->workers, exchange))
+				      strcmp(exchange->method, "POST") == 0
+					      ? MAINTENANCE_TIMEOUT_SECONDS
+					      : TIMEOUT_SECONDS);
+	exchange->work.weight = 1;
+	if (worker_give(&server->worker, &exchange->work, MAX_WAITING))
 		return;
 	counters.requests_refused++;
 	exchange_fail(exchange, -EBUSY, &busy);
@@ -42,15 +96,6 @@ static void on_request(struct evhttp_request *request, void *server)
 		http_answer(server, exchange);
 	else
 		evhttp_send_error(request, HTTP_INTERNAL, "out of memory");
-}
-
-static void on_finished(evutil_socket_t fd UNUSED, short events UNUSED, void *argument)
-{
-	struct http_server *server = argument;
-	struct exchange *exchange;
-
-	while ((exchange = workers_take(server->workers)))
-		exchange_send(exchange);
 }
 
 static bool listen_on(struct http_server *server, struct event_base *base, int fd)
@@ -80,10 +125,14 @@ int http_start(const struct daemon *daemon, int listening_fd, struct http_server
 
 	if (!server)
 		return rc;
-	server->http = evhttp_new(daemon->base);
-	server->finished = evtimer_new(daemon->base, on_finished, server);
-	if (!server->http || !server->finished || !listen_on(server, daemon->base, listening_fd) ||
-	    (rc = workers_start(daemon, server->finished, &server->workers, problem)) < 0) {
+	server->daemon = daemon;
+	worker_init(&server->worker, "query");
+	if ((server->http = evhttp_new(daemon->base)) &&
+	    listen_on(server, daemon->base, listening_fd))
+		rc = worker_deliver_to(&server->worker, daemon->base, exchange_send, problem);
+	while (rc == 0 && server->reader_count < THREAD_COUNT)
+		rc = add_thread(server, problem);
+	if (rc < 0) {
 		http_stop(server);
 		return rc;
 	}
@@ -93,14 +142,11 @@ int http_start(const struct daemon *daemon, int listening_fd, struct http_server
 
 void http_stop(struct http_server *server)
 {
-	if (server->workers) {
-		workers_stop(server->workers);
-		on_finished(-1, 0, server);
-		workers_free(server->workers);
-	}
+	worker_stop(&server->worker);
+	while (server->reader_count)
+		reader_close(&server->answerers[--server->reader_count].reader);
 	exchange_stop_downloads();
 	if (server->http)
 		evhttp_free(server->http);
-	event_free_if_any(server->finished);
 	free(server);
 }

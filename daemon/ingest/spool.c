@@ -3,7 +3,6 @@
 #include <dirent.h>
 #include <errno.h>
 #include <fcntl.h>
-#include <pthread.h>
 #include <signal.h>
 #include <stdlib.h>
 #include <unistd.h>
@@ -12,6 +11,7 @@
 #include "daemon/core/directories.h"
 #include "daemon/core/log.h"
 #include "daemon/core/timer.h"
+#include "daemon/core/worker.h"
 #include "daemon/ingest/connection.h"
 #include "daemon/ingest/spool_file.h"
 #include "proto/base/clock.h"
@@ -39,13 +39,10 @@ struct watched_file {
 
 struct spool {
 	struct ingest *ingest;
-	pthread_t thread;
 	struct table files;
 	uint64_t scan;
-	_Atomic bool stopping;
 
-	pthread_mutex_t lock;
-	pthread_cond_t stop;
+	struct worker worker; /* its lock guards the rest */
 	struct event *offered;
 	int offered_fd; /* one end of a socket pair, for the loop to take; or -1 */
 	uid_t offered_uid;
@@ -55,12 +52,12 @@ static void on_offered(evutil_socket_t fd UNUSED, short events UNUSED, void *arg
 {
 	struct spool *spool = argument;
 
-	pthread_mutex_lock(&spool->lock);
+	worker_lock(&spool->worker);
 	if (spool->offered_fd >= 0)
 		connection_open(spool->ingest, spool->offered_fd,
 				&(struct ucred){.uid = spool->offered_uid});
 	spool->offered_fd = -1;
-	pthread_mutex_unlock(&spool->lock);
+	worker_unlock(&spool->worker);
 }
 
 /* A connection like any other, in the name of the file's owner. */
@@ -70,12 +67,12 @@ static int connect_as(struct spool *spool, uid_t uid)
 
 	if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC | SOCK_NONBLOCK, 0, ends) < 0)
 		return -1;
-	pthread_mutex_lock(&spool->lock);
+	worker_lock(&spool->worker);
 	if (spool->offered_fd >= 0)
 		close(spool->offered_fd);
 	spool->offered_fd = ends[0];
 	spool->offered_uid = uid;
-	pthread_mutex_unlock(&spool->lock);
+	worker_unlock(&spool->worker);
 	event_active(spool->offered, 0, 0);
 	return ends[1];
 }
@@ -121,8 +118,8 @@ static void take_open_file(struct spool *spool, struct watched_file *watched,
 	    (file->has_writer || age_ms(&file->status) < TRUNCATED_PATIENCE_MS))
 		return;
 	if (watched->progress != STORED)
-		rc = spool_file_send(file, connect_as(spool, file->status.st_uid), &spool->stopping,
-				     &problem);
+		rc = spool_file_send(file, connect_as(spool, file->status.st_uid),
+				     &spool->worker.stopping, &problem);
 	if (rc == -EAGAIN || fstat(file->fd, &file->status) < 0 ||
 	    !is_unchanged(watched, &file->status))
 		return;
@@ -187,7 +184,7 @@ static void scan(struct spool *spool)
 	if (!directory)
 		return;
 	spool->scan++;
-	while (!spool->stopping && (entry = readdir(directory)))
+	while (!spool->worker.stopping && (entry = readdir(directory)))
 		look_at(spool, dirfd(directory), entry->d_name);
 	closedir(directory);
 	for (size_t i = spool->files.count; i--;) {
@@ -202,17 +199,9 @@ static void *run(void *argument)
 {
 	struct spool *spool = argument;
 
-	while (!spool->stopping) {
-		struct timespec deadline;
-
+	do
 		scan(spool);
-		deadline = timespec_of_ms(monotonic_ms() + SCAN_EVERY_MS);
-		pthread_mutex_lock(&spool->lock);
-		if (!spool->stopping)
-			pthread_cond_clockwait(&spool->stop, &spool->lock, CLOCK_MONOTONIC,
-					       &deadline);
-		pthread_mutex_unlock(&spool->lock);
-	}
+	while (worker_sleep(&spool->worker, monotonic_ms() + SCAN_EVERY_MS));
 	return NULL;
 }
 
@@ -243,15 +232,14 @@ int spool_start(struct ingest *ingest, struct problem *problem)
 	}
 	if (!(spool = malloc(sizeof *spool)))
 		return problem_set(problem, -ENOMEM, "out of memory");
-	*spool = (struct spool){ingest,
-				.files = TABLE_OF(struct watched_file),
-				.lock = PTHREAD_MUTEX_INITIALIZER,
-				.stop = PTHREAD_COND_INITIALIZER,
+	*spool = (struct spool){ingest, .files = TABLE_OF(struct watched_file),
 				.offered = evtimer_new(ingest->daemon->base, on_offered, spool),
 				.offered_fd = -1};
-	if (!spool->offered || pthread_create(&spool->thread, NULL, run, spool) != 0) {
+	worker_init(&spool->worker, "spool");
+	if ((rc = spool->offered ? worker_start(&spool->worker, run, spool, problem)
+				 : problem_set(problem, -ENOMEM, "out of memory")) < 0) {
 		free_spool(spool);
-		return problem_set(problem, -ENOMEM, "cannot start watching the spool directory");
+		return rc;
 	}
 	ingest->spool = spool;
 	return 0;
@@ -263,11 +251,7 @@ void spool_stop(struct ingest *ingest)
 
 	if (!spool)
 		return;
-	pthread_mutex_lock(&spool->lock);
-	spool->stopping = true;
-	pthread_cond_signal(&spool->stop);
-	pthread_mutex_unlock(&spool->lock);
-	pthread_join(spool->thread, NULL);
+	worker_stop(&spool->worker);
 	free_spool(spool);
 	ingest->spool = NULL;
 }

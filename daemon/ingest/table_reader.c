@@ -1,9 +1,9 @@
 #include "daemon/ingest/table_reader.h"
 
 #include <assert.h>
-#include <pthread.h>
 #include <stdlib.h>
 
+#include "daemon/core/worker.h"
 #include "daemon/ingest/table_store.h"
 #include "proto/base/clock.h"
 
@@ -15,18 +15,16 @@
 TAILQ_HEAD(table_list, read_table);
 
 struct table_reader {
-	pthread_t thread;
 	struct event *news;
 
 	/* The thread's own. */
 	struct table_list tables;
 	int64_t check_end_ms, rows;
 
-	pthread_mutex_t lock; /* for the rest */
-	pthread_cond_t changed;
+	struct worker worker; /* its lock guards the rest */
 	struct table_list added;
 	uint64_t round_asked, round_done, commits_done;
-	bool is_woken, reads_all, awaits_commit, stopping;
+	bool reads_all, awaits_commit;
 	const struct table_delivery *delivery;
 	bool is_accepted;
 	uint64_t commit;
@@ -37,17 +35,17 @@ static bool hand_over(struct table_reader *reader, const struct table_delivery *
 {
 	bool is_accepted;
 
-	pthread_mutex_lock(&reader->lock);
+	worker_lock(&reader->worker);
 	reader->delivery = delivery;
 	reader->is_accepted = false;
-	if (!reader->stopping)
+	if (!reader->worker.stopping)
 		event_active(reader->news, 0, 0);
-	while (reader->delivery && !reader->stopping)
-		pthread_cond_wait(&reader->changed, &reader->lock);
+	while (reader->delivery && !reader->worker.stopping)
+		worker_wait(&reader->worker, NO_DEADLINE);
 	reader->delivery = NULL;
 	is_accepted = reader->is_accepted;
 	*commit = reader->commit;
-	pthread_mutex_unlock(&reader->lock);
+	worker_unlock(&reader->worker);
 	return is_accepted;
 }
 
@@ -62,13 +60,8 @@ static bool deliver(struct table_watch *watch, const struct buf *messages, bool 
 
 static void let_go(struct table_reader *reader, struct read_table *table, enum table_fate fate)
 {
-	bool stopping;
-
-	pthread_mutex_lock(&reader->lock);
-	stopping = reader->stopping;
-	pthread_mutex_unlock(&reader->lock);
 	/* A reading that the daemon's stop has cut short is left to the next daemon. */
-	if (table->watch.is_kept && (fate == TABLE_IS_DONE || !stopping))
+	if (table->watch.is_kept && (fate == TABLE_IS_DONE || !reader->worker.stopping))
 		table_store_remove(table->watch.fd, &table->watch.peer);
 	TAILQ_REMOVE(&reader->tables, table, link);
 	table_watch_close(&table->watch);
@@ -127,39 +120,31 @@ static void *run(void *argument)
 {
 	struct table_reader *reader = argument;
 
-	pthread_mutex_lock(&reader->lock);
-	while (!reader->stopping) {
+	worker_lock(&reader->worker);
+	while (!reader->worker.stopping) {
 		uint64_t round = reader->round_asked, awaited;
 		struct table_visit visit = {.checks_end = round != reader->round_done,
 					    .reads_all = reader->reads_all,
 					    .commits_done = reader->commits_done,
 					    .deliver = deliver};
-		struct timespec due;
+		int64_t due_ms;
 
 		TAILQ_CONCAT(&reader->tables, &reader->added, link);
-		reader->is_woken = reader->reads_all = false;
-		pthread_mutex_unlock(&reader->lock);
-		due = timespec_of_ms(visit_all(reader, &visit, &awaited));
-		pthread_mutex_lock(&reader->lock);
-		if (round != reader->round_done && !reader->stopping)
+		reader->worker.woken = reader->reads_all = false;
+		worker_unlock(&reader->worker);
+		due_ms = visit_all(reader, &visit, &awaited);
+		worker_lock(&reader->worker);
+		if (round != reader->round_done && !reader->worker.stopping)
 			event_active(reader->news, 0, 0);
 		reader->round_done = round;
 		reader->awaits_commit = awaited != UINT64_MAX;
-		if (!reader->is_woken && awaited > reader->commits_done)
-			pthread_cond_clockwait(&reader->changed, &reader->lock, CLOCK_MONOTONIC,
-					       &due);
+		if (!reader->worker.woken && awaited > reader->commits_done)
+			worker_wait(&reader->worker, due_ms);
 	}
 	TAILQ_CONCAT(&reader->tables, &reader->added, link);
-	pthread_mutex_unlock(&reader->lock);
+	worker_unlock(&reader->worker);
 	close_all(reader);
 	return NULL;
-}
-
-static void wake_and_unlock(struct table_reader *reader)
-{
-	reader->is_woken = true;
-	pthread_cond_signal(&reader->changed);
-	pthread_mutex_unlock(&reader->lock);
 }
 
 struct table_reader *table_reader_start(struct event *news, uint64_t commits_done)
@@ -168,13 +153,11 @@ struct table_reader *table_reader_start(struct event *news, uint64_t commits_don
 
 	if (!reader)
 		return NULL;
-	*reader = (struct table_reader){.news = news,
-					.lock = PTHREAD_MUTEX_INITIALIZER,
-					.changed = PTHREAD_COND_INITIALIZER,
-					.commits_done = commits_done};
+	*reader = (struct table_reader){.news = news, .commits_done = commits_done};
 	TAILQ_INIT(&reader->tables);
 	TAILQ_INIT(&reader->added);
-	if (pthread_create(&reader->thread, NULL, run, reader) == 0)
+	worker_init(&reader->worker, "tables");
+	if (worker_start(&reader->worker, run, reader, &(struct problem){0}) == 0)
 		return reader;
 	free(reader);
 	return NULL;
@@ -182,12 +165,7 @@ struct table_reader *table_reader_start(struct event *news, uint64_t commits_don
 
 bool table_reader_stop(struct table_reader *reader)
 {
-	struct timespec deadline = timespec_of_ms(wall_ms() + STOP_PATIENCE_MS);
-
-	pthread_mutex_lock(&reader->lock);
-	reader->stopping = true;
-	wake_and_unlock(reader);
-	if (pthread_timedjoin_np(reader->thread, NULL, &deadline) != 0)
+	if (!worker_stop_within(&reader->worker, STOP_PATIENCE_MS))
 		return false;
 	free(reader);
 	return true;
@@ -196,63 +174,62 @@ bool table_reader_stop(struct table_reader *reader)
 void table_reader_add(struct table_reader *reader, struct read_table *table)
 {
 	table->reader = reader;
-	pthread_mutex_lock(&reader->lock);
+	worker_lock(&reader->worker);
 	TAILQ_INSERT_TAIL(&reader->added, table, link);
-	wake_and_unlock(reader);
+	worker_wake_and_unlock(&reader->worker);
 }
 
 void table_reader_hurry(struct read_table *table)
 {
 	table->watch.is_announced = true;
-	pthread_mutex_lock(&table->reader->lock);
-	wake_and_unlock(table->reader);
+	worker_wake(&table->reader->worker);
 }
 
 void table_reader_ask(struct table_reader *reader, uint64_t round, bool reads_all)
 {
-	pthread_mutex_lock(&reader->lock);
+	worker_lock(&reader->worker);
 	reader->round_asked = round;
 	reader->reads_all |= reads_all;
-	wake_and_unlock(reader);
+	worker_wake_and_unlock(&reader->worker);
 }
 
 bool table_reader_has_done(struct table_reader *reader, uint64_t round)
 {
 	bool has_done;
 
-	pthread_mutex_lock(&reader->lock);
+	worker_lock(&reader->worker);
 	/* A reader that began after the round was asked for has no part in it. */
 	has_done = reader->round_done >= MIN(round, reader->round_asked);
-	pthread_mutex_unlock(&reader->lock);
+	worker_unlock(&reader->worker);
 	return has_done;
 }
 
 void table_reader_note_commit(struct table_reader *reader, uint64_t commits_done)
 {
-	pthread_mutex_lock(&reader->lock);
+	worker_lock(&reader->worker);
 	reader->commits_done = commits_done;
 	if (reader->awaits_commit)
-		pthread_cond_signal(&reader->changed);
-	pthread_mutex_unlock(&reader->lock);
+		worker_notify(&reader->worker);
+	worker_unlock(&reader->worker);
 }
 
 const struct table_delivery *table_reader_delivery(struct table_reader *reader)
 {
 	const struct table_delivery *delivery;
 
-	pthread_mutex_lock(&reader->lock);
+	worker_lock(&reader->worker);
 	delivery = reader->delivery;
-	pthread_mutex_unlock(&reader->lock);
+	worker_unlock(&reader->worker);
 	return delivery;
 }
 
 void table_reader_answer(struct table_reader *reader, bool is_accepted, uint64_t commit)
 {
-	pthread_mutex_lock(&reader->lock);
+	worker_lock(&reader->worker);
 	assert(reader->delivery);
 	reader->delivery = NULL;
 	reader->is_accepted = is_accepted;
 	reader->commit = commit;
-	pthread_cond_signal(&reader->changed);
-	pthread_mutex_unlock(&reader->lock);
+	worker_notify(&reader->worker);
+	worker_unlock(&reader->worker);
 }

@@ -1,7 +1,6 @@
 #include "daemon/store/write/writer.h"
 
 #include <errno.h>
-#include <pthread.h>
 #include <stdio.h>
 #include <stdlib.h>
 
@@ -28,12 +27,8 @@ struct writer {
 	struct retention retention;
 	struct table shortages; /* of the job being written */
 	bool prepared, data_waits;
-	pthread_t thread;
 
-	pthread_mutex_t lock;
-	pthread_cond_t changed;
-	TAILQ_HEAD(, writer_job) jobs;
-	bool stopping;
+	struct worker worker; /* its lock also guards `error`, and the outcome of each job */
 	char error[256];
 };
 
@@ -53,9 +48,9 @@ static void note_outcome(struct writer *writer, enum writer_job_kind kind, bool 
 		log_limited(
 			"cannot write to the database: %s; senders keep their data until it works",
 			message);
-	pthread_mutex_lock(&writer->lock);
+	worker_lock(&writer->worker);
 	snprintf(writer->error, sizeof writer->error, "%s", message);
-	pthread_mutex_unlock(&writer->lock);
+	worker_unlock(&writer->worker);
 }
 
 /* The first transaction that succeeds also clears up after the last daemon. */
@@ -182,31 +177,13 @@ static void run_job(struct writer *writer, struct writer_job *job)
 	if ((committed = end(writer, job->kind)))
 		count_shortages(writer);
 
-	pthread_mutex_lock(&writer->lock);
+	worker_lock(&writer->worker);
 	job->committed = committed;
 	job->finished = true;
 	if (job->done)
 		job->done(job);
-	pthread_cond_broadcast(&writer->changed);
-	pthread_mutex_unlock(&writer->lock);
-}
-
-/* Returns NULL when stopping, or at the deadline. */
-static struct writer_job *next_job(struct writer *writer, int64_t deadline_ms, bool *stopping)
-{
-	struct timespec deadline = timespec_of_ms(deadline_ms);
-	struct writer_job *job;
-
-	pthread_mutex_lock(&writer->lock);
-	while (!(job = TAILQ_FIRST(&writer->jobs)) && !writer->stopping &&
-	       pthread_cond_clockwait(&writer->changed, &writer->lock, CLOCK_MONOTONIC,
-				      &deadline) == 0)
-		;
-	if (job)
-		TAILQ_REMOVE(&writer->jobs, job, link);
-	*stopping = !job && writer->stopping;
-	pthread_mutex_unlock(&writer->lock);
-	return job;
+	worker_notify(&writer->worker);
+	worker_unlock(&writer->worker);
 }
 
 static void *run(void *argument)
@@ -215,11 +192,12 @@ static void *run(void *argument)
 	int64_t wait_ms = 0;
 
 	for (;;) {
-		bool stopping, has_more;
-		struct writer_job *job = next_job(writer, monotonic_ms() + wait_ms, &stopping);
+		/* Read first, so that a job that was submitted before the stop is not missed. */
+		bool stopping = writer->worker.stopping, has_more;
+		struct writer_job *job = worker_take(&writer->worker, monotonic_ms() + wait_ms);
 		int64_t start_ms = monotonic_ms(), spent_ms;
 
-		if (stopping)
+		if (!job && stopping)
 			return NULL;
 		if (job)
 			run_job(writer, job);
@@ -260,9 +238,7 @@ int writer_start(const struct config *config, const char *path, struct writer **
 		return problem_set(problem, -ENOMEM, "out of memory");
 	writer->epoch = 1;
 	writer->retention = retention_new(config);
-	TAILQ_INIT(&writer->jobs);
-	pthread_mutex_init(&writer->lock, NULL);
-	pthread_cond_init(&writer->changed, NULL);
+	worker_init(&writer->worker, "writer");
 	if ((rc = db_open(&writer->db, path, true, problem)) < 0)
 		goto free_writer;
 	if ((rc = migrate(&writer->db, path, problem)) < 0 ||
@@ -272,10 +248,8 @@ int writer_start(const struct config *config, const char *path, struct writer **
 	writer->db.shortages = &writer->shortages;
 	wal_watch(&writer->wal, &writer->db);
 	expire(writer, LEAST_RETENTION_MS);
-	if ((rc = -pthread_create(&writer->thread, NULL, run, writer)) < 0) {
-		problem_describe(problem, "cannot start a thread: %s", strerror(-rc));
+	if ((rc = worker_start(&writer->worker, run, writer, problem)) < 0)
 		goto close_db;
-	}
 	*out = writer;
 	return 0;
 
@@ -288,11 +262,7 @@ free_writer:
 
 void writer_stop(struct writer *writer)
 {
-	pthread_mutex_lock(&writer->lock);
-	writer->stopping = true;
-	pthread_cond_broadcast(&writer->changed);
-	pthread_mutex_unlock(&writer->lock);
-	pthread_join(writer->thread, NULL);
+	worker_stop(&writer->worker);
 	close_db(&writer->db);
 	retention_free(&writer->retention);
 	table_free(&writer->shortages);
@@ -301,19 +271,16 @@ void writer_stop(struct writer *writer)
 
 void writer_submit(struct writer *writer, struct writer_job *job)
 {
-	pthread_mutex_lock(&writer->lock);
 	job->finished = false;
-	TAILQ_INSERT_TAIL(&writer->jobs, job, link);
-	pthread_cond_broadcast(&writer->changed);
-	pthread_mutex_unlock(&writer->lock);
+	worker_give(&writer->worker, &job->work, SIZE_MAX);
 }
 
 bool writer_wait(struct writer *writer, struct writer_job *job)
 {
-	pthread_mutex_lock(&writer->lock);
+	worker_lock(&writer->worker);
 	while (!job->finished)
-		pthread_cond_wait(&writer->changed, &writer->lock);
-	pthread_mutex_unlock(&writer->lock);
+		worker_wait(&writer->worker, NO_DEADLINE);
+	worker_unlock(&writer->worker);
 	return job->committed;
 }
 
@@ -332,7 +299,7 @@ struct outbox *writer_outbox(const struct writer *writer)
 
 void writer_last_error(struct writer *writer, char *out, size_t size)
 {
-	pthread_mutex_lock(&writer->lock);
+	worker_lock(&writer->worker);
 	snprintf(out, size, "%s", writer->error);
-	pthread_mutex_unlock(&writer->lock);
+	worker_unlock(&writer->worker);
 }

@@ -1,9 +1,8 @@
 /* The one thread that writes to the database. Each job is one transaction. */
 #pragma once
 
-#include <sys/queue.h>
-
 #include "daemon/core/config.h"
+#include "daemon/core/worker.h"
 #include "daemon/store/db/db.h"
 
 struct writer;
@@ -18,12 +17,12 @@ enum writer_job_kind {
 };
 
 struct writer_job {
+	struct work work;
 	writer_function *write;
 	void (*done)(struct writer_job *job); /* on the writer's thread; may be NULL */
 	void *argument;
 	enum writer_job_kind kind;
 	bool finished, committed;
-	TAILQ_ENTRY(writer_job) link;
 };
 
 /* A database that can be read but not written, as on a full disk, does not stop the start. */
