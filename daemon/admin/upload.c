@@ -4,7 +4,7 @@
 #include <stdlib.h>
 
 #include "daemon/http/exchange.h"
-#include "daemon/symbols/answer.h"
+#include "daemon/store/read/lookups.h"
 #include "proto/base/text.h"
 #include "proto/base/units.h"
 #include "proto/transport/mapping.h"
@@ -58,21 +58,16 @@ static void describe(struct report *report, const struct build_id *id, bool has_
 {
 	char build_id[BUILD_ID_TEXT_SIZE];
 	struct db *db = &report->reader->db;
-	sqlite3_stmt *row;
+	struct lookup_progress progress;
 
 	text_hex(build_id, id->bytes, id->size);
 	db_begin(db);
-	row = db_query(db,
-		       "SELECT count(*), count(*) FILTER (WHERE quality > 0), "
-		       "count(*) FILTER (WHERE pending)"
-		       " FROM modules JOIN locations ON module = modules.id WHERE build_id = ?",
-		       "t", build_id);
-	if (db_step(db, row))
+	progress = lookups_progress(db, build_id);
+	if (db_end(db))
 		report->result = json_pack(
 			"{ss sb sI sI sI}", "build_id", build_id, "debug_info", has_debug_info,
-			"addresses", sqlite3_column_int64(row, 0), "resolved",
-			sqlite3_column_int64(row, 1), "pending", sqlite3_column_int64(row, 2));
-	db_end(db);
+			"addresses", (json_int_t)progress.addresses, "resolved",
+			(json_int_t)progress.resolved, "pending", (json_int_t)progress.pending);
 }
 
 static int adopt(struct report *report, int fd, const char *path, const char *origin)

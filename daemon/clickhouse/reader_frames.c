@@ -6,7 +6,6 @@
 
 #include "daemon/clickhouse/ids.h"
 #include "daemon/clickhouse/reader.h"
-#include "daemon/symbols/answer.h"
 
 /* NULL for the handle 0 that a failure gives. */
 static struct cluster_context *context_at(const struct reader *reader, int64_t handle)
@@ -144,11 +143,6 @@ void cluster_read_context(struct reader *reader, int64_t handle, struct stored_c
 		       stored->depth * sizeof(int64_t));
 }
 
-static char *copy_of(struct reader *reader, json_t *text)
-{
-	return reader_keep_text(reader, json_string_value(text));
-}
-
 static char *keep_text(struct reader *reader, struct cursor *in)
 {
 	char *text = cluster_text(reader, in), *kept = reader_keep_text(reader, text);
@@ -157,27 +151,29 @@ static char *keep_text(struct reader *reader, struct cursor *in)
 	return kept;
 }
 
-static int64_t number_of(json_t *number)
-{
-	return json_is_integer(number) ? json_integer_value(number) : UNKNOWN;
-}
-
+/* The cluster has a JSON array of frames, each an array of its fields. */
 static void add_frames(struct reader *reader, struct slice text)
 {
 	json_t *frames = reader_allocated(reader,
 					  json_loadb((const char *)text.data, text.size, 0, NULL)),
-	       *frame;
+	       *values;
+	struct frame frame = {0};
 	size_t index;
 
-	json_array_foreach (frames, index, frame)
-		reader_add_frame(reader,
-				 &(struct stored_frame){copy_of(reader, json_array_get(frame, 0)),
-							copy_of(reader, json_array_get(frame, 1)),
-							copy_of(reader, json_array_get(frame, 2)),
-							number_of(json_array_get(frame, 3)),
-							number_of(json_array_get(frame, 4)),
-							number_of(json_array_get(frame, 5)),
-							index + 1 < json_array_size(frames)});
+	json_array_foreach (frames, index, values) {
+		for (size_t i = 0; i < frame_fields.count; i++) {
+			const struct field *field = &frame_fields.all[i];
+			json_t *value = json_array_get(values, i);
+
+			if (field_is_text(field))
+				*field_text(field, &frame) = json_string_value(value);
+			else
+				*field_number(field, &frame) = json_is_integer(value)
+								       ? json_integer_value(value)
+								       : UNKNOWN;
+		}
+		reader_add_frame(reader, frame);
+	}
 	json_decref(frames);
 }
 

@@ -135,33 +135,32 @@ static size_t define_module(struct part *part, int64_t id)
 				 "i", id);
 
 	while (row && db_step(part->db, row))
-		definitions_put_module(part->out, &(struct defined_module){
-							  db_optional(row, 0), db_optional(row, 1),
-							  db_text(row, 2), db_text(row, 3),
-							  db_text(row, 4), db_optional(row, 5)});
+		definitions_put_module(
+			part->out, &(struct module_info){db_optional(row, 0), db_optional(row, 1),
+							 db_text(row, 2), db_text(row, 3),
+							 db_text(row, 4), db_optional(row, 5)});
 	return known ? table_index(&part->modules, known) : 0;
 }
 
 static void put_location(struct part *part, int64_t id, struct defined_location *location)
 {
+	struct symbols *symbols = &location->symbols;
+	char *texts[MAX_INLINE_DEPTH];
 	struct db *db = part->db;
-	sqlite3_stmt *row =
-		db_query(db,
-			 "SELECT function, linkage_name, file, line, \"column\", declaration_line"
-			 " FROM frames WHERE location = ? ORDER BY depth LIMIT ?",
-			 "ii", id, (int64_t)DEFINITIONS_MAX_FRAMES);
+	sqlite3_stmt *row = db_query(db,
+				     "SELECT " FRAME_COLUMNS
+				     " FROM frames WHERE location = ? ORDER BY depth LIMIT ?",
+				     "ii", id, (int64_t)MAX_INLINE_DEPTH);
 
-	while (db_step(db, row))
-		location->frames[location->frame_count++] =
-			(struct defined_frame){db_copy_text(db, row, 0), db_copy_text(db, row, 1),
-					       db_copy_text(db, row, 2), db_optional(row, 3),
-					       db_optional(row, 4),	 db_optional(row, 5)};
-	definitions_put_location(part->out, location);
-	for (size_t i = 0; i < location->frame_count; i++) {
-		free((char *)location->frames[i].function);
-		free((char *)location->frames[i].linkage_name);
-		free((char *)location->frames[i].file);
+	for (; db_step(db, row); symbols->count++) {
+		columns_read(db, row, 0, frame_fields, &symbols->frames[symbols->count]);
+		texts[symbols->count] = db_allocated(
+			db, fields_copy_texts(frame_fields, &symbols->frames[symbols->count]));
 	}
+	if (!db->error)
+		definitions_put_location(part->out, location);
+	for (size_t i = 0; i < symbols->count; i++)
+		free(texts[i]);
 }
 
 /* Returns its index plus 1; or 0 if it is in no module, or has gone. */
@@ -180,13 +179,13 @@ static size_t define_location(struct part *part, int64_t id)
 		return 0;
 	location.module = define_module(part, db_optional(row, 0));
 	location.address = (uint64_t)sqlite3_column_int64(row, 1);
-	location.quality = db_optional(row, 2);
-	location.frame_count = 0;
+	location.symbols.quality = db_optional(row, 2);
+	location.symbols.count = 0;
 	/* One stack of huge names must not make a part too large to send. */
 	if (part->out->size < 4 * PART_BYTES) {
 		put_location(part, id, &location);
 	} else {
-		location.quality = 0;
+		location.symbols.quality = QUALITY_NONE;
 		definitions_put_location(part->out, &location);
 	}
 	return part->locations.count;

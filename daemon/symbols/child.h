@@ -6,11 +6,12 @@
 
 #include "proto/base/buf.h"
 #include "proto/base/problem.h"
+#include "proto/model/frame.h"
 
 #define CHILD_NAME "memprofd-symbolizer"
 #define CHILD_MAX_FILES 32
 
-/* Its arguments. It reads 64-bit addresses from standard input, and writes as answer.h says. */
+/* Its arguments. It reads 64-bit addresses from standard input, and answers as said below. */
 enum {
 	CHILD_ARG_MEMORY = 1,
 	CHILD_ARG_QUALITY, /* the best to try for */
@@ -31,3 +32,10 @@ struct child_task {
 int child_run(const struct child_task *task, struct buf *answer, struct problem *problem);
 
 int child_main(int argc, char **argv);
+
+/* The child answers with this, and then with code_symbols for each address. */
+static inline void child_code_module(struct coder *coder, struct module_info *module)
+{
+	module->code_address = code_optional(coder, module->code_address);
+	module->is_system = code_flag(coder, module->is_system);
+}

@@ -8,7 +8,6 @@
 #include <sys/resource.h>
 #include <zlib.h>
 
-#include "daemon/symbols/answer.h"
 #include "daemon/symbols/child.h"
 #include "daemon/symbols/files.h"
 #include "daemon/symbols/symbol_table.h"
@@ -18,6 +17,8 @@
 #include "proto/transport/mapping.h"
 
 #define LOW_PRIORITY 5
+/* Making a name valid can make it four times as long. */
+#define MAX_SYMBOL_BYTES ((size_t)FRAME_MAX_TEXT / 4)
 
 struct candidate {
 	struct slice content;
@@ -107,79 +108,84 @@ static void choose_sources(int quality)
 }
 
 /* NULL unless the name is mangled. */
-static char *demangle(struct slice name)
+static char *demangle(const char *name)
 {
-	char *terminated = name.size && name.size <= MAX_SYMBOL_BYTES
-				   ? strndup((const char *)name.data, name.size)
-				   : NULL;
-	char *demangled =
-		terminated ? cplus_demangle(terminated, DMGL_AUTO | DMGL_PARAMS | DMGL_ANSI) : NULL;
-
-	free(terminated);
-	return demangled;
+	return name && strlen(name) <= MAX_SYMBOL_BYTES
+		       ? cplus_demangle(name, DMGL_AUTO | DMGL_PARAMS | DMGL_ANSI)
+		       : NULL;
 }
 
-static bool is_absolute(struct slice path)
+/* Valid UTF-8 of a bounded length, which lasts until the address is answered. NULL for NULL. */
+static const char *keep(struct buf *kept, const char *text)
 {
-	return path.size && path.data[0] == '/';
+	char *valid = text ? text_valid((struct slice){(const uint8_t *)text,
+						       strnlen(text, MAX_SYMBOL_BYTES)})
+			   : NULL;
+
+	kept->failed |= text && !valid;
+	buf_put(kept, &valid, sizeof valid);
+	return valid;
 }
 
 /* `symbol` may have a qualified name where DWARF has none, as for gcc's local C++ functions. */
-static void put_frame(struct buf *out, struct source_frame frame, struct slice symbol)
+static void finish_frame(struct buf *kept, struct frame *frame, const char *directory,
+			 const char *symbol)
 {
-	char *demangled = demangle(frame.linkage_name);
+	char *demangled = demangle(frame->linkage_name);
 	struct buf path = {0};
 
-	if (frame.file.size && !is_absolute(frame.file) && is_absolute(frame.directory)) {
-		buf_put(&path, frame.directory.data, frame.directory.size);
-		buf_put_byte(&path, '/');
-		buf_put(&path, frame.file.data, frame.file.size);
-		frame.file = (struct slice){path.data, path.size};
-		out->failed |= path.failed;
+	if (frame->file && frame->file[0] != '/' && directory && directory[0] == '/') {
+		buf_printf(&path, "%s/%s", directory, frame->file);
+		frame->file = buf_text(&path);
+		kept->failed |= path.failed;
 	}
 	if (!demangled)
 		demangled = demangle(symbol);
-	if (demangled)
-		frame.function = slice_of_text(demangled);
-	else if (!frame.function.size)
-		frame.function = frame.linkage_name;
-	answer_put_frame(out, &frame);
+	frame->function = keep(kept, demangled	       ? demangled
+				     : frame->function ? frame->function
+						       : frame->linkage_name);
+	frame->linkage_name = keep(kept, frame->linkage_name);
+	frame->file = keep(kept, frame->file);
 	free(demangled);
 	buf_free(&path);
 }
 
 static void answer(struct buf *out, uint64_t address)
 {
-	struct source_frame frames[MAX_INLINE_DEPTH];
-	size_t count = module.debug_info.dwarf
-			       ? debug_info_frames(&module.debug_info, address, frames)
-			       : 0;
-	const char *name = symbol_table_name(&module.symbols, address);
-	struct slice symbol = {(const uint8_t *)name, name ? strcspn(name, "@") : 0};
-	enum quality quality = QUALITY_DEBUG_INFO;
+	const char *name = symbol_table_name(&module.symbols, address), *directory = NULL;
+	char *symbol = name ? strndup(name, strcspn(name, "@")) : NULL;
+	struct symbols symbols = {.quality = QUALITY_DEBUG_INFO};
+	struct frame *frames = symbols.frames;
+	struct buf kept = {.failed = name && !symbol};
 
-	if (!count)
-		frames[0] = (struct source_frame){0};
-	if (count <= 1 && !frames[0].linkage_name.size) {
+	if (module.debug_info.dwarf)
+		symbols.count = debug_info_frames(&module.debug_info, address, frames, &directory);
+	if (!symbols.count)
+		frames[0] = (struct frame)FRAME_UNKNOWN;
+	if (symbols.count <= 1 && !frames[0].linkage_name) {
 		frames[0].linkage_name = symbol;
-		count = count || name;
-		quality = count ? QUALITY_SYMBOL_TABLE : QUALITY_NONE;
+		symbols.count = symbols.count || symbol;
+		symbols.quality = symbols.count ? QUALITY_SYMBOL_TABLE : QUALITY_NONE;
 	}
-	buf_put_varint(out, quality);
-	buf_put_varint(out, count);
-	for (size_t i = 0; i < count; i++)
-		put_frame(out, frames[i], i + 1 == count ? symbol : (struct slice){0});
+	for (size_t i = 0; i < symbols.count; i++)
+		finish_frame(&kept, &frames[i], directory, i + 1 == symbols.count ? symbol : NULL);
+	code_symbols(&(struct coder){.out = out}, &symbols);
+	out->failed |= kept.failed;
+	for (size_t i = 0; i < BUF_COUNT(&kept, char *); i++)
+		free(BUF_ITEMS(&kept, char *)[i]);
+	buf_free(&kept);
+	free(symbol);
 }
 
 static void describe_module(struct buf *out)
 {
+	struct module_info info = {.code_address = UNKNOWN, .is_system = module.is_system};
 	Elf64_Phdr code;
-	bool found = false;
 
-	for (size_t i = 0; i < module.count && !found; i++)
-		found = module.files[i].elf && elf_code_segment(module.files[i].content, &code);
-	buf_put_varint(out, found ? code.p_vaddr + 1 : 0);
-	buf_put_varint(out, module.is_system);
+	for (size_t i = 0; i < module.count && info.code_address == UNKNOWN; i++)
+		if (module.files[i].elf && elf_code_segment(module.files[i].content, &code))
+			info.code_address = saturate(code.p_vaddr);
+	child_code_module(&(struct coder){.out = out}, &info);
 }
 
 int child_main(int argc, char **argv)

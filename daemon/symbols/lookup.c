@@ -1,70 +1,39 @@
 #include "daemon/symbols/lookup.h"
 
 #include <errno.h>
-#include <stdlib.h>
 
 #include "daemon/core/counters.h"
 #include "daemon/core/log.h"
-#include "daemon/store/write/outbox.h"
-#include "daemon/symbols/answer.h"
+#include "daemon/store/read/lookups.h"
+#include "daemon/store/write/symbols.h"
 #include "daemon/symbols/child.h"
 #include "daemon/symbols/files.h"
-#include "proto/base/text.h"
-
-#define MAX_ADDRESSES_PER_RUN ((int64_t)50000)
 
 struct lookup {
-	int64_t module, uid;
-	char *build_id, *name;
-	struct buf locations, addresses; /* int64_t each */
-	struct buf answer;		 /* empty: nothing was found */
+	struct pending_module module;
+	struct buf answer; /* of the child; empty if nothing was found */
 };
 
-/* Users take turns, from the one after `uid`, so that one's slow files do not hold up the rest. */
-static void read_pending(struct db *db, struct lookup *lookup)
+static struct coder read_module(const struct lookup *lookup, struct module_info *module)
 {
-	sqlite3_stmt *row = db_query(db,
-				     "SELECT id, uid, build_id, name FROM modules"
-				     " WHERE id IN (SELECT module FROM locations WHERE pending)"
-				     " ORDER BY uid <= ?, uid, id LIMIT 1",
-				     "i", lookup->uid);
+	struct coder coder = {
+		.in = cursor_over((struct slice){lookup->answer.data, lookup->answer.size})};
 
-	if (!db_step(db, row))
-		return;
-	lookup->module = sqlite3_column_int64(row, 0);
-	lookup->uid = sqlite3_column_int64(row, 1);
-	lookup->build_id = db_copy_text(db, row, 2);
-	lookup->name = db_copy_text(db, row, 3);
-	row = db_query(db,
-		       "SELECT id, address FROM locations INDEXED BY pending_locations"
-		       " WHERE module = ? AND pending LIMIT ?",
-		       "ii", lookup->module, MAX_ADDRESSES_PER_RUN);
-	while (db_step(db, row)) {
-		buf_put(&lookup->locations, &(int64_t){sqlite3_column_int64(row, 0)},
-			sizeof(int64_t));
-		buf_put(&lookup->addresses, &(int64_t){sqlite3_column_int64(row, 1)},
-			sizeof(int64_t));
-	}
-	if (lookup->locations.failed || lookup->addresses.failed)
-		db_out_of_memory(db);
+	*module = (struct module_info){.uid = lookup->module.uid,
+				       .build_id = lookup->module.build_id};
+	child_code_module(&coder, module);
+	return coder;
 }
 
 static bool is_well_formed(const struct lookup *lookup)
 {
-	struct cursor in = cursor_over((struct slice){lookup->answer.data, lookup->answer.size});
-	struct source_frame frame;
+	struct symbols symbols = {0};
+	struct module_info module;
+	struct coder coder = read_module(lookup, &module);
 
-	cursor_varint(&in);
-	cursor_varint(&in);
-	for (size_t i = 0; i < BUF_COUNT(&lookup->locations, int64_t); i++) {
-		uint64_t quality = cursor_varint(&in), count = cursor_varint(&in);
-
-		if (quality > QUALITY_DEBUG_INFO || count > MAX_INLINE_DEPTH)
-			return false;
-		while (count--)
-			answer_get_frame(&in, &frame);
-	}
-	return !in.failed;
+	for (size_t i = 0; i < BUF_COUNT(&lookup->module.locations, int64_t); i++)
+		code_symbols(&coder, &symbols);
+	return !coder.in.failed;
 }
 
 /* If the debug information is too much for the child, the symbol table may still do. */
@@ -72,9 +41,9 @@ static int ask_child(const struct config *config, struct lookup *lookup,
 		     const _Atomic bool *interrupted)
 {
 	struct buf files = {0};
-	struct child_task task = {lookup->build_id,
+	struct child_task task = {lookup->module.build_id,
 				  &files,
-				  &lookup->addresses,
+				  &lookup->module.addresses,
 				  QUALITY_DEBUG_INFO,
 				  config->symbol_timeout_ms,
 				  config->symbol_memory,
@@ -82,7 +51,7 @@ static int ask_child(const struct config *config, struct lookup *lookup,
 	struct problem problem;
 	int rc = 0;
 
-	files_list(config, lookup->uid, lookup->build_id, &files);
+	files_list(config, lookup->module.uid, lookup->module.build_id, &files);
 	for (; files.size && !files.failed && task.quality > QUALITY_NONE; task.quality--) {
 		counters.symbolizer_runs++;
 		rc = child_run(&task, &lookup->answer, &problem);
@@ -94,7 +63,7 @@ static int ask_child(const struct config *config, struct lookup *lookup,
 		log_limited("cannot read the %s of %s (%s): %s",
 			    task.quality == QUALITY_DEBUG_INFO ? "debug information"
 							       : "symbol table",
-			    lookup->name, lookup->build_id, problem.cause);
+			    lookup->module.name, lookup->module.build_id, problem.cause);
 		buf_truncate(&lookup->answer, 0);
 		if (rc == -EAGAIN)
 			break;
@@ -106,98 +75,40 @@ static int ask_child(const struct config *config, struct lookup *lookup,
 	return rc;
 }
 
-static char *optional_text(struct db *db, struct slice text)
-{
-	return text.size ? db_allocated(db, text_valid(text)) : NULL;
-}
-
-static int64_t optional_number(uint64_t number)
-{
-	return number ? saturate(number) : UNKNOWN;
-}
-
-static void store_frame(struct db *db, int64_t location, int64_t depth,
-			const struct source_frame *frame, bool inlined)
-{
-	char *function = optional_text(db, frame->function);
-	char *linkage_name = optional_text(db, frame->linkage_name);
-	char *file = optional_text(db, frame->file);
-
-	db_run(db, "INSERT INTO frames VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?)", "iitttuuui", location,
-	       depth, function, linkage_name, file, optional_number(frame->line),
-	       optional_number(frame->column), optional_number(frame->declaration_line),
-	       (int64_t)inlined);
-	free(function);
-	free(linkage_name);
-	free(file);
-}
-
-static void store_module(struct db *db, int64_t module, struct cursor *in)
-{
-	int64_t code_address = saturate(cursor_varint(in)) - 1, is_system = cursor_varint(in) != 0;
-
-	if (code_address != UNKNOWN)
-		db_run(db, "UPDATE modules SET code_address = ?, system = ? WHERE id = ?", "iii",
-		       code_address, is_system, module);
-}
-
-/* Frames never get worse: the file that gave them may have been evicted since. */
+/* An empty answer reads as zeros, which mean no symbols. */
 static void store_answer(struct db *db, uint64_t epoch UNUSED, void *argument)
 {
-	static const char settle[] = "UPDATE locations SET pending = 0, quality = max(quality, ?2)"
-				     " WHERE id = ?1 AND (module, address) = (?3, ?4)"
-				     " RETURNING quality = ?2";
 	const struct lookup *lookup = argument;
-	struct cursor in = cursor_over((struct slice){lookup->answer.data, lookup->answer.size});
+	const struct pending_module *pending = &lookup->module;
+	struct symbols symbols = {0};
+	struct module_info module;
+	struct coder coder = read_module(lookup, &module);
 
-	/* Retention may have given the row to another module during the lookup. */
-	if (!db_integer(db,
-			db_query(db, "SELECT 1 FROM modules WHERE (id, build_id, uid) = (?, ?, ?)",
-				 "iti", lookup->module, lookup->build_id, lookup->uid),
-			0))
+	if (!symbols_describe_module(db, pending->row, &module))
 		return;
-	store_module(db, lookup->module, &in);
-	for (size_t i = 0; i < BUF_COUNT(&lookup->locations, int64_t); i++) {
-		int64_t location = BUF_ITEMS(&lookup->locations, int64_t)[i];
-		int64_t quality = (int64_t)cursor_varint(&in), count = (int64_t)cursor_varint(&in);
-		bool replace =
-			db_integer(db,
-				   db_query(db, settle, "iiii", location, quality, lookup->module,
-					    BUF_ITEMS(&lookup->addresses, int64_t)[i]),
-				   0);
-
-		if (replace)
-			db_run(db, "DELETE FROM frames WHERE location = ?", "i", location);
-		if (replace && count)
-			outbox_note_symbols(db, location);
-		for (int64_t depth = 0; depth < count; depth++) {
-			struct source_frame frame;
-
-			answer_get_frame(&in, &frame);
-			if (replace)
-				store_frame(db, location, depth, &frame, depth + 1 < count);
-		}
+	for (size_t i = 0; i < BUF_COUNT(&pending->locations, int64_t); i++) {
+		code_symbols(&coder, &symbols);
+		symbols_take_from_lookup(db, BUF_ITEMS(&pending->locations, int64_t)[i],
+					 pending->row, BUF_ITEMS(&pending->addresses, int64_t)[i],
+					 &symbols);
 	}
 }
 
 int lookup_next_module(const struct daemon *daemon, struct db *db, const _Atomic bool *interrupted,
 		       int64_t *last_uid)
 {
-	struct lookup lookup = {.uid = *last_uid};
+	struct lookup lookup = {.module.uid = *last_uid};
 	int rc = 0;
 
 	db_begin(db);
-	read_pending(db, &lookup);
+	lookups_read_pending(db, &lookup.module);
 	if (!db_end(db))
 		rc = -EIO;
-	else if (lookup.locations.size &&
+	else if (lookup.module.locations.size &&
 		 (rc = ask_child(daemon->config, &lookup, interrupted)) == 0)
 		rc = writer_call(daemon->writer, store_answer, &lookup) ? 1 : -EIO;
-	*last_uid = lookup.uid;
-	free(lookup.build_id);
-	free(lookup.name);
-	buf_free(&lookup.locations);
-	buf_free(&lookup.addresses);
+	*last_uid = lookup.module.uid;
+	lookups_free_pending(&lookup.module);
 	buf_free(&lookup.answer);
 	return rc;
 }

@@ -22,6 +22,9 @@
 #define HOUR_MS (60 * MINUTE_MS)
 #define DAY_MS (24 * HOUR_MS)
 
+/* A value that was not measured. Merged with anything, it stays unknown. */
+#define UNKNOWN ((int64_t)-1)
+
 /* Counters are never negative and stop at INT64_MAX, the most that SQLite and JSON hold. */
 static inline int64_t saturating_add(int64_t a, int64_t b)
 {

@@ -6,7 +6,6 @@
 
 #include "proto/base/buf.h"
 #include "proto/base/cursor.h"
-#include "proto/model/mib.h"
 
 struct coder {
 	struct buf *out; /* NULL for reading */

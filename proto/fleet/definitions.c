@@ -4,7 +4,6 @@
 #include "proto/base/text.h"
 
 #define MAX_TEXT ((size_t)64 << 10)
-#define BEST_QUALITY 2
 
 enum section {
 	SECTION_MODULE = 1,
@@ -18,7 +17,7 @@ struct reading {
 	size_t modules, locations;
 };
 
-static void code_module(struct coder *coder, struct defined_module *module)
+static void code_module(struct coder *coder, struct module_info *module)
 {
 	module->uid = code_within(coder, module->uid, 0, UINT32_MAX);
 	module->build_id = code_text(coder, module->build_id, (size_t)2 * WIRE_MAX_BUILD_ID);
@@ -33,18 +32,7 @@ static void code_location(struct coder *coder, struct defined_location *location
 	location->module =
 		(size_t)code_within(coder, (int64_t)location->module, 0, (int64_t)modules - 1);
 	location->address = code_bits(coder, location->address);
-	location->quality = code_within(coder, location->quality, 0, BEST_QUALITY);
-	location->frame_count = (size_t)code_within(coder, (int64_t)location->frame_count, 0,
-						    DEFINITIONS_MAX_FRAMES);
-	for (struct defined_frame *frame = location->frames;
-	     frame < location->frames + location->frame_count; frame++) {
-		frame->function = code_text(coder, frame->function, MAX_TEXT);
-		frame->linkage_name = code_text(coder, frame->linkage_name, MAX_TEXT);
-		frame->file = code_text(coder, frame->file, MAX_TEXT);
-		frame->line = code_optional(coder, frame->line);
-		frame->column = code_optional(coder, frame->column);
-		frame->declaration_line = code_optional(coder, frame->declaration_line);
-	}
+	code_symbols(coder, &location->symbols);
 }
 
 static void code_context(struct coder *coder, struct defined_context *context, size_t locations)
@@ -64,7 +52,7 @@ static void end_section(struct buf *out, enum section tag, struct buf *content)
 	buf_free(content);
 }
 
-void definitions_put_module(struct buf *out, struct defined_module *module)
+void definitions_put_module(struct buf *out, struct module_info *module)
 {
 	struct buf content = {0};
 
@@ -90,7 +78,7 @@ void definitions_put_context(struct buf *out, struct defined_context *context)
 
 static void read_module(struct reading *reading, struct coder *coder)
 {
-	struct defined_module module = {0};
+	struct module_info module = {0};
 
 	code_module(coder, &module);
 	/* It becomes part of a path on the collector. */

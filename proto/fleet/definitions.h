@@ -1,29 +1,15 @@
 /* Contexts with their locations and symbols, which a host sends once before batches use them. */
 #pragma once
 
+#include "proto/model/frame.h"
 #include "proto/wire/wire.h"
 
 #define DEFINITIONS_MAX_ITEMS 1000000
-#define DEFINITIONS_MAX_FRAMES 64
-
-struct defined_module {
-	int64_t uid, code_address;
-	const char *build_id, *name, *path;
-	bool is_system;
-};
-
-/* "" and UNKNOWN for what the symbols do not say. */
-struct defined_frame {
-	const char *function, *linkage_name, *file;
-	int64_t line, column, declaration_line;
-};
 
 struct defined_location {
 	size_t module; /* its index among the modules so far */
 	uint64_t address;
-	int64_t quality;
-	size_t frame_count;
-	struct defined_frame frames[DEFINITIONS_MAX_FRAMES];
+	struct symbols symbols;
 };
 
 struct defined_context {
@@ -34,17 +20,16 @@ struct defined_context {
 	size_t locations[WIRE_MAX_DEPTH]; /* indexes plus 1; 0 is in no module */
 };
 
-void definitions_put_module(struct buf *out, struct defined_module *module);
+void definitions_put_module(struct buf *out, struct module_info *module);
 void definitions_put_location(struct buf *out, struct defined_location *location);
 void definitions_put_context(struct buf *out, struct defined_context *context);
 
 struct definitions_visitor {
-	void (*module)(void *argument, const struct defined_module *module);
+	void (*module)(void *argument, const struct module_info *module);
 	void (*location)(void *argument, const struct defined_location *location);
 	void (*context)(void *argument, const struct defined_context *context);
 };
 
-/* Visits in order, up to the first fault. A NULL visitor only checks. Returns whether all is valid.
- */
+/* Visits in order, up to the first fault; a NULL visitor only checks. True if all is valid. */
 bool definitions_read(struct slice bytes, const struct definitions_visitor *visitor,
 		      void *argument);

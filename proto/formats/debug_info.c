@@ -115,23 +115,25 @@ static size_t find_inlined(Dwarf_Die chain[MAX_INLINE_DEPTH], uint64_t address)
 	return count;
 }
 
-static struct slice text_or_nothing(const char *text)
-{
-	return slice_of_text(text ? text : "");
-}
-
-static struct slice source_file(const char *path)
+static const char *source_file(const char *path)
 {
 	while (path && strncmp(path, "./", 2) == 0)
 		path += 2;
-	return text_or_nothing(path);
+	return path && path[0] ? path : NULL;
 }
 
-static struct slice inherited_text(Dwarf_Die *die, unsigned name)
+static const char *inherited_text(Dwarf_Die *die, unsigned name)
 {
 	Dwarf_Attribute attribute;
+	const char *text = dwarf_formstring(dwarf_attr_integrate(die, name, &attribute));
 
-	return text_or_nothing(dwarf_formstring(dwarf_attr_integrate(die, name, &attribute)));
+	return text && text[0] ? text : NULL;
+}
+
+/* DWARF has 0 for a line or a column that it does not know. */
+static int64_t position(uint64_t number)
+{
+	return number ? saturate(number) : UNKNOWN;
 }
 
 static uint64_t inherited_number(Dwarf_Die *die, unsigned name)
@@ -143,18 +145,18 @@ static uint64_t inherited_number(Dwarf_Die *die, unsigned name)
 											 : 0;
 }
 
-static void name_frame(struct source_frame *frame, Dwarf_Die *die)
+static void name_frame(struct frame *frame, Dwarf_Die *die)
 {
 	frame->function = inherited_text(die, DW_AT_name);
 	frame->linkage_name = inherited_text(die, DW_AT_linkage_name);
-	if (!frame->linkage_name.size)
+	if (!frame->linkage_name)
 		frame->linkage_name = inherited_text(die, DW_AT_MIPS_linkage_name);
-	if (!frame->linkage_name.size)
+	if (!frame->linkage_name)
 		frame->linkage_name = frame->function;
-	frame->declaration_line = inherited_number(die, DW_AT_decl_line);
+	frame->declaration_line = position(inherited_number(die, DW_AT_decl_line));
 }
 
-static void place_at_address(struct source_frame *frame, Dwarf_Die *unit, uint64_t address)
+static void place_at_address(struct frame *frame, Dwarf_Die *unit, uint64_t address)
 {
 	Dwarf_Line *row = dwarf_getsrc_die(unit, address);
 	int line = 0, column = 0;
@@ -164,23 +166,23 @@ static void place_at_address(struct source_frame *frame, Dwarf_Die *unit, uint64
 	dwarf_lineno(row, &line);
 	dwarf_linecol(row, &column);
 	frame->file = source_file(dwarf_linesrc(row, NULL, NULL));
-	frame->line = (unsigned)line;
-	frame->column = (unsigned)column;
+	frame->line = position((unsigned)line);
+	frame->column = position((unsigned)column);
 }
 
-static void place_at_call(struct source_frame *frame, Dwarf_Die *unit, Dwarf_Die *inlined)
+static void place_at_call(struct frame *frame, Dwarf_Die *unit, Dwarf_Die *inlined)
 {
 	Dwarf_Files *files;
 
 	if (dwarf_hasattr(inlined, DW_AT_call_file) && dwarf_getsrcfiles(unit, &files, NULL) == 0)
 		frame->file = source_file(dwarf_filesrc(
 			files, inherited_number(inlined, DW_AT_call_file), NULL, NULL));
-	frame->line = inherited_number(inlined, DW_AT_call_line);
-	frame->column = inherited_number(inlined, DW_AT_call_column);
+	frame->line = position(inherited_number(inlined, DW_AT_call_line));
+	frame->column = position(inherited_number(inlined, DW_AT_call_column));
 }
 
 size_t debug_info_frames(struct debug_info *info, uint64_t address,
-			 struct source_frame frames[MAX_INLINE_DEPTH])
+			 struct frame frames[MAX_INLINE_DEPTH], const char **directory)
 {
 	const struct span *span = spans_find(&info->units, address);
 	Dwarf_Die unit, chain[MAX_INLINE_DEPTH];
@@ -188,15 +190,15 @@ size_t debug_info_frames(struct debug_info *info, uint64_t address,
 
 	if (!span || !dwarf_offdie(info->dwarf, span->value, &unit))
 		return 0;
-	frames[0] = (struct source_frame){0};
+	frames[0] = (struct frame)FRAME_UNKNOWN;
 	place_at_address(&frames[0], &unit, address);
-	frames[0].directory = inherited_text(&unit, DW_AT_comp_dir);
+	*directory = inherited_text(&unit, DW_AT_comp_dir);
 	if (!find_function(info, &unit, address, &chain[0]))
-		return frames[0].line != 0;
+		return frames[0].line != UNKNOWN;
 	count = find_inlined(chain, address);
 	for (size_t i = 0; i < count; i++) {
 		if (i) {
-			frames[i] = (struct source_frame){.directory = frames[0].directory};
+			frames[i] = (struct frame)FRAME_UNKNOWN;
 			place_at_call(&frames[i], &unit, &chain[count - i]);
 		}
 		name_frame(&frames[i], &chain[count - 1 - i]);

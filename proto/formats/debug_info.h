@@ -1,20 +1,11 @@
-/* Addresses to source positions, with libdw. Out of memory, it exits: never run it in the daemon.
- */
+/* Addresses to source positions. libdw exits when out of memory, so the daemon never calls this. */
 #pragma once
 
 #include <elfutils/libdw.h>
 
 #include "proto/base/cursor.h"
 #include "proto/base/table.h"
-
-#define MAX_INLINE_DEPTH 64
-
-/* An empty name and a 0 are unknown. */
-struct source_frame {
-	struct slice function, linkage_name, file;
-	uint64_t line, column, declaration_line;
-	struct slice directory; /* of the compilation, which a relative file starts from */
-};
+#include "proto/model/frame.h"
 
 struct debug_info {
 	Dwarf *dwarf;
@@ -28,10 +19,11 @@ void debug_info_close(struct debug_info *info);
 
 /*
  * Fills frames, innermost first, and returns their number. `function` is the plain name. Where the
- * line is known but no function, there is one frame without names.
+ * line is known but no function, there is one frame without names. A relative `file` starts from
+ * `*directory`. The texts are bytes of the file, which need not be valid UTF-8.
  */
 size_t debug_info_frames(struct debug_info *info, uint64_t address,
-			 struct source_frame frames[MAX_INLINE_DEPTH]);
+			 struct frame frames[MAX_INLINE_DEPTH], const char **directory);
 
 /* Visits the address of each row of the line tables. */
 void debug_info_each_address(struct debug_info *info,

@@ -43,11 +43,11 @@ uint64_t function_guid(struct slice linkage_name)
 }
 
 /* Clang keeps 16 bits of the offset, so a line above its function's start must wrap there. */
-struct source_place source_place_of(uint64_t function, uint64_t declaration_line, uint64_t line,
-				    uint64_t column)
+struct source_place source_place_of(uint64_t function, const struct frame *frame)
 {
-	return (struct source_place){function, (uint16_t)(line - declaration_line),
-				     (uint32_t)column};
+	return (struct source_place){
+		function, (uint16_t)(MAX(frame->line, 0) - MAX(frame->declaration_line, 0)),
+		(uint32_t)MAX(frame->column, 0)};
 }
 
 struct heap_records heap_records_new(void)

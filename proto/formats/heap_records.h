@@ -7,6 +7,7 @@
 #include "proto/base/cursor.h"
 #include "proto/base/hash.h"
 #include "proto/base/table.h"
+#include "proto/model/frame.h"
 #include "proto/model/mib.h"
 
 struct source_place {
@@ -39,8 +40,7 @@ struct heap_context {
 };
 
 /* The place that clang computes for a line and column of a function. */
-struct source_place source_place_of(uint64_t function, uint64_t declaration_line, uint64_t line,
-				    uint64_t column);
+struct source_place source_place_of(uint64_t function, const struct frame *frame);
 uint64_t function_guid(struct slice linkage_name);
 
 struct heap_records heap_records_new(void);

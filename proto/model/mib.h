@@ -34,11 +34,13 @@
 	X(24, MinLifetimeAccessDensity, 32, LEAST, ACCESSES) \
 	X(25, MaxLifetimeAccessDensity, 32, MOST, ACCESSES)
 
+/* X(name): the fields that the metrics and the class need, so that most reports read only these. */
+#define MIB_TOTALS(X) \
+	X(AllocCount) \
+	X(TotalSize) X(TotalLifetime) X(TotalAccessCount) X(TotalLifetimeAccessDensity)
+
 #define MIB_FIELD_COUNT 25
 #define MIB_MAX_BUCKETS 512
-
-/* A value that the source did not measure. Merged with anything, it stays unknown. */
-#define UNKNOWN ((int64_t)-1)
 
 enum mib_rule {
 	MIB_SUM,

@@ -3,13 +3,28 @@
 
 #include "proto/model/mib.h"
 
-/* A number of blocks and their bytes. Where they are sampled, both are estimates. */
+/*
+ * A tally is a number of blocks and their bytes. Where blocks are sampled, both are estimates. With
+ * w for a sample's weight, their variances are the sums of w(w - 1) and of w(w - 1) * size^2.
+ * X(member, type, its column for allocated blocks, its column for live blocks).
+ */
+#define TALLY_FIELDS(X)                                           \
+	X(count, int64, allocs, live_objects)                     \
+	X(bytes, int64, alloc_bytes, live_bytes)                  \
+	X(samples, int64, samples, samples)                       \
+	X(count_variance, double, count_variance, count_variance) \
+	X(bytes_variance, double, bytes_variance, bytes_variance)
+
+#define TALLY_COLUMN_COUNT 5
+#define TALLY_TYPE_int64 int64_t
+#define TALLY_TYPE_double double
+#define TALLY_ADD_int64 saturating_add
+#define TALLY_ADD_double(a, b) ((a) + (b))
+
 struct tally {
-	int64_t count;
-	int64_t bytes;
-	int64_t samples;
-	double count_variance; /* the sum of w(w - 1) over the samples' weights */
-	double bytes_variance; /* the sum of w(w - 1) * size^2, which outgrows 64 bits */
+#define X(member, type, ...) TALLY_TYPE_##type member;
+	TALLY_FIELDS(X)
+#undef X
 };
 
 #define CHECK_KIND_COUNT 8
@@ -42,13 +57,17 @@ static inline void tally_add_block(struct tally *tally, int64_t size, int64_t we
 	}
 }
 
+/* `sign` is 1 or -1. Only differences between levels may go below zero. */
+static inline void tally_add_signed(struct tally *into, const struct tally *from, int sign)
+{
+#define X(member, type, ...) into->member = TALLY_ADD_##type(into->member, sign * from->member);
+	TALLY_FIELDS(X)
+#undef X
+}
+
 static inline void tally_add(struct tally *into, const struct tally *from)
 {
-	into->count = saturating_add(into->count, from->count);
-	into->bytes = saturating_add(into->bytes, from->bytes);
-	into->samples = saturating_add(into->samples, from->samples);
-	into->count_variance += from->count_variance;
-	into->bytes_variance += from->bytes_variance;
+	tally_add_signed(into, from, 1);
 }
 
 static inline bool record_is_empty(const struct record *record)

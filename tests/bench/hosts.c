@@ -60,15 +60,14 @@ static void define(void)
 	struct buf out = {0};
 	json_t *answer;
 
-	definitions_put_module(&out,
-			       &(struct defined_module){0, 0, "b1d0", "api", "/bin/api", false});
+	definitions_put_module(&out, &(struct module_info){0, 0, "b1d0", "api", "/bin/api", false});
 	for (uint64_t i = 0; i < CONTEXTS; i++) {
 		char name[32];
 
 		snprintf(name, sizeof name, "function_%d", (int)i);
 		definitions_put_location(
 			&out, &(struct defined_location){
-				      0, 16 * i, 2, 1, {{name, name, "api.c", 9, 1, 1}}});
+				      0, 16 * i, {2, 1, {{name, name, "api.c", 9, 1, 1}}}});
 	}
 	for (int64_t i = 0; i < CONTEXTS; i++) {
 		struct defined_context context = {.id = id_of(i), .depth = DEPTH};

@@ -20,11 +20,11 @@
 #define MERGE_FIRST(name) #name
 #define SET(tag, name, bits, rule, needs) ", " #name " = " MERGE_##rule(name)
 
-static const char upsert[] =
-	"INSERT INTO windows VALUES (0, 1, ?, ?, " TALLY_MARKS ", " MIB_MARKS
-	") ON CONFLICT DO UPDATE"
-	" SET allocs = allocs + excluded.allocs, alloc_bytes = alloc_bytes + excluded.alloc_bytes,"
-	" samples = samples + excluded.samples" MIB_FIELDS(SET);
+static const char upsert[] = "INSERT INTO windows VALUES (0, 1, ?, ?, " TALLY_MARKS ", " FIELD_MARKS(
+	MIB_FIELDS) ", ?, ?"
+		    ") ON CONFLICT DO UPDATE"
+		    " SET allocs = allocs + excluded.allocs, alloc_bytes = alloc_bytes + excluded.alloc_bytes,"
+		    " samples = samples + excluded.samples" MIB_FIELDS(SET);
 
 static void check(sqlite3 *db, int rc)
 {

@@ -108,7 +108,9 @@ static void functions_are_known_as_llvm_knows_them(void **state UNUSED)
 	assert_int_equal(guid("main.part.3.llvm.123"), guid("main"));
 	assert_int_not_equal(guid("main.cold"), guid("main"));
 	assert_int_not_equal(guid("main.llvm.1.cold"), guid("main"));
-	assert_int_equal(source_place_of(1, 20, 10, 3).line_offset, 0xfff6);
+	assert_int_equal(
+		source_place_of(1, &(struct frame){.line = 10, .declaration_line = 20}).line_offset,
+		0xfff6);
 }
 
 static void add_context(void *records, const struct heap_frame *frames, size_t depth,

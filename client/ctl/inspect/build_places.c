@@ -27,38 +27,36 @@ struct walk {
 	bool failed;
 };
 
-static uint64_t note_function(struct walk *walk, const struct source_frame *frame)
+static uint64_t note_function(struct walk *walk, const struct frame *frame)
 {
 	bool added = false;
-	struct known_guid *known =
-		table_insert(&walk->build->guids, &frame->linkage_name.data, &added);
+	struct known_guid *known = table_insert(&walk->build->guids, &frame->linkage_name, &added);
 	struct known_function *function;
 
 	walk->failed |= !known;
 	if (!known || !added)
 		return known ? known->guid : 0;
-	known->guid = function_guid(frame->linkage_name);
+	known->guid = function_guid(slice_of_text(frame->linkage_name));
 	function = table_insert(&walk->build->functions, &known->guid, NULL);
 	if (function && !function->name)
-		function->name =
-			text_valid(frame->function.size ? frame->function : frame->linkage_name);
+		function->name = text_valid(
+			slice_of_text(frame->function ? frame->function : frame->linkage_name));
 	walk->failed |= !function || !function->name;
 	return known->guid;
 }
 
 static void note_address(void *argument, uint64_t address)
 {
-	struct source_frame frames[MAX_INLINE_DEPTH];
+	struct frame frames[MAX_INLINE_DEPTH];
 	struct walk *walk = argument;
-	size_t count = debug_info_frames(&walk->info, address, frames);
+	size_t count = debug_info_frames(&walk->info, address, frames, &(const char *){NULL});
 
-	for (const struct source_frame *frame = frames; frame < frames + count; frame++) {
+	for (const struct frame *frame = frames; frame < frames + count; frame++) {
 		struct source_place place;
 
-		if (!frame->linkage_name.size)
+		if (!frame->linkage_name)
 			continue;
-		place = source_place_of(note_function(walk, frame), frame->declaration_line,
-					frame->line, frame->column);
+		place = source_place_of(note_function(walk, frame), frame);
 		walk->failed |= !table_insert(&walk->build->places, &place, NULL);
 		/* A profile without columns matches by line. */
 		place.column = 0;

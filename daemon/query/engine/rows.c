@@ -24,7 +24,7 @@ static void dump(struct buf *out, json_t *value, size_t flags)
 static json_t *frame_to_json(const struct named_frame *named)
 {
 	const struct stored_module *module = named->location->module;
-	const struct stored_frame *frame = named->frame;
+	const struct frame *frame = named->frame;
 
 	return json_pack("{ss? ss? ss? so so sb ss? ss? so}", "function", frame->function,
 			 "linkage_name", frame->linkage_name, "file", frame->file, "line",

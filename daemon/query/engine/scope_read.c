@@ -67,17 +67,12 @@ static void add_summed(void *argument, const struct stored_series *series,
 				       summing->merges & MERGE_CONTEXTS ? 0 : reading->context};
 	struct summed_level *level =
 		reader_allocated(summing->reader, table_insert(&summing->levels, &key, NULL));
-	int sign = reading->time_ms ? -1 : 1;
 
 	if (!level)
 		return;
 	level->series = series;
 	level->context = reading->context;
-	level->live.count = saturating_add(level->live.count, sign * reading->live.count);
-	level->live.bytes = saturating_add(level->live.bytes, sign * reading->live.bytes);
-	level->live.samples = saturating_add(level->live.samples, sign * reading->live.samples);
-	level->live.count_variance += sign * reading->live.count_variance;
-	level->live.bytes_variance += sign * reading->live.bytes_variance;
+	tally_add_signed(&level->live, &reading->live, reading->time_ms ? -1 : 1);
 }
 
 /* The level now, less the changes since. */

@@ -61,7 +61,7 @@ uint32_t stacks_intern(struct stacks *stacks, const char *text)
 }
 
 static uint32_t name_of(struct stacks *stacks, const struct stored_location *location,
-			const struct stored_frame *frame)
+			const struct frame *frame)
 {
 	struct buf *text = &stacks->text;
 

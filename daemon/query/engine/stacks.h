@@ -9,7 +9,7 @@
 
 struct named_frame {
 	const struct stored_location *location;
-	const struct stored_frame *frame;
+	const struct frame *frame;
 	uint32_t name;		   /* for stacks_name */
 	uint16_t left_in_location; /* itself and the frames that it is inlined into */
 	bool lacks_symbol;

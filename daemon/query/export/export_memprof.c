@@ -38,12 +38,9 @@ static void convert(struct conversion *conversion, struct converted_location *co
 	converted->first = BUF_COUNT(&conversion->converted, struct heap_frame);
 	converted->count = is_of_use(conversion->export, location) ? location->count : 0;
 	for (size_t i = 0; i < converted->count; i++) {
-		const struct stored_frame *stored = &location->frames[i];
+		const struct frame *stored = &location->frames[i];
 		struct heap_frame frame = {
-			source_place_of(function_guid(slice_of_text(stored->linkage_name)),
-					(uint64_t)MAX(stored->declaration_line, 0),
-					(uint64_t)MAX(stored->line, 0),
-					(uint64_t)MAX(stored->column, 0)),
+			source_place_of(function_guid(slice_of_text(stored->linkage_name)), stored),
 			i + 1 < location->count};
 
 		conversion->has_declaration_lines |= stored->declaration_line != UNKNOWN;

@@ -65,7 +65,7 @@ static void put_histogram(struct buf *out, const struct mib *mib)
 }
 
 static void put_frame(struct buf *out, const struct stored_location *location,
-		      const struct stored_frame *frame)
+		      const struct frame *frame)
 {
 	buf_printf(out, " 0x%" PRIx64 " %s", location->address, frame->function ? "in " : "");
 	text_put_printable(out, frame->function ? frame->function : "");

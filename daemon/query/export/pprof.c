@@ -117,7 +117,7 @@ static uint64_t mapping_of(struct pprof *pprof, const char *build_id, const char
 	return index + 1;
 }
 
-static uint64_t function_of(struct pprof *pprof, const struct stored_frame *frame, const char *name)
+static uint64_t function_of(struct pprof *pprof, const struct frame *frame, const char *name)
 {
 	uint64_t fields[] = {0, string_of(pprof, name), string_of(pprof, frame->linkage_name),
 			     string_of(pprof, frame->file),
@@ -146,7 +146,7 @@ static uint32_t location_of(struct pprof *pprof, const struct stacks *stacks, ui
 	put_number(message, LOCATION_ADDRESS, location->address);
 	for (uint32_t i = first; i < first + count; i++) {
 		const struct named_frame *named = stacks_frame(stacks, i);
-		const struct stored_frame *frame = named->frame;
+		const struct frame *frame = named->frame;
 		uint64_t line[] = {
 			function_of(pprof, frame, stacks_name(stacks, named->name)->text),
 			(uint64_t)MAX(frame->line, 0), (uint64_t)MAX(frame->column, 0)};

@@ -48,7 +48,7 @@ static json_t *site_to_json(struct reader *reader, const struct site *site)
 {
 	const struct stored_location *location = reader_location(reader, site->location);
 	const struct stored_module *module = location->module;
-	const struct stored_frame *frame = &location->frames[0];
+	const struct frame *frame = &location->frames[0];
 
 	return json_pack("{sI ss ss? ss? ss? so ss? ss? so}", "count", (json_int_t)site->count,
 			 "kind", sanstats_kind_name(site->key.kind), "function", frame->function,

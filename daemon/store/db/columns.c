@@ -24,26 +24,51 @@ size_t columns_list(const char *text, int64_t *values, size_t most)
 	return count;
 }
 
+void columns_bind(sqlite3_stmt *statement, int first, struct fields fields, const void *object)
+{
+	for (const struct field *field = fields.all; statement && field < fields.all + fields.count;
+	     field++) {
+		if (field_is_text(field))
+			sqlite3_bind_text(statement, first++, *field_text(field, object), -1,
+					  SQLITE_STATIC);
+		else
+			db_bind_optional(statement, first++, *field_number(field, object));
+	}
+}
+
+bool columns_read(struct db *db, sqlite3_stmt *statement, int first, struct fields fields,
+		  void *object)
+{
+	for (const struct field *field = fields.all; field < fields.all + fields.count;
+	     field++, first++) {
+		if (!field_is_text(field))
+			*field_number(field, object) = db_optional(statement, first);
+		else if (sqlite3_column_type(statement, first) == SQLITE_NULL)
+			*field_text(field, object) = NULL;
+		else
+			*field_text(field, object) =
+				db_allocated(db, (void *)db_text(statement, first));
+	}
+	return !db->error;
+}
+
 struct tally columns_tally(sqlite3_stmt *statement, int first)
 {
-	return (struct tally){
-		sqlite3_column_int64(statement, first),
-		sqlite3_column_int64(statement, first + 1),
-		sqlite3_column_int64(statement, first + 2),
-		sqlite3_column_double(statement, first + 3),
-		sqlite3_column_double(statement, first + 4),
-	};
+	struct tally tally;
+
+#define X(member, type, ...) tally.member = sqlite3_column_##type(statement, first++);
+	TALLY_FIELDS(X)
+#undef X
+	return tally;
 }
 
 void columns_bind_tally(sqlite3_stmt *statement, int first, const struct tally *tally)
 {
 	if (!statement)
 		return;
-	sqlite3_bind_int64(statement, first, tally->count);
-	sqlite3_bind_int64(statement, first + 1, tally->bytes);
-	sqlite3_bind_int64(statement, first + 2, tally->samples);
-	sqlite3_bind_double(statement, first + 3, tally->count_variance);
-	sqlite3_bind_double(statement, first + 4, tally->bytes_variance);
+#define X(member, type, ...) sqlite3_bind_##type(statement, first++, tally->member);
+	TALLY_FIELDS(X)
+#undef X
 }
 
 static void bind_list(struct db *db, sqlite3_stmt *statement, int index, const int64_t *values,

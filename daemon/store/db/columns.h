@@ -1,24 +1,31 @@
-/* Tallies and MIBs as runs of columns. */
+/* The structs of the model as runs of columns. Binding accepts the NULL of a failed statement. */
 #pragma once
 
 #include "daemon/store/db/db.h"
+#include "proto/model/frame.h"
 #include "proto/model/record.h"
 #include "proto/model/stats.h"
 
-#define MIB_COLUMN_NAME(tag, name, ...) #name ", "
-#define MIB_COLUMN_MARK(...) "?, "
+#define AS_ALLOCATED(member, type, allocated, live) , allocated
+#define AS_LIVE(member, type, allocated, live) , live
+#define ALLOCATED_COLUMNS FIELD_TEXT_OF(TALLY_FIELDS(AS_ALLOCATED))
+#define LIVE_COLUMNS FIELD_TEXT_OF(TALLY_FIELDS(AS_LIVE))
+/* SQL sums levels as reals, which cannot overflow. This turns a sum back into its column's type. */
+#define CAST_LIVE_COLUMN(member, type, allocated, live) ", CAST(" #live " AS " #type ")"
+#define TALLY_MARKS FIELD_MARKS(TALLY_FIELDS)
 
-#define SAMPLING_COLUMNS "samples, count_variance, bytes_variance"
-#define ALLOCATED_COLUMNS "allocs, alloc_bytes, " SAMPLING_COLUMNS
-#define LIVE_COLUMNS "live_objects, live_bytes, " SAMPLING_COLUMNS
-#define TALLY_MARKS "?, ?, ?, ?, ?"
-#define TALLY_COLUMN_COUNT 5
+#define AS_MIB_NAME(tag, name, ...) , name
+#define MIB_COLUMNS FIELD_TEXT_OF(MIB_FIELDS(AS_MIB_NAME)) ", histogram, reported_ms"
+#define STATS_COLUMNS FIELD_NAMES(STATS_FIELDS) ", by_class"
+#define STATS_MARKS FIELD_MARKS(STATS_FIELDS) ", ?"
+#define FRAME_COLUMNS FIELD_NAMES(FRAME_FIELDS)
 
-#define MIB_COLUMNS MIB_FIELDS(MIB_COLUMN_NAME) "histogram, reported_ms"
-#define MIB_MARKS MIB_FIELDS(MIB_COLUMN_MARK) "?, ?"
-#define STATS_COLUMN_NAME(name) #name ", "
-#define STATS_COLUMNS STATS_FIELDS(STATS_COLUMN_NAME) "by_class"
-#define STATS_MARKS STATS_FIELDS(MIB_COLUMN_MARK) "?"
+/* Binds a struct's fields from the parameter `first` on. They must outlive the steps. */
+void columns_bind(sqlite3_stmt *statement, int first, struct fields fields, const void *object);
+
+/* The reverse. Texts last until the next step. Returns false after an error. */
+bool columns_read(struct db *db, sqlite3_stmt *statement, int first, struct fields fields,
+		  void *object);
 
 /* Of no blocks, the count is 0 and the rest has no value. */
 static inline int64_t columns_field(const struct mib *mib, int index)
@@ -26,7 +33,6 @@ static inline int64_t columns_field(const struct mib *mib, int index)
 	return index && mib_is_empty(mib) ? UNKNOWN : mib->field[index];
 }
 
-/* Both accept the NULL statement of a failed connection. */
 void columns_bind_tally(sqlite3_stmt *statement, int first, const struct tally *tally);
 void columns_bind_stats(struct db *db, sqlite3_stmt *statement, int first,
 			const struct stats *stats);

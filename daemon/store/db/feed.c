@@ -1,5 +1,6 @@
 #include "daemon/store/db/feed.h"
 
+#include <assert.h>
 #include <stdlib.h>
 
 #include "daemon/store/db/columns.h"
@@ -11,11 +12,9 @@ enum {
 	COLUMN_SERIES,
 	COLUMN_START,
 	COLUMN_CONTEXT,
-	COLUMN_COUNT,
-	COLUMN_BYTES,
-	COLUMN_SAMPLES,
-	COLUMN_COUNT_VARIANCE,
-	COLUMN_BYTES_VARIANCE,
+#define X(member, ...) COLUMN_##member,
+	TALLY_FIELDS(X)
+#undef X
 	COLUMN_FIRST_FIELD,
 	COLUMN_HISTOGRAM = COLUMN_FIRST_FIELD + MIB_FIELD_COUNT,
 	COLUMN_REPORTED,
@@ -113,50 +112,33 @@ static int put_histogram(sqlite3_context *result, const struct mib *mib)
 	return failed ? SQLITE_NOMEM : SQLITE_OK;
 }
 
-static int64_t integer_at(const struct feed_cursor *cursor, int column)
-{
-	const struct feed_row *row = cursor->row;
-
-	switch (column) {
-	case COLUMN_RESOLUTION:
-		return cursor->feed->resolution;
-	case COLUMN_SERIES:
-		return cursor->feed->series;
-	case COLUMN_START:
-		return cursor->feed->start_ms;
-	case COLUMN_CONTEXT:
-		return row->context;
-	case COLUMN_COUNT:
-		return row->tally.count;
-	case COLUMN_BYTES:
-		return row->tally.bytes;
-	case COLUMN_SAMPLES:
-		return row->tally.samples;
-	default:
-		return row->mib.reported_ms;
-	}
-}
-
 /* A column that is given no result is NULL. */
 static int on_column(sqlite3_vtab_cursor *base, sqlite3_context *result, int column)
 {
 	const struct feed_cursor *cursor = (struct feed_cursor *)base;
 	const struct feed_row *row = cursor->row;
+	int64_t value;
 
-	if (column >= COLUMN_FIRST_FIELD && column < COLUMN_HISTOGRAM) {
-		int64_t value = columns_field(&row->mib, column - COLUMN_FIRST_FIELD);
-
-		if (value != UNKNOWN)
-			sqlite3_result_int64(result, value);
-	} else if (column == COLUMN_HISTOGRAM) {
+#define RESULT(number, type, of)                   \
+	case number:                               \
+		sqlite3_result_##type(result, of); \
+		break;
+#define X(member, type, ...) RESULT(COLUMN_##member, type, row->tally.member)
+	switch (column) {
+		RESULT(COLUMN_RESOLUTION, int64, cursor->feed->resolution)
+		RESULT(COLUMN_SERIES, int64, cursor->feed->series)
+		RESULT(COLUMN_START, int64, cursor->feed->start_ms)
+		RESULT(COLUMN_CONTEXT, int64, row->context)
+		TALLY_FIELDS(X)
+		RESULT(COLUMN_REPORTED, int64, row->mib.reported_ms)
+	case COLUMN_HISTOGRAM:
 		return put_histogram(result, &row->mib);
-	} else if (column == COLUMN_COUNT_VARIANCE) {
-		sqlite3_result_double(result, row->tally.count_variance);
-	} else if (column == COLUMN_BYTES_VARIANCE) {
-		sqlite3_result_double(result, row->tally.bytes_variance);
-	} else {
-		sqlite3_result_int64(result, integer_at(cursor, column));
+	default:
+		assert(column < COLUMN_HISTOGRAM);
+		if ((value = columns_field(&row->mib, column - COLUMN_FIRST_FIELD)) != UNKNOWN)
+			sqlite3_result_int64(result, value);
 	}
+#undef X
 	return SQLITE_OK;
 }
 
@@ -211,4 +193,18 @@ void feed_replace_live(struct db *db, int64_t process, const struct feed_row *ro
 			  " FROM feed(?2)",
 			  "i", process),
 		 &(struct feed){.rows = rows, .count = count});
+}
+
+void feed_replace_levels(struct db *db, int64_t process, int64_t changed_ms,
+			 const struct feed *feed)
+{
+	feed_run(
+		db,
+		db_query(
+			db,
+			"REPLACE INTO levels (process, resolution, start_ms, context, changed_ms, " LIVE_COLUMNS
+			") SELECT ?1, resolution, start_ms, context, ?2, " ALLOCATED_COLUMNS
+			" FROM feed(?3)",
+			"ii", process, changed_ms),
+		feed);
 }

@@ -29,3 +29,5 @@ void feed_run(struct db *db, sqlite3_stmt *statement, const struct feed *feed);
 /* These replace any stored row with the same key. */
 void feed_replace_windows(struct db *db, const struct feed *feed);
 void feed_replace_live(struct db *db, int64_t process, const struct feed_row *rows, size_t count);
+void feed_replace_levels(struct db *db, int64_t process, int64_t changed_ms,
+			 const struct feed *feed);

@@ -12,8 +12,7 @@ struct reader_chunk {
 	uint64_t words[];
 };
 
-static struct stored_frame no_frame = {
-	.line = UNKNOWN, .column = UNKNOWN, .declaration_line = UNKNOWN};
+static struct frame no_frame = FRAME_UNKNOWN;
 static const struct stored_location nowhere = {.count = 1, .frames = &no_frame};
 
 void reader_forget(struct reader *reader)
@@ -60,8 +59,8 @@ static void *add_cached(struct reader *reader, struct id_map *cache, int64_t key
 {
 	void *kept = reader_failed(reader) ? NULL : keep(reader, value, size);
 
-	return kept && id_map_set(cache, key, (uintptr_t)kept) ? kept
-							       : reader_allocated(reader, NULL);
+	return reader_allocated(reader,
+				kept && id_map_set(cache, key, (uintptr_t)kept) ? kept : NULL);
 }
 
 const struct stored_module *reader_module(const struct reader *reader, int64_t id)
@@ -75,9 +74,14 @@ const struct stored_module *reader_add_module(struct reader *reader, int64_t id,
 	return add_cached(reader, &reader->modules, id, module, sizeof *module);
 }
 
-void reader_add_frame(struct reader *reader, const struct stored_frame *frame)
+void reader_add_frame(struct reader *reader, struct frame frame)
 {
-	buf_put(&reader->frames, frame, sizeof *frame);
+	for (const struct field *field = frame_fields.all;
+	     field < frame_fields.all + frame_fields.count; field++)
+		if (field_is_text(field))
+			*field_text(field, &frame) =
+				reader_keep_text(reader, *field_text(field, &frame));
+	buf_put(&reader->frames, &frame, sizeof frame);
 }
 
 void reader_add_location(struct reader *reader, int64_t id, struct stored_location location)
@@ -85,11 +89,13 @@ void reader_add_location(struct reader *reader, int64_t id, struct stored_locati
 	struct buf *frames = &reader->frames;
 
 	if (!frames->size)
-		reader_add_frame(reader, &no_frame);
-	location.count = BUF_COUNT(frames, struct stored_frame);
+		reader_add_frame(reader, no_frame);
+	location.count = BUF_COUNT(frames, struct frame);
 	if (frames->failed)
 		reader_out_of_memory(reader);
 	location.frames = frames->failed ? NULL : keep(reader, frames->data, frames->size);
+	for (size_t i = 0; location.frames && i < location.count; i++)
+		location.frames[i].inlined = i + 1 < location.count;
 	add_cached(reader, &reader->locations, id, &location, sizeof location);
 	buf_truncate(frames, 0);
 }

@@ -1,8 +1,8 @@
 /* Reads contexts and their frames from SQLite. */
 #include <stdio.h>
 
+#include "daemon/store/db/columns.h"
 #include "daemon/store/read/reader_source.h"
-#include "daemon/symbols/answer.h"
 
 #define STEPS_WORTH_A_SEEK 4
 
@@ -118,27 +118,23 @@ void local_load_location(struct reader *reader, int64_t id)
 {
 	struct reader_cursor *cursor = &reader->location_cursor;
 	struct stored_location location = {0};
+	struct frame frame = {0};
 	/* Without symbols, the join gives the one frame with nothing in it. */
-	sqlite3_stmt *row =
-		move_to(reader, cursor,
-			"SELECT id, module, address, pending, function, linkage_name, file, line,"
-			" \"column\", declaration_line, inlined, quality FROM locations"
-			" LEFT JOIN frames ON location = id WHERE id >= ? ORDER BY id, depth",
-			id);
+	sqlite3_stmt *row = move_to(
+		reader, cursor,
+		"SELECT id, module, address, pending, quality, " FRAME_COLUMNS " FROM locations"
+		" LEFT JOIN frames ON location = id WHERE id >= ? ORDER BY id, depth",
+		id);
 
 	if (!row)
 		return;
 	location.module = read_module(reader, sqlite3_column_int64(row, 1));
 	location.address = (uint64_t)sqlite3_column_int64(row, 2);
-	location.has_debug_info = sqlite3_column_int(row, 11) == QUALITY_DEBUG_INFO;
+	location.has_debug_info = sqlite3_column_int(row, 4) == QUALITY_DEBUG_INFO;
 	reader->saw_pending |= sqlite3_column_int(row, 3);
 	reader->saw_no_debug_info |= !location.has_debug_info;
 	for (; cursor->row && cursor->id == id; advance(reader, cursor))
-		reader_add_frame(
-			reader,
-			&(struct stored_frame){keep_text(reader, row, 4), keep_text(reader, row, 5),
-					       keep_text(reader, row, 6), db_optional(row, 7),
-					       db_optional(row, 8), db_optional(row, 9),
-					       sqlite3_column_int(row, 10)});
+		if (columns_read(&reader->db, row, 5, frame_fields, &frame))
+			reader_add_frame(reader, frame);
 	reader_add_location(reader, id, location);
 }

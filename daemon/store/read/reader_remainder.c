@@ -39,11 +39,7 @@ static bool add_rows(struct db *db, struct table *remainders, int64_t series,
 		    !is_exact(tally.bytes) || !is_exact(tally.samples))
 			return false;
 		remainder->freed += sign * freed;
-		remainder->allocated.count += sign * tally.count;
-		remainder->allocated.bytes += sign * tally.bytes;
-		remainder->allocated.samples += sign * tally.samples;
-		remainder->allocated.count_variance += sign * tally.count_variance;
-		remainder->allocated.bytes_variance += sign * tally.bytes_variance;
+		tally_add_signed(&remainder->allocated, &tally, sign);
 		/* Beyond this, reals would lose the small differences of large sums. */
 		if (tally.count_variance >= 0x1p53)
 			return false;

@@ -6,8 +6,7 @@
 
 /* Every statement selects a window's start, a context and a tally, and then what else it has. */
 #define REST_COLUMN (2 + TALLY_COLUMN_COUNT)
-#define TOTAL_COLUMNS \
-	"AllocCount, TotalSize, TotalLifetime, TotalAccessCount, TotalLifetimeAccessDensity"
+#define TOTAL_COLUMNS FIELD_NAMES(MIB_TOTALS)
 
 /* The parameters: ?1 the series or process, ?2 the resolution, ?3 and ?4 where to begin. */
 #define FROM_KEY \
@@ -49,17 +48,15 @@ struct pass {
 
 static void read_totals(sqlite3_stmt *row, struct mib *mib)
 {
-	int64_t count = db_optional(row, REST_COLUMN);
+	int column = REST_COLUMN;
 
-	if (!count)
+	if (!db_optional(row, column))
 		return;
 	for (size_t i = 0; i < MIB_FIELD_COUNT; i++)
 		mib->field[i] = UNKNOWN;
-	mib->AllocCount = count;
-	mib->TotalSize = db_optional(row, REST_COLUMN + 1);
-	mib->TotalLifetime = db_optional(row, REST_COLUMN + 2);
-	mib->TotalAccessCount = db_optional(row, REST_COLUMN + 3);
-	mib->TotalLifetimeAccessDensity = db_optional(row, REST_COLUMN + 4);
+#define X(name) mib->name = db_optional(row, column++);
+	MIB_TOTALS(X)
+#undef X
 }
 
 static void visit_row(const struct pass *pass, sqlite3_stmt *row, int64_t start_ms, int64_t context)

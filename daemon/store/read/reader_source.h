@@ -18,8 +18,8 @@ const struct stored_module *reader_module(const struct reader *reader, int64_t i
 const struct stored_module *reader_add_module(struct reader *reader, int64_t id,
 					      const struct stored_module *module);
 
-/* A location gets the frames that were added since the one before. */
-void reader_add_frame(struct reader *reader, const struct stored_frame *frame);
+/* A location gets the frames that were added since the one before. Their texts are copied. */
+void reader_add_frame(struct reader *reader, struct frame frame);
 void reader_add_location(struct reader *reader, int64_t id, struct stored_location location);
 bool reader_has_location(const struct reader *reader, int64_t id);
 

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "daemon/store/db/series_kind.h"
+#include "proto/model/frame.h"
 #include "proto/model/record.h"
 #include "proto/wire/wire.h"
 
@@ -56,19 +57,12 @@ struct stored_module {
 	bool is_system;	      /* its frames come from the system's debug files */
 };
 
-/* NULL and UNKNOWN for what the symbols do not say. */
-struct stored_frame {
-	char *function, *linkage_name, *file;
-	int64_t line, column, declaration_line;
-	bool inlined;
-};
-
 struct stored_location {
 	const struct stored_module *module; /* or NULL */
 	uint64_t address;
 	bool has_debug_info;
 	size_t count; /* at least 1: without symbols, a frame with nothing in it */
-	struct stored_frame *frames;
+	struct frame *frames;
 };
 
 struct stored_process {

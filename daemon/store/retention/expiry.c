@@ -150,14 +150,17 @@ static bool step_windows(struct db *db, const struct sweep *sweep, int64_t serie
  */
 static void restart_summed_levels(struct db *db, const struct sweep *sweep, int64_t series)
 {
-#define SIGNED(column) "total(iif(resolution = 4, " column ", -" column "))"
-#define WHOLE(column) "CAST(" SIGNED(column) " AS INTEGER)"
+#define NOW_LESS_CHANGES(member, type, allocated, live) \
+	", total(iif(resolution = 4, " #live ", -" #live ")) AS " #live
+	// clang-format off
 	db_run(db,
 	       "INSERT INTO summed_live (resolution, series, start_ms, context, " LIVE_COLUMNS ")"
-	       " SELECT 2, ?1, ?2, context, " WHOLE("live_objects") " AS objects, " WHOLE("live_bytes") ", " WHOLE(
-		       "samples") ", " SIGNED("count_variance") ", " SIGNED("bytes_variance") " FROM summed_live WHERE resolution IN (2, 4) AND series = ?1"
-											      " GROUP BY context HAVING objects > 0",
+	       " SELECT 2, ?1, ?2, context" TALLY_FIELDS(CAST_LIVE_COLUMN)
+	       " FROM (SELECT context" TALLY_FIELDS(NOW_LESS_CHANGES)
+	       "  FROM summed_live WHERE resolution IN (2, 4) AND series = ?1 GROUP BY context)"
+	       " WHERE live_objects > 0",
 	       "ii", series, sweep->before_ms - DAY_MS);
+	// clang-format on
 }
 
 static void finish_series(struct db *db, struct sweep *sweep, int64_t series)

@@ -8,10 +8,10 @@
 #define IN_WINDOW " WHERE resolution = ?1 AND series = ?2 AND start_ms = ?3"
 
 /* A column's sum over all contexts, just after each change: the running sum of the differences. */
-#define DIFFERENCE(column) ", " #column " - lag(" #column ", 1, 0) OVER in_context AS " #column
-#define RUNNING_SUM(column) ", max(total(" #column ") OVER in_time, 0) AS " #column
-#define EACH_LIVE_COLUMN(X) \
-	X(live_objects) X(live_bytes) X(samples) X(count_variance) X(bytes_variance)
+#define DIFFERENCE(member, type, allocated, live) \
+	", " #live " - lag(" #live ", 1, 0) OVER in_context AS " #live
+#define RUNNING_SUM(member, type, allocated, live) \
+	", max(total(" #live ") OVER in_time, 0) AS " #live
 
 /* No context has this row id, so the sums can be written under it while the parts are read. */
 #define SCRATCH_CONTEXT "0"
@@ -46,17 +46,20 @@ static void note_folded(struct db *db, int64_t series, int64_t before_ms)
  */
 static void fold_levels(struct db *db, int64_t process, int64_t overflow)
 {
+	// clang-format off
 	db_run(db,
-	       "INSERT INTO levels (process, resolution, start_ms, context, changed_ms, " LIVE_COLUMNS
-	       ") SELECT ?1, resolution, start_ms, " SCRATCH_CONTEXT ", max(changed_ms),"
-	       " CAST(live_objects AS INTEGER), CAST(live_bytes AS INTEGER), CAST(samples AS INTEGER),"
-	       " count_variance, bytes_variance"
-	       " FROM (SELECT resolution, start_ms, changed_ms" EACH_LIVE_COLUMN(RUNNING_SUM) "  FROM (SELECT resolution, start_ms, changed_ms" EACH_LIVE_COLUMN(
-		       DIFFERENCE) "   FROM levels WHERE process = ?1"
-				   "   WINDOW in_context AS (PARTITION BY context ORDER BY changed_ms))"
-				   "  WINDOW in_time AS (ORDER BY changed_ms))"
-				   " GROUP BY resolution, start_ms",
+	       "INSERT INTO levels (process, resolution, start_ms, context, changed_ms, "
+	       LIVE_COLUMNS
+	       ") SELECT ?1, resolution, start_ms, " SCRATCH_CONTEXT ", max(changed_ms)"
+	       TALLY_FIELDS(CAST_LIVE_COLUMN)
+	       " FROM (SELECT resolution, start_ms, changed_ms" TALLY_FIELDS(RUNNING_SUM)
+	       "  FROM (SELECT resolution, start_ms, changed_ms" TALLY_FIELDS(DIFFERENCE)
+	       "   FROM levels WHERE process = ?1"
+	       "   WINDOW in_context AS (PARTITION BY context ORDER BY changed_ms))"
+	       "  WINDOW in_time AS (ORDER BY changed_ms))"
+	       " GROUP BY resolution, start_ms",
 	       "i", process);
+	// clang-format on
 	db_run(db, "DELETE FROM levels WHERE process = ? AND context != " SCRATCH_CONTEXT, "i",
 	       process);
 	db_run(db, "UPDATE levels SET context = ?2 WHERE process = ?1", "ii", process, overflow);

@@ -43,35 +43,28 @@ static void change_sum(struct forwarded *forwarded, const struct holder *holder,
 				 window_start(MIN(time_ms, forwarded->now_ms),
 					      forwarded->resolutions[RESOLUTION_FINEST].span_ms),
 				 context};
+	struct tally capped = *level;
 	struct summed_change *change;
 
 	if (holder->summed_series == UNKNOWN || !level->count ||
 	    !(change = db_allocated(forwarded->db,
 				    table_insert(&forwarded->summed_changes, &key, NULL))))
 		return;
-	change->by.count = saturating_add(change->by.count, sign * MIN(level->count, MOST_HELD));
-	change->by.bytes = saturating_add(change->by.bytes, sign * MIN(level->bytes, MOST_HELD));
-	change->by.samples =
-		saturating_add(change->by.samples, sign * MIN(level->samples, MOST_HELD));
-	change->by.count_variance += sign * level->count_variance;
-	change->by.bytes_variance += sign * level->bytes_variance;
+	capped.count = MIN(level->count, MOST_HELD);
+	capped.bytes = MIN(level->bytes, MOST_HELD);
+	capped.samples = MIN(level->samples, MOST_HELD);
+	tally_add_signed(&change->by, &capped, sign);
 }
 
 static void write_level(struct forwarded *forwarded, const struct holder *holder, int64_t time_ms,
 			int64_t context, const struct tally *level)
 {
-	sqlite3_stmt *statement;
+	struct feed_row row = {.context = context, .tally = *level};
 
 	time_ms = MIN(time_ms, forwarded->now_ms);
-	statement = db_query(
-		forwarded->db,
-		"REPLACE INTO levels (process, resolution, start_ms, context, changed_ms, " LIVE_COLUMNS
-		")"
-		" VALUES (?, ?, ?, ?, ?, " TALLY_MARKS ")",
-		"iiiii", holder->row, (int64_t)RESOLUTION_BY_HOST, window_start(time_ms, HOUR_MS),
-		context, time_ms);
-	columns_bind_tally(statement, 6, level);
-	db_step(forwarded->db, statement);
+	feed_replace_levels(
+		forwarded->db, holder->row, time_ms,
+		&(struct feed){RESOLUTION_BY_HOST, 0, window_start(time_ms, HOUR_MS), &row, 1});
 }
 
 /* Puts all that a process holds into the sum, or takes it out. */
@@ -260,6 +253,8 @@ void forwarded_processes(struct forwarded *forwarded, const struct delta *delta,
 	free(holders);
 }
 
+#define ADD_EXCLUDED(member, type, allocated, live) , live = live + excluded.live
+
 static void add_change(struct db *db, int64_t resolution, int64_t start_ms,
 		       const struct summed_change *change)
 {
@@ -267,10 +262,7 @@ static void add_change(struct db *db, int64_t resolution, int64_t start_ms,
 		db,
 		"INSERT INTO summed_live (resolution, series, start_ms, context, " LIVE_COLUMNS ")"
 		" VALUES (?, ?, ?, ?, " TALLY_MARKS ")"
-		" ON CONFLICT DO UPDATE SET live_objects = live_objects + excluded.live_objects,"
-		" live_bytes = live_bytes + excluded.live_bytes, samples = samples + excluded.samples,"
-		" count_variance = count_variance + excluded.count_variance,"
-		" bytes_variance = bytes_variance + excluded.bytes_variance",
+		" ON CONFLICT DO UPDATE SET " FIELD_TEXT_OF(TALLY_FIELDS(ADD_EXCLUDED)),
 		"iiii", resolution, change->key.series, start_ms, change->key.context);
 
 	columns_bind_tally(statement, 5, &change->by);

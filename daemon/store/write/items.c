@@ -4,6 +4,7 @@
 
 #include "daemon/store/db/columns.h"
 #include "daemon/store/db/contexts.h"
+#include "daemon/store/write/symbols.h"
 #include "proto/base/text.h"
 
 /* A module without a path is named by the start of its build id. */
@@ -17,11 +18,6 @@ static int64_t remember(struct item_writer *writer, struct item *item, int64_t r
 	item->row = row;
 	item->epoch = writer->epoch;
 	return row;
-}
-
-static int64_t last_row(struct db *db)
-{
-	return sqlite3_last_insert_rowid(db->handle);
 }
 
 static sqlite3_stmt *series_query(struct db *db, const char *sql, const struct series_name *name)
@@ -53,7 +49,7 @@ int64_t items_make_series(struct db *db, const struct series_name *name)
 	if (row)
 		return row;
 	db_step(db, series_query(db, insert, name));
-	return last_row(db);
+	return sqlite3_last_insert_rowid(db->handle);
 }
 
 int64_t items_series_row(struct item_writer *writer, struct series *series)
@@ -66,54 +62,31 @@ int64_t items_series_row(struct item_writer *writer, struct series *series)
 static int64_t module_row(struct item_writer *writer, struct module *module)
 {
 	char build_id[BUILD_ID_TEXT_SIZE], short_id[2 * SHORT_ID_BYTES + 1];
-	struct db *db = writer->db;
-	int64_t row;
+	struct module_info info = {module->uid, module->code_address, build_id,
+				   short_id,	module->path,	      false};
 
 	if (module->item.epoch == writer->epoch)
 		return module->item.row;
 	text_hex(build_id, module->build_id.bytes, module->build_id.size);
-	row = db_integer(db,
-			 db_query(db, "SELECT id FROM modules WHERE build_id = ? AND uid = ?", "ti",
-				  build_id, module->uid),
-			 0);
-	if (!row) {
-		text_hex(short_id, module->build_id.bytes,
-			 MIN(module->build_id.size, SHORT_ID_BYTES));
-		db_run(db,
-		       "INSERT INTO modules (build_id, uid, name, path, code_address)"
-		       " VALUES (?, ?, ?, ?, ?)",
-		       "tittu", build_id, module->uid,
-		       module->path[0] ? text_basename(module->path) : short_id, module->path,
-		       module->code_address);
-		row = last_row(db);
-	}
-	return remember(writer, &module->item, row);
-}
-
-static int64_t location_row(struct item_writer *writer, const struct stack_frame *frame)
-{
-	int64_t module = module_row(writer, frame->module), address = (int64_t)frame->address;
-	struct db *db = writer->db;
-	int64_t row =
-		db_integer(db,
-			   db_query(db, "SELECT id FROM locations WHERE module = ? AND address = ?",
-				    "ii", module, address),
-			   0);
-
-	if (row)
-		return row;
-	db_run(db, "INSERT INTO locations (module, address) VALUES (?, ?)", "ii", module, address);
-	writer->added_locations = true;
-	return last_row(db);
+	text_hex(short_id, module->build_id.bytes, MIN(module->build_id.size, SHORT_ID_BYTES));
+	if (module->path[0])
+		info.name = text_basename(module->path);
+	return remember(writer, &module->item, symbols_module_row(writer->db, &info));
 }
 
 static int64_t insert_context(struct item_writer *writer, const struct stack *stack)
 {
 	int64_t locations[WIRE_MAX_DEPTH];
 
-	for (size_t i = 0; i < stack->depth; i++)
-		locations[i] =
-			stack->frames[i].module ? location_row(writer, &stack->frames[i]) : 0;
+	for (size_t i = 0; i < stack->depth; i++) {
+		const struct stack_frame *frame = &stack->frames[i];
+
+		locations[i] = !frame->module
+				       ? 0
+				       : symbols_location_row(
+						 writer->db, module_row(writer, frame->module),
+						 frame->address, &writer->added_locations);
+	}
 	return contexts_insert(writer->db, stack->uid, stack->context_id, stack->cut, locations,
 			       stack->depth);
 }

@@ -36,15 +36,8 @@ static void write_levels(const struct report *report, int64_t resolution)
 	if (resolution != RESOLUTION_COARSEST &&
 	    !windows_are_kept(report->db, report->resolutions, resolution, report->time_ms))
 		return;
-	feed_run(
-		report->db,
-		db_query(
-			report->db,
-			"REPLACE INTO levels (process, resolution, start_ms, context, changed_ms, " LIVE_COLUMNS
-			")"
-			" SELECT ?1, resolution, start_ms, context, ?2, " ALLOCATED_COLUMNS
-			" FROM feed(?3)",
-			"ii", report->process, report->time_ms),
+	feed_replace_levels(
+		report->db, report->process, report->time_ms,
 		&(struct feed){resolution, 0, start_ms, report->changed, report->changed_count});
 }
 
