@@ -183,7 +183,7 @@ static void check_frames(json_t *checks, const struct binary *binary)
 static void check_allocator(json_t *checks, const struct binary *binary)
 {
 	bool works = binary->obstacle == OBSTACLE_LLVM_RUNTIME ||
-		     binary->obstacle == OBSTACLE_SIDE_ALLOCATOR;
+		     binary->obstacle >= OBSTACLE_SIDE_ALLOCATOR;
 	struct problem problem;
 
 	if (binary->obstacle) {
@@ -202,7 +202,7 @@ static void check_allocator(json_t *checks, const struct binary *binary)
 
 static void check_counting(json_t *checks, const struct binary *binary)
 {
-	if (binary->obstacle && binary->obstacle != OBSTACLE_SIDE_ALLOCATOR)
+	if (binary->obstacle && binary->obstacle < OBSTACLE_SIDE_ALLOCATOR)
 		return;
 	if (!binary->is_instrumented)
 		say(checks, "access counts", OK, NULL,

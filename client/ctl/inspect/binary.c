@@ -5,6 +5,7 @@
 #include <stdlib.h>
 #include <sys/xattr.h>
 
+#include "client/ctl/inspect/libraries.h"
 #include "proto/base/text.h"
 #include "proto/transport/mapping.h"
 
@@ -77,6 +78,8 @@ static void read_symbols(struct binary *binary, const char *table_name, const ch
 		{"__lsan_init", OBSTACLE_SANITIZER},
 		{"malloc", OBSTACLE_OWN_MALLOC},
 		{"je_malloc", OBSTACLE_SIDE_ALLOCATOR},
+		{"mallocx", OBSTACLE_SIDE_ALLOCATOR},
+		{"je_mallocx", OBSTACLE_SIDE_ALLOCATOR},
 		{"_rjem_malloc", OBSTACLE_SIDE_ALLOCATOR},
 		{"mi_malloc", OBSTACLE_SIDE_ALLOCATOR},
 		{"tc_malloc", OBSTACLE_SIDE_ALLOCATOR},
@@ -93,6 +96,8 @@ static void read_symbols(struct binary *binary, const char *table_name, const ch
 		name = name_at(names, symbol.st_name);
 		if (symbol.st_shndx == SHN_UNDEF) {
 			binary->is_instrumented |= strcmp(name, "__memprof_init") == 0;
+			if (strcmp(name, "dlmopen") == 0)
+				note(binary, OBSTACLE_NAMESPACES);
 			continue;
 		}
 		for (size_t i = 0; i < COUNT_OF(signs); i++)
@@ -129,6 +134,25 @@ static void read_libraries(struct binary *binary)
 		if (entry.d_tag == DT_NEEDED)
 			note_library(binary, name_at(names, entry.d_un.d_val));
 	}
+}
+
+/* A library that is an allocator and nothing else is seen in full; see interpose/redirect.c. */
+static void inspect_library(void *argument, const char *path)
+{
+	struct binary *binary = argument, library = {0};
+	int fd = strstr(text_basename(path), "malloc") ? -1 : mapping_open(path);
+
+	if (fd < 0)
+		return;
+	library.file = mapping_of(fd);
+	close(fd);
+	read_symbols(&library, ".dynsym", ".dynstr");
+	read_symbols(&library, ".symtab", ".strtab");
+	if (library.obstacle == OBSTACLE_SIDE_ALLOCATOR) {
+		note(binary, OBSTACLE_LIBRARY_ALLOCATOR);
+		snprintf(binary->library, sizeof binary->library, "%s", text_basename(path));
+	}
+	binary_close(&library);
 }
 
 /* A shared library has no interpreter either, but it has dynamic symbols. */
@@ -168,6 +192,8 @@ static void inspect(struct binary *binary)
 	read_symbols(binary, ".symtab", ".strtab");
 	if (!binary->links_runtime && gains_privileges(binary->path))
 		note(binary, OBSTACLE_PRIVILEGED);
+	if (!binary->obstacle || binary->obstacle > OBSTACLE_LIBRARY_ALLOCATOR)
+		libraries_each(binary->path, inspect_library, binary);
 }
 
 static bool begins_with(struct slice file, const char *magic)
@@ -231,9 +257,16 @@ void binary_describe_obstacle(const struct binary *binary, struct problem *probl
 		[OBSTACLE_SIDE_ALLOCATOR] =
 			{"has a built-in allocator beside malloc, whose blocks cannot be intercepted",
 			 "build it to use malloc, or report with libmemprofd"},
+		[OBSTACLE_LIBRARY_ALLOCATOR] =
+			{"has a library with a built-in allocator, whose blocks cannot be intercepted: ",
+			 "have that library use malloc, or link its allocator as a shared library"},
+		[OBSTACLE_NAMESPACES] =
+			{"calls dlmopen, and what it loads into a new namespace cannot be intercepted",
+			 "load those libraries with dlopen; the rest of the program is profiled"},
 	};
 
-	problem_describe(problem, "%.300s %s", binary->path, words[binary->obstacle][0]);
+	problem_describe(problem, "%.300s %s%.100s", binary->path, words[binary->obstacle][0],
+			 binary->library);
 	problem_hint(problem, "%s", words[binary->obstacle][1]);
 }
 

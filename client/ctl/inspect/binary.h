@@ -14,7 +14,10 @@ enum binary_obstacle {
 	OBSTACLE_SANITIZER,
 	OBSTACLE_LLVM_RUNTIME,
 	OBSTACLE_OWN_MALLOC,
-	OBSTACLE_SIDE_ALLOCATOR, /* built in beside malloc, which is still seen */
+	/* With the rest, malloc is still seen. */
+	OBSTACLE_SIDE_ALLOCATOR,    /* built in beside malloc */
+	OBSTACLE_LIBRARY_ALLOCATOR, /* the same, in one of its libraries */
+	OBSTACLE_NAMESPACES,	    /* it calls dlmopen */
 };
 
 struct binary {
@@ -22,7 +25,8 @@ struct binary {
 	bool is_script;
 	struct slice file;
 	enum binary_obstacle obstacle;
-	const char *allocator; /* the shared library with its malloc; NULL for libc */
+	char library[NAME_MAX + 1]; /* the one with OBSTACLE_LIBRARY_ALLOCATOR */
+	const char *allocator;	    /* the shared library with its malloc; NULL for libc */
 	bool is_instrumented, links_runtime, links_libc_counting;
 	bool allocator_comes_first; /* ahead of the runtime that it links */
 };

@@ -2,7 +2,8 @@
 
 #include <dlfcn.h>
 #include <gnu/libc-version.h>
-#include <link.h>
+
+#include "client/runtime/core/runtime.h"
 
 /* X(result, name, parameters, arguments) */
 #define RETURNING(X)                                                                 \
@@ -18,13 +19,7 @@
 	  (block, alignment, size))
 
 static bool resolved;
-
-struct link_map *module_of(const void *address)
-{
-	struct dl_find_object found;
-
-	return _dl_find_object((void *)address, &found) == 0 ? found.dlfo_link_map : NULL;
-}
+struct allocator bare_allocator;
 
 /* There is no next one if only a library of the program links the runtime: libc comes first. */
 static void *look_up(const char *name)
@@ -34,15 +29,49 @@ static void *look_up(const char *name)
 	return function ? function : dlsym(RTLD_DEFAULT, name);
 }
 
+bool allocator_has_native_functions(const struct dynamic *module)
+{
+	return dynamic_symbol(module, "mallocx") || dynamic_symbol(module, "je_mallocx") ||
+	       dynamic_symbol(module, "tc_malloc") || dynamic_symbol(module, "mi_malloc");
+}
+
+/* An unknown allocator may build calloc from malloc, or malloc from mallocx. That must count once.
+ */
+#define X(result, name, parameters, arguments)                   \
+	static result guarded_##name parameters                  \
+	{                                                        \
+		return UNTRACKED(bare_allocator.name arguments); \
+	}
+RETURNING(X)
+#undef X
+
+/* The module of malloc, if that is of an allocator which needs no guards. */
+static const struct link_map *known_allocator(void)
+{
+	struct dynamic dynamic = dynamic_of(module_of(bare_allocator.malloc));
+
+	return allocator_is_glibc() || allocator_has_native_functions(&dynamic) ? dynamic.module
+										: NULL;
+}
+
 /* glibc 2.34 and later allocate in dlsym only when it fails, and libc has all of these. */
 COLD void allocator_resolve(void)
 {
 	KEEP_ERRNO;
+	const struct link_map *known;
 
 	if (resolved)
 		return;
-	next_allocator.free = next_allocator.free_unsampled = look_up("free");
-#define X(result, name, parameters, arguments) next_allocator.name = look_up(#name);
+	bare_allocator.free = bare_allocator.free_unsampled = look_up("free");
+	bare_allocator.programs_realloc = dlsym(RTLD_DEFAULT, "realloc");
+#define X(result, name, parameters, arguments) bare_allocator.name = look_up(#name);
+	RETURNING(X)
+#undef X
+	next_allocator = bare_allocator;
+	known = known_allocator();
+#define X(result, name, parameters, arguments)       \
+	if (module_of(bare_allocator.name) != known) \
+		next_allocator.name = guarded_##name;
 	RETURNING(X)
 #undef X
 	resolved = true;
@@ -55,6 +84,7 @@ COLD void allocator_resolve(void)
 		return next_allocator.name arguments; \
 	}
 RETURNING(X)
+X(void *, programs_realloc, (void *block, size_t size), (block, size))
 #undef X
 
 static COLD void first_free(void *block)
@@ -71,6 +101,7 @@ static COLD void first_free(void *block)
 
 struct allocator next_allocator = {.free = first_free,
 				   .free_unsampled = first_free,
+				   .programs_realloc = first_programs_realloc,
 #define X(result, name, parameters, arguments) .name = first_##name,
 				   RETURNING(X)
 #undef X
@@ -105,15 +136,15 @@ void allocator_divert_every_free(void (*function)(void *block))
 
 bool allocator_is_glibc(void)
 {
-	return module_of(next_allocator.malloc) == module_of(gnu_get_libc_version());
+	return module_of(bare_allocator.malloc) == module_of(gnu_get_libc_version());
 }
 
 bool allocator_is_complete(void)
 {
-	const struct link_map *module = module_of(next_allocator.malloc);
+	const struct link_map *module = module_of(bare_allocator.malloc);
 
-	return module_of(next_allocator.memalign) == module &&
-	       module_of(next_allocator.malloc_usable_size) == module;
+	return module_of(bare_allocator.memalign) == module &&
+	       module_of(bare_allocator.malloc_usable_size) == module;
 }
 
 bool allocator_is_interposed(void)
@@ -129,7 +160,35 @@ bool allocator_is_interposed(void)
 	    symbol->st_shndx != SHN_UNDEF)
 		return false;
 	for (const struct link_map *module = module_of(&resolved); module; module = module->l_prev)
-		if (module == module_of(next_allocator.malloc))
+		if (module == module_of(bare_allocator.malloc))
 			return false;
 	return true;
+}
+
+bool allocator_is_operator_new(const void *function)
+{
+	static const char names[][36] = {
+		"_Znwm",
+		"_Znam",
+		"_ZnwmRKSt9nothrow_t",
+		"_ZnamRKSt9nothrow_t",
+		"_ZnwmSt11align_val_t",
+		"_ZnamSt11align_val_t",
+		"_ZnwmSt11align_val_tRKSt9nothrow_t",
+		"_ZnamSt11align_val_tRKSt9nothrow_t",
+	};
+	const struct link_map *module = module_of(function);
+	struct dynamic dynamic;
+
+	if (!module || !module->l_name[0])
+		return false;
+	dynamic = dynamic_of(module);
+	for (size_t i = 0; i < COUNT_OF(names); i++) {
+		void *found = dynamic_function(&dynamic, names[i]);
+
+		/* A module that lacks the plainest operator is unlikely to have the others. */
+		if (found == function || (!found && !i))
+			return found;
+	}
+	return false;
 }

@@ -1,7 +1,9 @@
 /* The allocator underneath: whichever would serve the program without the runtime. */
 #pragma once
 
-#include "client/runtime/arch/attributes.h"
+#include "client/runtime/core/dynamic.h"
+
+typedef size_t usable_size_function(void *block);
 
 struct allocator {
 	void *(*malloc)(size_t size);
@@ -13,12 +15,17 @@ struct allocator {
 	void *(*memalign)(size_t alignment, size_t size);
 	void *(*valloc)(size_t size);
 	void *(*pvalloc)(size_t size);
-	size_t (*malloc_usable_size)(void *block);
+	usable_size_function *malloc_usable_size;
 	void (*free_unsampled)(void *block); /* `free`, unless that is diverted */
+	/* The realloc that the program calls. It is not ours if the program has its own. */
+	void *(*programs_realloc)(void *block, size_t size);
 };
 
 /* Usable from the first instruction on: each member starts as a stub that looks all of them up. */
 extern struct allocator next_allocator HIDDEN;
+
+/* The allocator's functions themselves, where next_allocator may have a guard around them. */
+extern struct allocator bare_allocator HIDDEN;
 
 /* The function that the program asked for a new block. */
 enum allocation_call {
@@ -31,8 +38,8 @@ enum allocation_call {
 	CALL_PVALLOC,
 };
 
+/* Fills in next_allocator, once. It asks the loader, so call it at start-up. */
 void allocator_resolve(void);
-void allocator_resolve_cxx(void);
 
 void *allocator_call(enum allocation_call call, size_t size, size_t alignment);
 void allocator_divert_every_free(void (*function)(void *block));
@@ -45,8 +52,8 @@ bool allocator_is_complete(void);
 /* Whether the program's calls to malloc come to the runtime. */
 bool allocator_is_interposed(void);
 
-/* Whether a function at this address is an operator new that ours passes calls to. */
-bool allocator_is_operator_new(const void *function);
+/* Whether the module holds jemalloc, tcmalloc or mimalloc, and exports their native functions. */
+bool allocator_has_native_functions(const struct dynamic *module);
 
-/* The loaded module that holds an address, or NULL. */
-struct link_map *module_of(const void *address);
+/* Whether this function is an operator new that a library exports. Stacks leave those out. */
+bool allocator_is_operator_new(const void *function);

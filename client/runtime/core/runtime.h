@@ -56,13 +56,12 @@ static ALWAYS_INLINE void runtime_leave(void)
 	this_thread.locked = false;
 }
 
-/* An allocator may build one function from another, as calloc from malloc. That must count once. */
+/* Makes a call without counting the blocks that it allocates. */
 #define UNTRACKED(call)                            \
 	({                                         \
 		bool was_busy_ = this_thread.busy; \
-		void *result_;                     \
 		this_thread.busy = true;           \
-		result_ = (call);                  \
+		__auto_type result_ = (call);      \
 		this_thread.busy = was_busy_;      \
 		result_;                           \
 	})

@@ -81,6 +81,8 @@ static const struct {
 	CALL(NEED_THREAD, clone3),
 	CALL(NEED_THREAD, mmap),
 	CALL(NEED_THREAD, mprotect),
+	CALL_WITH(NEED_PROTECT, mprotect, ANY, ANY, READ_WRITE, ANY),
+	CALL_WITH(NEED_PROTECT, mprotect, ANY, ANY, PROT_READ, ANY),
 	CALL(NEED_THREAD, rseq),
 	CALL(NEED_THREAD, set_robust_list),
 	CALL(NEED_THREAD, rt_sigaction),

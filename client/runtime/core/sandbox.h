@@ -22,9 +22,10 @@ enum need {
 	NEED_FILES = 1 << 7,	   /* opening, reading and mapping files, and readlink */
 	NEED_DAEMON = 1 << 8,	   /* sockets, memfds and spool files */
 	NEED_THREAD = 1 << 9,	   /* starting the reporter's thread, and its waits */
-	NEED_ALL = (1 << 10) - 1,
+	NEED_PROTECT = 1 << 10,	   /* mprotect */
+	NEED_ALL = (1 << 11) - 1,
 	/* What it takes to hand anything to the daemon. */
-	NEEDS_OF_DELIVERY = NEED_ALL & ~NEED_THREAD,
+	NEEDS_OF_DELIVERY = NEED_ALL & ~(NEED_THREAD | NEED_PROTECT),
 };
 
 extern _Atomic unsigned sandbox_forbidden HIDDEN;

@@ -1,9 +1,6 @@
 /* The first allocation comes before the program's constructors, so they cannot be waited for. */
 #include "client/runtime/counting/instrumented.h"
 
-#include <link.h>
-#include <string.h>
-
 #include "client/runtime/core/allocator.h"
 #include "client/runtime/core/runtime.h"
 #include "client/runtime/counting/counters.h"
@@ -19,56 +16,16 @@ const struct link_map *instrumented_libc_module(void)
 	return &__memprofd_libc_marker ? module_of(&__memprofd_libc_marker) : NULL;
 }
 
-static uintptr_t dynamic_value(const struct link_map *module, int64_t tag)
+static bool is_imported(const char *prefix)
 {
-	for (const Elf64_Dyn *entry = module->l_ld; entry && entry->d_tag; entry++)
-		if (entry->d_tag == tag)
-			return entry->d_un.d_val;
-	return 0;
-}
+	for (const struct link_map *module = modules_first_loaded(); module;
+	     module = module->l_next) {
+		struct dynamic dynamic = dynamic_of(module);
 
-/* The loader adds the bias in place, unless the dynamic section is read-only. */
-static const void *dynamic_address(const struct link_map *module, int64_t tag)
-{
-	uintptr_t value = dynamic_value(module, tag);
-
-	return (const void *)(value < module->l_addr ? value + module->l_addr : value);
-}
-
-static bool relocates(const struct link_map *module, int64_t table, size_t first, size_t bytes,
-		      const char *prefix)
-{
-	const Elf64_Rela *relocations = dynamic_address(module, table);
-	const Elf64_Sym *symbols = dynamic_address(module, DT_SYMTAB);
-	const char *names = dynamic_address(module, DT_STRTAB);
-	size_t length = strlen(prefix);
-
-	for (size_t i = first; i < bytes / sizeof *relocations; i++) {
-		const Elf64_Sym *symbol = &symbols[ELF64_R_SYM(relocations[i].r_info)];
-
-		if (symbol->st_shndx == SHN_UNDEF && ELF64_ST_BIND(symbol->st_info) == STB_GLOBAL &&
-		    strncmp(names + symbol->st_name, prefix, length) == 0)
+		if (module != instrumented_libc_module() && dynamic_imports(&dynamic, prefix))
 			return true;
 	}
 	return false;
-}
-
-static int module_imports(struct dl_phdr_info *info, size_t size UNUSED, void *prefix)
-{
-	const struct link_map *module = NULL;
-
-	for (size_t i = 0; i < info->dlpi_phnum; i++)
-		if (info->dlpi_phdr[i].p_type == PT_DYNAMIC)
-			module = module_of((void *)(info->dlpi_addr + info->dlpi_phdr[i].p_vaddr));
-	return module && module != instrumented_libc_module() &&
-	       (relocates(module, DT_JMPREL, 0, dynamic_value(module, DT_PLTRELSZ), prefix) ||
-		relocates(module, DT_RELA, dynamic_value(module, DT_RELACOUNT),
-			  dynamic_value(module, DT_RELASZ), prefix));
-}
-
-static bool is_imported(const char *prefix)
-{
-	return dl_iterate_phdr(module_imports, (void *)prefix);
 }
 
 enum instrumentation instrumented_find(void)

@@ -6,17 +6,22 @@
 /* No allocator can serve more, and it cannot overflow when rounded. */
 #define LARGEST_BYTES ((size_t)1 << 60)
 
+size_t spaced_size(size_t size)
+{
+	return size > LARGEST_BYTES ? size : roundup(size, LINE_BYTES);
+}
+
 void *spaced_allocate(enum allocation_call call, size_t size, size_t alignment)
 {
 	size_t unit = call == CALL_PVALLOC ? PAGE_BYTES : LINE_BYTES;
 	void *block;
 
 	if (size > LARGEST_BYTES)
-		return UNTRACKED(allocator_call(call, size, alignment));
-	block = UNTRACKED(
-		next_allocator.memalign(MAX(alignment, LINE_BYTES), roundup(MAX(size, 1), unit)));
+		return allocator_call(call, size, alignment);
+	block = next_allocator.memalign(MAX(alignment, LINE_BYTES), roundup(MAX(size, 1), unit));
+	/* mi_recalloc expects the spare bytes of a zeroed block to be zero too. */
 	if (block && call == CALL_CALLOC)
-		uncounted_zero(block, size);
+		uncounted_zero(block, next_allocator.malloc_usable_size(block));
 	return block;
 }
 

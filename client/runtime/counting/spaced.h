@@ -4,6 +4,9 @@
 
 #include "client/runtime/core/allocator.h"
 
+/* Rounded up to whole lines, unless it is too large to be allocated. */
+size_t spaced_size(size_t size);
+
 void *spaced_allocate(enum allocation_call call, size_t size, size_t alignment);
 
 /* For realloc: with room to spare, so that growing in small steps does not copy at each. */

@@ -4,7 +4,6 @@
 #include <stdio.h>
 #include <stdlib.h>
 
-#include "client/runtime/core/allocator.h"
 #include "client/runtime/core/settings.h"
 #include "client/runtime/counting/sizes.h"
 #include "proto/transport/mapping.h"
@@ -30,9 +29,10 @@ static struct stats *own_counts(void)
 	return worker ? &worker->counts : NULL;
 }
 
-void statistics_note_block(void *block, size_t size)
+void statistics_note_block(void *block, size_t size, usable_size_function *usable_size)
 {
-	size_t room = knows_overhead ? next_allocator.malloc_usable_size(block) : size;
+	/* tcmalloc allocates when it is first asked. */
+	size_t room = knows_overhead && usable_size ? UNTRACKED(usable_size(block)) : size;
 	struct stats *counts = own_counts();
 
 	if (counts)
@@ -47,6 +47,11 @@ void statistics_note_free(int64_t size)
 
 	if (counts)
 		statistics_count_free(counts, (size_t)size);
+}
+
+void statistics_miss_frees(void)
+{
+	statistics.missed_a_size = true;
 }
 
 void statistics_note_realloc(size_t size)

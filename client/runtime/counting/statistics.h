@@ -1,6 +1,7 @@
 /* The allocator statistics. Each thread counts for itself, and a report adds them up. */
 #pragma once
 
+#include "client/runtime/core/allocator.h"
 #include "client/runtime/counting/workers.h"
 
 static ALWAYS_INLINE void statistics_count_malloc(struct stats *counts, size_t size,
@@ -23,9 +24,12 @@ static ALWAYS_INLINE void statistics_count_free(struct stats *counts, size_t siz
 void statistics_init(void);
 
 /* For blocks of the allocator underneath. A free's size is that from sizes_take. */
-void statistics_note_block(void *block, size_t size);
+void statistics_note_block(void *block, size_t size, usable_size_function *usable_size);
 void statistics_note_free(int64_t size);
 void statistics_note_realloc(size_t size);
+
+/* Blocks have been freed unseen, so the counts of frees are unknown from now on. */
+void statistics_miss_frees(void);
 
 void statistics_read(struct stats *stats);
 

@@ -1,18 +1,9 @@
 /* The C allocation functions. Most calls go straight on; track.c has the others. */
-#include <dlfcn.h>
 #include <malloc.h>
 #include <stdlib.h>
 
 #include "client/runtime/counting/heap_blocks.h"
 #include "client/runtime/interpose/track.h"
-
-/* The frame must outlast the call, which the compiler would turn into a jump. */
-#define FROM_THIS_FRAME(function, ...)                                            \
-	({                                                                        \
-		void *block_ = function(__VA_ARGS__, __builtin_frame_address(0)); \
-		__asm__ volatile("" : "+r"(block_));                              \
-		block_;                                                           \
-	})
 
 /* Reached by a jump, so that the stack starts in the program. */
 static NOINLINE void *due_malloc(size_t size)
@@ -31,7 +22,7 @@ static NOINLINE void *due_realloc(void *block, size_t size)
 }
 
 #define ALLOCATE(call, size, alignment, pass_on) \
-	(track_is_due(size) ? due_allocation(call, size, alignment) : UNTRACKED(pass_on))
+	(track_is_due(size) ? due_allocation(call, size, alignment) : (pass_on))
 
 void *tracked_malloc(size_t size)
 {
@@ -69,22 +60,18 @@ EXPORT void *realloc(void *block, size_t size)
 	if (track_is_due(size))
 		return due_realloc(block, size);
 	if (LIKELY(!blocks_may_hold(block)))
-		return UNTRACKED(next_allocator.realloc(block, size));
+		return next_allocator.realloc(block, size);
 	return track_reallocate_unsampled(block, size);
 }
 
 /* A program with an allocator of its own may still leave this one to libc, and so to us. */
 EXPORT void *reallocarray(void *block, size_t count, size_t size)
 {
-	static _Atomic(__typeof__(realloc) *) programs_realloc;
-
 	if (__builtin_mul_overflow(count, size, &size)) {
 		errno = ENOMEM;
 		return NULL;
 	}
-	if (UNLIKELY(!programs_realloc))
-		programs_realloc = dlsym(RTLD_DEFAULT, "realloc");
-	return (*programs_realloc)(block, size);
+	return next_allocator.programs_realloc(block, size);
 }
 
 EXPORT int posix_memalign(void **out, size_t alignment, size_t size)

@@ -1,12 +1,14 @@
 /*
- * C++'s operators. A replacement gets its memory from malloc, which sees it, so where the program
- * has one, calls are only passed on. Otherwise the request goes to malloc at once, since the
- * operators of jemalloc and tcmalloc bypass it and libstdc++'s change sizes, and to the operator
- * only to fail in the way that C++ requires.
+ * C++'s operators. If the program has replaced them, ours only pass calls on: the replacement gets
+ * its memory from malloc, which sees it. Otherwise ours call malloc directly, because the operators
+ * of jemalloc and tcmalloc bypass malloc and libstdc++'s change sizes. If malloc fails, they call
+ * the next operator, which fails in the way that C++ requires.
  */
+#include "client/runtime/interpose/new_delete.h"
+
 #include <dlfcn.h>
-#include <link.h>
 #include <stdlib.h>
+#include <string.h>
 
 #include "client/runtime/interpose/track.h"
 
@@ -49,7 +51,6 @@ enum operator_index {
 	DELETE_OPERATORS(X)
 #undef X
 		OPERATOR_COUNT,
-	NEW_OPERATOR_COUNT = OPERATOR_ZdlPv,
 };
 
 static const char *const operator_names[] = {
@@ -74,64 +75,73 @@ static void *look_up(void *scope, const char *name)
 	return function;
 }
 
-COLD void allocator_resolve_cxx(void)
+static bool is_needed(void)
 {
-	const struct link_map *standard_library;
-	bool replaced = false, has_next;
+	for (const struct link_map *module = modules_first_loaded(); module;
+	     module = module->l_next) {
+		struct dynamic dynamic = dynamic_of(module);
 
-	if (resolved)
-		return;
-	allocator_resolve();
-	has_next = look_up(RTLD_NEXT, operator_names[OPERATOR_Znwm]);
-	standard_library = has_next ? module_of(look_up(RTLD_NEXT, GET_NEW_HANDLER)) : NULL;
+		if (dynamic_imports(&dynamic, "_Zn") || dynamic_imports(&dynamic, "_Zd"))
+			return true;
+	}
+	return false;
+}
+
+/*
+ * A C program has no operators, so a C++ plug-in gets its own or its library's, and may inline some
+ * of them. Ours must not take the place of the rest. The loader skips a symbol whose value is 0.
+ */
+static void withdraw_exports(void)
+{
+	struct dynamic dynamic = dynamic_of(module_of(operator_names));
+	struct patch patch = {.module = dynamic.module};
+
+	for (size_t i = 0; i < OPERATOR_COUNT; i++)
+		patch_word(&patch, &dynamic_symbol(&dynamic, operator_names[i])->st_value, 0);
+	patch_end(&patch);
+}
+
+/* Returns whether the program, or a library other than the allocator, has replaced any of them. */
+static bool find_next_operators(void)
+{
+	const struct link_map *standard_library = module_of(look_up(RTLD_NEXT, GET_NEW_HANDLER));
+	bool replaced = false;
+
 	for (size_t i = 0; i < OPERATOR_COUNT; i++) {
 		const struct link_map *next;
 
-		next_operators[i] = has_next ? look_up(RTLD_NEXT, operator_names[i]) : NULL;
+		next_operators[i] = look_up(RTLD_NEXT, operator_names[i]);
 		next = module_of(next_operators[i]);
 		replaced |= module_of(look_up(RTLD_DEFAULT, operator_names[i])) !=
 			    module_of(operator_names);
 		replaced |= next && next != standard_library &&
-			    next != module_of(next_allocator.malloc);
+			    next != module_of(bare_allocator.malloc);
 	}
-	/* A C program has no next one, though a plug-in may bring libstdc++ later. */
-	replaced |= !allocator_is_interposed();
+	return replaced;
+}
+
+COLD void operators_resolve(void)
+{
+	bool replaced = false;
+
+	if (resolved)
+		return;
+	allocator_resolve();
+	if (look_up(RTLD_NEXT, operator_names[OPERATOR_Znwm]))
+		replaced = find_next_operators() || !allocator_is_interposed();
+	else if (!is_needed())
+		withdraw_exports();
 	for (size_t i = 0; i < OPERATOR_COUNT; i++)
-		uses_malloc[i] = !replaced ||
-				 module_of(next_operators[i]) == module_of(next_allocator.malloc);
+		uses_malloc[i] = !replaced || !next_operators[i] ||
+				 module_of(next_operators[i]) == module_of(bare_allocator.malloc);
 	resolved = true;
 }
 
-bool allocator_is_operator_new(const void *function)
+/* Stands in for the next operator in a program that has been linked without a C++ library. */
+static COLD void *fail_without_library(enum operator_index index)
 {
-	for (size_t i = 0; i < NEW_OPERATOR_COUNT; i++)
-		if (next_operators[i] == function)
-			return true;
-	return false;
-}
-
-/* The operator that the calling module would have been bound to, had it not found ours. */
-static COLD void *find_next(enum operator_index index, const void *caller)
-{
-	struct link_map *module = module_of(caller);
-	const char *const libraries[] = {module ? module->l_name : "", "libstdc++.so.6",
-					 "libc++.so.1"};
-	void *next = look_up(RTLD_NEXT, operator_names[index]);
-
-	for (size_t i = 0; !next && i < COUNT_OF(libraries); i++) {
-		void *library = libraries[i][0]
-					? UNTRACKED(dlopen(libraries[i], RTLD_LAZY | RTLD_NOLOAD))
-					: NULL;
-
-		if (!library)
-			continue;
-		next = look_up(library, operator_names[index]);
-		dlclose(library);
-		if (next && module_of(next) == module_of(operator_names))
-			next = NULL;
-	}
-	if (next)
-		return next;
+	if (strstr(operator_names[index], "nothrow"))
+		return NULL;
 	runtime_warn("out of memory in operator new, with no C++ library to throw std::bad_alloc");
 	abort();
 }
@@ -139,14 +149,11 @@ static COLD void *find_next(enum operator_index index, const void *caller)
 static ALWAYS_INLINE bool goes_to_malloc(enum operator_index index)
 {
 	if (UNLIKELY(!resolved))
-		allocator_resolve_cxx();
+		operators_resolve();
 	return uses_malloc[index];
 }
 
-#define NEXT(name)                                                     \
-	((__typeof__(name) *)(LIKELY(next_operators[OPERATOR##name])   \
-				      ? next_operators[OPERATOR##name] \
-				      : find_next(OPERATOR##name, __builtin_return_address(0))))
+#define NEXT(name) ((__typeof__(name) *)next_operators[OPERATOR##name])
 
 static ALWAYS_INLINE void *aligned(size_t size, size_t alignment)
 {
@@ -154,22 +161,22 @@ static ALWAYS_INLINE void *aligned(size_t size, size_t alignment)
 }
 
 /* The usual case stands apart, so that it saves no register for the others. */
-#define X(name, parameters, arguments, allocate)                                       \
-	static NOINLINE void *unusual##name parameters;                                \
-	EXPORT void *name parameters;                                                  \
-	void *name parameters                                                          \
-	{                                                                              \
-		void *block;                                                           \
-		if (LIKELY(uses_malloc[OPERATOR##name]) && LIKELY(block = (allocate))) \
-			return block;                                                  \
-		return unusual##name arguments;                                        \
-	}                                                                              \
-	static void *unusual##name parameters                                          \
-	{                                                                              \
-		void *block;                                                           \
-		if (goes_to_malloc(OPERATOR##name) && (block = (allocate)))            \
-			return block;                                                  \
-		return NEXT(name) arguments;                                           \
+#define X(name, parameters, arguments, allocate)                                                 \
+	static NOINLINE void *unusual##name parameters;                                          \
+	EXPORT void *name parameters;                                                            \
+	void *name parameters                                                                    \
+	{                                                                                        \
+		void *block;                                                                     \
+		if (LIKELY(uses_malloc[OPERATOR##name]) && LIKELY(block = (allocate)))           \
+			return block;                                                            \
+		return unusual##name arguments;                                                  \
+	}                                                                                        \
+	static void *unusual##name parameters                                                    \
+	{                                                                                        \
+		void *block;                                                                     \
+		if (goes_to_malloc(OPERATOR##name) && (block = (allocate)))                      \
+			return block;                                                            \
+		return NEXT(name) ? NEXT(name) arguments : fail_without_library(OPERATOR##name); \
 	}
 NEW_OPERATORS(X)
 #undef X

@@ -2,6 +2,7 @@
 #include "client/runtime/interpose/start.h"
 
 #include <pthread.h>
+#include <string.h>
 #include <unistd.h>
 
 #include "client/runtime/core/age.h"
@@ -13,6 +14,7 @@
 #include "client/runtime/counting/sizes.h"
 #include "client/runtime/counting/statistics.h"
 #include "client/runtime/interpose/lifecycle.h"
+#include "client/runtime/interpose/redirect.h"
 #include "client/runtime/interpose/track.h"
 #include "client/runtime/report/module_files.h"
 #include "client/runtime/report/report.h"
@@ -32,16 +34,35 @@ static void begin_process(void)
 	atomic_store(&this_process.tracking, true);
 }
 
+/* The functions in .preinit_array run before libc has set `environ` and the program's name. */
+static bool read_settings(enum instrumentation instrumentation)
+{
+	extern char **__libc_stack_end; /* where the kernel put argc, argv and the environment */
+	char **environment = environ, *name = program_invocation_short_name;
+	bool is_early = !environ && !name[0], is_valid;
+
+	if (is_early) {
+		environ = __libc_stack_end + (uintptr_t)__libc_stack_end[0] + 2;
+		if (__libc_stack_end[1])
+			program_invocation_short_name = basename(__libc_stack_end[1]);
+	}
+	is_valid = settings_read(instrumentation != NOT_INSTRUMENTED,
+				 instrumentation == COUNTS_BY_WORD);
+	if (is_early) {
+		environ = environment;
+		program_invocation_short_name = name;
+	}
+	return is_valid;
+}
+
 COLD bool start_tracking(void)
 {
 	KEEP_ERRNO;
-	enum instrumentation instrumentation;
 
-	if (!environ || atomic_flag_test_and_set(&started))
+	if (atomic_flag_test_and_set(&started))
 		return false;
-	allocator_resolve();
-	instrumentation = instrumented_find();
-	if (!settings_read(instrumentation != NOT_INSTRUMENTED, instrumentation == COUNTS_BY_WORD))
+	redirect_start();
+	if (!read_settings(instrumented_find()))
 		return false;
 	runtime_wipe_on_fork(&this_process, sizeof this_process);
 	arena_init();
@@ -77,6 +98,7 @@ static void restart_in_child(void)
 	/* Parent and child must share neither their samples nor their clock. */
 	this_thread = (struct thread_state){.busy = this_thread.busy, .locked = this_thread.locked};
 	this_process.forked = true;
+	this_process.gaps = redirect_gaps();
 	begin_process();
 	reporter_start();
 }
@@ -86,7 +108,7 @@ __attribute__((constructor)) static void start_with_program(void)
 	KEEP_ERRNO;
 
 	this_thread.busy = true;
-	allocator_resolve_cxx();
+	redirect_start();
 	lifecycle_resolve();
 	/* A profile of no allocations would say that the program makes none. */
 	if (allocator_is_interposed())

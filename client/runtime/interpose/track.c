@@ -62,6 +62,16 @@ static ALWAYS_INLINE bool may_enter(void)
 	return LIKELY(this_process.tracking && !this_thread.locked);
 }
 
+/* The same, for a call that goes uncounted otherwise. A handler must not wait for our locks. */
+static ALWAYS_INLINE bool may_count(void)
+{
+	if (may_enter())
+		return true;
+	if (this_process.tracking && !this_thread.busy)
+		runtime_note_gap(GAP_SIGNAL_HANDLER);
+	return false;
+}
+
 struct allocation track_begin(size_t size, const void *frame_address)
 {
 	struct allocation allocation = {.size = size, .frame_address = frame_address};
@@ -72,9 +82,10 @@ struct allocation track_begin(size_t size, const void *frame_address)
 		start_tracking();
 		this_thread.busy = false;
 	}
-	if (may_enter() && !this_thread.busy) {
+	if (may_count() && !this_thread.busy) {
 		allocation.seen = settings.keeps_stats;
 		allocation.weight = draw(size);
+		allocation.usable_size = next_allocator.malloc_usable_size;
 	} else if (tracks_nothing) {
 		this_thread.countdown = UINT64_MAX;
 	} else {
@@ -98,7 +109,7 @@ void *track_finish(const struct allocation *allocation, void *block)
 			this_process.dropped += allocation->weight;
 	}
 	if (allocation->seen)
-		statistics_note_block(block, allocation->size);
+		statistics_note_block(block, allocation->size, allocation->usable_size);
 	runtime_leave();
 	return block;
 }
@@ -127,7 +138,7 @@ static NOINLINE void *from_allocator(enum allocation_call call, size_t size, siz
 	struct allocation allocation = track_begin(size, frame_address);
 
 	if (!allocation.weight || !settings.counts_accesses)
-		return track_finish(&allocation, UNTRACKED(allocator_call(call, size, alignment)));
+		return track_finish(&allocation, allocator_call(call, size, alignment));
 	return track_finish(&allocation, spaced_allocate(call, size, alignment));
 }
 
@@ -144,7 +155,7 @@ void *track_allocate(enum allocation_call call, size_t size, size_t alignment,
 
 void track_forget(void *block)
 {
-	if (!block || !may_enter())
+	if (!block || !may_count())
 		return;
 	runtime_enter();
 	if (blocks_may_hold(block))
@@ -164,7 +175,7 @@ void track_free(void *block)
 {
 	if (!heap_owns(block)) {
 		free_in_allocator(block);
-	} else if (may_enter()) {
+	} else if (may_count()) {
 		runtime_enter();
 		heap_blocks_free(block);
 		runtime_leave();
@@ -175,7 +186,7 @@ struct set_aside track_set_aside(void *block)
 {
 	struct set_aside aside = {.block = block, .size = UNKNOWN};
 
-	if (block && may_enter()) {
+	if (block && may_count()) {
 		runtime_enter();
 		aside.is_tracked = blocks_may_hold(block) && blocks_set_aside(block);
 		aside.size = settings.keeps_stats ? sizes_take(block) : UNKNOWN;
@@ -210,7 +221,7 @@ void track_count_resize(size_t size)
 static void *realloc_in_allocator(void *block, const struct allocation *allocation)
 {
 	struct set_aside aside = track_set_aside(block);
-	void *moved = UNTRACKED(next_allocator.realloc(block, allocation->size));
+	void *moved = next_allocator.realloc(block, allocation->size);
 
 	track_settle(&aside, moved || !allocation->size);
 	return track_finish(allocation, moved);
@@ -248,9 +259,7 @@ static void *realloc_with_counters(void *block, size_t size, const void *frame_a
 	if (!allocation.weight) {
 		if (!blocks_may_hold(block))
 			return realloc_in_allocator(block, &allocation);
-		return move(block,
-			    track_finish(&allocation, UNTRACKED(next_allocator.malloc(size))),
-			    size);
+		return move(block, track_finish(&allocation, next_allocator.malloc(size)), size);
 	}
 	if (!spaced_fits(block, size))
 		return move(block, track_finish(&allocation, spaced_allocate_to_grow(size)), size);
@@ -286,5 +295,5 @@ void *track_reallocate_unsampled(void *block, size_t size)
 {
 	if (!settings.counts_accesses || !block || !size)
 		return realloc_in_allocator(block, &(struct allocation){.size = size});
-	return move(block, UNTRACKED(next_allocator.malloc(size)), size);
+	return move(block, next_allocator.malloc(size), size);
 }

@@ -18,6 +18,14 @@ static ALWAYS_INLINE void track_draw_anew(void)
 	this_thread.has_drawn = false;
 }
 
+/* The frame must outlast the call, which the compiler would turn into a jump. */
+#define FROM_THIS_FRAME(function, ...)                                                   \
+	({                                                                               \
+		__auto_type result_ = function(__VA_ARGS__, __builtin_frame_address(0)); \
+		__asm__ volatile("" : "+r"(result_));                                    \
+		result_;                                                                 \
+	})
+
 /* The frame is the caller's own: unwinding starts above it. */
 void *track_allocate(enum allocation_call call, size_t size, size_t alignment,
 		     const void *frame_address);
@@ -31,8 +39,9 @@ void *track_reallocate_unsampled(void *block, size_t size);
 struct allocation {
 	size_t size;
 	const void *frame_address;
-	bool seen;	 /* counts in the statistics */
-	uint32_t weight; /* 0: not a sample */
+	usable_size_function *usable_size; /* that of the block's allocator, or NULL */
+	bool seen;			   /* counts in the statistics */
+	uint32_t weight;		   /* 0: not a sample */
 };
 
 /* Decides whether a call that is due is a sample. */

@@ -11,6 +11,7 @@ from .programs import build, run
 
 JEMALLOC = "libjemalloc.so.2"
 TCMALLOC = "libtcmalloc_minimal.so.4"
+MIMALLOC = "libmimalloc.so.2"
 
 
 @functools.cache
@@ -106,3 +107,16 @@ def functions(row):
 
 def total_at(answer, function, key="allocs"):
     return sum(row[key] for row in rows_at(answer, function))
+
+
+class Outcome:
+    """What the daemon has of the first process: all that it allocated, and what it held last."""
+
+    def __init__(self, daemon):
+        daemon.sync()
+        process = min(daemon.json("processes")["rows"], key=lambda row: row["pid"])
+        self.gaps = process["gaps"]
+        self.answer, self.held = daemon.query(), daemon.query("--pid", process["pid"])
+
+    def at(self, function, key="allocs"):
+        return total_at(self.held if key.startswith("live_") else self.answer, function, key)
