@@ -10,7 +10,7 @@
 #include <unistd.h>
 
 #include "daemon/clickhouse/pusher.h"
-#include "daemon/collect/front.h"
+#include "daemon/collect/tcp_server.h"
 #include "daemon/core/directories.h"
 #include "daemon/core/listener.h"
 #include "daemon/core/log.h"
@@ -32,7 +32,7 @@ struct program {
 	struct config config;
 	struct daemon daemon;
 	struct listener ingest, control;
-	struct front *front; /* NULL unless it listens on TCP */
+	struct tcp_server *tcp_server; /* NULL unless it listens on TCP */
 };
 
 static void on_signal(evutil_socket_t signal, short events UNUSED, void *argument)
@@ -45,8 +45,8 @@ static void on_signal(evutil_socket_t signal, short events UNUSED, void *argumen
 	}
 	supervisor_notify("RELOADING=1");
 	config_reload(&program->config, program->argc, program->argv);
-	if (program->front)
-		front_reload(program->front);
+	if (program->tcp_server)
+		tcp_server_reload(program->tcp_server);
 	if (getenv("CREDENTIALS_DIRECTORY"))
 		log_line(
 			"warning: on most systemd releases a reload does not refresh LoadCredential=, "
@@ -99,11 +99,13 @@ static int serve(struct program *program, struct problem *problem)
 		return rc;
 	if ((rc = symbolizer_start(daemon, &daemon->symbolizer, problem)) < 0)
 		goto stop_writer;
-	if ((config->upstream && (rc = forwarder_start(daemon, &daemon->forwarder, problem)) < 0) ||
+	if ((config->upstream &&
+	     (rc = forwarder_start(daemon, &daemon->forwarding, problem)) < 0) ||
 	    (config->clickhouse && (rc = pusher_start(daemon, &daemon->pusher, problem)) < 0) ||
 	    (rc = http_start(daemon, program->control.fd, &http, problem)) < 0)
 		goto stop_sending;
-	if (config->listen && (rc = front_start(daemon, http, &program->front, problem)) < 0)
+	if (config->listen &&
+	    (rc = tcp_server_start(daemon, http, &program->tcp_server, problem)) < 0)
 		goto stop_http;
 	if ((rc = ingest_start(daemon, program->ingest.fd, &ingest, problem)) < 0)
 		goto stop_http;
@@ -115,14 +117,14 @@ static int serve(struct program *program, struct problem *problem)
 stop_http:
 	symbolizer_interrupt(daemon->symbolizer);
 	http_stop(http);
-	if (program->front)
-		front_stop(program->front);
-	program->front = NULL;
+	if (program->tcp_server)
+		tcp_server_stop(program->tcp_server);
+	program->tcp_server = NULL;
 	/* A TLS stream with a deferred callback is freed only once that has run. */
 	event_base_loop(daemon->base, EVLOOP_NONBLOCK);
 stop_sending:
-	if (daemon->forwarder)
-		forwarder_stop(daemon->forwarder);
+	if (daemon->forwarding)
+		forwarder_stop(daemon->forwarding);
 	if (daemon->pusher)
 		pusher_stop(daemon->pusher);
 	symbolizer_stop(daemon->symbolizer);

@@ -8,8 +8,8 @@
 #include "daemon/clickhouse/pusher.h"
 #include "daemon/core/counters.h"
 #include "daemon/core/directories.h"
-#include "daemon/forward/forwarder.h"
 #include "daemon/query/engine/json.h"
+#include "daemon/store/read/fleet_state.h"
 #include "daemon/store/read/forecast.h"
 #include "daemon/store/write/unsent.h"
 
@@ -68,21 +68,18 @@ static json_t *progress_to_json(struct periodic *periodic, const char *url)
 			 failure.hint[0] ? any_text_to_json(failure.hint) : json_null());
 }
 
-static void add_number(json_t *object, const char *name, struct db *db, const char *sql)
-{
-	add_count(object, name, db_integer(db, db_query(db, sql, ""), 0));
-}
-
 static json_t *upstream_to_json(const struct daemon *daemon, struct db *db)
 {
+	struct backlog backlog;
 	json_t *upstream;
 
-	if (!daemon->forwarder)
+	if (!daemon->forwarding)
 		return json_null();
-	upstream = progress_to_json(&daemon->forwarder->periodic, daemon->config->upstream);
-	add_number(upstream, "waiting_batches", db, "SELECT count(*) FROM outbox");
-	add_number(upstream, "waiting_bytes", db, "SELECT bytes FROM origin");
-	add_number(upstream, "dropped_records", db, "SELECT dropped_records FROM origin");
+	backlog = fleet_read_backlog(db);
+	upstream = progress_to_json(daemon->forwarding, daemon->config->upstream);
+	add_count(upstream, "waiting_batches", backlog.entries);
+	add_count(upstream, "waiting_bytes", backlog.bytes);
+	add_count(upstream, "dropped_records", backlog.dropped_records);
 	return upstream;
 }
 

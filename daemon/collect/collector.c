@@ -5,11 +5,15 @@
 
 #include "daemon/collect/host_request.h"
 #include "daemon/core/counters.h"
+#include "daemon/store/read/fleet_state.h"
 #include "proto/base/clock.h"
 
 #define MAX_WAITING_BYTES ((size_t)128 << 20)
 #define GROUP_BYTES ((size_t)96 << 20)
-/* While hosts queue up, a commit waits this many times the last one's duration for more of them. */
+/*
+ * Hosts add to the same summed rows, so one commit for many requests is much cheaper than one for
+ * each. Under load, the next commit waits for up to this many times the last one's duration.
+ */
 #define GATHER_FACTOR 8
 #define MOST_GATHER_MS (8 * SECOND_MS)
 #define ENOUGH_GATHERED_BYTES ((size_t)5 << 20)
@@ -22,7 +26,7 @@ struct collector {
 	int64_t started_ms, watch_ms, gather_until_ms;
 };
 
-/* Returns the number of requests, or 0 if more were left than it could take. */
+/* Stores the waiting requests in one transaction. Returns their number; 0 if not all had room. */
 static size_t store_group(struct collector *collector)
 {
 	struct forwarded forwarded = {0};
@@ -56,7 +60,8 @@ static size_t store_group(struct collector *collector)
 	return bytes < GROUP_BYTES ? count : 0;
 }
 
-/* A host is not to blame for the time that this collector was away. */
+/* Marks silent hosts. Time during which this collector was not running does not count as silence.
+ */
 static void watch_hosts(struct collector *collector)
 {
 	const struct config *config = collector->daemon->config;
@@ -70,19 +75,12 @@ static void watch_hosts(struct collector *collector)
 	if (monotonic_ms() - collector->started_ms < timeout_ms)
 		return;
 	db_begin(db);
-	is_due = db_integer(
-		db,
-		db_query(
-			db,
-			"SELECT 1 FROM hosts WHERE NOT silent AND contact_ms < ?1 OR contact_ms < ?2"
-			" UNION ALL SELECT 1 FROM epochs WHERE contact_ms < ?2",
-			"ii", silence.since_ms, silence.forget_before_ms),
-		0);
+	is_due = fleet_has_overdue_hosts(db, silence.since_ms, silence.forget_before_ms);
 	if (db_end(db) && is_due)
 		writer_call(collector->daemon->writer, forwarded_write_silence, &silence);
 }
 
-/* Until there is something to store, or the hosts are to be looked at. False when stopping. */
+/* Waits until it is time to store requests or to look for silent hosts. False when stopping. */
 static bool wait_for_work(struct collector *collector)
 {
 	struct worker *worker = &collector->worker;

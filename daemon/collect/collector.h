@@ -1,4 +1,4 @@
-/* The thread that decodes what hosts post, and has it stored many requests at a time. */
+/* The thread that decodes hosts' requests, and gives them to the writer in groups. */
 #pragma once
 
 #include "daemon/http/exchange.h"
@@ -8,9 +8,8 @@ struct collector;
 int collector_start(const struct daemon *daemon, struct collector **collector,
 		    struct problem *problem);
 
-/* Answers what waits, which the hosts send again. The loop must have stopped. */
+/* Refuses the waiting requests; their hosts will send them again. The loop must have stopped. */
 void collector_stop(struct collector *collector);
 
-/* On the loop's thread. Takes over a POST to one of the fleet's paths, and replies in due course.
- */
+/* On the loop's thread. Takes over a host's request, and replies once it is stored. */
 void collector_take(struct collector *collector, struct exchange *exchange);

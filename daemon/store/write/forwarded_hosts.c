@@ -1,4 +1,8 @@
-/* Decides whether a batch is new, and notices gaps, clones and restores. */
+/*
+ * Decides whether a batch is new, and notices gaps, clones and restores. An incarnation is one
+ * start of a host's daemon; the SQL tables call it an epoch.
+ */
+#include <assert.h>
 #include <inttypes.h>
 
 #include "daemon/core/counters.h"
@@ -6,13 +10,13 @@
 #include "daemon/store/write/forwarded.h"
 
 struct host {
-	int64_t row, running_epoch, dropped_records, stored_ms;
+	int64_t row, running_incarnation, dropped_records, stored_ms;
 	bool was_silent;
 };
 
-struct epoch {
-	int64_t number, digest;
-	bool has_run;
+struct incarnation {
+	int64_t number, digest; /* of its last entry that is stored */
+	bool has_run; /* a daemon has made contact while this was its running incarnation */
 };
 
 static struct host find_host(struct forwarded *forwarded, const struct batch_header *header)
@@ -32,8 +36,9 @@ static struct host find_host(struct forwarded *forwarded, const struct batch_hea
 		return host;
 	if (db_integer(db, db_query(db, "SELECT 1 FROM hosts WHERE name = ?", "t", header->host),
 		       0))
-		log_limited("host %s has a new database: it was reinstalled, or two share the name",
-			    header->host);
+		log_limited(
+			"host %s has a new database: it was reinstalled, or two hosts have that name",
+			header->host);
 	db_run(db,
 	       "INSERT INTO hosts (name, origin, release, running_epoch, contact_ms, behind_ms,"
 	       " dropped_records, stored_ms) VALUES (?, ?, '', 0, 0, 0, 0, ?)",
@@ -42,26 +47,30 @@ static struct host find_host(struct forwarded *forwarded, const struct batch_hea
 	return host;
 }
 
-static struct epoch find_epoch(struct db *db, int64_t origin, int64_t id)
+static struct incarnation find_incarnation(struct db *db, int64_t origin, int64_t id)
 {
 	sqlite3_stmt *row = db_query(
 		db, "SELECT number, digest, has_run FROM epochs WHERE origin = ? AND epoch = ?",
 		"ii", origin, id);
-	struct epoch epoch = {0};
+	struct incarnation incarnation = {0};
 
 	while (db_step(db, row))
-		epoch = (struct epoch){db_optional(row, 0), db_optional(row, 1),
-				       db_optional(row, 2)};
-	return epoch;
+		incarnation = (struct incarnation){db_optional(row, 0), db_optional(row, 1),
+						   db_optional(row, 2)};
+	return incarnation;
 }
 
-static void write_epoch(struct forwarded *forwarded, int64_t origin, int64_t id, struct epoch epoch)
+static void write_incarnation(struct forwarded *forwarded, int64_t origin, int64_t id,
+			      struct incarnation incarnation)
 {
-	db_run(forwarded->db, "REPLACE INTO epochs VALUES (?, ?, ?, ?, ?, ?)", "iiiiii", origin, id,
-	       epoch.number, epoch.digest, (int64_t)epoch.has_run, forwarded->now_ms);
+	db_run(forwarded->db,
+	       "REPLACE INTO epochs (origin, epoch, number, digest, has_run, contact_ms)"
+	       " VALUES (?, ?, ?, ?, ?, ?)",
+	       "iiiiii", origin, id, incarnation.number, incarnation.digest,
+	       (int64_t)incarnation.has_run, forwarded->now_ms);
 }
 
-/* Of the processes that ran at or after a time. */
+/* Asks the host for a snapshot of the processes that ran at or after a time. */
 static void want_snapshot(struct db *db, const struct host *host, int64_t since_ms)
 {
 	db_run(db, "UPDATE hosts SET resync_ms = min(coalesce(resync_ms, ?1), ?1) WHERE id = ?2",
@@ -87,11 +96,11 @@ static void note_clone(struct db *db, const struct host *host, const struct batc
 	db_run(db, "UPDATE hosts SET cloned = 1 WHERE id = ? AND NOT cloned", "i", host->row);
 	if (!db->error && sqlite3_changes(db->handle))
 		log_limited(
-			"host %s runs on a copy of a database that has sent before; nothing counts twice",
+			"host %s runs on a copy of another host's database; what both have sent is counted once",
 			header->host);
 }
 
-/* What the host has not dropped itself, this collector has acknowledged once and then forgotten. */
+/* If the host has dropped nothing, this collector must have stored the entries and lost them. */
 static void note_gap(struct db *db, const struct host *host, const struct batch_header *header,
 		     int64_t missing)
 {
@@ -101,33 +110,37 @@ static void note_gap(struct db *db, const struct host *host, const struct batch_
 	       "UPDATE hosts SET gaps = gaps + 1, missing_batches = min(missing_batches, ?6 - ?2) + ?2,"
 	       " gaps_since_ms = coalesce(gaps_since_ms, ?3), gaps_until_ms = ?4,"
 	       " collector_restored = collector_restored OR ?5 WHERE id = ?1",
-	       "iiiiii", host->row, missing, host->running_epoch ? host->stored_ms : 0,
+	       "iiiiii", host->row, missing, host->running_incarnation ? host->stored_ms : 0,
 	       header->first_ms, (int64_t)is_ours, INT64_MAX);
 	want_snapshot(db, host, earliest_unseen_end_ms(db, host));
 	counters.fleet_gaps++;
-	log_limited("%" PRId64 " batches of host %s are missing: %s", missing, header->host,
-		    is_ours ? "this collector was restored from a backup, or they went to another"
-			    : "it had to drop them");
+	log_limited(
+		"host %s has a gap in its batches (%" PRId64 " missing): %s", header->host, missing,
+		is_ours ? "this collector was restored from a backup, or they went to another collector"
+			: "the host had to drop them from its outbox");
 }
 
-/* Each start of a daemon has a new epoch, so one that was followed by another cannot run again. */
+/* An incarnation that has been followed by another never runs again, unless the host is a clone. */
 static void note_running(struct forwarded *forwarded, const struct host *host,
 			 const struct batch_header *header)
 {
-	struct epoch running = find_epoch(forwarded->db, header->origin, header->running_epoch);
+	struct incarnation running =
+		find_incarnation(forwarded->db, header->origin, header->running_epoch);
 
-	if (header->running_epoch == host->running_epoch)
+	if (header->running_epoch == host->running_incarnation)
 		return;
 	if (running.has_run)
 		note_clone(forwarded->db, host, header);
 	else
 		want_snapshot(forwarded->db, host, host->stored_ms);
 	running.has_run = true;
-	write_epoch(forwarded, header->origin, header->running_epoch, running);
+	write_incarnation(forwarded, header->origin, header->running_epoch, running);
 }
 
-/* Numbers go on from one epoch to the next, so the first of an epoch should follow the origin's
- * last. Returns false after a gap. */
+/*
+ * `last` is the last stored number of the batch's incarnation. Numbers continue across
+ * incarnations, so a new one should follow the last number of any other. Returns false after a gap.
+ */
 static bool check_order(struct db *db, const struct host *host, const struct batch_header *header,
 			int64_t last)
 {
@@ -148,23 +161,24 @@ int64_t forwarded_admit(struct forwarded *forwarded, struct host_request *reques
 	const struct batch_header *header = &request->header;
 	struct host host = find_host(forwarded, header);
 	struct db *db = forwarded->db;
-	struct epoch epoch;
+	struct incarnation incarnation;
 	bool is_new;
 
+	assert(header->first > 0 && header->first <= header->last + 1); /* batch_decode checks it */
 	note_running(forwarded, &host, header);
-	epoch = find_epoch(db, header->origin, header->epoch);
-	if ((is_new = header->first > epoch.number)) {
-		/* A snapshot does not make up for a gap, a silence or a restart that came after it.
-		 */
-		if (check_order(db, &host, header, epoch.number) && header->has_snapshot &&
+	incarnation = find_incarnation(db, header->origin, header->epoch);
+	if ((is_new = header->first > incarnation.number)) {
+		/* A snapshot is out of date after a gap, a silence or a restart. */
+		if (check_order(db, &host, header, incarnation.number) && header->has_snapshot &&
 		    !host.was_silent && header->epoch == header->running_epoch)
 			db_run(db, "UPDATE hosts SET resync_ms = NULL WHERE id = ?", "i", host.row);
-		if (header->last > epoch.number)
-			epoch = (struct epoch){header->last, header->digest, epoch.has_run};
+		if (header->last > incarnation.number)
+			incarnation = (struct incarnation){header->last, header->digest,
+							   incarnation.has_run};
 	}
-	write_epoch(forwarded, header->origin, header->epoch, epoch);
-	request->stored = epoch.number;
-	request->digest = epoch.digest;
+	write_incarnation(forwarded, header->origin, header->epoch, incarnation);
+	request->stored = incarnation.number;
+	request->digest = incarnation.digest;
 	request->resync_ms = db_integer(
 		db,
 		db_query(

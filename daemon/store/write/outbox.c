@@ -1,5 +1,6 @@
 #include "daemon/store/write/outbox.h"
 
+#include <assert.h>
 #include <inttypes.h>
 #include <stdlib.h>
 
@@ -12,10 +13,10 @@
 #include "proto/fleet/delta.h"
 
 #define ENTRY_WEIGHT 4096
-/* What an entry costs beside its content. */
+/* The disk space that an entry takes beside its content. */
 #define ENTRY_OVERHEAD_BYTES 64
 
-/* Where a stored series or process stands in the delta. */
+/* The index in the delta of a stored series or process. */
 struct noted {
 	int64_t key;
 	size_t index;
@@ -23,7 +24,7 @@ struct noted {
 
 struct outbox {
 	const struct config *config;
-	_Atomic int64_t epoch;
+	_Atomic int64_t incarnation;
 	struct delta delta;
 	struct table series, processes;
 	enum outbox_snapshot snapshot;
@@ -39,14 +40,9 @@ static int64_t random_id(void)
 	return (id & INT64_MAX) | 1;
 }
 
-int64_t outbox_epoch(const struct outbox *outbox)
+int64_t outbox_incarnation(const struct outbox *outbox)
 {
-	return outbox->epoch;
-}
-
-void outbox_renew_epoch(struct outbox *outbox)
-{
-	outbox->epoch = random_id();
+	return outbox->incarnation;
 }
 
 struct outbox *outbox_new(const struct config *config)
@@ -99,7 +95,8 @@ static void add_entry(struct db *db)
 	struct buf content = {0}, contexts = {0};
 	const char *list;
 
-	/* An unknown section, so that even an entry with nothing in it is a blob. */
+	/* Readers skip this empty section. Without it, SQLite would store an empty entry as NULL.
+	 */
 	buf_put(&content, "\0", 2);
 	delta_encode(&content, &outbox->delta);
 	put_contexts(&contexts, &outbox->delta);
@@ -109,7 +106,7 @@ static void add_entry(struct db *db)
 	db_run(db,
 	       "INSERT INTO outbox (number, epoch, time_ms, records, bytes, digest, snapshot,"
 	       " contexts, content) SELECT number + 1, ?, ?, ?, ?, ?, ?, ?, ? FROM origin",
-	       "iiiiiitb", outbox_epoch(outbox), wall_ms(), (int64_t)outbox->delta.rows.count,
+	       "iiiiiitb", outbox_incarnation(outbox), wall_ms(), (int64_t)outbox->delta.rows.count,
 	       (int64_t)(content.size + contexts.size + ENTRY_OVERHEAD_BYTES), random_id(),
 	       (int64_t)outbox->snapshot, list, (struct slice){content.data, content.size});
 	buf_free(&content);
@@ -117,7 +114,8 @@ static void add_entry(struct db *db)
 	forget(outbox);
 }
 
-/* Whether to note one more thing. An entry that is full is stored first. */
+/* Stores the entry if it is full. Returns false if the daemon does not forward, or after an error.
+ */
 static bool has_room(struct db *db)
 {
 	if (db->outbox && db->outbox->delta.weight >= ENTRY_WEIGHT)
@@ -261,7 +259,7 @@ void outbox_note_symbols(struct db *db, int64_t location)
 		delta_add_location(&db->outbox->delta, location);
 }
 
-/* As freed in a series, or with series 0 as live. */
+/* Notes a process's live rows: with a series, as blocks freed in it; with series 0, as live. */
 static void note_live_rows(struct db *db, int64_t process, int64_t series, int64_t time_ms)
 {
 	sqlite3_stmt *row = db_query(
@@ -288,12 +286,15 @@ void outbox_note_goodbye(struct db *db, int64_t process, int64_t series, int64_t
 		note_live_rows(db, process, series, time_ms);
 }
 
-void outbox_note_snapshot(struct db *db, int64_t since_ms)
+/* Adds all that the processes hold that ran at or after a time, unless a snapshot waits already. */
+static void add_snapshot(struct db *db, int64_t since_ms)
 {
 	sqlite3_stmt *row;
 
 	if (db_integer(db, db_query(db, "SELECT 1 FROM outbox WHERE snapshot = 2", ""), 0))
 		return;
+	/* Other changes in the same entry would be taken for a part of the snapshot. */
+	assert(!db->outbox->delta.weight);
 	db->outbox->snapshot = SNAPSHOT_PART;
 	row = db_query(db,
 		       "SELECT id, reported_ms FROM processes WHERE host_id IS NULL"
@@ -308,13 +309,39 @@ void outbox_note_snapshot(struct db *db, int64_t since_ms)
 	db->outbox->snapshot = SNAPSHOT_NONE;
 }
 
-void outbox_drop(struct db *db, int64_t epoch, int64_t number)
+void outbox_drop(struct db *db, int64_t incarnation, int64_t number)
 {
 	db_run(db,
 	       "UPDATE origin SET dropped_records = dropped_records + (SELECT"
 	       " coalesce(sum(max(records, 1)), 0) FROM outbox WHERE number <= ?2 AND epoch = ?1)",
-	       "ii", epoch, number);
-	db_run(db, "DELETE FROM outbox WHERE number <= ?2 AND epoch = ?1", "ii", epoch, number);
+	       "ii", incarnation, number);
+	db_run(db, "DELETE FROM outbox WHERE number <= ?2 AND epoch = ?1", "ii", incarnation,
+	       number);
+}
+
+/*
+ * A copy of this running daemon, as in a cloned virtual machine, gives the same numbers to other
+ * entries. We cannot tell which of our entries it has delivered too, so all that wait are dropped.
+ */
+void outbox_take_receipt(struct db *db, struct outbox_receipt *receipt)
+{
+	int64_t digest =
+		db_integer(db,
+			   db_query(db, "SELECT digest FROM outbox WHERE number = ? AND epoch = ?",
+				    "ii", receipt->stored, receipt->incarnation),
+			   receipt->digest);
+	int64_t newest = db_integer(db, db_query(db, "SELECT number FROM origin", ""), INT64_MAX);
+
+	receipt->found_clone = receipt->incarnation == db->outbox->incarnation &&
+			       (digest != receipt->digest || receipt->stored > newest);
+	if (receipt->found_clone) {
+		outbox_drop(db, receipt->incarnation, INT64_MAX);
+		db->outbox->incarnation = random_id();
+	}
+	db_run(db, "DELETE FROM outbox WHERE number <= ? AND epoch = ?", "ii", receipt->stored,
+	       receipt->incarnation);
+	if (receipt->resync_ms != UNKNOWN)
+		add_snapshot(db, receipt->resync_ms);
 }
 
 /* Retention cannot free the outbox, so it gets no more than a part of max-disk. */
@@ -325,14 +352,14 @@ static void keep_within_limit(struct db *db, const struct config *config)
 	while (db_integer(db, db_query(db, "SELECT bytes FROM origin", ""), 0) > most) {
 		sqlite3_stmt *oldest =
 			db_query(db, "SELECT epoch, number FROM outbox ORDER BY number", "");
-		int64_t epoch, number;
+		int64_t incarnation, number;
 
 		if (!db_step(db, oldest))
 			return;
-		epoch = db_optional(oldest, 0);
+		incarnation = db_optional(oldest, 0);
 		number = db_optional(oldest, 1);
 		sqlite3_reset(oldest);
-		outbox_drop(db, epoch, number);
+		outbox_drop(db, incarnation, number);
 		counters.limit_outbox++;
 		log_limited(
 			"the outbox has reached max-outbox; the collector will never get its oldest data");

@@ -1,6 +1,7 @@
 /*
- * Notes what a transaction adds, and stores that within it as numbered entries for the collector.
- * All of this runs on the writer's thread, and does nothing unless the connection has an outbox.
+ * A host's outbox. It collects what a transaction adds, and stores that in the same transaction as
+ * numbered entries for the collector. These functions run on the writer's thread, and do nothing
+ * unless the daemon forwards.
  */
 #pragma once
 
@@ -17,7 +18,7 @@ enum outbox_snapshot {
 struct outbox *outbox_new(const struct config *config);
 void outbox_free(struct outbox *outbox);
 
-/* In the first transaction. */
+/* Call this in the first transaction. It gives the database its origin id. */
 void outbox_prepare(struct db *db);
 
 /* Each takes the ids of rows that are stored already. */
@@ -30,18 +31,27 @@ void outbox_note_live(struct db *db, int64_t process, int64_t time_ms, int64_t c
 		      const struct tally *live, const struct mib *held);
 void outbox_note_symbols(struct db *db, int64_t location);
 
-/* The live MIBs of a process that has said goodbye, as freed at that time. */
+/* Notes the live MIBs of a process that has exited, as blocks freed at that time. */
 void outbox_note_goodbye(struct db *db, int64_t process, int64_t series, int64_t time_ms);
 
-/* All that the processes hold that ran at or after a time, unless such a snapshot waits already. */
-void outbox_note_snapshot(struct db *db, int64_t since_ms);
-
-/* Before every commit. The oldest entries beyond max-outbox are dropped. */
+/* Call this before every commit. Beyond max-outbox, it drops the oldest entries. */
 void outbox_seal(struct db *db);
 
-/* Gives up an epoch's entries up to a number, and counts their records. */
-void outbox_drop(struct db *db, int64_t epoch, int64_t number);
+/* The collector's answer to a batch. */
+struct outbox_receipt {
+	int64_t incarnation;	/* of the batch */
+	int64_t stored, digest; /* of the last entry of that incarnation that the collector has */
+	int64_t resync_ms;	/* from when on it wants a snapshot; or UNKNOWN */
+	bool found_clone;	/* set by outbox_take_receipt */
+};
 
-/* Any thread may ask. */
-int64_t outbox_epoch(const struct outbox *outbox);
-void outbox_renew_epoch(struct outbox *outbox);
+/* Removes the entries that the collector has, and adds the snapshot that it wants. */
+void outbox_take_receipt(struct db *db, struct outbox_receipt *receipt);
+
+/* Drops an incarnation's entries up to a number, and counts their records as lost. */
+void outbox_drop(struct db *db, int64_t incarnation, int64_t number);
+
+/*
+ * The random id of this start of the daemon; the SQL tables call it `epoch`. Any thread may ask.
+ */
+int64_t outbox_incarnation(const struct outbox *outbox);

@@ -1,4 +1,4 @@
-#include "daemon/collect/front.h"
+#include "daemon/collect/tcp_server.h"
 
 #include <errno.h>
 #include <netinet/tcp.h>
@@ -17,7 +17,7 @@
 
 #define RETRY_MS SECOND_MS
 
-struct front {
+struct tcp_server {
 	struct daemon *daemon;
 	struct http_server *reports;
 	struct access access;
@@ -80,44 +80,44 @@ static void refuse(struct exchange *exchange, int error, const struct problem *p
 
 static void on_request(struct evhttp_request *request, void *argument)
 {
-	struct front *front = argument;
+	struct tcp_server *server = argument;
 	enum right right = access_right(
-		&front->access,
+		&server->access,
 		evhttp_find_header(evhttp_request_get_input_headers(request), "Authorization"));
 	struct exchange *exchange =
-		peers_note_request(&front->peers, request, right) ? exchange_new(request) : NULL;
+		peers_note_request(&server->peers, request, right) ? exchange_new(request) : NULL;
 	struct problem problem;
 	int rc;
 
 	counters.requests++;
 	if (!exchange)
 		evhttp_send_error(request, HTTP_INTERNAL, "out of memory");
-	else if ((rc = judge(&front->access, exchange, right, &problem)) < 0)
+	else if ((rc = judge(&server->access, exchange, right, &problem)) < 0)
 		refuse(exchange, rc, &problem);
 	else if (right == RIGHT_WRITE)
-		collector_take(front->collector, exchange);
+		collector_take(server->collector, exchange);
 	else
-		http_answer(front->reports, exchange);
+		http_answer(server->reports, exchange);
 }
 
-static int listen_on(struct front *front, struct problem *problem)
+static int listen_on(struct tcp_server *server, struct problem *problem)
 {
-	const char *text = front->daemon->config->listen;
+	const char *text = server->daemon->config->listen;
 	struct evconnlistener *listener;
 	struct address address;
 
 	address_parse(text, &address);
-	listener = evconnlistener_new_bind(front->daemon->base, NULL, NULL,
+	listener = evconnlistener_new_bind(server->daemon->base, NULL, NULL,
 					   LEV_OPT_CLOSE_ON_EXEC | LEV_OPT_CLOSE_ON_FREE |
 						   LEV_OPT_REUSEABLE,
 					   LISTENER_BACKLOG, &address.any, (int)address.size);
-	front->daemon->listen_error = listener ? 0 : errno;
+	server->daemon->listen_error = listener ? 0 : errno;
 	if (!listener) {
 		problem_describe(problem, "cannot listen on %s: %s", text, strerror(errno));
 		problem_hint(problem, "give an address of this machine, and a free port");
 		return -EADDRNOTAVAIL;
 	}
-	if (!evhttp_bind_listener(front->http, listener)) {
+	if (!evhttp_bind_listener(server->http, listener)) {
 		evconnlistener_free(listener);
 		return problem_set(problem, -ENOMEM, "out of memory");
 	}
@@ -126,19 +126,19 @@ static int listen_on(struct front *front, struct problem *problem)
 		   sizeof(int));
 	getsockname(evconnlistener_get_fd(listener), &address.any, &address.size);
 	log_line("listening on %s://%.*s:%d; sending is %s, reading is %s",
-		 front->access.tls ? "https" : "http", (int)(strrchr(text, ':') - text), text,
-		 ntohs(address.v4.sin_port), front->access.write_tokens.count ? "on" : "off",
-		 front->access.read_tokens.count ? "on" : "off");
+		 server->access.tls ? "https" : "http", (int)(strrchr(text, ':') - text), text,
+		 ntohs(address.v4.sin_port), server->access.write_tokens.count ? "on" : "off",
+		 server->access.read_tokens.count ? "on" : "off");
 	return 0;
 }
 
 static void on_retry(evutil_socket_t fd UNUSED, short events UNUSED, void *argument)
 {
-	struct front *front = argument;
+	struct tcp_server *server = argument;
 	struct problem problem;
 
-	if (listen_on(front, &problem) < 0)
-		timer_set(front->retry, RETRY_MS);
+	if (listen_on(server, &problem) < 0)
+		timer_set(server->retry, RETRY_MS);
 	else
 		supervisor_notify("STATUS=");
 }
@@ -147,67 +147,67 @@ static void on_retry(evutil_socket_t fd UNUSED, short events UNUSED, void *argum
  * At boot the address may not exist yet. A service then takes this machine's profiles meanwhile,
  * and keeps trying. Whoever started the daemon by hand gets the error at once.
  */
-static int listen_or_retry(struct front *front, struct problem *problem)
+static int listen_or_retry(struct tcp_server *server, struct problem *problem)
 {
-	int rc = listen_on(front, problem);
+	int rc = listen_on(server, problem);
 	char status[sizeof problem->cause + 16];
 
 	if (rc != -EADDRNOTAVAIL || !supervisor_is_present() ||
-	    !(front->retry = evtimer_new(front->daemon->base, on_retry, front)))
+	    !(server->retry = evtimer_new(server->daemon->base, on_retry, server)))
 		return rc;
 	log_line("%s; trying again every second", problem->cause);
 	snprintf(status, sizeof status, "STATUS=%s", problem->cause);
 	supervisor_notify(status);
-	timer_set(front->retry, RETRY_MS);
+	timer_set(server->retry, RETRY_MS);
 	return 0;
 }
 
-int front_start(struct daemon *daemon, struct http_server *reports, struct front **out,
-		struct problem *problem)
+int tcp_server_start(struct daemon *daemon, struct http_server *reports, struct tcp_server **out,
+		     struct problem *problem)
 {
-	struct front *front = calloc(1, sizeof *front);
+	struct tcp_server *server = calloc(1, sizeof *server);
 	int rc;
 
-	if (!front)
+	if (!server)
 		return problem_set(problem, -ENOMEM, "out of memory");
-	front->daemon = daemon;
-	front->reports = reports;
-	if ((rc = access_read(&front->access, daemon->config, problem)) == 0 &&
-	    (!(front->http = evhttp_new(daemon->base)) ||
-	     !peers_start(&front->peers, daemon->base, front->http, &front->access)))
+	server->daemon = daemon;
+	server->reports = reports;
+	if ((rc = access_read(&server->access, daemon->config, problem)) == 0 &&
+	    (!(server->http = evhttp_new(daemon->base)) ||
+	     !peers_start(&server->peers, daemon->base, server->http, &server->access)))
 		rc = problem_set(problem, -ENOMEM, "out of memory");
-	if (rc < 0 || (rc = collector_start(daemon, &front->collector, problem)) < 0 ||
-	    (rc = listen_or_retry(front, problem)) < 0) {
-		front_stop(front);
+	if (rc < 0 || (rc = collector_start(daemon, &server->collector, problem)) < 0 ||
+	    (rc = listen_or_retry(server, problem)) < 0) {
+		tcp_server_stop(server);
 		return rc;
 	}
-	evhttp_set_gencb(front->http, on_request, front);
-	*out = front;
+	evhttp_set_gencb(server->http, on_request, server);
+	*out = server;
 	return 0;
 }
 
-void front_reload(struct front *front)
+void tcp_server_reload(struct tcp_server *server)
 {
 	struct problem problem;
 	struct access fresh;
 
-	if (access_read(&fresh, front->daemon->config, &problem) < 0) {
+	if (access_read(&fresh, server->daemon->config, &problem) < 0) {
 		log_line("keeping the earlier tokens and certificate: %s", problem.cause);
 		return;
 	}
-	access_free(&front->access);
-	front->access = fresh;
+	access_free(&server->access);
+	server->access = fresh;
 	log_line("read the tokens and the certificate again");
 }
 
-void front_stop(struct front *front)
+void tcp_server_stop(struct tcp_server *server)
 {
-	event_free_if_any(front->retry);
-	if (front->collector)
-		collector_stop(front->collector);
-	if (front->http)
-		evhttp_free(front->http);
-	peers_stop(&front->peers);
-	access_free(&front->access);
-	free(front);
+	event_free_if_any(server->retry);
+	if (server->collector)
+		collector_stop(server->collector);
+	if (server->http)
+		evhttp_free(server->http);
+	peers_stop(&server->peers);
+	access_free(&server->access);
+	free(server);
 }
