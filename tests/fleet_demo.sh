@@ -51,16 +51,20 @@ show() {
 }
 
 start_shards() {
-	local password ports shard
+	local password ports shard shards=
 
 	password=$(openssl rand -hex 16)
 	echo "default:$password" >login
 	read -ra ports < <(python3 -c 'import socket
 print(*[each.getsockname()[1] for each in [socket.create_server(("127.0.0.1", 0)) for _ in range(4)]])')
+	for shard in 2 3; do
+		shards+="<shard><replica><host>127.0.0.1</host><port>${ports[shard]}</port>"
+		shards+="<password>$password</password></replica></shard>"
+	done
 	for shard in 0 1; do
 		mkdir "shard-$shard"
 		sed "s|@directory@|$WORK/shard-$shard|; s|@password@|$password|; s|@http_port@|${ports[shard]}|
-			s|@tcp_port@|${ports[shard + 2]}|; s|@first_port@|${ports[2]}|; s|@second_port@|${ports[3]}|" \
+			s|@tcp_port@|${ports[shard + 2]}|; s|@shards@|$shards|" \
 			"$TESTS/clickhouse/shard.xml" >"shard-$shard/config.xml"
 		/usr/sbin/clickhouse-server --config-file="$WORK/shard-$shard/config.xml" >"shard-$shard.log" 2>&1 &
 		STARTED+=($!)
