@@ -11,6 +11,7 @@
 #include "daemon/core/counters.h"
 #include "daemon/core/directories.h"
 #include "daemon/core/log.h"
+#include "daemon/store/read/lookups.h"
 #include "daemon/store/write/pins.h"
 #include "proto/base/clock.h"
 #include "proto/base/text.h"
@@ -173,13 +174,7 @@ static void expire_file(const struct config *config, struct db *db, const char *
 	build_id = strsep(&rest, "/");
 	if (strcmp(owner, "added") != 0 && !parse_count(owner, &uid))
 		return;
-	if (db_integer(db,
-		       db_query(db,
-				"SELECT 1 FROM modules"
-				" WHERE build_id = ?1 AND (?2 IS NULL OR uid = ?2)",
-				"tu", build_id, uid),
-		       0) ||
-	    db->error)
+	if (lookups_have_module(db, build_id, uid) || db->error)
 		return;
 	if (uid != OWNER_ADDED ||
 	    (stat(path, &status) == 0 && modified_ms(&status) < wall_ms() - config->keep_days_ms))

@@ -2,13 +2,14 @@
 
 #include <errno.h>
 #include <fcntl.h>
-#include <pthread.h>
 #include <stdlib.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
 #include "daemon/core/counters.h"
 #include "daemon/core/log.h"
+#include "daemon/core/worker.h"
+#include "daemon/store/write/symbols.h"
 #include "daemon/symbols/lookup.h"
 #include "proto/base/clock.h"
 #include "proto/base/text.h"
@@ -31,16 +32,14 @@ struct arrival {
 struct symbolizer {
 	const struct daemon *daemon;
 	struct db db;
-	pthread_t thread;
 	/* Held for a lookup, whose answer would otherwise hide a file that arrived meanwhile. */
 	pthread_mutex_t working;
 	_Atomic bool interrupted;
 	int64_t last_uid; /* whose module was looked up last */
 
-	pthread_mutex_t lock;
-	pthread_cond_t changed;
+	struct worker worker; /* its lock guards the rest */
 	struct table offers;
-	bool woken, busy, stopping;
+	bool busy;
 };
 
 static void mark_pending(struct db *db, uint64_t epoch UNUSED, void *argument)
@@ -50,16 +49,7 @@ static void mark_pending(struct db *db, uint64_t epoch UNUSED, void *argument)
 	char build_id[BUILD_ID_TEXT_SIZE];
 
 	text_hex(build_id, name->build_id.bytes, name->build_id.size);
-	db_run(db,
-	       "UPDATE locations SET pending = 1 WHERE module IN"
-	       " (SELECT id FROM modules WHERE build_id = ?1 AND (?2 IS NULL OR uid = ?2))",
-	       "tu", build_id, name->owner);
-	if (arrival->origin && arrival->origin[0])
-		db_run(db,
-		       "UPDATE modules SET name = ?3, path = ?4"
-		       " WHERE build_id = ?1 AND (?2 IS NULL OR uid = ?2) AND path = ''",
-		       "tutt", build_id, name->owner, text_basename(arrival->origin),
-		       arrival->origin);
+	symbols_look_up_again(db, build_id, name->owner, arrival->origin);
 }
 
 int symbolizer_adopt(struct symbolizer *symbolizer, const struct file_name *name, const char *path,
@@ -122,52 +112,42 @@ static int work(struct symbolizer *symbolizer, struct table *offers)
 	return rc;
 }
 
-static bool wait_for_change(struct symbolizer *symbolizer, int64_t deadline_ms)
-{
-	struct timespec deadline = timespec_of_ms(deadline_ms);
-
-	return pthread_cond_clockwait(&symbolizer->changed, &symbolizer->lock, CLOCK_MONOTONIC,
-				      &deadline) == 0;
-}
-
 static void *run(void *argument)
 {
 	struct symbolizer *symbolizer = argument;
-	int rc = 0;
+	struct worker *worker = &symbolizer->worker;
+	bool is_last;
 
-	pthread_mutex_lock(&symbolizer->lock);
-	while (!symbolizer->stopping || symbolizer->offers.count) {
-		struct table offers = symbolizer->offers;
+	do {
+		struct table offers;
+		int rc;
 
-		if (rc <= 0 && !symbolizer->woken) {
-			symbolizer->busy = false;
-			pthread_cond_broadcast(&symbolizer->changed);
-			rc = !wait_for_change(symbolizer,
-					      monotonic_ms() + (rc < 0 ? RETRY_MS : DAY_MS))
-				     ? 1
-				     : rc;
-			continue;
-		}
+		worker_lock(worker);
+		is_last = worker->stopping;
+		offers = symbolizer->offers;
 		symbolizer->offers = TABLE_OF(struct offer);
-		symbolizer->woken = false;
-		pthread_mutex_unlock(&symbolizer->lock);
-		rc = work(symbolizer, &offers);
-		pthread_mutex_lock(&symbolizer->lock);
-	}
-	pthread_mutex_unlock(&symbolizer->lock);
+		worker->woken = false;
+		worker_unlock(worker);
+		if ((rc = work(symbolizer, &offers)) > 0)
+			continue;
+		worker_lock(worker);
+		symbolizer->busy = worker->woken;
+		worker_notify(worker);
+		worker_unlock(worker);
+		worker_sleep(worker, monotonic_ms() + (rc < 0 ? RETRY_MS : DAY_MS));
+	} while (!is_last);
 	return NULL;
 }
 
 static void wake_and_unlock(struct symbolizer *symbolizer)
 {
-	symbolizer->woken = symbolizer->busy = true;
-	pthread_cond_broadcast(&symbolizer->changed);
-	pthread_mutex_unlock(&symbolizer->lock);
+	symbolizer->busy = true;
+	worker_wake_and_unlock(&symbolizer->worker);
 }
 
 void symbolizer_wake(struct symbolizer *symbolizer)
 {
-	pthread_mutex_lock(&symbolizer->lock);
+	worker_lock(&symbolizer->worker);
 	wake_and_unlock(symbolizer);
 }
 
@@ -191,7 +171,7 @@ void symbolizer_offer(struct symbolizer *symbolizer, int64_t uid, const struct b
 	memset(&name, 0, sizeof name);
 	name.owner = uid;
 	name.build_id = *build_id;
-	pthread_mutex_lock(&symbolizer->lock);
+	worker_lock(&symbolizer->worker);
 	if (statx(fd, "", AT_EMPTY_PATH | AT_STATX_DONT_SYNC, STATX_TYPE | STATX_SIZE, &status) ==
 		    0 &&
 	    S_ISREG(status.stx_mode) && has_room(&symbolizer->offers, uid)) {
@@ -213,12 +193,12 @@ bool symbolizer_settle(struct symbolizer *symbolizer, int64_t timeout_ms)
 	int64_t deadline_ms = monotonic_ms() + timeout_ms;
 	bool settled;
 
-	pthread_mutex_lock(&symbolizer->lock);
+	worker_lock(&symbolizer->worker);
 	while (symbolizer->busy && !symbolizer->interrupted &&
-	       wait_for_change(symbolizer, deadline_ms))
+	       worker_wait(&symbolizer->worker, deadline_ms))
 		;
 	settled = !symbolizer->busy;
-	pthread_mutex_unlock(&symbolizer->lock);
+	worker_unlock(&symbolizer->worker);
 	return settled;
 }
 
@@ -236,18 +216,16 @@ int symbolizer_start(const struct daemon *daemon, struct symbolizer **out, struc
 		return problem_set(problem, -ENOMEM, "out of memory");
 	symbolizer->daemon = daemon;
 	symbolizer->offers = TABLE_OF(struct offer);
-	symbolizer->woken = symbolizer->busy = true;
+	symbolizer->busy = true;
 	pthread_mutex_init(&symbolizer->working, NULL);
-	pthread_mutex_init(&symbolizer->lock, NULL);
-	pthread_cond_init(&symbolizer->changed, NULL);
+	worker_init(&symbolizer->worker, "symbolizer");
 	if ((rc = files_prepare(daemon->config, problem)) < 0 ||
 	    (rc = db_open(&symbolizer->db, daemon->database_path, false, problem)) < 0)
 		goto free_symbolizer;
-	if ((rc = -pthread_create(&symbolizer->thread, NULL, run, symbolizer)) == 0) {
+	if ((rc = worker_start(&symbolizer->worker, run, symbolizer, problem)) == 0) {
 		*out = symbolizer;
 		return 0;
 	}
-	problem_describe(problem, "cannot start a thread: %s", strerror(-rc));
 	db_close(&symbolizer->db);
 free_symbolizer:
 	free(symbolizer);
@@ -263,10 +241,7 @@ void symbolizer_interrupt(struct symbolizer *symbolizer)
 void symbolizer_stop(struct symbolizer *symbolizer)
 {
 	symbolizer->interrupted = true;
-	pthread_mutex_lock(&symbolizer->lock);
-	symbolizer->stopping = true;
-	wake_and_unlock(symbolizer);
-	pthread_join(symbolizer->thread, NULL);
+	worker_stop(&symbolizer->worker);
 	table_free(&symbolizer->offers);
 	db_close(&symbolizer->db);
 	free(symbolizer);
