@@ -8,7 +8,7 @@
 
 #include "daemon/core/counters.h"
 #include "daemon/core/log.h"
-#include "daemon/forward/shipment.h"
+#include "daemon/store/read/outgoing.h"
 #include "daemon/store/write/outbox.h"
 #include "proto/transport/remote.h"
 #include "proto/transport/secret.h"
@@ -96,12 +96,12 @@ static int cannot_read(const struct forwarder *forwarder, struct problem *proble
 	return problem_set(problem, -EIO, "cannot read the outbox: %s", forwarder->db.message);
 }
 
-static int learn_numbers(struct forwarder *forwarder, struct shipment *shipment,
+static int learn_numbers(struct forwarder *forwarder, struct outgoing *outgoing,
 			 const struct buf *indexes, json_t *numbers, struct problem *problem)
 {
 	for (size_t i = 0; i < BUF_COUNT(indexes, size_t); i++) {
-		struct shipped_context *context =
-			table_at(&shipment->contexts, BUF_ITEMS(indexes, size_t)[i]);
+		struct outgoing_context *context =
+			table_at(&outgoing->contexts, BUF_ITEMS(indexes, size_t)[i]);
 		struct numbered_context *known;
 
 		if ((context->number = json_integer_value(json_array_get(numbers, i))) <= 0)
@@ -112,7 +112,7 @@ static int learn_numbers(struct forwarder *forwarder, struct shipment *shipment,
 	return 0;
 }
 
-static int define(struct forwarder *forwarder, struct shipment *shipment, struct problem *problem)
+static int define(struct forwarder *forwarder, struct outgoing *outgoing, struct problem *problem)
 {
 	struct defining defining = {0};
 	struct buf part = {0};
@@ -121,7 +121,7 @@ static int define(struct forwarder *forwarder, struct shipment *shipment, struct
 
 	if (forwarder->numbers.count > MAX_NUMBERS)
 		table_free(&forwarder->numbers);
-	TABLE_FOREACH (struct shipped_context, context, &shipment->contexts) {
+	TABLE_FOREACH (struct outgoing_context, context, &outgoing->contexts) {
 		const struct numbered_context *known =
 			table_find(&forwarder->numbers, &context->name);
 
@@ -129,11 +129,11 @@ static int define(struct forwarder *forwarder, struct shipment *shipment, struct
 	}
 	do {
 		buf_truncate(&part, 0);
-		if (!shipment_define(shipment, &forwarder->db, &defining, &part)) {
+		if (!outgoing_define(outgoing, &forwarder->db, &defining, &part)) {
 			rc = cannot_read(forwarder, problem);
 		} else if (part.size && (rc = post(forwarder, FLEET_DEFINITIONS_PATH, &part,
 						   &answer, problem)) == 0) {
-			rc = learn_numbers(forwarder, shipment, &defining.contexts,
+			rc = learn_numbers(forwarder, outgoing, &defining.contexts,
 					   json_object_get(answer, "contexts"), problem);
 			json_decref(answer);
 		}
@@ -150,9 +150,9 @@ static void take_receipt(struct db *db, uint64_t epoch UNUSED, void *receipt)
 
 static void drop_damaged(struct db *db, uint64_t epoch UNUSED, void *argument)
 {
-	const struct shipment *shipment = argument;
+	const struct outgoing *outgoing = argument;
 
-	outbox_drop(db, shipment->header.epoch, shipment->damaged);
+	outbox_drop(db, outgoing->header.incarnation, outgoing->damaged);
 }
 
 static int cannot_write(struct problem *problem)
@@ -168,17 +168,17 @@ static int64_t id_at(json_t *answer, const char *key)
 }
 
 /* Returns 1 if the answer has left more to send, such as a snapshot or the rest of a batch. */
-static int deliver(struct forwarder *forwarder, struct shipment *shipment, struct problem *problem)
+static int deliver(struct forwarder *forwarder, struct outgoing *outgoing, struct problem *problem)
 {
-	struct batch_header *header = &shipment->header;
-	struct outbox_receipt receipt = {.incarnation = header->epoch};
+	struct batch_header *header = &outgoing->header;
+	struct outbox_receipt receipt = {.incarnation = header->incarnation};
 	struct buf content = {0};
 	json_t *answer;
 	int rc;
 
 	header->host = forwarder->daemon->config->host;
 	header->release = MEMPROFD_VERSION;
-	shipment_encode(shipment, &content);
+	outgoing_encode(outgoing, &content);
 	rc = post(forwarder, FLEET_BATCH_PATH, &content, &answer, problem);
 	buf_free(&content);
 	if (rc < 0)
@@ -199,30 +199,30 @@ static int deliver(struct forwarder *forwarder, struct shipment *shipment, struc
 		log_line(
 			"a clone of this running daemon also forwards; the waiting batches are dropped, because the clone may have sent them");
 	counters.fleet_records_sent +=
-		receipt.stored == header->last ? (int64_t)shipment->delta.rows.count : 0;
+		receipt.stored == header->last ? (int64_t)outgoing->delta.rows.count : 0;
 	return receipt.found_clone || receipt.resync_ms != UNKNOWN || receipt.stored < header->last;
 }
 
 /* Sends one batch, with the definitions that it needs. Returns as deliver does. */
-static int send_batch(struct forwarder *forwarder, struct shipment *shipment,
+static int send_batch(struct forwarder *forwarder, struct outgoing *outgoing,
 		      struct problem *problem)
 {
 	const struct daemon *daemon = forwarder->daemon;
 	int rc;
 
-	if (!shipment_read(shipment, &forwarder->db,
+	if (!outgoing_read(outgoing, &forwarder->db,
 			   outbox_incarnation(writer_outbox(daemon->writer))))
 		return cannot_read(forwarder, problem);
-	if (!shipment->header.origin)
+	if (!outgoing->header.origin)
 		return cannot_write(problem);
-	if (shipment->damaged) {
+	if (outgoing->damaged) {
 		log_line("dropping the outbox up to entry %" PRId64 ", which is damaged",
-			 shipment->damaged);
-		return writer_call(daemon->writer, drop_damaged, shipment) ? 1
+			 outgoing->damaged);
+		return writer_call(daemon->writer, drop_damaged, outgoing) ? 1
 									   : cannot_write(problem);
 	}
-	if ((rc = define(forwarder, shipment, problem)) == 0)
-		rc = deliver(forwarder, shipment, problem);
+	if ((rc = define(forwarder, outgoing, problem)) == 0)
+		rc = deliver(forwarder, outgoing, problem);
 	if (rc == -ESTALE)
 		table_free(&forwarder->numbers);
 	return rc;
@@ -235,13 +235,13 @@ static int send_all(struct forwarder *forwarder, struct problem *problem)
 	int setbacks = 0;
 
 	for (;;) {
-		struct shipment shipment;
-		int rc = send_batch(forwarder, &shipment, problem);
+		struct outgoing outgoing;
+		int rc = send_batch(forwarder, &outgoing, problem);
 		bool goes_on;
 
-		goal = goal == UNKNOWN ? shipment.newest : goal;
-		goes_on = shipment.header.last < goal;
-		shipment_free(&shipment);
+		goal = goal == UNKNOWN ? outgoing.newest : goal;
+		goes_on = outgoing.header.last < goal;
+		outgoing_free(&outgoing);
 		if (rc == -ESTALE && ++setbacks < MAX_SETBACKS)
 			continue;
 		if (rc < 0 || (!goes_on && (!rc || ++setbacks > MAX_SETBACKS)))

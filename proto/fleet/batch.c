@@ -20,8 +20,8 @@ static void code_header(struct coder *coder, struct batch_header *header)
 	header->host = code_text(coder, header->host, (size_t)4 * WIRE_MAX_NAME);
 	header->release = code_text(coder, header->release, WIRE_MAX_NAME);
 	header->origin = code_count(coder, header->origin);
-	header->running_epoch = code_count(coder, header->running_epoch);
-	header->epoch = code_count(coder, header->epoch);
+	header->running_incarnation = code_count(coder, header->running_incarnation);
+	header->incarnation = code_count(coder, header->incarnation);
 	header->first = code_count(coder, header->first);
 	header->last = code_within(coder, header->last, 0, INT64_MAX - 1);
 	header->digest = code_count(coder, header->digest);

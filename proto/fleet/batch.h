@@ -11,15 +11,15 @@
 
 struct batch_header {
 	const char *host, *release;
-	int64_t origin;	       /* the host's database */
-	int64_t running_epoch; /* this start of its daemon */
-	int64_t epoch;	       /* the start that wrote these entries */
-	int64_t first, last; /* their numbers; with none, `first` is the next and `last` one less */
-	int64_t digest;	     /* of the last */
+	int64_t origin;		     /* the random id of the host's database */
+	int64_t running_incarnation; /* the random id of this start of its daemon */
+	int64_t incarnation;	     /* that of the start that wrote these entries */
+	int64_t first, last; /* the entries' numbers; without entries, `last` is `first` - 1 */
+	int64_t digest;	     /* of the last entry */
 	int64_t first_ms, last_ms;
 	int64_t behind_ms;	 /* the age of the oldest entry that waits behind these */
-	int64_t dropped_records; /* that the origin has ever had to discard */
-	bool has_snapshot;	 /* of the processes, which the collector asked for */
+	int64_t dropped_records; /* that the host has ever dropped from its outbox */
+	bool has_snapshot;	 /* it ends a snapshot that the collector asked for */
 	uint64_t context_check;	 /* the sum of batch_context_check over the rows */
 };
 

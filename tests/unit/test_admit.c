@@ -37,8 +37,8 @@ static struct batch_header entries(int64_t incarnation, int64_t first, int64_t l
 	return (struct batch_header){.host = "web",
 				     .release = "1",
 				     .origin = 7,
-				     .running_epoch = incarnation,
-				     .epoch = incarnation,
+				     .running_incarnation = incarnation,
+				     .incarnation = incarnation,
 				     .first = first,
 				     .last = last,
 				     .digest = 100 + last,
@@ -133,7 +133,7 @@ static void a_snapshot_from_before_a_restart_is_not_enough(void **state UNUSED)
 	struct batch_header old = snapshot(FIRST_START, 3);
 
 	introduce();
-	old.running_epoch = SECOND_START;
+	old.running_incarnation = SECOND_START;
 	assert_true(admit(old));
 	assert_int_equal(answer.resync_ms, 2000);
 	assert_true(admit(snapshot(SECOND_START, 4)));

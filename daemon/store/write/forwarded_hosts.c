@@ -125,16 +125,16 @@ static void note_running(struct forwarded *forwarded, const struct host *host,
 			 const struct batch_header *header)
 {
 	struct incarnation running =
-		find_incarnation(forwarded->db, header->origin, header->running_epoch);
+		find_incarnation(forwarded->db, header->origin, header->running_incarnation);
 
-	if (header->running_epoch == host->running_incarnation)
+	if (header->running_incarnation == host->running_incarnation)
 		return;
 	if (running.has_run)
 		note_clone(forwarded->db, host, header);
 	else
 		want_snapshot(forwarded->db, host, host->stored_ms);
 	running.has_run = true;
-	write_incarnation(forwarded, header->origin, header->running_epoch, running);
+	write_incarnation(forwarded, header->origin, header->running_incarnation, running);
 }
 
 /*
@@ -166,17 +166,17 @@ int64_t forwarded_admit(struct forwarded *forwarded, struct host_request *reques
 
 	assert(header->first > 0 && header->first <= header->last + 1); /* batch_decode checks it */
 	note_running(forwarded, &host, header);
-	incarnation = find_incarnation(db, header->origin, header->epoch);
+	incarnation = find_incarnation(db, header->origin, header->incarnation);
 	if ((is_new = header->first > incarnation.number)) {
 		/* A snapshot is out of date after a gap, a silence or a restart. */
 		if (check_order(db, &host, header, incarnation.number) && header->has_snapshot &&
-		    !host.was_silent && header->epoch == header->running_epoch)
+		    !host.was_silent && header->incarnation == header->running_incarnation)
 			db_run(db, "UPDATE hosts SET resync_ms = NULL WHERE id = ?", "i", host.row);
 		if (header->last > incarnation.number)
 			incarnation = (struct incarnation){header->last, header->digest,
 							   incarnation.has_run};
 	}
-	write_incarnation(forwarded, header->origin, header->epoch, incarnation);
+	write_incarnation(forwarded, header->origin, header->incarnation, incarnation);
 	request->stored = incarnation.number;
 	request->digest = incarnation.digest;
 	request->resync_ms = db_integer(
@@ -185,7 +185,7 @@ int64_t forwarded_admit(struct forwarded *forwarded, struct host_request *reques
 			db,
 			"UPDATE hosts SET (release, running_epoch, contact_ms, behind_ms, dropped_records, stored_ms,"
 			" silent) = (?, ?, ?, ?, ?, ?, 0) WHERE id = ? RETURNING resync_ms",
-			"tiiiiii", header->release, header->running_epoch, forwarded->now_ms,
+			"tiiiiii", header->release, header->running_incarnation, forwarded->now_ms,
 			header->behind_ms, is_new ? header->dropped_records : host.dropped_records,
 			is_new ? header->last_ms : host.stored_ms, host.row),
 		UNKNOWN);

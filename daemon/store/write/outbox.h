@@ -7,13 +7,8 @@
 
 #include "daemon/core/config.h"
 #include "daemon/store/db/db.h"
+#include "daemon/store/db/outbox_entry.h"
 #include "proto/model/record.h"
-
-enum outbox_snapshot {
-	SNAPSHOT_NONE,
-	SNAPSHOT_PART,
-	SNAPSHOT_END,
-};
 
 struct outbox *outbox_new(const struct config *config);
 void outbox_free(struct outbox *outbox);

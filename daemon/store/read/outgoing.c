@@ -1,9 +1,10 @@
-#include "daemon/forward/shipment.h"
+#include "daemon/store/read/outgoing.h"
 
+#include <assert.h>
 #include <stdlib.h>
 
 #include "daemon/store/db/columns.h"
-#include "daemon/store/write/outbox.h"
+#include "daemon/store/db/outbox_entry.h"
 #include "proto/base/clock.h"
 #include "proto/fleet/definitions.h"
 
@@ -11,7 +12,7 @@
 #define MAX_ENTRIES 20000
 #define PART_BYTES ((size_t)1 << 20)
 
-/* A module or a location of the part being written, by its row. */
+/* A module or a location that this part has defined. Its index in the table is that on the wire. */
 struct indexed_row {
 	int64_t key;
 };
@@ -22,16 +23,16 @@ struct part {
 	struct table modules, locations;
 };
 
-static bool take_entry(struct shipment *shipment, struct db *db, sqlite3_stmt *row)
+static bool take_entry(struct outgoing *outgoing, struct db *db, sqlite3_stmt *row)
 {
 	struct slice content = {db_allocated(db, (void *)sqlite3_column_blob(row, 5)),
 				(size_t)sqlite3_column_bytes(row, 5)};
-	struct batch_header *header = &shipment->header;
+	struct batch_header *header = &outgoing->header;
 
-	if (db->error || delta_decode(&shipment->delta, content)) {
-		if (shipment->delta.failed)
+	if (db->error || delta_decode(&outgoing->delta, content)) {
+		if (outgoing->delta.failed)
 			db_out_of_memory(db);
-		shipment->damaged = db_optional(row, 0);
+		outgoing->damaged = db_optional(row, 0);
 		return false;
 	}
 	header->last = db_optional(row, 0);
@@ -45,13 +46,13 @@ static bool take_entry(struct shipment *shipment, struct db *db, sqlite3_stmt *r
  * A snapshot is never merged with other entries. It voids the live rows before it, and a collector
  * of the first release dates that by the process's last report in the batch.
  */
-static void read_entries(struct shipment *shipment, struct db *db)
+static void read_entries(struct outgoing *outgoing, struct db *db)
 {
 	sqlite3_stmt *row = db_query(
 		db,
 		"SELECT number, epoch, time_ms, digest, snapshot, content FROM outbox ORDER BY number",
 		"");
-	struct batch_header *header = &shipment->header;
+	struct batch_header *header = &outgoing->header;
 	bool was_snapshot = false;
 
 	for (size_t count = 0; db_step(db, row); count++) {
@@ -59,21 +60,22 @@ static void read_entries(struct shipment *shipment, struct db *db)
 
 		if (!count) {
 			header->first = db_optional(row, 0);
-			header->epoch = db_optional(row, 1);
+			header->incarnation = db_optional(row, 1);
 			header->first_ms = db_optional(row, 2);
 		} else if (db_optional(row, 0) != header->last + 1 ||
-			   db_optional(row, 1) != header->epoch || is_snapshot != was_snapshot ||
-			   shipment->delta.weight >= BATCH_WEIGHT || count == MAX_ENTRIES) {
+			   db_optional(row, 1) != header->incarnation ||
+			   is_snapshot != was_snapshot || outgoing->delta.weight >= BATCH_WEIGHT ||
+			   count == MAX_ENTRIES) {
 			header->behind_ms = MAX(wall_ms() - db_optional(row, 2), 0);
 			return;
 		}
-		if (!take_entry(shipment, db, row))
+		if (!take_entry(outgoing, db, row))
 			return;
 		was_snapshot = is_snapshot;
 	}
 }
 
-/* Returns its statement, on the row: the id, the user, whether it is cut, and the stack. */
+/* Returns the statement, standing on the context's row: its hash, uid, cut and stack. */
 static sqlite3_stmt *read_context(struct db *db, int64_t id, struct context_name *name)
 {
 	sqlite3_stmt *row =
@@ -87,39 +89,39 @@ static sqlite3_stmt *read_context(struct db *db, int64_t id, struct context_name
 	return row;
 }
 
-bool shipment_read(struct shipment *shipment, struct db *db, int64_t running_epoch)
+bool outgoing_read(struct outgoing *outgoing, struct db *db, int64_t running_incarnation)
 {
-	struct batch_header *header = &shipment->header;
+	struct batch_header *header = &outgoing->header;
 	sqlite3_stmt *origin;
 
-	*shipment = (struct shipment){.delta = delta_new(),
-				      .contexts = TABLE_OF(struct shipped_context)};
-	header->epoch = header->running_epoch = running_epoch;
+	*outgoing = (struct outgoing){.delta = delta_new(),
+				      .contexts = TABLE_OF(struct outgoing_context)};
+	header->incarnation = header->running_incarnation = running_incarnation;
 	header->first_ms = header->last_ms = wall_ms();
 	db_begin(db);
 	origin = db_query(db, "SELECT id, number, dropped_records FROM origin", "");
 	while (db_step(db, origin)) {
 		header->origin = db_optional(origin, 0);
-		header->last = shipment->newest = db_optional(origin, 1);
+		header->last = outgoing->newest = db_optional(origin, 1);
 		header->dropped_records = db_optional(origin, 2);
 	}
 	header->first = header->last + 1;
-	read_entries(shipment, db);
-	TABLE_FOREACH (struct delta_row, row, &shipment->delta.rows) {
+	read_entries(outgoing, db);
+	TABLE_FOREACH (struct delta_row, row, &outgoing->delta.rows) {
 		bool added = false;
-		struct shipped_context *context = db_allocated(
-			db, table_insert(&shipment->contexts, &row->key.context, &added));
+		struct outgoing_context *context = db_allocated(
+			db, table_insert(&outgoing->contexts, &row->key.context, &added));
 
-		if (context && added && !shipment->damaged)
+		if (context && added && !outgoing->damaged)
 			read_context(db, context->key, &context->name);
 	}
 	return db_end(db);
 }
 
-void shipment_free(struct shipment *shipment)
+void outgoing_free(struct outgoing *outgoing)
 {
-	delta_free(&shipment->delta);
-	table_free(&shipment->contexts);
+	delta_free(&outgoing->delta);
+	table_free(&outgoing->contexts);
 }
 
 static size_t define_module(struct part *part, int64_t id)
@@ -163,7 +165,7 @@ static void put_location(struct part *part, int64_t id, struct defined_location 
 		free(texts[i]);
 }
 
-/* Returns its index plus 1; or 0 if it is in no module, or has gone. */
+/* Returns the location's index plus 1; or 0 if it is in no module, or no longer stored. */
 static size_t define_location(struct part *part, int64_t id)
 {
 	struct indexed_row *known = table_find(&part->locations, &id);
@@ -191,15 +193,16 @@ static size_t define_location(struct part *part, int64_t id)
 	return part->locations.count;
 }
 
-static void define_context(struct part *part, const struct shipped_context *shipped)
+static void define_context(struct part *part, const struct outgoing_context *wanted)
 {
 	int64_t locations[WIRE_MAX_DEPTH];
 	struct defined_context context;
 	struct context_name name;
-	sqlite3_stmt *row = read_context(part->db, shipped->key, &name);
+	sqlite3_stmt *row = read_context(part->db, wanted->key, &name);
 
-	if (!row || memcmp(&name, &shipped->name, sizeof name) != 0) {
-		db_fail(part->db, SQLITE_NOTFOUND, "the outbox has overflowed meanwhile");
+	if (!row || memcmp(&name, &wanted->name, sizeof name) != 0) {
+		db_fail(part->db, SQLITE_NOTFOUND,
+			"the outbox dropped the entries while they were being sent");
 		return;
 	}
 	context = (struct defined_context){name.id, name.uid, db_optional(row, 2), 0, {0}};
@@ -210,20 +213,20 @@ static void define_context(struct part *part, const struct shipped_context *ship
 	definitions_put_context(part->out, &context);
 }
 
-bool shipment_define(struct shipment *shipment, struct db *db, struct defining *defining,
+bool outgoing_define(struct outgoing *outgoing, struct db *db, struct defining *defining,
 		     struct buf *out)
 {
 	struct part part = {db, out, TABLE_OF(struct indexed_row), TABLE_OF(struct indexed_row)};
-	const struct buf *locations = &shipment->delta.locations;
+	const struct buf *locations = &outgoing->delta.locations;
 
 	buf_truncate(&defining->contexts, 0);
 	db_begin(db);
 	while (out->size < PART_BYTES && defining->next_location < BUF_COUNT(locations, int64_t))
 		define_location(&part, BUF_ITEMS(locations, int64_t)[defining->next_location++]);
-	for (; out->size < PART_BYTES && defining->next_context < shipment->contexts.count;
+	for (; out->size < PART_BYTES && defining->next_context < outgoing->contexts.count;
 	     defining->next_context++) {
-		const struct shipped_context *context =
-			table_at(&shipment->contexts, defining->next_context);
+		const struct outgoing_context *context =
+			table_at(&outgoing->contexts, defining->next_context);
 
 		if (context->number)
 			continue;
@@ -237,16 +240,17 @@ bool shipment_define(struct shipment *shipment, struct db *db, struct defining *
 	return db_end(db);
 }
 
-void shipment_encode(struct shipment *shipment, struct buf *out)
+void outgoing_encode(struct outgoing *outgoing, struct buf *out)
 {
-	TABLE_FOREACH (struct delta_row, row, &shipment->delta.rows) {
-		const struct shipped_context *context =
-			table_find(&shipment->contexts, &row->key.context);
+	TABLE_FOREACH (struct delta_row, row, &outgoing->delta.rows) {
+		const struct outgoing_context *context =
+			table_find(&outgoing->contexts, &row->key.context);
 
+		assert(context && context->number > 0);
 		row->key.context = context->number;
-		shipment->header.context_check +=
+		outgoing->header.context_check +=
 			batch_context_check(context->number, context->name.id, context->name.uid);
 	}
-	buf_free(&shipment->delta.locations);
-	batch_encode(out, &shipment->header, &shipment->delta);
+	buf_free(&outgoing->delta.locations);
+	batch_encode(out, &outgoing->header, &outgoing->delta);
 }
