@@ -38,26 +38,31 @@ static void write_services(struct ledger *ledger, const struct scope *scope)
 {
 	static const struct {
 		const char *name, *help;
-		bool is_live;
+		const struct metric *metric;
 	} families[] = {
-		{"service_allocations_total", "Blocks that the service has allocated.", false},
-		{"service_allocated_bytes_total", "Bytes that the service has allocated.", false},
-		{"service_live_objects", "Blocks that its running processes hold.", true},
-		{"service_live_bytes", "Bytes that its running processes hold.", true},
+		{"service_allocations_total", "Blocks that the service has allocated.",
+		 &metric_allocs},
+		{"service_allocated_bytes_total", "Bytes that the service has allocated.",
+		 &metric_alloc_bytes},
+		{"service_live_objects", "Blocks that its running processes hold.",
+		 &metric_live_objects},
+		{"service_live_bytes", "Bytes that its running processes hold.",
+		 &metric_live_bytes},
 	};
 	struct buf *out = &scope->report->body;
 
 	for (size_t i = 0; i < COUNT_OF(families); i++) {
-		put_family(out, families[i].name, !families[i].is_live, families[i].help);
+		put_family(out, families[i].name, families[i].metric->kind == METRIC_ADDS,
+			   families[i].help);
 		TABLE_FOREACH (struct ledger_entry, entry, &ledger->entries) {
-			int64_t values[] = {entry->count.total, entry->bytes.total,
-					    entry->live.count, entry->live.bytes};
+			struct figures figures = ledger_figures(entry);
+			int64_t value = metric_value(families[i].metric, &figures);
 
-			if (!entry->size || (families[i].is_live && !entry->has_live))
+			if (!entry->size || value == UNKNOWN)
 				continue;
 			buf_printf(out, "memprofd_%s{service=\"", families[i].name);
 			put_label_value(out, (const char *)ledger->names.data + entry->start);
-			buf_printf(out, "\"} %" PRId64 "\n", values[i]);
+			buf_printf(out, "\"} %" PRId64 "\n", value);
 		}
 	}
 }

@@ -1,5 +1,6 @@
 /* The web page's files, which are built into the daemon. */
 #include <errno.h>
+#include <stdlib.h>
 
 #include "daemon/core/embedded.h"
 #include "daemon/http/exchange.h"
@@ -16,20 +17,45 @@ static const char *type_of(const char *name)
 					      : "text/html; charset=utf-8";
 }
 
+static json_t *metric_to_json(const struct metric *metric)
+{
+	return json_pack("{ss ss ss sb sb ss}", "title", metric->title, "key", metric->key, "unit",
+			 metric_unit_name(metric->unit), "isLevel", metric->kind == METRIC_LEVEL,
+			 "isMean", metric->kind == METRIC_MEAN, "missingHint",
+			 metric->missing_hint);
+}
+
+/* The table of metrics, as a module that format.js imports. */
+static void put_metrics(struct buf *out)
+{
+	json_t *table = json_object();
+	char *text;
+
+	METRIC_FOREACH (metric)
+		json_object_set_new(table, metric->name, metric_to_json(metric));
+	if ((text = json_dumps(table, 0)))
+		buf_printf(out, "export default %s;\n", text);
+	json_decref(table);
+	free(text);
+}
+
 /* The page keeps its state in the query string, which is not for the daemon. */
 static int serve_file(struct exchange *exchange, struct report *report)
 {
 	const char *name = exchange->path[1] ? exchange->path + strlen(FILES_PATH) : "index.html";
+	const struct embedded_file *file = embedded_web;
 
-	for (const struct embedded_file *file = embedded_web; file->name; file++) {
-		if (strcmp(file->name, name) != 0)
-			continue;
+	while (file->name && strcmp(file->name, name) != 0)
+		file++;
+	if (file->name)
 		buf_put(&report->body, file->content, file->size);
-		report->content_type = type_of(name);
-		report->result = json_object();
-		return 0;
-	}
-	return problem_set(report->problem, -ENOENT, "the page has no file %.200s", name);
+	else if (strcmp(name, "metrics.js") == 0)
+		put_metrics(&report->body);
+	else
+		return problem_set(report->problem, -ENOENT, "the page has no file %.200s", name);
+	report->content_type = type_of(name);
+	report->result = json_object();
+	return 0;
 }
 
 ROUTE(page) = {"GET", "/", 0, NULL, serve_file};

@@ -5,10 +5,6 @@ import * as state from "./state.js";
 
 const NEUTRAL = "#d5d9df", FOUND = "#c9a2f5", MORE = "#f0705f", LESS = "#4fc29b";
 const NARROWEST_PIXELS = 2;
-const NOTHING_HINTS = {
-  accesses: "only a program built with 'memprofctl flags' counts its accesses",
-  live: "live figures are those of processes still running at the end of the range",
-};
 
 let shown = null;
 
@@ -46,9 +42,9 @@ function colorOfName({ name }) {
 }
 
 function describe(row, { by, rows: [root] }) {
-  const { format } = METRICS[by];
+  const { format, isMean } = METRICS[by];
   const name = make("div.code", printable(row.name));
-  const unit = by === "lifetime" ? ", all blocks together" : "";
+  const unit = isMean ? ", all blocks together" : "";
   if (isCompared(row)) {
     return [name, make("b", `${signed(row.value - row.base, format)} ${ratio(row)}`),
       `${format(row.base)} → ${format(row.value)}${unit}`, row.within_error && "Within the sampling error"];
@@ -96,7 +92,7 @@ export function clearFlame(answer) {
 export function drawFlame(element, answer) {
   const { rows, by } = answer;
   if (!rows.length) {
-    fill(element, message(`no ${by.replace("-", " ")} here`, NOTHING_HINTS[by.split("-")[0]] ?? "choose another metric"));
+    fill(element, message(`no ${by.replace("-", " ")} here`, METRICS[by].missingHint));
     return;
   }
   const [colorOf, legend] = isCompared(rows[0]) ? [colorOfChange, { more: MORE, less: LESS, "no clear change": NEUTRAL }]

@@ -1,4 +1,5 @@
 // Figures and names for people. What is unknown becomes a dash.
+import metrics from "./metrics.js"; // the daemon makes this from its table of metrics
 
 const UNKNOWN = "–";
 const digits = (value) => String(Number(value.toPrecision(3)));
@@ -56,14 +57,10 @@ export function period(since, until) {
   return `${start} – ${isOneDay ? new Date(until).toTimeString().slice(0, 8) : end}`;
 }
 
-export const METRICS = {
-  "alloc-bytes": { title: "Allocated", key: "alloc_bytes", format: bytes },
-  allocs: { title: "Allocations", key: "allocs", format: count },
-  "live-bytes": { title: "Live", key: "live_bytes", format: bytes },
-  "live-objects": { title: "Live blocks", key: "live_objects", format: count },
-  accesses: { title: "Accesses", key: "accesses", format: count },
-  lifetime: { title: "Lifetime", key: "lifetime", format: duration },
-};
+const FORMATS = { bytes, blocks: count, accesses: count, ms: duration };
+
+export const METRICS = Object.fromEntries(Object.entries(metrics)
+  .map(([name, metric]) => [name, { ...metric, format: FORMATS[metric.unit] }]));
 
 export const CLASS_COLORS = { cold: "#8ec1ee", notcold: "#f2cf7e", hot: "#f08c78" };
 

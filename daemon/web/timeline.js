@@ -17,7 +17,7 @@ function axesFor({ by }, color) {
     { ...shared, size: 24, space: 100, grid: { show: false }, values: (chart, ticks, axis, space, step) => ticks.map(label(step)) },
     {
       ...shared, size: 66, space: 26, grid: { stroke: color("line"), width: 1 },
-      incrs: by.endsWith("bytes") ? BINARY_STEPS : undefined,
+      incrs: METRICS[by].unit === "bytes" ? BINARY_STEPS : undefined,
       values: (chart, ticks) => ticks.map(METRICS[by].format),
     },
   ];
@@ -44,7 +44,7 @@ export function drawTimeline(element, answer, onRange) {
   }
   const style = getComputedStyle(element);
   const color = (name) => style.getPropertyValue(`--${name}`);
-  const isLevel = answer.by.startsWith("live");
+  const { isLevel, isMean } = METRICS[answer.by];
   const starts = answer.rows.map((row) => Date.parse(row.time) / 1000);
   const values = answer.rows.map((row) => row.value);
   const end = (Math.floor(starts.at(-1) * 1000 / answer.step) + 1) * answer.step / 1000;
@@ -55,7 +55,7 @@ export function drawTimeline(element, answer, onRange) {
     if (width > 3) onRange(at(left), at(left + width));
   }
 
-  const what = isLevel ? "At the end of each" : answer.by === "lifetime" ? "Mean of the blocks freed in each" : "In each";
+  const what = isLevel ? "At the end of each" : isMean ? "Mean of the blocks freed in each" : "In each";
   const holder = make("div");
   fill(element, holder, make("div.caption", `${what} ${duration(answer.step)}${onRange ? " · drag to choose a range" : ""}`));
   charts.set(element, new uPlot({

@@ -42,6 +42,11 @@
 #define MIB_FIELD_COUNT 25
 #define MIB_MAX_BUCKETS 512
 
+static inline int64_t add_known(int64_t a, int64_t b)
+{
+	return a == UNKNOWN || b == UNKNOWN ? UNKNOWN : saturating_add(a, b);
+}
+
 enum mib_rule {
 	MIB_SUM,
 	MIB_LEAST,

@@ -11,6 +11,7 @@ void request_init(struct request *request, int64_t now_ms)
 		.base = FILTER_ALL,
 		.min_lifetime_ms = UNKNOWN,
 		.max_lifetime_ms = UNKNOWN,
+		.by = metrics[0],
 		.limit = REQUEST_DEFAULT_LIMIT,
 		.points = REQUEST_DEFAULT_POINTS,
 		.thresholds = CLANG_THRESHOLDS,
@@ -96,7 +97,7 @@ static int check_format(const struct request *request, struct problem *problem)
 	if (request->terse && strcmp(format, "text") != 0)
 		return refuse(problem, "only the text format has a terse layout",
 			      "leave --terse out, or give --format text");
-	if ((request->skip.count || request->by != METRIC_ALLOC_BYTES) &&
+	if ((request->skip.count || request->by != metrics[0]) &&
 	    !strstr("pprof folded svg", format))
 		return refuse(problem, "LLVM's formats hold whole stacks and every field",
 			      "leave --skip and --by out, or give --format pprof, folded or svg");
@@ -122,11 +123,9 @@ int request_check(const struct request *request, unsigned takes, struct problem 
 	return takes & TAKES_FORMAT ? check_format(request, problem) : 0;
 }
 
-enum metric request_metric(const struct request *request)
+const struct metric *request_metric(const struct request *request)
 {
-	if (request->filter.pid == UNKNOWN)
-		return request->by;
-	if (request->by == METRIC_ALLOCS)
-		return METRIC_LIVE_OBJECTS;
-	return request->by == METRIC_ALLOC_BYTES ? METRIC_LIVE_BYTES : request->by;
+	const struct metric *instead = request->by->for_one_process;
+
+	return request->filter.pid != UNKNOWN && instead ? instead : request->by;
 }

@@ -3,9 +3,9 @@
 
 #include "proto/base/problem.h"
 #include "proto/model/classify.h"
+#include "proto/model/metric.h"
 #include "proto/request/filter.h"
 
-#define METRIC_NAMES "alloc-bytes, allocs, live-bytes, live-objects, accesses, lifetime"
 #define GROUP_NAMES "stack, line, function, module, service, host, build, label:KEY"
 #define FORMAT_NAMES "memprof, raw, yaml, text, pprof, folded, svg"
 /* What a context with no frames that is cut short goes by. */
@@ -15,15 +15,6 @@
 #define REQUEST_DEFAULT_POINTS 40
 #define REQUEST_MAX_POINTS 10000
 #define REQUEST_MAX_GLOBS 32
-
-enum metric {
-	METRIC_ALLOC_BYTES,
-	METRIC_ALLOCS,
-	METRIC_LIVE_BYTES,
-	METRIC_LIVE_OBJECTS,
-	METRIC_ACCESSES,
-	METRIC_LIFETIME,
-};
 
 enum group {
 	GROUP_STACK,
@@ -49,7 +40,7 @@ struct request {
 	struct globs skip, focus;
 	bool keep_wrappers;
 	int64_t min_lifetime_ms, max_lifetime_ms; /* or UNKNOWN */
-	enum metric by;
+	const struct metric *by;
 	enum group group;
 	char *group_label;
 	int64_t limit;	 /* 0: none */
@@ -111,7 +102,6 @@ struct parameter {
 
 /* Ends with a NULL name. */
 extern const struct parameter request_parameters[];
-extern const char *const metric_names[];
 extern const char *const group_names[];
 
 void request_init(struct request *request, int64_t now_ms);
@@ -123,9 +113,4 @@ int request_set(struct request *request, unsigned takes, const char *name, const
 int request_check(const struct request *request, unsigned takes, struct problem *problem);
 
 /* The metric asked for; but one process has live figures only. */
-enum metric request_metric(const struct request *request);
-
-static inline bool metric_is_level(enum metric metric)
-{
-	return metric == METRIC_LIVE_BYTES || metric == METRIC_LIVE_OBJECTS;
-}
+const struct metric *request_metric(const struct request *request);

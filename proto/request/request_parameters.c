@@ -14,8 +14,6 @@
 	static const char *parse_##name(struct request *request UNUSED, \
 					struct filter *filter UNUSED, const char *value)
 
-const char *const metric_names[] = {"alloc-bytes", "allocs",   "live-bytes", "live-objects",
-				    "accesses",	   "lifetime", NULL};
 const char *const group_names[] = {"stack", "line",  "function", "module", "service",
 				   "host",  "build", "label",	 NULL};
 
@@ -94,11 +92,11 @@ PARSER(until)
 
 PARSER(by)
 {
-	int metric = index_of(metric_names, value);
+	const struct metric *metric = metric_named(value);
 
-	if (metric < 0)
+	if (!metric)
 		return "one of " METRIC_NAMES;
-	request->by = (enum metric)metric;
+	request->by = metric;
 	return NULL;
 }
 

@@ -30,7 +30,7 @@ static bool is_within_error(json_t *diff)
 static void add_row(struct grid *grid, json_t *row, const struct listing *listing)
 {
 	json_t *diff = json_object_get(row, "diff");
-	enum metric metric = rows_metric(listing->answer);
+	const struct metric *metric = rows_metric(listing->answer);
 	double error = real_at(diff, "standard_error"), change = real_at(diff, "change");
 	struct buf text = {0};
 
@@ -62,14 +62,13 @@ static void print_side(const char *title, json_t *summary, struct human amount)
 	buf_free(&range);
 }
 
-static void print_totals(json_t *answer, enum metric metric)
+static void print_totals(json_t *answer, const struct metric *metric)
 {
 	json_t *diff = json_object_get(answer, "diff");
 	const char *per = text_at(answer, "per");
 	struct buf ratio = {0};
 
-	printf("%-10s %s%s%s\n", "Metric", metric_names[metric], per ? " per " : "",
-	       per ? per : "");
+	printf("%-10s %s%s%s\n", "Metric", metric->name, per ? " per " : "", per ? per : "");
 	print_side("Base", json_object_get(answer, "base"),
 		   human_amount(metric, real_at(diff, "base"), false));
 	print_side("Target", answer, human_amount(metric, real_at(diff, "value"), false));

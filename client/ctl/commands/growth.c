@@ -27,7 +27,7 @@ static void add_row(struct grid *grid, json_t *row, const struct listing *listin
 	       error = real_at(growth, "standard_error");
 	struct buf text = {0};
 
-	buf_printf(&text, "%s/h", human_amount(METRIC_LIVE_BYTES, rate * 3600, true).text);
+	buf_printf(&text, "%s/h", human_amount(&metric_live_bytes, rate * 3600, true).text);
 	grid_cell_from(grid, &text);
 	grid_cell(grid, human_error(llround(fmin(error / rate, 100) * 1e6), 1000000).text);
 	grid_cell(grid, human_bytes(number_at(steepest, "last_bytes")).text);

@@ -3,14 +3,14 @@
 
 static void add_columns(struct grid *grid, const struct listing *listing)
 {
-	enum metric ranking = rows_metric(listing->answer);
+	const struct metric *ranking = rows_metric(listing->answer);
 
-	grid_column(grid, metric_columns[ranking].title, COLUMN_RIGHT);
+	grid_column(grid, ranking->column, COLUMN_RIGHT);
 	grid_column(grid, "ERROR", COLUMN_RIGHT | COLUMN_IF_FILLED);
 	grid_column(grid, "SHARE", COLUMN_RIGHT | COLUMN_IF_FILLED | COLUMN_OPTIONAL);
-	for (enum metric i = 0; i < COUNT_OF(metric_columns); i++)
-		if (i != ranking)
-			grid_column(grid, metric_columns[i].title,
+	METRIC_FOREACH (metric)
+		if (metric != ranking)
+			grid_column(grid, metric->column,
 				    COLUMN_RIGHT | COLUMN_IF_FILLED | COLUMN_OPTIONAL);
 	grid_column(grid, "CLASS", COLUMN_IF_FILLED | COLUMN_OPTIONAL);
 	rows_site_columns(grid, listing->request);
@@ -19,18 +19,17 @@ static void add_columns(struct grid *grid, const struct listing *listing)
 static void add_row(struct grid *grid, json_t *row, const struct listing *listing)
 {
 	json_t *total = json_object_get(listing->answer, "total");
-	enum metric ranking = rows_metric(listing->answer);
-	const char *key = metric_columns[ranking].key;
+	const struct metric *ranking = rows_metric(listing->answer);
+	const char *key = ranking->key;
 	int64_t value = number_at(row, key);
 
 	grid_cell(grid, human_metric(ranking, value).text);
 	grid_cell(grid,
 		  human_error(number_at(json_object_get(row, "standard_error"), key), value).text);
 	grid_cell(grid, human_percent(value, number_at(total, key)).text);
-	for (enum metric i = 0; i < COUNT_OF(metric_columns); i++)
-		if (i != ranking)
-			grid_cell(grid,
-				  human_metric(i, number_at(row, metric_columns[i].key)).text);
+	METRIC_FOREACH (metric)
+		if (metric != ranking)
+			grid_cell(grid, human_metric(metric, number_at(row, metric->key)).text);
 	grid_cell(grid, text_at(row, "class"));
 	rows_id_cell(grid, row);
 	rows_site_cell(grid, row);
@@ -41,7 +40,7 @@ static void print_query(struct listing *listing)
 	rows_print_summary(listing->answer);
 	putchar('\n');
 	rows_print(listing);
-	if (rows_metric(listing->answer) == METRIC_ACCESSES && !listing->grid.columns[0].filled)
+	if (rows_metric(listing->answer) == &metric_accesses && !listing->grid.columns[0].filled)
 		warn("these profiles have no access counts, so the rows are ranked by allocated "
 		     "bytes");
 }

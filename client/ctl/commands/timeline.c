@@ -8,7 +8,7 @@
 #define TITLE_WIDTH 11
 
 /* Where there are more points than columns, each character shows the greatest of several. */
-static void print_sparkline(json_t *rows, enum metric metric)
+static void print_sparkline(json_t *rows, const struct metric *metric)
 {
 	size_t count = json_array_size(rows),
 	       room = MAX(terminal_width(), TITLE_WIDTH + 1) - TITLE_WIDTH;
@@ -22,13 +22,13 @@ static void print_sparkline(json_t *rows, enum metric metric)
 		values[i / merged] = fmax(i % merged ? values[i / merged] : NAN,
 					  real_at(json_array_get(rows, i), "value"));
 	human_put_sparkline(&line, values, width, 0);
-	printf("%-*s%s\n", TITLE_WIDTH, metric_is_level(metric) ? "Level" : "Per step",
+	printf("%-*s%s\n", TITLE_WIDTH, metric->kind == METRIC_LEVEL ? "Level" : "Per step",
 	       buf_text(&line));
 	buf_free(&line);
 	free(values);
 }
 
-static void print_points(json_t *rows, enum metric metric, int64_t most, bool with_ms)
+static void print_points(json_t *rows, const struct metric *metric, int64_t most, bool with_ms)
 {
 	struct grid grid = {0};
 	struct buf text = {0};
@@ -36,7 +36,7 @@ static void print_points(json_t *rows, enum metric metric, int64_t most, bool wi
 	json_t *row;
 
 	grid_column(&grid, "FROM", COLUMN_LEFT);
-	grid_column(&grid, metric_columns[metric].title, COLUMN_RIGHT);
+	grid_column(&grid, metric->column, COLUMN_RIGHT);
 	grid_column(&grid, "ERROR", COLUMN_RIGHT | COLUMN_IF_FILLED);
 	grid_column(&grid, "", COLUMN_OPTIONAL);
 	json_array_foreach (rows, index, row) {
@@ -62,7 +62,7 @@ static void print_timeline(const struct invocation *invocation UNUSED, json_t *a
 {
 	int64_t step_ms = number_at(answer, "step"), most = UNKNOWN;
 	json_t *rows = json_object_get(answer, "rows"), *row;
-	enum metric metric = rows_metric(answer);
+	const struct metric *metric = rows_metric(answer);
 	size_t index;
 
 	json_array_foreach (rows, index, row)
@@ -71,7 +71,7 @@ static void print_timeline(const struct invocation *invocation UNUSED, json_t *a
 		print_line("%-10s %s", "Context", text_at(answer, "context"));
 	rows_print_summary(answer);
 	if (most == UNKNOWN) {
-		printf("These profiles have no %s to show over time.\n", metric_names[metric]);
+		printf("These profiles have no %s to show over time.\n", metric->name);
 		return;
 	}
 	printf("%-10s %s\n", "Step", human_duration(step_ms).text);

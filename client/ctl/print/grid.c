@@ -1,5 +1,6 @@
 #include "client/ctl/print/grid.h"
 
+#include <assert.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <sys/ioctl.h>
@@ -62,6 +63,7 @@ static void add_cell(struct grid *grid, size_t column, const char *text)
 
 void grid_column(struct grid *grid, const char *title, unsigned style)
 {
+	assert(grid->count < GRID_MAX_COLUMNS && grid->cell_count == grid->count);
 	grid->untitled = (!grid->count || grid->untitled) && !title[0];
 	grid->columns[grid->count].style = style;
 	add_cell(grid, grid->count++, title);

@@ -3,7 +3,7 @@
 
 #include "proto/base/buf.h"
 
-#define GRID_MAX_COLUMNS 16
+#define GRID_MAX_COLUMNS 32
 
 enum column_style {
 	COLUMN_LEFT = 0,

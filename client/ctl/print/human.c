@@ -77,15 +77,21 @@ struct human human_duration(int64_t ms)
 	return ms < DAY_MS ? scaled((double)ms / HOUR_MS, " h") : scaled((double)ms / DAY_MS, " d");
 }
 
-struct human human_metric(enum metric metric, int64_t value)
+struct human human_metric(const struct metric *metric, int64_t value)
 {
-	if (metric == METRIC_LIFETIME)
+	switch (metric->unit) {
+	case UNIT_BYTES:
+		return human_bytes(value);
+	case UNIT_MILLISECONDS:
 		return human_duration(value);
-	return metric == METRIC_ALLOC_BYTES || metric == METRIC_LIVE_BYTES ? human_bytes(value)
-									   : human_quantity(value);
+	case UNIT_BLOCKS:
+	case UNIT_ACCESSES:
+		break;
+	}
+	return human_quantity(value);
 }
 
-struct human human_amount(enum metric metric, double value, bool with_sign)
+struct human human_amount(const struct metric *metric, double value, bool with_sign)
 {
 	const char *sign = value < 0 ? "-" : value > 0 && with_sign ? "+" : "";
 	double size = fabs(value);

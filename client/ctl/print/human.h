@@ -3,7 +3,8 @@
 
 #include <jansson.h>
 
-#include "proto/request/request.h"
+#include "proto/base/buf.h"
+#include "proto/model/metric.h"
 
 /* Returned by value, so that a call can stand in an argument list: human_bytes(n).text */
 struct human {
@@ -14,8 +15,9 @@ struct human human_bytes(int64_t bytes);
 struct human human_count(int64_t count);    /* 1,234,567 */
 struct human human_quantity(int64_t count); /* the same up to 99,999, then 1.23M */
 struct human human_duration(int64_t ms);
-struct human human_metric(enum metric metric, int64_t value);
-struct human human_amount(enum metric metric, double value, bool with_sign); /* NAN is unknown */
+struct human human_metric(const struct metric *metric, int64_t value);
+struct human human_amount(const struct metric *metric, double value,
+			  bool with_sign); /* NAN is unknown */
 struct human human_percent(int64_t part, int64_t whole);
 struct human human_error(int64_t error, int64_t value); /* ±3%; "" for no error */
 

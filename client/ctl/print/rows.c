@@ -9,19 +9,11 @@
 #define SHORT_ID_DIGITS 8
 #define SITE_FRAMES 6
 
-const struct metric_column metric_columns[METRIC_LIFETIME + 1] = {
-	{"ALLOCATED", "alloc_bytes"}, {"ALLOCS", "allocs"},	{"LIVE", "live_bytes"},
-	{"BLOCKS", "live_objects"},   {"ACCESSES", "accesses"}, {"LIFETIME", "lifetime"},
-};
-
-enum metric rows_metric(json_t *answer)
+const struct metric *rows_metric(json_t *answer)
 {
-	const char *by = text_at(answer, "by");
+	const struct metric *metric = metric_named(text_at(answer, "by"));
 
-	for (size_t i = 0; by && i < COUNT_OF(metric_columns); i++)
-		if (strcmp(metric_names[i], by) == 0)
-			return (enum metric)i;
-	return METRIC_ALLOC_BYTES;
+	return metric ? metric : metrics[0];
 }
 
 void rows_site_columns(struct grid *grid, const struct request *request)

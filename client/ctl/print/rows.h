@@ -13,15 +13,8 @@ struct listing {
 	size_t count; /* of the rows that have come */
 };
 
-struct metric_column {
-	const char *title, *key;
-};
-
-/* Indexed by enum metric. */
-extern const struct metric_column metric_columns[METRIC_LIFETIME + 1];
-
 /* The metric that an answer goes by. */
-enum metric rows_metric(json_t *answer);
+const struct metric *rows_metric(json_t *answer);
 
 /* The columns for rows_id_cell and rows_site_cell. */
 void rows_site_columns(struct grid *grid, const struct request *request);

@@ -41,13 +41,13 @@ static void add_presence(void *argument, const struct stored_process *process)
 	presence->running += process_runs_at(process, range->to_ms);
 }
 
-static int find_divisor(struct side *side, enum metric metric)
+static int find_divisor(struct side *side, const struct metric *metric)
 {
 	struct presence presence = {&side->scope.range, 0, 0};
 	struct report *report = side->scope.report;
 
 	side->divisor = 1;
-	if (!report->request->normalize || metric == METRIC_LIFETIME)
+	if (!report->request->normalize || metric->kind == METRIC_MEAN)
 		return 0;
 	SCOPE_FOREACH (series, &side->scope) {
 		if (!series->imported)
@@ -67,12 +67,12 @@ static int find_divisor(struct side *side, enum metric metric)
 		return -EINVAL;
 	}
 	scope_processes(&side->scope, add_presence, &presence);
-	side->divisor = metric_is_level(metric) ? (double)MAX(presence.running, 1)
-						: (double)MAX(presence.ms, 1) / SECOND_MS;
+	side->divisor = metric->kind == METRIC_LEVEL ? (double)MAX(presence.running, 1)
+						     : (double)MAX(presence.ms, 1) / SECOND_MS;
 	return 0;
 }
 
-static void collect(struct side *side, enum metric metric, const enum group *group)
+static void collect(struct side *side, const struct metric *metric, const enum group *group)
 {
 	struct scope *scope = &side->scope;
 
@@ -144,12 +144,12 @@ void comparison_add_summary(json_t *result, const struct comparison *comparison)
 {
 	const struct side *target = &comparison->target, *base = &comparison->base;
 	struct report *report = target->scope.report;
-	bool normalized = report->request->normalize && comparison->metric != METRIC_LIFETIME;
+	bool normalized = report->request->normalize && comparison->metric->kind != METRIC_MEAN;
 	json_t *base_summary = json_object();
 
 	json_object_set_new(result, "per",
 			    optional_text_to_json(!normalized ? NULL
-						  : metric_is_level(comparison->metric)
+						  : comparison->metric->kind == METRIC_LEVEL
 							  ? "process"
 							  : "process-second"));
 	answer_add_totals(result, &target->sums);

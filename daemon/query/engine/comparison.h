@@ -11,7 +11,7 @@ struct side {
 };
 
 struct comparison {
-	enum metric metric;
+	const struct metric *metric;
 	struct side target, base;
 };
 

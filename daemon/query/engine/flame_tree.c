@@ -35,17 +35,18 @@ static void put_name(struct flame_tree *tree, uint32_t name)
 	buf_put(&tree->names, &name, sizeof name);
 }
 
-void flame_tree_add(struct flame_tree *tree, const struct sums *sums, enum metric metric,
+void flame_tree_add(struct flame_tree *tree, const struct sums *sums, const struct metric *metric,
 		    double divisor, bool is_base)
 {
 	struct stacks *stacks = &tree->report->stacks;
 
 	TABLE_FOREACH (struct sum, sum, &sums->rows) {
-		double variance = sum_variance(sum, metric);
+		struct measurement measured = metric->read(&sum->figures);
 		struct path path = {
 			.first = BUF_COUNT(&tree->names, uint32_t),
-			.amount = (double)sum_amount(sum, metric) / divisor,
-			.variance = variance < 0 ? NAN : variance / divisor / divisor,
+			.amount = (double)measured.amount / divisor,
+			.variance =
+				measured.variance < 0 ? NAN : measured.variance / divisor / divisor,
 			.class = sum_class(sum, &tree->report->request->thresholds),
 			.is_base = is_base,
 		};

@@ -25,7 +25,7 @@ struct flame_tree {
 };
 
 /* Adds one side's stacks, of a tree that starts as {report, reading}. */
-void flame_tree_add(struct flame_tree *tree, const struct sums *sums, enum metric metric,
+void flame_tree_add(struct flame_tree *tree, const struct sums *sums, const struct metric *metric,
 		    double divisor, bool is_base);
 
 /*

@@ -32,7 +32,7 @@ static void add_mib(void *argument, const struct stored_series *series,
 	if (!sum || !sum->place_in_batch || mib_is_empty(mib))
 		return;
 	row = BUF_ITEMS(&rows->batch, struct full_row) + sum->place_in_batch - 1;
-	sum_add_blocks(&row->sum, mib);
+	sum_add_mib(&row->sum, mib);
 	if (!mib_merge(&row->mib, mib) ||
 	    (mib_can_classify(mib) && !mib_merge(&row->measured, mib)))
 		reader_out_of_memory(reader_of(rows));
@@ -98,7 +98,7 @@ static void read_batch(struct full_rows *rows, size_t first)
 		if (sum) {
 			assert(!sum->place_in_batch);
 			sums_name(rows->sums, sum);
-			row.sum = sum_without_blocks(sum);
+			row.sum = sum_without_mibs(sum);
 		}
 		if (!buf_push(&rows->batch, &row, sizeof row)) {
 			reader_out_of_memory(reader_of(rows));

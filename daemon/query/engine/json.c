@@ -67,47 +67,39 @@ static json_t *mib_to_json(const struct mib *mib)
 	return object;
 }
 
-static int64_t root_of(double variance)
-{
-	return llround(fmin(sqrt(variance), 0x1p62));
-}
-
 json_t *standard_error_to_json(double variance)
 {
-	return variance < 0 ? json_null() : json_integer(root_of(variance));
+	return variance < 0 ? json_null() : json_integer(llround(fmin(sqrt(variance), 0x1p62)));
 }
 
-static struct tally standard_error(const struct tally *tally)
+static void add_values(json_t *object, const struct figures *figures, bool has_mibs)
 {
-	return (struct tally){.count = root_of(tally->count_variance),
-			      .bytes = root_of(tally->bytes_variance)};
+	METRIC_FOREACH_BY_POSITION (metric)
+		if (has_mibs || !metric->needs_mibs)
+			json_object_set_new(object, metric->key,
+					    optional_to_json(metric_value(metric, figures)));
 }
 
-/* A NULL tally is unknown. */
-static void add_figures(json_t *object, const struct tally *allocated, const struct tally *live)
+static void add_errors(json_t *object, const struct figures *figures)
 {
-	json_object_set_new(object, "allocs",
-			    optional_to_json(allocated ? allocated->count : UNKNOWN));
-	json_object_set_new(object, "alloc_bytes",
-			    optional_to_json(allocated ? allocated->bytes : UNKNOWN));
-	json_object_set_new(object, "live_objects", optional_to_json(live ? live->count : UNKNOWN));
-	json_object_set_new(object, "live_bytes", optional_to_json(live ? live->bytes : UNKNOWN));
-}
-
-static void add_errors(json_t *object, const struct tally *allocated, const struct tally *live)
-{
-	struct tally allocated_error = allocated ? standard_error(allocated) : (struct tally){0};
-	struct tally live_error = live ? standard_error(live) : (struct tally){0};
 	json_t *errors = json_object();
 
-	add_figures(errors, allocated ? &allocated_error : NULL, live ? &live_error : NULL);
+	METRIC_FOREACH_BY_POSITION (metric) {
+		struct measurement measured = metric->read(figures);
+
+		if (!metric->needs_mibs)
+			json_object_set_new(errors, metric->key,
+					    measured.amount == UNKNOWN
+						    ? json_null()
+						    : standard_error_to_json(measured.variance));
+	}
 	json_object_set_new(object, "standard_error", errors);
 }
 
-void answer_add_figures(json_t *object, const struct tally *allocated, const struct tally *live)
+void answer_add_figures(json_t *object, const struct figures *figures)
 {
-	add_figures(object, allocated, live);
-	add_errors(object, allocated, live);
+	add_values(object, figures, false);
+	add_errors(object, figures);
 }
 
 json_t *figure_to_json(double value)
@@ -120,21 +112,18 @@ json_t *figure_to_json(double value)
 
 json_t *row_to_json(const struct sums *sums, const struct full_row *row)
 {
-	const struct sum *sum = &row->sum;
-	const struct tally *allocated = sums->scope->has_allocated ? &sum->allocated : NULL;
-	const struct tally *live = sum->has_live ? &sum->live : NULL;
+	const struct figures *figures = &row->sum.figures;
 	enum mib_class class =
 		mib_classify(&row->measured, &sums->scope->report->request->thresholds);
 	json_t *object = json_object();
 
 	json_object_set_new(object, sums->keys.group == GROUP_STACK ? "id" : "key",
-			    optional_text_to_json(sum->name));
-	add_figures(object, allocated, live);
-	json_object_set_new(object, "accesses", optional_to_json(sum->accesses));
-	json_object_set_new(object, "lifetime", optional_to_json(sum_value(sum, METRIC_LIFETIME)));
+			    optional_text_to_json(row->sum.name));
+	add_values(object, figures, true);
 	json_object_set_new(object, "samples",
-			    json_integer(allocated ? allocated->samples : sum->live.samples));
-	add_errors(object, allocated, live);
+			    json_integer(figures->has_allocated ? figures->allocated.samples
+								: figures->live.samples));
+	add_errors(object, figures);
 	json_object_set_new(object, "class", optional_text_to_json(mib_class_name(class)));
 	json_object_set_new(object, "mib", mib_to_json(&row->mib));
 	return object;
@@ -208,15 +197,13 @@ json_t *warnings_to_json(const struct report *report, int64_t dropped)
 void answer_add_totals(json_t *result, const struct sums *sums)
 {
 	const struct scope *scope = sums->scope;
-	const struct tally *allocated = scope->has_allocated ? &sums->total.allocated : NULL;
-	const struct tally *live = sums->total.has_live ? &sums->total.live : NULL;
 	json_t *total = json_object();
 
-	add_figures(total, allocated, live);
+	add_values(total, &sums->total.figures, false);
 	json_object_set_new(result, "range",
 			    range_to_json(&scope->range, scope->report->request->now_ms));
 	json_object_set_new(result, "total", total);
-	add_errors(result, allocated, live);
+	add_errors(result, &sums->total.figures);
 }
 
 void answer_add_summary(const struct sums *sums, bool has_matches)

@@ -30,8 +30,8 @@ void answer_add_summary(const struct sums *sums, bool has_matches);
 /* Only the range, the total and its error. */
 void answer_add_totals(json_t *result, const struct sums *sums);
 
-/* The four figures and their standard errors. A NULL tally is unknown. */
-void answer_add_figures(json_t *object, const struct tally *allocated, const struct tally *live);
+/* The metrics that need no MIBs, and their standard errors. */
+void answer_add_figures(json_t *object, const struct figures *figures);
 
 /* An integer where the value is whole; null for NAN. */
 json_t *figure_to_json(double value);

@@ -4,36 +4,28 @@
 
 #include "daemon/query/engine/top.h"
 
-static int64_t add_known(int64_t a, int64_t b)
-{
-	return a == UNKNOWN || b == UNKNOWN ? UNKNOWN : saturating_add(a, b);
-}
-
 void sum_add(struct sum *sum, const struct reading *reading)
 {
-	tally_add(&sum->allocated, &reading->allocated);
-	tally_add(&sum->live, &reading->live);
+	tally_add(&sum->figures.allocated, &reading->allocated);
+	tally_add(&sum->figures.live, &reading->live);
 	if (!mib_is_empty(&reading->mib))
-		sum_add_blocks(sum, &reading->mib);
+		sum_add_mib(sum, &reading->mib);
 }
 
-struct sum sum_without_blocks(const struct sum *sum)
+struct sum sum_without_mibs(const struct sum *sum)
 {
-	return (struct sum){sum->key,
-			    sum->name,
-			    sum->context,
-			    sum->allocated,
-			    sum->live,
-			    .accesses = UNKNOWN,
-			    .has_live = sum->has_live};
+	struct sum copy = {sum->key, sum->name, sum->context,
+			   .figures =
+				   figures_new(sum->figures.has_allocated, sum->figures.has_live)};
+
+	copy.figures.allocated = sum->figures.allocated;
+	copy.figures.live = sum->figures.live;
+	return copy;
 }
 
-void sum_add_blocks(struct sum *sum, const struct mib *mib)
+void sum_add_mib(struct sum *sum, const struct mib *mib)
 {
-	sum->blocks = add_known(sum->blocks, mib->AllocCount);
-	sum->lifetime_ms = add_known(sum->lifetime_ms, mib->TotalLifetime);
-	if (mib->TotalAccessCount != UNKNOWN)
-		sum->accesses = saturating_add(MAX(sum->accesses, 0), mib->TotalAccessCount);
+	figures_add_mib(&sum->figures, mib);
 	if (!mib_can_classify(mib))
 		return;
 	sum->measured.blocks = saturating_add(sum->measured.blocks, mib->AllocCount);
@@ -68,7 +60,7 @@ static struct sum *add_row(struct sums *sums, const struct stored_series *series
 	if (sum && added) {
 		sum->name = name ? reader_allocated(reader, strdup(name)) : NULL;
 		sum->context = context;
-		sum->accesses = UNKNOWN;
+		sum->figures = figures_new(sums->scope->has_allocated, false);
 	} else if (sum && sums->keys.by_names && sums->keys.group == GROUP_STACK &&
 		   keys_order_contexts(reader, context, sum->context) < 0) {
 		/* Whichever was read first, the same one stands for them all. */
@@ -103,7 +95,7 @@ static void add_reading(void *argument, const struct stored_series *series,
 		reader_out_of_memory(sums->scope->report->reader);
 		return;
 	}
-	sum->has_live |= !series->imported;
+	sum->figures.has_live |= !series->imported;
 	sum_add(sum, reading);
 	sum_add(&sums->total, reading);
 }
@@ -112,7 +104,8 @@ void sums_collect(struct sums *sums, struct scope *scope, struct keys keys, enum
 		  const struct buf *contexts)
 {
 	*sums = (struct sums){scope, keys, TABLE_OF(struct sum),
-			      .total = {.accesses = UNKNOWN, .has_live = scope_has_live(scope)}};
+			      .total.figures =
+				      figures_new(scope->has_allocated, scope_has_live(scope))};
 	scope_read(scope, &(struct scan){detail, contexts, keys_merges(&keys), false}, add_reading,
 		   sums);
 }
@@ -140,47 +133,6 @@ const char *sums_name(const struct sums *sums, struct sum *sum)
 	return sum->name ? sum->name : "";
 }
 
-int64_t sum_amount(const struct sum *sum, enum metric metric)
-{
-	switch (metric) {
-	case METRIC_ALLOC_BYTES:
-		return sum->allocated.bytes;
-	case METRIC_ALLOCS:
-		return sum->allocated.count;
-	case METRIC_LIVE_BYTES:
-		return sum->has_live ? sum->live.bytes : UNKNOWN;
-	case METRIC_LIVE_OBJECTS:
-		return sum->has_live ? sum->live.count : UNKNOWN;
-	case METRIC_ACCESSES:
-		return sum->accesses;
-	default:
-		return sum->blocks > 0 ? sum->lifetime_ms : UNKNOWN;
-	}
-}
-
-int64_t sum_value(const struct sum *sum, enum metric metric)
-{
-	int64_t amount = sum_amount(sum, metric);
-
-	return metric == METRIC_LIFETIME && amount != UNKNOWN ? amount / sum->blocks : amount;
-}
-
-double sum_variance(const struct sum *sum, enum metric metric)
-{
-	switch (metric) {
-	case METRIC_ALLOC_BYTES:
-		return sum->allocated.bytes_variance;
-	case METRIC_ALLOCS:
-		return sum->allocated.count_variance;
-	case METRIC_LIVE_BYTES:
-		return sum->live.bytes_variance;
-	case METRIC_LIVE_OBJECTS:
-		return sum->live.count_variance;
-	default:
-		return sum->allocated.count_variance > 0 || sum->live.count_variance > 0 ? -1 : 0;
-	}
-}
-
 enum mib_class sum_class(const struct sum *sum, const struct thresholds *thresholds)
 {
 	struct mib mib = {0};
@@ -193,7 +145,7 @@ enum mib_class sum_class(const struct sum *sum, const struct thresholds *thresho
 
 struct ranking {
 	const struct sums *sums;
-	enum metric metric;
+	const struct metric *metric;
 };
 
 /* Names break ties, and are read only then. */
@@ -201,16 +153,17 @@ static int by_rank(const void *left, const void *right, void *argument)
 {
 	struct sum *a = *(struct sum *const *)left, *b = *(struct sum *const *)right;
 	const struct ranking *ranking = argument;
-	int64_t a_value = sum_value(a, ranking->metric), b_value = sum_value(b, ranking->metric);
+	int64_t a_value = metric_value(ranking->metric, &a->figures),
+		b_value = metric_value(ranking->metric, &b->figures);
 
 	if (a_value != b_value)
 		return ORDER(b_value, a_value);
-	if (a->allocated.bytes != b->allocated.bytes)
-		return ORDER(b->allocated.bytes, a->allocated.bytes);
+	if (a->figures.allocated.bytes != b->figures.allocated.bytes)
+		return ORDER(b->figures.allocated.bytes, a->figures.allocated.bytes);
 	return strcmp(sums_name(ranking->sums, a), sums_name(ranking->sums, b));
 }
 
-void sums_rank(struct sums *sums, enum metric metric, int64_t limit, struct buf *ranked)
+void sums_rank(struct sums *sums, const struct metric *metric, int64_t limit, struct buf *ranked)
 {
 	TABLE_FOREACH (struct sum, sum, &sums->rows)
 		buf_put(ranked, &sum, sizeof(struct sum *));

@@ -7,13 +7,10 @@ struct sum {
 	struct hash128 key;
 	char *name;	 /* the group's; a stack has none until sums_name asks for its id */
 	int64_t context; /* the handle of one context in it */
-	struct tally allocated, live;
-	int64_t blocks, lifetime_ms; /* UNKNOWN if that of any block is */
-	int64_t accesses;	     /* of the blocks that have access counts; or UNKNOWN */
+	struct figures figures;
 	struct {
 		int64_t blocks, lifetime_ms, density;
-	} measured; /* only the blocks that have all that a class needs */
-	bool has_live;
+	} measured;		 /* only the blocks that have all that a class needs */
 	uint32_t place_in_batch; /* for full_rows.c: its index there plus 1, or 0 */
 };
 
@@ -42,25 +39,17 @@ struct sum *sums_find(const struct sums *sums, const struct hash128 *key);
 const char *sums_name(const struct sums *sums, struct sum *sum);
 
 /* Fills an array of struct sum * with the first `limit` rows by a metric, or with all for 0. */
-void sums_rank(struct sums *sums, enum metric metric, int64_t limit, struct buf *ranked);
+void sums_rank(struct sums *sums, const struct metric *metric, int64_t limit, struct buf *ranked);
 
-static inline enum detail detail_for(enum metric metric)
+static inline enum detail detail_for(const struct metric *metric)
 {
-	return metric == METRIC_ACCESSES || metric == METRIC_LIFETIME ? DETAIL_TOTALS : DETAIL_NONE;
+	return metric->needs_mibs ? DETAIL_TOTALS : DETAIL_NONE;
 }
 
 void sum_add(struct sum *sum, const struct reading *reading);
-void sum_add_blocks(struct sum *sum, const struct mib *mib);
+void sum_add_mib(struct sum *sum, const struct mib *mib);
 
-/* A copy that has only the tallies, for sum_add_blocks to fill in. */
-struct sum sum_without_blocks(const struct sum *sum);
-
-/* A metric's value, or UNKNOWN. In an amount, which adds up, lifetime is the total, not the mean.
- */
-int64_t sum_value(const struct sum *sum, enum metric metric);
-int64_t sum_amount(const struct sum *sum, enum metric metric);
-
-/* The variance of a sampled value; 0 for an exact one. Negative if it is not known. */
-double sum_variance(const struct sum *sum, enum metric metric);
+/* A copy that has only the tallies, for sum_add_mib to fill in. */
+struct sum sum_without_mibs(const struct sum *sum);
 
 enum mib_class sum_class(const struct sum *sum, const struct thresholds *thresholds);

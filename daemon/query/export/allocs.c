@@ -4,19 +4,21 @@
 static void write_samples(struct ledger *ledger, const struct scope *scope)
 {
 	/* Always the same types, and no duration, which would mark the values as differences. */
-	struct pprof_header header = {(1 << PPROF_ACCESSES) - 1, PPROF_ALLOC_SPACE,
-				      scope->report->request->now_ms, 0};
+	struct pprof_header header = {
+		{&metric_allocs, &metric_alloc_bytes, &metric_live_objects, &metric_live_bytes},
+		&metric_alloc_bytes,
+		scope->report->request->now_ms,
+		0};
 	struct buf samples = {0};
 
 	TABLE_FOREACH (struct ledger_entry, entry, &ledger->entries) {
-		int64_t values[PPROF_TYPE_COUNT] = {entry->count.total, entry->bytes.total,
-						    entry->live.count, entry->live.bytes};
+		struct figures figures = ledger_figures(entry);
 
 		if (entry->size)
 			pprof_put_sample(
 				&samples,
 				(struct slice){ledger->names.data + entry->start, entry->size},
-				values, header.types);
+				&figures, &header);
 	}
 	pprof_finish(&ledger->pprof, scope, &header, &samples);
 }

@@ -34,11 +34,12 @@ static void put_name(struct buf *out, const char *name)
 		out->data[end - 1] = '_';
 }
 
-static struct line line_of(struct folding *folding, const struct sum *sum, enum metric metric)
+static struct line line_of(struct folding *folding, const struct sum *sum,
+			   const struct metric *metric)
 {
 	struct named_stack stack = stacks_read(folding->stacks, sum->context, STACK_WHOLE);
 	struct line line = {BUF_COUNT(&folding->names, uint32_t), stack.depth,
-			    sum_amount(sum, metric)};
+			    metric->read(&sum->figures).amount};
 
 	if (stack.cut && stack.recorded) {
 		buf_put(&folding->names,
@@ -91,7 +92,7 @@ static void put_line(struct buf *out, const struct folding *folding, const struc
 	buf_printf(out, "%" PRId64 "\n", line->amount);
 }
 
-static void write_lines(struct report *report, const struct sums *sums, enum metric metric)
+static void write_lines(struct report *report, const struct sums *sums, const struct metric *metric)
 {
 	struct line *lines =
 		reader_allocated(report->reader, calloc(sums->rows.count, sizeof *lines));
@@ -101,7 +102,7 @@ static void write_lines(struct report *report, const struct sums *sums, enum met
 	if (!lines)
 		return;
 	TABLE_FOREACH (struct sum, sum, &sums->rows)
-		if (sum_amount(sum, metric) > 0)
+		if (metric->read(&sum->figures).amount > 0)
 			lines[count++] = line_of(&folding, sum, metric);
 	if ((report->body.failed = !prepare_texts(&folding)))
 		count = 0;

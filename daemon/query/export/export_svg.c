@@ -20,7 +20,7 @@ static const char *const class_colors[] = {"#d5d9df", "#f2cf7e", "#8ec1ee", "#f0
 struct drawing {
 	struct report *report;
 	struct buf *out;
-	enum metric metric;
+	const struct metric *metric;
 	double whole;
 	bool has_classes;
 };
@@ -57,14 +57,13 @@ static void put_xml(struct buf *out, const char *text, size_t most)
 static void put_amount(const struct drawing *drawing, double amount)
 {
 	static const char *const sizes[] = {"B", "KiB", "MiB", "GiB", "TiB", "PiB", "EiB"};
-	static const char *const units[] = {[METRIC_ALLOCS] = "blocks",
-					    [METRIC_LIVE_OBJECTS] = "blocks",
-					    [METRIC_ACCESSES] = "accesses",
-					    [METRIC_LIFETIME] = "block-ms"};
+	const struct metric *metric = drawing->metric;
 	size_t size = 0;
 
-	if (units[drawing->metric]) {
-		buf_printf(drawing->out, "%.0f %s", amount, units[drawing->metric]);
+	if (metric->unit != UNIT_BYTES) {
+		buf_printf(drawing->out, "%.0f %s%s", amount,
+			   metric->kind == METRIC_MEAN ? "block-" : "",
+			   metric_unit_name(metric->unit));
 		return;
 	}
 	for (; amount >= 999.5 && size + 1 < COUNT_OF(sizes); size++)
@@ -136,7 +135,7 @@ static void put_head(const struct drawing *drawing, const struct scope *scope, u
 		"<text x=\"%d\" y=\"28\" font-family=\"sans-serif\" font-size=\"17\">",
 		WIDTH, height, WIDTH, height, MARGIN);
 	put_xml(out, service ? service : "All services", 60);
-	buf_printf(out, ": %s, ", metric_names[drawing->metric]);
+	buf_printf(out, ": %s, ", drawing->metric->name);
 	put_amount(drawing, drawing->whole);
 	buf_printf(out, "</text>\n<text x=\"%d\" y=\"48\" fill=\"#5b6575\">%s to %s</text>\n",
 		   MARGIN, since, until);
@@ -148,7 +147,7 @@ static void put_head(const struct drawing *drawing, const struct scope *scope, u
 			mib_class_name((enum mib_class)each));
 }
 
-static void draw(struct report *report, const struct scope *scope, enum metric metric,
+static void draw(struct report *report, const struct scope *scope, const struct metric *metric,
 		 const struct flame_node *nodes, size_t count)
 {
 	const struct flame_amounts *all = &nodes[0].amounts;
@@ -171,7 +170,7 @@ static void draw(struct report *report, const struct scope *scope, enum metric m
 	free(offsets);
 }
 
-static void write_graph(struct report *report, const struct sums *sums, enum metric metric)
+static void write_graph(struct report *report, const struct sums *sums, const struct metric *metric)
 {
 	struct flame_tree tree = {.report = report};
 

@@ -116,7 +116,8 @@ static void write_text(struct llvm_export *export)
 	buf_put_text(&report->body, terse ? "" : "Recorded MIBs (incl. live on exit):\n");
 	for (size_t i = 0; (row = full_rows_at(&export->rows, i)); i++) {
 		if (mib_is_empty(&row->mib)) {
-			llvm_export_omit(export, OMITTED_NO_BLOCKS, row->sum.allocated.bytes);
+			llvm_export_omit(export, OMITTED_NO_BLOCKS,
+					 row->sum.figures.allocated.bytes);
 			continue;
 		}
 		llvm_export_count(export, &row->mib);

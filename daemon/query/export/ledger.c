@@ -122,10 +122,10 @@ static void take_sums(struct ledger *ledger, const struct sums *sums)
 			return;
 		if (added && !sum->name)
 			entry->is_overflow = is_overflow(report->reader, sum->context);
-		entry->count.stored = sum->allocated.count;
-		entry->bytes.stored = sum->allocated.bytes;
-		entry->live = sum->live;
-		entry->has_live |= sum->has_live;
+		entry->count.stored = sum->figures.allocated.count;
+		entry->bytes.stored = sum->figures.allocated.bytes;
+		entry->live = sum->figures.live;
+		entry->has_live |= sum->figures.has_live;
 		name_entry(ledger, entry, report, sum);
 	}
 }

@@ -28,6 +28,15 @@ struct ledger {
 	struct pprof pprof;
 };
 
+static inline struct figures ledger_figures(const struct ledger_entry *entry)
+{
+	return (struct figures){{.count = entry->count.total, .bytes = entry->bytes.total},
+				entry->live,
+				true,
+				entry->has_live,
+				.accesses = UNKNOWN};
+}
+
 typedef void ledger_writer(struct ledger *ledger, const struct scope *scope);
 
 /*

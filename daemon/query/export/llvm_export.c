@@ -41,11 +41,11 @@ void llvm_export_warn(struct llvm_export *export, const char *warning)
 
 const struct mib *llvm_export_measured(struct llvm_export *export, const struct full_row *row)
 {
-	int64_t bytes =
-		row->mib.TotalSize == UNKNOWN ? row->sum.allocated.bytes : row->mib.TotalSize;
+	int64_t bytes = row->mib.TotalSize == UNKNOWN ? row->sum.figures.allocated.bytes
+						      : row->mib.TotalSize;
 
 	if (mib_is_empty(&row->mib))
-		llvm_export_omit(export, OMITTED_NO_BLOCKS, row->sum.allocated.bytes);
+		llvm_export_omit(export, OMITTED_NO_BLOCKS, row->sum.figures.allocated.bytes);
 	else if (row->mib.AllocCount != row->measured.AllocCount)
 		llvm_export_omit(export, OMITTED_NO_ACCESSES, bytes - row->measured.TotalSize);
 	return mib_is_empty(&row->measured) ? NULL : &row->measured;

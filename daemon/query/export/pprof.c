@@ -43,11 +43,6 @@ struct mapping {
 	uint64_t name, build_id;
 };
 
-static const char *const type_names[PPROF_TYPE_COUNT][2] = {
-	{"alloc_objects", "count"}, {"alloc_space", "bytes"}, {"inuse_objects", "count"},
-	{"inuse_space", "bytes"},   {"accesses", "count"},
-};
-
 static void put_number(struct buf *out, unsigned field, uint64_t value)
 {
 	buf_put_varint(out, field << 3);
@@ -211,22 +206,26 @@ void pprof_put_stack(struct pprof *pprof, struct buf *out, struct stacks *stacks
 	}
 }
 
-void pprof_put_sample(struct buf *samples, struct slice stack,
-		      const int64_t values[PPROF_TYPE_COUNT], unsigned types)
+void pprof_put_sample(struct buf *samples, struct slice stack, const struct figures *figures,
+		      const struct pprof_header *header)
 {
-	size_t size = 0;
+	uint64_t values[METRIC_COUNT];
+	size_t size = 0, count = 0;
 
-	for (size_t i = 0; i < PPROF_TYPE_COUNT; i++)
-		size += types & 1U << i ? varint_size((uint64_t)values[i]) : 0;
+	for (; header->types[count]; count++) {
+		int64_t amount = header->types[count]->read(figures).amount;
+
+		values[count] = (uint64_t)MAX(amount, 0);
+		size += varint_size(values[count]);
+	}
 	buf_put_varint(samples, PROFILE_SAMPLE << 3 | LENGTH_DELIMITED);
 	buf_put_varint(samples,
 		       1 + varint_size(stack.size) + stack.size + 1 + varint_size(size) + size);
 	put_bytes(samples, SAMPLE_LOCATIONS, stack.data, stack.size);
 	buf_put_varint(samples, SAMPLE_VALUES << 3 | LENGTH_DELIMITED);
 	buf_put_varint(samples, size);
-	for (size_t i = 0; i < PPROF_TYPE_COUNT; i++)
-		if (types & 1U << i)
-			buf_put_varint(samples, (uint64_t)values[i]);
+	for (size_t i = 0; i < count; i++)
+		buf_put_varint(samples, values[i]);
 }
 
 static void put_type(struct pprof *pprof, struct buf *out, unsigned field, const char *name,
@@ -242,12 +241,10 @@ static void put_header(struct pprof *pprof, struct buf *out, const struct scope 
 {
 	int64_t period = 1;
 
-	for (size_t i = 0; i < PPROF_TYPE_COUNT; i++)
-		if (header->types & 1U << i)
-			put_type(pprof, out, PROFILE_SAMPLE_TYPE, type_names[i][0],
-				 type_names[i][1]);
-	put_number(out, PROFILE_DEFAULT_TYPE,
-		   string_of(pprof, type_names[header->default_type][0]));
+	for (const struct metric *const *type = header->types; *type; type++)
+		put_type(pprof, out, PROFILE_SAMPLE_TYPE, (*type)->pprof_type,
+			 (*type)->unit == UNIT_BYTES ? "bytes" : "count");
+	put_number(out, PROFILE_DEFAULT_TYPE, string_of(pprof, header->default_type->pprof_type));
 	SCOPE_FOREACH (series, scope)
 		period = MAX(period, series->sample_bytes);
 	put_type(pprof, out, PROFILE_PERIOD_TYPE, "space", "bytes");

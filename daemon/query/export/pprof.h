@@ -3,16 +3,6 @@
 
 #include "daemon/query/engine/scope.h"
 
-/* The sample types, in the order of a sample's values. The first four are Go's. */
-enum pprof_type {
-	PPROF_ALLOC_OBJECTS,
-	PPROF_ALLOC_SPACE,
-	PPROF_INUSE_OBJECTS,
-	PPROF_INUSE_SPACE,
-	PPROF_ACCESSES,
-	PPROF_TYPE_COUNT,
-};
-
 struct pprof {
 	struct table strings, mappings, functions, locations;
 	struct buf tables;   /* the strings, functions and locations, encoded */
@@ -22,8 +12,9 @@ struct pprof {
 };
 
 struct pprof_header {
-	unsigned types; /* a bit for each one that the samples have */
-	enum pprof_type default_type;
+	const struct metric
+		*types[METRIC_COUNT + 1]; /* those that the samples have; ends with NULL */
+	const struct metric *default_type;
 	int64_t time_ms, duration_ms;
 };
 
@@ -35,8 +26,8 @@ void pprof_begin(struct pprof *pprof, const struct scope *scope);
 
 /* Appends a context's locations, in the form that pprof_put_sample takes. */
 void pprof_put_stack(struct pprof *pprof, struct buf *out, struct stacks *stacks, int64_t context);
-void pprof_put_sample(struct buf *samples, struct slice stack,
-		      const int64_t values[PPROF_TYPE_COUNT], unsigned types);
+void pprof_put_sample(struct buf *samples, struct slice stack, const struct figures *figures,
+		      const struct pprof_header *header);
 
 /* Makes the report's body, compressed, and frees the samples. */
 void pprof_finish(struct pprof *pprof, const struct scope *scope, const struct pprof_header *header,

@@ -13,11 +13,12 @@ struct change {
 };
 
 /* A side that measures a metric has 0 of it for what it never saw; but a mean needs blocks. */
-static double value_of(const struct side *side, const struct sum *sum, enum metric metric)
+static double value_of(const struct side *side, const struct sum *sum, const struct metric *metric)
 {
-	int64_t value = sum ? sum_value(sum, metric) : UNKNOWN;
+	int64_t value = sum ? metric_value(metric, &sum->figures) : UNKNOWN;
 
-	if (!sum && metric != METRIC_LIFETIME && sum_value(&side->sums.total, metric) != UNKNOWN)
+	if (!sum && metric->kind != METRIC_MEAN &&
+	    metric_value(metric, &side->sums.total.figures) != UNKNOWN)
 		return 0;
 	return value == UNKNOWN ? NAN : (double)value / side->divisor;
 }
@@ -27,21 +28,19 @@ static double value_of(const struct side *side, const struct sum *sum, enum metr
  * allocations would have under this side's sampling.
  */
 static double variance_of(const struct side *side, const struct sum *sum, const struct side *other,
-			  const struct sum *others, enum metric metric)
+			  const struct sum *others, const struct metric *metric)
 {
-	const struct tally *tally;
-	double variance = sum ? sum_variance(sum, metric) : 0, size;
+	struct measurement measured = sum ? metric->read(&sum->figures) : (struct measurement){0};
+	const struct tally *tally = others ? metric->read(&others->figures).tally : NULL;
+	double size;
 
-	if (variance < 0 || (side->sample_bytes && detail_for(metric) != DETAIL_NONE))
+	if (measured.variance < 0 || (side->sample_bytes && metric->needs_mibs))
 		return NAN;
-	if ((sum && sum_value(sum, metric)) || !others)
-		return variance / side->divisor / side->divisor;
-	tally = metric_is_level(metric) ? &others->live : &others->allocated;
+	if (measured.amount || !tally)
+		return measured.variance / side->divisor / side->divisor;
 	if (!tally->bytes || !tally->count)
 		return 0;
-	size = metric == METRIC_ALLOCS || metric == METRIC_LIVE_OBJECTS
-		       ? (double)tally->bytes / (double)tally->count
-		       : 1;
+	size = metric->unit == UNIT_BLOCKS ? (double)tally->bytes / (double)tally->count : 1;
 	return (double)side->sample_bytes * (double)tally->bytes / size / size / side->divisor /
 	       other->divisor;
 }
@@ -49,7 +48,7 @@ static double variance_of(const struct side *side, const struct sum *sum, const 
 static struct change change_of(const struct comparison *comparison, struct sum *target,
 			       struct sum *base)
 {
-	enum metric metric = comparison->metric;
+	const struct metric *metric = comparison->metric;
 	struct change change = {
 		target,
 		base,
@@ -123,7 +122,8 @@ static void put_change(const struct comparison *comparison, const struct full_ro
 	const struct sums *sums = &comparison->target.sums;
 	const char *base_name =
 		change->base ? sums_name(&comparison->base.sums, change->base) : NULL;
-	struct full_row gone = {.sum = {.accesses = UNKNOWN, .has_live = sums->total.has_live}};
+	struct full_row gone = {.sum.figures = figures_new(sums->scope->has_allocated,
+							   sums->total.figures.has_live)};
 	json_t *more = json_object();
 
 	if (change->base) {
@@ -150,7 +150,7 @@ static void answer(struct comparison *comparison, struct report *report, struct 
 		full_rows_list(&rows, changes[i].target);
 	for (size_t i = 0; i < listed && !reader_failed(report->reader); i++)
 		put_change(comparison, full_rows_at(&rows, i), &changes[i]);
-	report->result = json_pack("{ss so so}", "by", metric_names[comparison->metric], "group",
+	report->result = json_pack("{ss so so}", "by", comparison->metric->name, "group",
 				   group_to_json(request), "diff", change_to_json(&total));
 	comparison_add_summary(report->result, comparison);
 	rows_end(report, count);

@@ -44,8 +44,8 @@ static void put_nodes(struct flame_tree *tree, bool compares)
 		rows_put(report,
 			 node_to_json(report, &BUF_ITEMS(&tree->nodes, struct flame_node)[i],
 				      compares));
-	report->result = json_pack("{ss ss?}", "by", metric_names[request_metric(report->request)],
-				   "zoom", zoomed ? report->request->zoom : NULL);
+	report->result = json_pack("{ss ss?}", "by", request_metric(report->request)->name, "zoom",
+				   zoomed ? report->request->zoom : NULL);
 	flame_tree_free(tree);
 }
 
@@ -68,7 +68,7 @@ static int report_compared(struct report *report)
 
 static int report_flame(struct report *report)
 {
-	enum metric metric = request_metric(report->request);
+	const struct metric *metric = request_metric(report->request);
 	struct flame_tree tree = {report, .reading = STACK_WITHOUT_WRAPPERS};
 	struct scope scope;
 	struct sums sums;

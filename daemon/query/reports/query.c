@@ -7,7 +7,7 @@
 static int report_query(struct report *report)
 {
 	const struct request *request = report->request;
-	enum metric metric = request_metric(request);
+	const struct metric *metric = request_metric(request);
 	const struct full_row *row;
 	struct scope scope;
 	struct sums sums;
@@ -18,8 +18,7 @@ static int report_query(struct report *report)
 	sums_rank(&sums, metric, request->limit, &rows.listed);
 	for (size_t i = 0; (row = full_rows_at(&rows, i)); i++)
 		answer_put_row(&sums, row, NULL);
-	report->result =
-		json_pack("{ss so}", "by", metric_names[metric], "group", group_to_json(request));
+	report->result = json_pack("{ss so}", "by", metric->name, "group", group_to_json(request));
 	answer_add_summary(&sums, sums.rows.count);
 	rows_end(report, sums.rows.count);
 	full_rows_free(&rows);

@@ -115,7 +115,7 @@ static json_t *keys_in(json_t *set)
 static json_t *service_to_json(const struct sums *sums, const struct presence *first, size_t count)
 {
 	json_t *hosts = json_object(), *builds = json_object(), *row;
-	struct sum nothing = {0};
+	struct figures nothing = figures_new(sums->scope->has_allocated, false);
 	struct hash128 key = hash128(first->series->service, strlen(first->series->service));
 	const struct sum *sum = table_find(&sums->rows, &key);
 	int64_t running = 0;
@@ -128,11 +128,9 @@ static json_t *service_to_json(const struct sums *sums, const struct presence *f
 		if (each->series->build_id[0])
 			json_object_set_new(builds, each->series->build_id, json_null());
 	}
-	sum = sum ? sum : &nothing;
 	row = json_pack("{ss sI so}", "service", first->series->service, "running",
 			(json_int_t)running, "reported", time_to_json(first->last_ms));
-	answer_add_figures(row, sums->scope->has_allocated ? &sum->allocated : NULL,
-			   sum->has_live ? &sum->live : NULL);
+	answer_add_figures(row, sum ? &sum->figures : &nothing);
 	json_object_set_new(row, "hosts", keys_in(hosts));
 	json_object_set_new(row, "builds", keys_in(builds));
 	return row;

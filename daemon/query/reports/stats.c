@@ -16,7 +16,7 @@ struct listing {
 };
 
 /* The counters add up over all processes. Memory is a level, which ended ones no longer add to. */
-struct figures {
+struct usage {
 	int64_t processes, running;
 	struct stats stats;
 	struct tally live;
@@ -63,11 +63,6 @@ static int by_service(const void *left, const void *right)
 	return order ? order : by_relevance(left, right);
 }
 
-static int64_t add_known(int64_t a, int64_t b)
-{
-	return a == UNKNOWN || b == UNKNOWN ? UNKNOWN : saturating_add(a, b);
-}
-
 static void add_level(void *live, const struct stored_series *series UNUSED,
 		      const struct reading *reading)
 {
@@ -75,9 +70,9 @@ static void add_level(void *live, const struct stored_series *series UNUSED,
 }
 
 /* The entries are in order of relevance. If none runs, the memory is that of the last to end. */
-static struct figures add_up(struct reader *reader, const struct entry *entries, size_t count)
+static struct usage add_up(struct reader *reader, const struct entry *entries, size_t count)
 {
-	struct figures sum = {.processes = (int64_t)count, .stats.class_count = STATS_CLASS_COUNT};
+	struct usage sum = {.processes = (int64_t)count, .stats.class_count = STATS_CLASS_COUNT};
 
 	for (const struct entry *entry = entries; entry < entries + count; entry++) {
 		struct stats stats = entry->stats;
@@ -113,7 +108,7 @@ static json_t *classes_to_json(const struct stats *stats)
 }
 
 /* Adds the figures to an object, and returns that. */
-static json_t *with_figures(json_t *object, const struct figures *sum)
+static json_t *with_usage(json_t *object, const struct usage *sum)
 {
 	int64_t resident = sum->stats.resident_bytes;
 
@@ -134,22 +129,22 @@ static json_t *with_figures(json_t *object, const struct figures *sum)
 static json_t *process_to_json(struct reader *reader, const struct entry *entry)
 {
 	const struct stored_process *process = &entry->process;
-	struct figures sum = add_up(reader, entry, 1);
+	struct usage sum = add_up(reader, entry, 1);
 
-	return with_figures(json_pack("{ss so ss ss sI sb so}", "id", process->id, "pid",
-				      optional_to_json(process->pid), "service",
-				      process->series->service, "host", process->series->host,
-				      "sample_bytes", (json_int_t)process->series->sample_bytes,
-				      "running", is_running(entry), "reported",
-				      time_to_json(process->reported_ms)),
-			    &sum);
+	return with_usage(json_pack("{ss so ss ss sI sb so}", "id", process->id, "pid",
+				    optional_to_json(process->pid), "service",
+				    process->series->service, "host", process->series->host,
+				    "sample_bytes", (json_int_t)process->series->sample_bytes,
+				    "running", is_running(entry), "reported",
+				    time_to_json(process->reported_ms)),
+			  &sum);
 }
 
-static json_t *sum_to_json(json_t *object, struct figures sum)
+static json_t *sum_to_json(json_t *object, struct usage sum)
 {
 	json_object_set_new(object, "processes", json_integer(sum.processes));
 	json_object_set_new(object, "running_processes", json_integer(sum.running));
-	return with_figures(object, &sum);
+	return with_usage(object, &sum);
 }
 
 static json_t *services_to_json(struct reader *reader, struct entry *entries, size_t count)

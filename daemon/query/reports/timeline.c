@@ -14,7 +14,7 @@ struct point {
 struct timeline {
 	struct scope scope;
 	struct reader *reader;
-	enum metric metric;
+	const struct metric *metric;
 	struct scan scan;
 	struct range range; /* in rows that fit into the steps */
 	int64_t origin_ms, step_ms, end_ms;
@@ -112,7 +112,7 @@ static int divide(struct timeline *timeline, const struct request *request, stru
 	if (!(timeline->points = calloc(timeline->count, sizeof(struct point))))
 		return problem_set(problem, -ENOMEM, "out of memory");
 	for (size_t i = 0; i < timeline->count; i++)
-		timeline->points[i].sum.accesses = UNKNOWN;
+		timeline->points[i].sum.figures = figures_new(true, false);
 	return 0;
 }
 
@@ -132,6 +132,14 @@ static void add_window(void *argument, const struct stored_series *series UNUSED
 		sum_add(&point_at(timeline, reading->time_ms)->sum, reading);
 }
 
+static struct measurement level_in(const struct timeline *timeline, const struct reading *reading)
+{
+	struct sum sum = {.figures = figures_new(false, true)};
+
+	sum_add(&sum, reading);
+	return timeline->metric->read(&sum.figures);
+}
+
 static void change_level(struct point *point, struct level *level, int64_t value, double variance)
 {
 	point->level_change += value - level->value;
@@ -144,16 +152,14 @@ static void add_level(void *argument, const struct stored_series *series UNUSED,
 		      const struct reading *reading)
 {
 	struct timeline *timeline = argument;
-	bool in_bytes = timeline->metric == METRIC_LIVE_BYTES;
-	const struct tally *live = &reading->live;
+	struct measurement measured = level_in(timeline, reading);
 	struct level *level;
 
 	if (scope_admits(&timeline->scope, reading->context) &&
 	    (level = reader_allocated(timeline->reader,
 				      table_insert(&timeline->levels, &reading->context, NULL))))
-		change_level(point_at(timeline, reading->time_ms), level,
-			     in_bytes ? live->bytes : live->count,
-			     in_bytes ? live->bytes_variance : live->count_variance);
+		change_level(point_at(timeline, reading->time_ms), level, measured.amount,
+			     measured.variance);
 }
 
 static void add_process(void *argument, const struct stored_process *process)
@@ -178,14 +184,13 @@ static void add_summed_change(void *argument, const struct stored_series *series
 			      const struct reading *reading)
 {
 	struct timeline *timeline = argument;
-	bool in_bytes = timeline->metric == METRIC_LIVE_BYTES;
+	struct measurement measured = level_in(timeline, reading);
 	struct point *point = point_at(timeline, reading->time_ms);
 
 	if (!scope_admits(&timeline->scope, reading->context))
 		return;
-	point->level_change += in_bytes ? reading->live.bytes : reading->live.count;
-	point->variance_change +=
-		in_bytes ? reading->live.bytes_variance : reading->live.count_variance;
+	point->level_change += measured.amount;
+	point->variance_change += measured.variance;
 }
 
 static void read_points(struct timeline *timeline)
@@ -194,7 +199,7 @@ static void read_points(struct timeline *timeline)
 	struct scan *scan = &timeline->scan;
 
 	scan->merges = scope_merges(scope, MERGE_SERIES | MERGE_CONTEXTS);
-	if (metric_is_level(timeline->metric)) {
+	if (timeline->metric->kind == METRIC_LEVEL) {
 		scope_processes(scope, add_process, timeline);
 		scope_summed_levels(scope, timeline->range.from_ms, scan, add_summed_change,
 				    timeline);
@@ -215,12 +220,12 @@ static void put_points(const struct timeline *timeline)
 	for (size_t i = 0; i < timeline->count; i++) {
 		const struct point *point = &timeline->points[i];
 		int64_t start_ms = timeline->origin_ms + (int64_t)i * timeline->step_ms;
-		int64_t value = sum_value(&point->sum, timeline->metric);
-		double variance = sum_variance(&point->sum, timeline->metric);
+		int64_t value = metric_value(timeline->metric, &point->sum.figures);
+		double variance = timeline->metric->read(&point->sum.figures).variance;
 
 		level += point->level_change;
 		level_variance = level ? fmax(level_variance + point->variance_change, 0) : 0;
-		if (metric_is_level(timeline->metric) && has_live) {
+		if (timeline->metric->kind == METRIC_LEVEL && has_live) {
 			value = (int64_t)MIN(level, INT64_MAX);
 			variance = level_variance;
 		}
@@ -241,8 +246,8 @@ static void answer(struct timeline *timeline, struct report *report, const char 
 	sums_collect(&sums, scope, keys_within(scope, GROUP_SERVICE), DETAIL_NONE,
 		     timeline->scan.contexts);
 	has_matches = sums.rows.count;
-	report->result = json_pack("{ss ss? sI}", "by", metric_names[timeline->metric], "context",
-				   id, "step", (json_int_t)timeline->step_ms);
+	report->result = json_pack("{ss ss? sI}", "by", timeline->metric->name, "context", id,
+				   "step", (json_int_t)timeline->step_ms);
 	/* A level can have been there within the range, and be gone at its end. */
 	read_points(timeline);
 	for (size_t i = 0; i < timeline->count; i++)
@@ -259,7 +264,7 @@ static void answer(struct timeline *timeline, struct report *report, const char 
 static int report_timeline(struct report *report)
 {
 	const struct request *request = report->request;
-	enum metric metric = request_metric(request);
+	const struct metric *metric = request_metric(request);
 	struct timeline timeline = {.reader = report->reader,
 				    .metric = metric,
 				    .scan = {.detail = detail_for(metric), .by_window = true},
@@ -268,7 +273,7 @@ static int report_timeline(struct report *report)
 	struct buf handles = {0};
 	int rc;
 
-	if (request->filter.pid != UNKNOWN && !metric_is_level(metric)) {
+	if (request->filter.pid != UNKNOWN && metric->kind != METRIC_LEVEL) {
 		problem_describe(report->problem,
 				 "one process has only its live figures over time");
 		problem_hint(report->problem,

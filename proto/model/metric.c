@@ -1,0 +1,124 @@
+#include "proto/model/metric.h"
+
+#include <string.h>
+
+#define LIVE_HINT "live figures are those of processes that still run at the end of the range"
+#define OTHER_HINT "choose another metric"
+
+struct figures figures_new(bool has_allocated, bool has_live)
+{
+	return (struct figures){
+		.has_allocated = has_allocated, .has_live = has_live, .accesses = UNKNOWN};
+}
+
+void figures_add_mib(struct figures *figures, const struct mib *mib)
+{
+	figures->blocks = add_known(figures->blocks, mib->AllocCount);
+	figures->lifetime_ms = add_known(figures->lifetime_ms, mib->TotalLifetime);
+	if (mib->TotalAccessCount != UNKNOWN)
+		figures->accesses =
+			saturating_add(MAX(figures->accesses, 0), mib->TotalAccessCount);
+}
+
+static struct measurement bytes_of(const struct tally *tally, bool is_known)
+{
+	return (struct measurement){is_known ? tally->bytes : UNKNOWN, 1, tally->bytes_variance,
+				    tally};
+}
+
+static struct measurement blocks_of(const struct tally *tally, bool is_known)
+{
+	return (struct measurement){is_known ? tally->count : UNKNOWN, 1, tally->count_variance,
+				    tally};
+}
+
+/* A MIB carries no variance, so that is known only where nothing was sampled. */
+static struct measurement of_mibs(const struct figures *figures, int64_t amount, int64_t items)
+{
+	bool is_sampled = figures->allocated.count_variance > 0 || figures->live.count_variance > 0;
+
+	return (struct measurement){items > 0 ? amount : UNKNOWN, items, is_sampled ? -1 : 0, NULL};
+}
+
+/* Defines a metric. How to read it is an expression in `figures`. */
+#define METRIC(id, reading, ...)                                           \
+	static struct measurement read_##id(const struct figures *figures) \
+	{                                                                  \
+		return reading;                                            \
+	}                                                                  \
+	const struct metric metric_##id = {name_##id, #id, .read = read_##id, __VA_ARGS__}
+
+#define X(id, name) static const char name_##id[] = name;
+METRICS(X, X)
+#undef X
+
+METRIC(alloc_bytes, bytes_of(&figures->allocated, figures->has_allocated), .column = "ALLOCATED",
+       .title = "Allocated", .unit = UNIT_BYTES, .kind = METRIC_ADDS, .position = 1,
+       .pprof_type = "alloc_space", .for_one_process = &metric_live_bytes,
+       .missing_hint = OTHER_HINT);
+
+METRIC(allocs, blocks_of(&figures->allocated, figures->has_allocated), .column = "ALLOCS",
+       .title = "Allocations", .unit = UNIT_BLOCKS, .kind = METRIC_ADDS, .position = 0,
+       .pprof_type = "alloc_objects", .for_one_process = &metric_live_objects,
+       .missing_hint = OTHER_HINT);
+
+METRIC(live_bytes, bytes_of(&figures->live, figures->has_live), .column = "LIVE", .title = "Live",
+       .unit = UNIT_BYTES, .kind = METRIC_LEVEL, .position = 3, .pprof_type = "inuse_space",
+       .missing_hint = LIVE_HINT);
+
+METRIC(live_objects, blocks_of(&figures->live, figures->has_live), .column = "BLOCKS",
+       .title = "Live blocks", .unit = UNIT_BLOCKS, .kind = METRIC_LEVEL, .position = 2,
+       .pprof_type = "inuse_objects", .missing_hint = LIVE_HINT);
+
+METRIC(accesses, of_mibs(figures, figures->accesses, 1), .column = "ACCESSES", .title = "Accesses",
+       .unit = UNIT_ACCESSES, .kind = METRIC_ADDS, .needs_mibs = true, .position = 4,
+       .pprof_type = "accesses",
+       .missing_hint = "only a build with 'memprofctl flags' counts accesses");
+
+METRIC(lifetime, of_mibs(figures, figures->lifetime_ms, figures->blocks), .column = "LIFETIME",
+       .title = "Lifetime", .unit = UNIT_MILLISECONDS, .kind = METRIC_MEAN, .needs_mibs = true,
+       .position = 5, .missing_hint = OTHER_HINT);
+
+#define X(id, name) &metric_##id,
+const struct metric *const metrics[] = {METRICS(X, X) NULL};
+#undef X
+
+const struct metric *metric_named(const char *name)
+{
+	METRIC_FOREACH (metric)
+		if (name && strcmp(metric->name, name) == 0)
+			return metric;
+	return NULL;
+}
+
+const struct metric *metric_at(size_t position)
+{
+	METRIC_FOREACH (metric)
+		if (metric->position == position)
+			return metric;
+	return NULL;
+}
+
+int64_t metric_value(const struct metric *metric, const struct figures *figures)
+{
+	struct measurement measured = metric->read(figures);
+
+	return metric->kind == METRIC_MEAN && measured.amount != UNKNOWN
+		       ? measured.amount / measured.items
+		       : measured.amount;
+}
+
+const char *metric_unit_name(enum metric_unit unit)
+{
+	switch (unit) {
+	case UNIT_BYTES:
+		return "bytes";
+	case UNIT_BLOCKS:
+		return "blocks";
+	case UNIT_ACCESSES:
+		return "accesses";
+	case UNIT_MILLISECONDS:
+		return "ms";
+	}
+	__builtin_unreachable();
+}
