@@ -25,6 +25,14 @@ struct link_map *module_of(const void *address)
 	return _dl_find_object((void *)address, &found) == 0 ? found.dlfo_link_map : NULL;
 }
 
+EXPORT extern const char __memprofd_libc_marker __attribute__((weak));
+
+bool module_is_runtime(const struct link_map *module)
+{
+	return module == module_of(module_is_runtime) ||
+	       (&__memprofd_libc_marker && module == module_of(&__memprofd_libc_marker));
+}
+
 const struct link_map *modules_first_loaded(void)
 {
 	const struct link_map *module = module_of(modules_first_loaded);

@@ -22,6 +22,9 @@ struct dynamic {
 /* The loaded module that holds an address, or NULL. */
 struct link_map *module_of(const void *address);
 
+/* Whether this is libmemprofd_rt or libmemprofd_rt_libc. */
+bool module_is_runtime(const struct link_map *module);
+
 /* The first module in the loader's list. Walk that only at start-up, or inside dlopen. */
 const struct link_map *modules_first_loaded(void);
 

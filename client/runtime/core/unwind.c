@@ -1,17 +1,11 @@
 /*
- * A private, static copy of libgcc's unwinder reads the tables; this file caches its answer for
- * each address, and follows those. libunwind would not do: it keeps a pipe in the program's
- * descriptor table, takes the loader's lock, and Debian's static build cannot go into a shared
- * library.
+ * Walks stacks. Nearly every frame has a simple rule for finding its caller, which this file takes
+ * from the unwind tables once for each return address, and caches.
  */
 #include "client/runtime/core/unwind.h"
 
-#include <sys/syscall.h>
-#include <unwind.h>
-
 #include "client/runtime/core/allocator.h"
-#include "client/runtime/core/runtime.h"
-#include "client/runtime/counting/instrumented.h"
+#include "client/runtime/core/unwind_general.h"
 
 #ifndef __x86_64__
 #error "the runtime unwinds x86-64 only"
@@ -19,44 +13,17 @@
 
 #define CACHE_SET_BITS 12
 #define CACHE_WAYS 4
-#define LARGEST_FRAME ((uintptr_t)64 << 20)
-#define NEAR_KNOWN_STACK ((uintptr_t)256 << 10)
+/* The loader's entry code has no unwind table, and is shorter than this. */
+#define LOADER_ENTRY_BYTES 96
 /* Leaves room for the frames that are hidden. */
 #define MAX_STEPS (MAX_FRAMES + 8)
-
-/* DWARF's register numbers, and what libgcc says of a register. */
-enum {
-	REGISTER_RBP = 6,
-	REGISTER_RSP = 7,
-	REGISTER_RETURN = 16,
-	REGISTER_COLUMNS = 18,
-	KEPT_IN_PLACE = 0,
-	KEPT_AT_OFFSET = 1,
-	KEPT_NOWHERE = 6, /* 7 from GCC 13 on */
-};
-
-/* The layouts that libgcc's frozen interface fills in. No header declares them. */
-struct libgcc_frame {
-	void *cfa, *handler;
-	long cfa_offset, arguments_size;
-	long offset[REGISTER_COLUMNS];
-	unsigned short cfa_register, return_column;
-	char kept[REGISTER_COLUMNS];
-};
-
-struct libgcc_bases {
-	void *text, *data, *function;
-};
-
-const void *_Unwind_Find_FDE(void *pc, struct libgcc_bases *bases);
-struct libgcc_frame *__frame_state_for(void *pc, struct libgcc_frame *frame);
 
 enum step {
 	STEP_FROM_RSP,
 	STEP_FROM_RBP,
 	STEP_OUTERMOST,
 	STEP_NO_TABLE,
-	STEP_UNUSUAL, /* a signal frame or a realigned stack: libgcc must do the walk */
+	STEP_UNUSUAL, /* a signal frame or a realigned stack: the walk needs all registers */
 };
 
 /* How to get from a frame to its caller's, whose stack pointer is called the CFA. */
@@ -91,64 +58,72 @@ static struct WIPED_ON_FORK {
 	struct cached_rule sets[1 << CACHE_SET_BITS][CACHE_WAYS];
 	_Atomic uint64_t brief[BRIEF_SLOTS];
 	_Atomic uint64_t salt; /* changes when addresses may come to mean something else */
+	_Atomic unsigned evictions;
 } cache;
+
+static uintptr_t loader_entry;
 
 void unwind_init(void)
 {
+	const Elf64_Ehdr *loader = (const void *)_r_debug.r_ldbase;
+
 	runtime_wipe_on_fork(&cache, sizeof cache);
+	stack_bounds_init();
+	loader_entry = loader ? (uintptr_t)loader + loader->e_entry : 0;
+}
+
+static enum step simplify(const struct frame_row *row, union rule *rule)
+{
+	const struct frame_rules *rules = &row->rules;
+	struct saved_register rbp = rules->registers[REGISTER_RBP];
+	struct saved_register return_address = rules->registers[REGISTER_RETURN];
+
+	if (return_address.how == SAVED_NOWHERE)
+		return STEP_OUTERMOST;
+	if (return_address.how != SAVED_AT_OFFSET || return_address.value != -8 ||
+	    rules->registers[REGISTER_RSP].how != SAVED_IN_PLACE || rules->cfa_expression ||
+	    rules->cfa_offset <= 0 || row->is_signal_frame)
+		return STEP_UNUSUAL;
+	rule->cfa_offset = (uint32_t)rules->cfa_offset;
+	if (rbp.how == SAVED_AT_OFFSET && rbp.value < 0 && rbp.value >= -INT16_MAX)
+		rule->rbp_below_cfa = (uint32_t)-rbp.value & INT16_MAX;
+	else if (rbp.how != SAVED_IN_PLACE)
+		return STEP_UNUSUAL;
+	if (rules->cfa_register == REGISTER_RSP)
+		return STEP_FROM_RSP;
+	return rules->cfa_register == REGISTER_RBP ? STEP_FROM_RBP : STEP_UNUSUAL;
 }
 
 static enum step read_step(uintptr_t pc, union rule *rule)
 {
-	struct libgcc_frame frame;
-	long rbp_offset;
+	struct frame_row row;
 
-	if (!__frame_state_for((void *)pc, &frame) || frame.return_column != REGISTER_RETURN)
-		return STEP_UNUSUAL;
-	if (frame.kept[REGISTER_RETURN] >= KEPT_NOWHERE)
+	if (eh_frame_find(pc, &row)) {
+		rule->hidden = allocator_is_operator_new((const void *)row.function) ||
+			       module_is_runtime(module_of((const void *)pc));
+		return simplify(&row, rule);
+	}
+	/* makecontext makes a coroutine's first frame return to the start of a function. */
+	if (pc - loader_entry < LOADER_ENTRY_BYTES ||
+	    (eh_frame_find(pc + 1, &row) && row.function == pc + 1))
 		return STEP_OUTERMOST;
-	if (frame.kept[REGISTER_RETURN] != KEPT_AT_OFFSET || frame.offset[REGISTER_RETURN] != -8 ||
-	    frame.kept[REGISTER_RSP] != KEPT_IN_PLACE || frame.cfa_offset <= 0 ||
-	    frame.cfa_offset > INT32_MAX)
-		return STEP_UNUSUAL;
-	rule->cfa_offset = (uint32_t)frame.cfa_offset;
-	rbp_offset = frame.offset[REGISTER_RBP];
-	if (frame.kept[REGISTER_RBP] == KEPT_AT_OFFSET && rbp_offset < 0 &&
-	    -rbp_offset <= INT16_MAX)
-		rule->rbp_below_cfa = (uint32_t)-rbp_offset & INT16_MAX;
-	else if (frame.kept[REGISTER_RBP] != KEPT_IN_PLACE)
-		return STEP_UNUSUAL;
-	if (frame.cfa_register == REGISTER_RSP)
-		return STEP_FROM_RSP;
-	return frame.cfa_register == REGISTER_RBP ? STEP_FROM_RBP : STEP_UNUSUAL;
-}
-
-static bool is_runtime(const struct link_map *module)
-{
-	return module == module_of(&cache) || module == instrumented_libc_module();
+	return STEP_NO_TABLE;
 }
 
 static COLD union rule learn_rule(uintptr_t pc, struct cached_rule *set)
 {
 	union rule rule = {.module = modules_number_at(pc) & ((1U << MODULE_NUMBER_BITS) - 1)};
-	struct libgcc_bases bases;
+	enum step step = rule.module ? read_step(pc, &rule) : STEP_NO_TABLE;
 	size_t way = 0;
 
-	rule.step = STEP_NO_TABLE;
-	/* Code in no module comes and goes unannounced, so it is not cached. */
+	rule.step = step & 7;
+	/* Code outside any module comes and goes unannounced, so it is not cached. */
 	if (!rule.module)
 		return rule;
-	if (_Unwind_Find_FDE((void *)pc, &bases)) {
-		enum step step = read_step(pc, &rule);
-
-		rule.step = step & 7;
-		rule.hidden = allocator_is_operator_new(bases.function) ||
-			      is_runtime(module_of((const void *)pc));
-	}
 	while (way < CACHE_WAYS && set[way].rule)
 		way++;
 	if (way == CACHE_WAYS)
-		way = __builtin_ia32_rdtsc() / 64 % CACHE_WAYS;
+		way = cache.evictions++ % CACHE_WAYS;
 	atomic_store_explicit(&set[way].rule, rule.bits, memory_order_release);
 	atomic_store_explicit(&set[way].check, pc ^ rule.bits, memory_order_release);
 	return rule;
@@ -184,35 +159,6 @@ void unwind_forget_module(unsigned number)
 	cache.salt += 0x9e3779b97f4a7c15;
 }
 
-/* The kernel reads the new mask, and may fault, before it looks at the invalid first argument. */
-static bool page_is_readable(uintptr_t page)
-{
-	KEEP_ERRNO;
-
-	return syscall(SYS_rt_sigprocmask, ~0, page, NULL, 8) < 0 && errno == EINVAL;
-}
-
-/* A coroutine library or hand-written code can have wrong tables, which must not crash the walk. */
-static COLD bool extend_known_stack(uintptr_t end)
-{
-	if (end - this_thread.stack_high > LARGEST_FRAME)
-		return false;
-	for (; this_thread.stack_high < end; this_thread.stack_high += PAGE_BYTES)
-		if (!page_is_readable(this_thread.stack_high))
-			return false;
-	return true;
-}
-
-static COLD void move_known_stack(uintptr_t sp)
-{
-	uintptr_t low = this_thread.stack_low, high = this_thread.stack_high;
-
-	this_thread.stack_low = sp & ~(PAGE_BYTES - 1);
-	this_thread.stack_high = roundup(sp, PAGE_BYTES);
-	if (sp < low && low - sp <= NEAR_KNOWN_STACK && extend_known_stack(low))
-		this_thread.stack_high = high;
-}
-
 /* False when the stack is full. */
 static ALWAYS_INLINE bool add_frame(struct call_stack *stack, uintptr_t pc, union rule rule)
 {
@@ -220,45 +166,21 @@ static ALWAYS_INLINE bool add_frame(struct call_stack *stack, uintptr_t pc, unio
 		return true;
 	if (stack->depth == MAX_FRAMES)
 		return false;
-	stack->frames[stack->depth++] = rule.module ? (uint64_t)rule.module << FRAME_ADDRESS_BITS |
-							      (pc - modules_bias(rule.module))
-						    : 0;
+	stack->frames[stack->depth++] =
+		rule.module ? (uint64_t)rule.module << FRAME_ADDRESS_BITS |
+				      ((pc - modules_bias(rule.module)) & FRAME_ADDRESS_MASK)
+			    : 0;
 	return true;
 }
 
-static _Unwind_Reason_Code visit_frame(struct _Unwind_Context *context, void *argument)
-{
-	struct call_stack *stack = argument;
-	int interrupted = 0;
-	uintptr_t pc = _Unwind_GetIPInfo(context, &interrupted);
-	union rule rule;
-
-	if (!pc)
-		return _URC_END_OF_STACK;
-	pc -= !interrupted;
-	rule = rule_for(pc);
-	stack->cut = !add_frame(stack, pc, rule) || rule.step == STEP_NO_TABLE;
-	return stack->cut ? _URC_END_OF_STACK : _URC_NO_REASON;
-}
-
-static COLD void unwind_slowly(struct call_stack *stack)
-{
-	stack->depth = 0;
-	_Unwind_Backtrace(visit_frame, stack);
-}
-
-/* The registers that the walk needs, as they are in one frame. */
+/* The registers that the simple rules need, as they are in one frame. */
 struct position {
 	uintptr_t sp, rbp;
 };
 
 static ALWAYS_INLINE struct position first_position(const void *frame_address)
 {
-	struct position at = {(uintptr_t)frame_address + 16, *(const uintptr_t *)frame_address};
-
-	if (UNLIKELY(at.sp < this_thread.stack_low || at.sp > this_thread.stack_high))
-		move_known_stack(at.sp);
-	return at;
+	return (struct position){(uintptr_t)frame_address + 16, *(const uintptr_t *)frame_address};
 }
 
 static ALWAYS_INLINE uintptr_t return_address_at(struct position at)
@@ -266,23 +188,58 @@ static ALWAYS_INLINE uintptr_t return_address_at(struct position at)
 	return ((const uintptr_t *)at.sp)[-1];
 }
 
-/* False if the rule leads off the stack. */
-static ALWAYS_INLINE bool step_out(struct position *at, union rule rule)
+/* False if the rule leads off the stack. Otherwise `known` includes the next return address. */
+static ALWAYS_INLINE bool step_out(struct position *at, union rule rule, struct readable *known)
 {
 	uintptr_t cfa = (rule.step == STEP_FROM_RBP ? at->rbp : at->sp) + rule.cfa_offset;
 
-	if (UNLIKELY(cfa <= at->sp || cfa % 8 || cfa - at->sp < rule.rbp_below_cfa ||
-		     (cfa > this_thread.stack_high && !extend_known_stack(cfa))))
-		return false;
-	if (rule.rbp_below_cfa)
+	if (rule.rbp_below_cfa) {
+		if (UNLIKELY(!stack_can_read(known, cfa - rule.rbp_below_cfa)))
+			return false;
 		at->rbp = *(const uintptr_t *)(cfa - rule.rbp_below_cfa);
+	}
 	at->sp = cfa;
-	return true;
+	return stack_can_read(known, cfa - 8);
+}
+
+/* Starts again, and keeps track of every register that a frame has saved. */
+static COLD void unwind_slowly(const void *frame_address, struct call_stack *stack)
+{
+	struct position at = first_position(frame_address);
+	struct registers registers = {
+		.values = {[REGISTER_RBP] = at.rbp,
+			   [REGISTER_RSP] = at.sp,
+			   [REGISTER_RETURN] = return_address_at(at)},
+		.known = 1U << REGISTER_RBP | 1U << REGISTER_RSP | 1U << REGISTER_RETURN,
+		.readable = stack_bounds_from((uintptr_t)frame_address),
+	};
+	struct frame_row row = {0};
+
+	stack->depth = 0;
+	for (unsigned steps = 0; steps < MAX_STEPS; steps++) {
+		/* A signal saves the address of the interrupted instruction, not of the next one.
+		 */
+		uintptr_t pc = registers.values[REGISTER_RETURN] - !row.is_signal_frame;
+		union rule rule;
+
+		if (!registers.values[REGISTER_RETURN]) {
+			stack->cut = false;
+			return;
+		}
+		rule = rule_for(pc);
+		if (!add_frame(stack, pc, rule))
+			return;
+		stack->cut = rule.step != STEP_OUTERMOST;
+		if (!stack->cut || rule.step == STEP_NO_TABLE || !eh_frame_find(pc, &row) ||
+		    !unwind_general_step(&registers, &row))
+			return;
+	}
 }
 
 void unwind(const void *frame_address, struct call_stack *stack)
 {
 	struct position at = first_position(frame_address);
+	struct readable known = stack_bounds_from((uintptr_t)frame_address);
 
 	stack->depth = 0;
 	stack->cut = true;
@@ -300,10 +257,10 @@ void unwind(const void *frame_address, struct call_stack *stack)
 		if (UNLIKELY(rule.step > STEP_FROM_RBP)) {
 			stack->cut = rule.step != STEP_OUTERMOST;
 			if (rule.step == STEP_UNUSUAL)
-				unwind_slowly(stack);
+				unwind_slowly(frame_address, stack);
 			return;
 		}
-		if (!step_out(&at, rule))
+		if (!step_out(&at, rule, &known))
 			return;
 	}
 }
@@ -340,7 +297,7 @@ enum walk {
 	WALK_FAILS
 };
 
-static NOINLINE enum walk step_by_rule(struct position *at)
+static NOINLINE enum walk step_by_rule(struct position *at, struct readable *known)
 {
 	uintptr_t return_address = return_address_at(*at);
 	union rule rule;
@@ -351,7 +308,7 @@ static NOINLINE enum walk step_by_rule(struct position *at)
 	keep_briefly(&cache.brief[return_address % BRIEF_SLOTS], return_address, rule);
 	if (rule.step > STEP_FROM_RBP)
 		return rule.step == STEP_UNUSUAL || !rule.module ? WALK_FAILS : WALK_ENDS;
-	return step_out(at, rule) ? WALK_GOES_ON : WALK_FAILS;
+	return step_out(at, rule, known) ? WALK_GOES_ON : WALK_FAILS;
 }
 
 /*
@@ -362,8 +319,9 @@ uint64_t unwind_fingerprint(const void *frame_address)
 {
 	struct position at = first_position(frame_address);
 	uint64_t hash = atomic_load_explicit(&cache.salt, memory_order_relaxed);
-	/* A frame that starts within `room` of `low` can be read. */
-	uintptr_t low = (uintptr_t)frame_address, room = this_thread.stack_high - 16 - low;
+	struct readable known = stack_bounds_from((uintptr_t)frame_address);
+	/* The 16 bytes that start within `room` of `low` can be read. */
+	uintptr_t low = known.low, room = known.high - 16 - low;
 
 	for (unsigned steps = MAX_STEPS; steps; steps--) {
 		uintptr_t return_address = return_address_at(at);
@@ -391,12 +349,13 @@ uint64_t unwind_fingerprint(const void *frame_address)
 			continue;
 		}
 		slow = at;
-		if ((walk = step_by_rule(&slow)) == WALK_FAILS)
+		if ((walk = step_by_rule(&slow, &known)) == WALK_FAILS)
 			return 0;
 		if (walk == WALK_ENDS)
 			break;
 		at = slow;
-		room = this_thread.stack_high - 16 - low;
+		low = known.low;
+		room = known.high - 16 - low;
 	}
 	return mix(hash, 0);
 }

@@ -5,6 +5,7 @@
 
 #define MAX_FRAMES 128
 #define FRAME_ADDRESS_BITS 48
+#define FRAME_ADDRESS_MASK (((uint64_t)1 << FRAME_ADDRESS_BITS) - 1)
 
 /* Each frame is a module's number above an address within that module. */
 struct call_stack {
@@ -15,8 +16,7 @@ struct call_stack {
 
 static inline struct wire_frame frame_unpack(uint64_t frame)
 {
-	return (struct wire_frame){frame >> FRAME_ADDRESS_BITS,
-				   frame & (((uint64_t)1 << FRAME_ADDRESS_BITS) - 1)};
+	return (struct wire_frame){frame >> FRAME_ADDRESS_BITS, frame & FRAME_ADDRESS_MASK};
 }
 
 void unwind_init(void);

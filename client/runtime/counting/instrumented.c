@@ -9,20 +9,13 @@
 EXPORT extern const bool __memprof_histogram __attribute__((weak));
 EXPORT extern const char __memprof_default_options_str[] __attribute__((weak));
 
-EXPORT extern const char __memprofd_libc_marker __attribute__((weak));
-
-const struct link_map *instrumented_libc_module(void)
-{
-	return &__memprofd_libc_marker ? module_of(&__memprofd_libc_marker) : NULL;
-}
-
 static bool is_imported(const char *prefix)
 {
 	for (const struct link_map *module = modules_first_loaded(); module;
 	     module = module->l_next) {
 		struct dynamic dynamic = dynamic_of(module);
 
-		if (module != instrumented_libc_module() && dynamic_imports(&dynamic, prefix))
+		if (!module_is_runtime(module) && dynamic_imports(&dynamic, prefix))
 			return true;
 	}
 	return false;

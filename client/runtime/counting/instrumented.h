@@ -11,6 +11,3 @@ enum instrumentation {
 
 /* Looks at the modules loaded so far, and has the counters ready if any of them counts. */
 enum instrumentation instrumented_find(void);
-
-/* libmemprofd_rt_libc, or NULL if the program does not link it. */
-const struct link_map *instrumented_libc_module(void);
