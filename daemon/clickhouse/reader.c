@@ -185,12 +185,29 @@ static void put_label(struct reader *reader, const char *text)
 	buf_free(&pair);
 }
 
+/* The texts last until reader_end. */
+static void get_fields(struct reader *reader, struct cursor *in, struct fields fields, void *object)
+{
+	for (const struct field *field = fields.all; field < fields.all + fields.count; field++) {
+		char *text = field_is_text(field) || field->type == FIELD_STATE
+				     ? cluster_text(reader, in)
+				     : NULL;
+
+		if (field_is_text(field))
+			*field_text(field, object) = reader_keep_text(reader, text);
+		else
+			*field_number(field, object) = field->type == FIELD_STATE
+							       ? process_state_named(text)
+							       : row_integer(in);
+		free(text);
+	}
+}
+
 static void read_series(struct reader *reader, const struct filter *filter, struct buf *out)
 {
 	struct cursor in;
 
-	SQL(reader,
-	    "SELECT id, uid, sample_bytes, fields, service, host, build_id, labels, histograms, imported, kind");
+	SQL(reader, "SELECT id, kind, " SERIES_COLUMNS);
 	cluster_from(reader, "series");
 	SQL(reader, " WHERE 1");
 	put_match(reader, "service", filter->service);
@@ -207,17 +224,9 @@ static void read_series(struct reader *reader, const struct filter *filter, stru
 		struct stored_series series = {
 			.row = cluster_handle(reader, &reader->cluster->series, row_integer(&in))};
 
-		series.uid = row_integer(&in);
-		series.sample_bytes = row_integer(&in);
-		series.fields = row_integer(&in);
-		series.service = cluster_text(reader, &in);
-		series.host = cluster_text(reader, &in);
-		series.build_id = cluster_text(reader, &in);
-		series.labels = cluster_text(reader, &in);
-		series.histograms = row_integer(&in);
-		series.imported = row_integer(&in);
 		series.kind = (enum series_kind)row_integer(&in);
-		reader_offer_series(reader, filter, &series, out);
+		get_fields(reader, &in, series_fields, &series);
+		reader_offer_series(reader, filter, series, out);
 	}
 }
 
@@ -262,30 +271,14 @@ static void visit_process(struct reader *reader, struct cursor *in, struct serie
 			  process_visitor *visit, void *argument)
 {
 	struct stored_process process = {.row = row_integer(in)};
-	char *id, *program, *state;
 
 	process.series = series_set_find(
 		series, cluster_handle(reader, &reader->cluster->series, row_integer(in)));
-	id = cluster_text(reader, in);
-	process.program = program = cluster_text(reader, in);
-	process.state = state = cluster_text(reader, in);
-	process.pid = row_integer(in);
-	process.started_ms = row_integer(in);
-	process.reported_ms = row_integer(in);
-	process.ended_ms = row_integer(in);
-	process.exit_status = row_integer(in);
-	process.dropped = row_integer(in);
+	cursor_copy(in, process.token, WIRE_PROCESS_ID_SIZE / 2);
+	get_fields(reader, in, process_fields, &process);
 	keep_stats(reader, process.row, in);
-	if (process.series && !in->failed && !reader_failed(reader)) {
-		const char *gaps = strchr(id, '+');
-
-		process.gaps = gaps ? strtoll(gaps + 1, NULL, 10) : 0;
-		snprintf(process.id, sizeof process.id, "%s", id);
+	if (process.series && !in->failed && !reader_failed(reader))
 		visit(argument, &process);
-	}
-	free(id);
-	free(program);
-	free(state);
 }
 
 static void read_processes(struct reader *reader, struct series_set series,
@@ -297,8 +290,9 @@ static void read_processes(struct reader *reader, struct series_set series,
 		struct buf rows;
 
 		SQL(reader,
-		    "SELECT id, series, token, program, state, pid, started_ms, reported_ms, ended_ms,"
-		    " exit_status, dropped, has_stats, " STATS_COLUMNS);
+		    "WITH toInt64(0) AS batch, toInt64OrZero(substring(token, 18)) AS gaps"
+		    " SELECT id, series, toFixedString(unhex(substring(token, 1, 16)), 8), " PROCESS_COLUMNS
+		    ", has_stats, " STATS_COLUMNS);
 		cluster_from(reader, "processes");
 		SQL(reader,
 		    " WHERE started_ms < %" PRId64 " AND (ended_ms < 0 OR ended_ms >= %" PRId64

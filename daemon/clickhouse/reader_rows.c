@@ -3,6 +3,7 @@
 #include <stdlib.h>
 
 #include "daemon/clickhouse/reader.h"
+#include "daemon/store/db/columns.h"
 
 /* A sum that has passed this as a real has wrapped as an integer, whatever its sign. */
 #define SURELY_WRAPPED 1.5e19
@@ -20,8 +21,6 @@ struct listed_series {
 	int64_t key;
 	const struct stored_series *series;
 };
-
-static const size_t totals[] = {0, 1, 4, 9, 22};
 
 static struct pass new_pass(struct reader *reader, const struct scan *scan, bool is_live,
 			    reading_visitor *visit, void *argument)
@@ -47,10 +46,8 @@ static void list_series(struct pass *pass, const struct stored_series *series)
 
 static bool is_read(enum detail detail, size_t field)
 {
-	for (size_t i = 0; detail == DETAIL_TOTALS && i < COUNT_OF(totals); i++)
-		if (totals[i] == field)
-			return true;
-	return detail == DETAIL_ALL;
+#define IS_FIELD(name) || field == offsetof(struct mib, name) / sizeof(int64_t)
+	return detail == DETAIL_ALL || (detail == DETAIL_TOTALS && (false MIB_TOTALS(IS_FIELD)));
 }
 
 static bool depends_on_order(size_t field)
@@ -72,6 +69,12 @@ static int64_t get_sum(struct cursor *in, bool is_signed)
 		return sum;
 	return real < 0 ? UNKNOWN : sum < 0 || real > SURELY_WRAPPED ? INT64_MAX : sum;
 }
+
+/* How each type of a tally's fields is summed, and read. */
+#define SELECT_int64 select_sum
+#define SELECT_double(reader, column) SQL(reader, ", sum(%s)", column)
+#define GET_int64 get_sum
+#define GET_double(in, is_signed) row_real(in)
 
 static void select_mib(struct reader *reader, enum detail detail)
 {
@@ -124,10 +127,9 @@ static void select_figures(const struct pass *pass, const char *time)
 	    pass->scan.merges & MERGE_SERIES ? "min(series)" : "series",
 	    pass->scan.merges & MERGE_CONTEXTS ? "min(context)" : "context",
 	    time ? time : "toInt64(0)");
-	select_sum(reader, pass->is_live ? "live_objects" : "allocs");
-	select_sum(reader, pass->is_live ? "live_bytes" : "alloc_bytes");
-	select_sum(reader, "samples");
-	SQL(reader, ", sum(count_variance), sum(bytes_variance)");
+#define X(member, type, allocated, live) SELECT_##type(reader, pass->is_live ? #live : #allocated);
+	TALLY_FIELDS(X)
+#undef X
 	select_mib(reader, pass->scan.detail);
 }
 
@@ -170,11 +172,9 @@ static const struct stored_series *get_reading(const struct pass *pass, struct c
 	struct tally *tally = pass->is_live ? &reading->live : &reading->allocated;
 
 	*reading = (struct reading){.time_ms = row_integer(in)};
-	tally->count = get_sum(in, pass->is_signed);
-	tally->bytes = get_sum(in, pass->is_signed);
-	tally->samples = get_sum(in, pass->is_signed);
-	tally->count_variance = row_real(in);
-	tally->bytes_variance = row_real(in);
+#define X(member, type, ...) tally->member = GET_##type(in, pass->is_signed);
+	TALLY_FIELDS(X)
+#undef X
 	get_mib(reader, in, pass->scan.detail, &reading->mib);
 	if (!listed || in->failed)
 		return NULL;
@@ -283,11 +283,15 @@ void cluster_levels(struct reader *reader, struct process_set processes, int64_t
 
 	pass.scan.detail = DETAIL_NONE;
 	for (size_t done = 0; done < processes.count; done += IDS_PER_QUERY) {
+		int position = 0;
+
 		select_figures(&pass, NULL);
+		SQL(reader, " FROM (SELECT series, context");
+#define X(member, type, allocated, live) SQL(reader, ", l.%d AS " #live, ++position);
+		TALLY_FIELDS(X)
+#undef X
 		SQL(reader,
-		    " FROM (SELECT series, context, l.1 AS live_objects, l.2 AS live_bytes, l.3 AS samples,"
-		    " l.4 AS count_variance, l.5 AS bytes_variance FROM (SELECT series, context,"
-		    " argMax((live_objects, live_bytes, samples, count_variance, bytes_variance), changed_ms) AS l");
+		    " FROM (SELECT series, context, argMax((" LIVE_COLUMNS "), changed_ms) AS l");
 		put_source(&pass, "levels");
 		SQL(reader, "start_ms < %" PRId64 " AND changed_ms < %" PRId64 " AND ", time_ms,
 		    time_ms);

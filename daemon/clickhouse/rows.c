@@ -14,6 +14,19 @@ const char *const cluster_table_names[TABLE_COUNT] = {
 	"locations", "contexts", "series",	"processes", "windows",	   "sanitizer_stats",
 	"live",	     "levels",	 "summed_live", "hosts",     "resolutions"};
 
+/* What becomes of a column of SQLite's. The first four are rows, which become the cluster's ids. */
+enum conversion {
+	AS_LOCATION = TABLE_LOCATIONS,
+	AS_CONTEXT = TABLE_CONTEXTS,
+	AS_SERIES = TABLE_SERIES,
+	AS_PROCESS = TABLE_PROCESSES,
+	AS_LOCATIONS, /* this and the next two are JSON arrays */
+	AS_NUMBERS,
+	AS_STRINGS,
+	AS_MIB,
+	AS_VALUE,
+};
+
 struct known_id {
 	struct local_row {
 		int64_t table, row;
@@ -115,47 +128,74 @@ static void put_mib(struct db *db, struct buf *out, sqlite3_stmt *row, int first
 	mib_clear(&mib);
 }
 
-/* False if it refers to a row that has gone. */
-static bool put_column(struct cluster_rows *rows, struct buf *out, char type, sqlite3_stmt *row,
-		       int column)
+static enum conversion conversion_of(const char *column)
 {
-	static const char references[] = {[TABLE_LOCATIONS] = 'L',
-					  [TABLE_CONTEXTS] = 'C',
-					  [TABLE_SERIES] = 'S',
-					  [TABLE_PROCESSES] = 'P',
-					  '\0'};
-	const char *reference = strchr(references, type), *text;
+	static const char *const columns[AS_VALUE] = {
+		[AS_LOCATION] = "location",   [AS_CONTEXT] = "context", [AS_SERIES] = "series",
+		[AS_PROCESS] = "process",     [AS_LOCATIONS] = "stack", [AS_NUMBERS] = "by_class",
+		[AS_STRINGS] = "label_pairs", [AS_MIB] = "AllocCount"};
+	enum conversion conversion = 0;
+
+	while (conversion < AS_VALUE && strcmp(column, columns[conversion]) != 0)
+		conversion++;
+	return conversion;
+}
+
+/* Returns the conversion of each column up to a MIB, which takes all the rest. */
+static const struct buf *plan_for(struct cluster_rows *rows, int64_t table, sqlite3_stmt *row)
+{
+	struct buf *plan = &rows->plans[table];
+
+	if (plan->size)
+		return plan;
+	for (int i = 0; i < sqlite3_column_count(row) && (!i || plan->data[i - 1] != AS_MIB); i++) {
+		const char *name = sqlite3_column_name(row, i);
+
+		if (!name || !buf_push(plan, &(uint8_t){conversion_of(name)}, 1)) {
+			db_out_of_memory(rows->db);
+			buf_free(plan);
+			break;
+		}
+	}
+	return plan;
+}
+
+/* False if it refers to a row that has gone. */
+static bool put_column(struct cluster_rows *rows, struct buf *out, enum conversion conversion,
+		       sqlite3_stmt *row, int column)
+{
+	int type = sqlite3_column_type(row, column);
+	const char *text =
+		type == SQLITE_TEXT ? db_allocated(rows->db, (void *)db_text(row, column)) : NULL;
 	int64_t id;
 
-	if (reference) {
-		put_integer(out, id = id_of(rows, (enum row_table)(reference - references),
-					    db_optional(row, column)));
+	if (conversion <= AS_PROCESS) {
+		put_integer(out,
+			    id = id_of(rows, (enum row_table)conversion, db_optional(row, column)));
 		return id;
 	}
-	if (type == 'i')
-		put_integer(out, db_optional(row, column));
-	else if (type == 'r')
-		buf_put(out, &(double){sqlite3_column_double(row, column)}, sizeof(double));
-	else if (type == 'm')
+	if (conversion == AS_MIB)
 		put_mib(rows->db, out, row, column);
-	else if (!(text = db_text(row, column)) && sqlite3_column_type(row, column) != SQLITE_NULL)
-		db_out_of_memory(rows->db);
-	else if (type == 't')
-		buf_put_sized(out, text, text ? strlen(text) : 0);
-	else if (type == 's')
+	else if (conversion == AS_STRINGS)
 		put_strings(rows->db, out, text);
+	else if (conversion != AS_VALUE)
+		put_numbers(rows, out, text, conversion == AS_LOCATIONS);
+	else if (text)
+		buf_put_sized(out, text, strlen(text));
+	else if (type == SQLITE_FLOAT)
+		buf_put(out, &(double){sqlite3_column_double(row, column)}, sizeof(double));
 	else
-		put_numbers(rows, out, text, type == 'K');
+		put_integer(out, db_optional(row, column));
 	return true;
 }
 
 static void add_rows(struct cluster_rows *rows, struct row_key key)
 {
 	struct buf *out = &rows->tables[key.table];
-	const char *types;
-	sqlite3_stmt *row = unsent_select_row(rows->db, &key, &types);
+	sqlite3_stmt *row = unsent_select_row(rows->db, &key);
 
 	while (db_step(rows->db, row)) {
+		const struct buf *plan = plan_for(rows, key.table, row);
 		size_t start = out->size;
 		bool is_whole = true;
 
@@ -165,8 +205,8 @@ static void add_rows(struct cluster_rows *rows, struct row_key key)
 			out,
 			(uint64_t)expiry_day(rows->keeps, &key, rows->version / VERSIONS_PER_MS),
 			sizeof(uint16_t));
-		for (int i = 0; types[i]; i++)
-			is_whole &= put_column(rows, out, types[i], row, i);
+		for (size_t i = 0; i < plan->size; i++)
+			is_whole &= put_column(rows, out, plan->data[i], row, (int)i);
 		if (!is_whole)
 			out->size = start;
 		rows->count += is_whole;
@@ -189,8 +229,10 @@ void cluster_rows_add(struct cluster_rows *rows, struct row_key key)
 
 void cluster_rows_clear(struct cluster_rows *rows, bool forget_definitions)
 {
-	for (size_t i = 0; i < TABLE_COUNT; i++)
+	for (size_t i = 0; i < TABLE_COUNT; i++) {
 		buf_free(&rows->tables[i]);
+		buf_free(&rows->plans[i]);
+	}
 	rows->count = 0;
 	table_free(&rows->ids);
 	buf_free(&rows->wanted);

@@ -14,6 +14,7 @@ struct cluster_rows {
 	int64_t collector, version;
 	struct cluster_keep keeps[RESOLUTION_IDS];
 	struct buf tables[TABLE_COUNT];
+	struct buf plans[TABLE_COUNT]; /* how to convert each column */
 	int64_t count;
 	struct table ids;
 	struct buf wanted; /* definitions to add */

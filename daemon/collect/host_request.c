@@ -10,7 +10,7 @@
 #include "proto/base/text.h"
 #include "proto/fleet/definitions.h"
 
-static bool is_valid_series(const struct delta_series *series)
+static bool is_valid_series(const struct stored_series *series)
 {
 	json_t *labels = json_loads(series->labels, JSON_REJECT_DUPLICATES, NULL), *value;
 	bool is_valid =
@@ -32,7 +32,7 @@ static const char *decode(struct host_request *request)
 	if ((wrong = batch_decode(request->content, &request->header, &request->delta)))
 		return wrong;
 	TABLE_FOREACH (struct delta_series, series, &request->delta.series)
-		if (!is_valid_series(series))
+		if (!is_valid_series(&series->series))
 			return "a series has malformed labels or a malformed build id";
 	return NULL;
 }

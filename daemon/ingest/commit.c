@@ -67,7 +67,7 @@ static bool finish(struct ingest *ingest)
 		return false;
 	TABLE_FOREACH (struct process_change, change, &ingest->writing.processes) {
 		if (change->reported) {
-			change->key->committed_batch = change->status.batch;
+			change->key->committed_batch = change->info.batch;
 			catalog_settle_series(change->key->series);
 		}
 	}

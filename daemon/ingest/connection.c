@@ -63,7 +63,7 @@ static bool send_output(struct connection *connection)
 /* A reply is made only after the last one is sent, so a peer that never reads costs no memory. */
 void connection_reply(struct connection *connection)
 {
-	const struct process *process = connection->session.process;
+	const struct process_item *process = connection->session.process;
 	struct buf *output = &connection->session.replies;
 
 	while (send_output(connection)) {

@@ -36,10 +36,10 @@ static const char *reply_skipped(struct buf *output, int64_t number, enum wire_s
 	return output->failed ? "out of memory" : NULL;
 }
 
-const char *imports_merge(struct ingest *ingest, struct series *series,
+const char *imports_merge(struct ingest *ingest, struct series_item *series,
 			  const struct wire_batch *batch, struct buf *replies)
 {
-	struct import_change import = {{.uid = series->name.uid}, series, batch->time_ms};
+	struct import_change import = {{.uid = series->info.uid}, series, batch->time_ms};
 	size_t count = ingest->record_count;
 	enum wire_skip reason;
 

@@ -4,5 +4,5 @@
 #include "daemon/ingest/state.h"
 
 /* Merges the records just read, or adds a SKIPPED to `replies`. Returns NULL, or what is wrong. */
-const char *imports_merge(struct ingest *ingest, struct series *series,
+const char *imports_merge(struct ingest *ingest, struct series_item *series,
 			  const struct wire_batch *batch, struct buf *replies);

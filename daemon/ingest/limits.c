@@ -76,17 +76,17 @@ const char *limits_check_memory(struct ingest *ingest, const struct account *acc
 	return account->user->bytes <= user_bytes_before ? NULL : check_memory(ingest, account);
 }
 
-const char *limits_admit_series(struct ingest *ingest, struct series *series)
+const char *limits_admit_series(struct ingest *ingest, struct series_item *series)
 {
 	struct db *db = &ingest->db;
 	int64_t stored;
 
 	db->error = 0;
-	if (series->is_admitted || items_find_series(db, &series->name)) {
+	if (series->is_admitted || series_find_row(db, &series->info)) {
 		series->is_admitted = true;
 		return NULL;
 	}
-	stored = items_count_series(db, series->name.uid);
+	stored = series_count_rows(db, series->info.uid);
 	if (db->error)
 		return "the daemon cannot read its database";
 	if (stored + series->item.user->unstored_series >= ingest->daemon->config->max_series) {

@@ -20,7 +20,7 @@ void limits_set_account(struct ingest *ingest, struct account *account, size_t b
 			size_t descriptors);
 
 const char *limits_admit_sender(struct ingest *ingest, const struct account *account);
-const char *limits_admit_series(struct ingest *ingest, struct series *series);
+const char *limits_admit_series(struct ingest *ingest, struct series_item *series);
 bool limits_have_descriptor(struct ingest *ingest, const struct account *account);
 
 /* Only a sender that has just added to its user's memory is refused for it. */

@@ -76,19 +76,19 @@ int64_t liveness_resident_bytes(int64_t pid)
 	return pages > 0 ? pages * getpagesize() : UNKNOWN;
 }
 
-bool liveness_is_gone(const struct process *process, const char *boot_id, int64_t now_ms)
+bool liveness_is_gone(const struct process_item *process, const char *boot_id, int64_t now_ms)
 {
 	bool dead = false;
 	int64_t start_ticks;
 
 	if (strcmp(process->boot_id, boot_id) != 0)
 		return true;
-	if (process->pid == UNKNOWN)
+	if (process->info.pid == UNKNOWN)
 		return !process->connections && now_ms - process->seen_ms > PRESUMED_GONE_MS;
-	if (kill((pid_t)process->pid, 0) < 0 && errno == ESRCH)
+	if (kill((pid_t)process->info.pid, 0) < 0 && errno == ESRCH)
 		return true;
 	if (process->connections)
 		return false;
-	start_ticks = read_stat(process->pid, &dead);
+	start_ticks = read_stat(process->info.pid, &dead);
 	return dead || (start_ticks != UNKNOWN && start_ticks != process->start_ticks);
 }

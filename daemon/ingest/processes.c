@@ -20,15 +20,15 @@
 
 /* Holds a reference to each stored process that has not ended. */
 struct watched {
-	struct process *key;
+	struct process_item *key;
 };
 
-static bool has_ended(const struct process *process)
+static bool has_ended(const struct process_item *process)
 {
-	return process->status.ended_ms != UNKNOWN;
+	return process->info.ended_ms != UNKNOWN;
 }
 
-static void watch(struct ingest *ingest, struct process *process)
+static void watch(struct ingest *ingest, struct process_item *process)
 {
 	bool added;
 
@@ -36,25 +36,25 @@ static void watch(struct ingest *ingest, struct process *process)
 		catalog_hold(&process->item);
 }
 
-static void set_state(struct ingest *ingest, struct process *process, enum process_state state,
+static void set_state(struct ingest *ingest, struct process_item *process, enum process_state state,
 		      int64_t ended_ms)
 {
-	struct process_status before = process->status;
+	struct stored_process before = process->info;
 
-	process->status.state = state;
-	process->status.ended_ms = ended_ms;
+	process->info.state = state;
+	process->info.ended_ms = ended_ms;
 	if (changes_note_process(&ingest->filling, process))
 		commit_soon(ingest);
 	else
-		process->status = before;
+		process->info = before;
 }
 
-void processes_note_unread(struct ingest *ingest, struct process *process)
+void processes_note_unread(struct ingest *ingest, struct process_item *process)
 {
 	if (has_ended(process))
 		return;
-	process->status.gaps |= GAP_UNREADABLE;
-	set_state(ingest, process, process->status.state, UNKNOWN);
+	process->info.gaps |= GAP_UNREADABLE;
+	set_state(ingest, process, process->info.state, UNKNOWN);
 	watch(ingest, process);
 }
 
@@ -64,16 +64,16 @@ void processes_sweep(struct ingest *ingest)
 
 	for (size_t i = ingest->watched.count; i--;) {
 		struct watched *watched = table_at(&ingest->watched, i);
-		struct process *process = watched->key;
+		struct process_item *process = watched->key;
 
 		/* The reader of a process's table finds its end, and its last figures too. */
 		if (!has_ended(process) && !process->tables &&
 		    liveness_is_gone(process, ingest->boot_id, now_ms)) {
-			process->status.gaps =
-				(process->status.gaps & ~GAP_UNREADABLE) | GAP_END_UNSEEN;
+			process->info.gaps =
+				(process->info.gaps & ~GAP_UNREADABLE) | GAP_END_UNSEEN;
 			set_state(ingest, process, PROCESS_LOST,
-				  MAX(process->seen_ms, process->status.reported_ms));
-		} else if (process->connections || process->pid != UNKNOWN) {
+				  MAX(process->seen_ms, process->info.reported_ms));
+		} else if (process->connections || process->info.pid != UNKNOWN) {
 			process->seen_ms = now_ms;
 		}
 		if (has_ended(process)) {
@@ -95,7 +95,7 @@ static void watch_stored(struct ingest *ingest)
 
 	items_list_unended(&ingest->db, &tokens);
 	for (size_t at = 0; at < tokens.size; at += WIRE_PROCESS_ID_SIZE) {
-		struct process *process = db_allocated(
+		struct process_item *process = db_allocated(
 			&ingest->db, catalog_process(&ingest->catalog, tokens.data + at));
 
 		if (process && (process->series ||
@@ -161,11 +161,11 @@ static char *labels_text(const struct wire_hello *hello)
 }
 
 const char *processes_find_series(struct ingest *ingest, const struct wire_hello *hello, uid_t uid,
-				  struct series **out)
+				  struct series_item **out)
 {
 	char *service = text_valid(hello->service), *labels = labels_text(hello);
 	char build_id[BUILD_ID_TEXT_SIZE];
-	struct series_name name = {
+	struct stored_series name = {
 		.service = service,
 		.host = ingest->daemon->config->host,
 		.build_id = build_id,
@@ -176,7 +176,7 @@ const char *processes_find_series(struct ingest *ingest, const struct wire_hello
 		.histograms = hello->schema.histograms,
 		.imported = hello->schema.imported,
 	};
-	struct series *series;
+	struct series_item *series;
 	const char *wrong;
 
 	text_hex(build_id, hello->build_id.data, hello->build_id.size);
@@ -191,7 +191,7 @@ const char *processes_find_series(struct ingest *ingest, const struct wire_hello
 	return wrong;
 }
 
-static const char *introduce(struct ingest *ingest, struct process *process,
+static const char *introduce(struct ingest *ingest, struct process_item *process,
 			     const struct wire_hello *hello, const struct ucred *peer)
 {
 	const char *wrong;
@@ -203,21 +203,21 @@ static const char *introduce(struct ingest *ingest, struct process *process,
 		return "the daemon cannot read its database";
 	if ((wrong = processes_find_series(ingest, hello, peer->uid, &process->series)))
 		return wrong;
-	process->program = text_valid(hello->program);
-	process->pid = peer->pid > 0 ? peer->pid : UNKNOWN;
-	process->start_ticks = liveness_start_ticks(process->pid);
-	process->started_ms = MIN(hello->started_ms, wall_ms());
+	process->info.program = text_valid(hello->program);
+	process->info.pid = peer->pid > 0 ? peer->pid : UNKNOWN;
+	process->info.started_ms = process->info.reported_ms = MIN(hello->started_ms, wall_ms());
+	process->info.ended_ms = process->info.exit_status = UNKNOWN;
+	process->start_ticks = liveness_start_ticks(process->info.pid);
 	memcpy(process->boot_id, ingest->boot_id, sizeof process->boot_id);
-	process->status = (struct process_status){
-		PROCESS_RUNNING, process->started_ms, UNKNOWN, UNKNOWN, 0, 0, 0};
-	return process->program && catalog_own_process(&ingest->catalog, process) ? NULL
-										  : "out of memory";
+	return process->info.program && catalog_own_process(&ingest->catalog, process)
+		       ? NULL
+		       : "out of memory";
 }
 
 const char *processes_connect(struct ingest *ingest, const struct wire_hello *hello,
-			      const struct ucred *peer, struct process **out)
+			      const struct ucred *peer, struct process_item **out)
 {
-	struct process *process = catalog_process(&ingest->catalog, hello->process_id);
+	struct process_item *process = catalog_process(&ingest->catalog, hello->process_id);
 	const char *wrong;
 
 	if (!process)
@@ -225,23 +225,23 @@ const char *processes_connect(struct ingest *ingest, const struct wire_hello *he
 	wrong = process->series ? NULL : introduce(ingest, process, hello, peer);
 	/* A server that has dropped its privileges reconnects as another user, with the same pid.
 	 */
-	if (!wrong && process->series->name.uid != peer->uid && process->pid != peer->pid)
+	if (!wrong && process->series->info.uid != peer->uid && process->info.pid != peer->pid)
 		wrong = "the process id belongs to another user";
 	if (wrong) {
 		catalog_release(&ingest->catalog, process);
 		return wrong;
 	}
 	process->connections++;
-	if (process->status.state == PROCESS_DISCONNECTED)
+	if (process->info.state == PROCESS_DISCONNECTED)
 		set_state(ingest, process, PROCESS_RUNNING, UNKNOWN);
 	*out = process;
 	return NULL;
 }
 
-void processes_disconnect(struct ingest *ingest, struct process *process)
+void processes_disconnect(struct ingest *ingest, struct process_item *process)
 {
 	assert(process->connections > 0);
-	if (!--process->connections && process->status.batch && !has_ended(process) &&
+	if (!--process->connections && process->info.batch && !has_ended(process) &&
 	    !ingest->stopping) {
 		process->seen_ms = wall_ms();
 		set_state(ingest, process, PROCESS_DISCONNECTED, UNKNOWN);
@@ -250,7 +250,7 @@ void processes_disconnect(struct ingest *ingest, struct process *process)
 	catalog_release(&ingest->catalog, process);
 }
 
-void processes_note_batch(struct ingest *ingest, struct process *process,
+void processes_note_batch(struct ingest *ingest, struct process_item *process,
 			  const struct wire_batch *batch)
 {
 	static const enum process_state states[] = {[WIRE_RUNNING] = PROCESS_RUNNING,
@@ -259,20 +259,19 @@ void processes_note_batch(struct ingest *ingest, struct process *process,
 						    [WIRE_GONE] = PROCESS_LOST};
 	const struct wire_status *status = &batch->status;
 
-	process->status.batch = batch->number;
+	process->info.batch = batch->number;
 	/* The rest of these totals may never come, so only their last batch changes the state. */
 	if (batch->is_totals && !batch->has_status) {
-		set_state(ingest, process, process->status.state, process->status.ended_ms);
+		set_state(ingest, process, process->info.state, process->info.ended_ms);
 		watch(ingest, process);
 		return;
 	}
-	process->status.reported_ms = batch->time_ms;
-	process->status.dropped = MAX(process->status.dropped, status->dropped);
+	process->info.reported_ms = batch->time_ms;
+	process->info.dropped = MAX(process->info.dropped, status->dropped);
 	/* A report closes the gaps that came from not hearing of the process. */
-	process->status.gaps &= ~(GAP_END_UNSEEN | GAP_UNREADABLE);
-	process->status.gaps |= status->gaps;
-	process->status.exit_status =
-		status->ending == WIRE_GOODBYE ? status->exit_status : UNKNOWN;
+	process->info.gaps &= ~(GAP_END_UNSEEN | GAP_UNREADABLE);
+	process->info.gaps |= status->gaps;
+	process->info.exit_status = status->ending == WIRE_GOODBYE ? status->exit_status : UNKNOWN;
 	/* This cannot fail: the batch has reserved the process's place. */
 	set_state(ingest, process, states[status->ending],
 		  status->ending == WIRE_RUNNING ? UNKNOWN : batch->time_ms);

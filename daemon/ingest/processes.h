@@ -10,17 +10,17 @@ void processes_stop(struct ingest *ingest);
 
 /* These two return NULL and give the caller a reference, or return why the greeting is refused. */
 const char *processes_find_series(struct ingest *ingest, const struct wire_hello *hello, uid_t uid,
-				  struct series **series);
+				  struct series_item **series);
 const char *processes_connect(struct ingest *ingest, const struct wire_hello *hello,
-			      const struct ucred *peer, struct process **process);
-void processes_disconnect(struct ingest *ingest, struct process *process);
+			      const struct ucred *peer, struct process_item **process);
+void processes_disconnect(struct ingest *ingest, struct process_item *process);
 
 /* Takes the process's state from a batch that has just been merged. */
-void processes_note_batch(struct ingest *ingest, struct process *process,
+void processes_note_batch(struct ingest *ingest, struct process_item *process,
 			  const struct wire_batch *batch);
 
 /* The process may have figures in a shared table that this daemon cannot read. */
-void processes_note_unread(struct ingest *ingest, struct process *process);
+void processes_note_unread(struct ingest *ingest, struct process_item *process);
 
 /* Marks the processes that are gone as lost. */
 void processes_sweep(struct ingest *ingest);

@@ -123,7 +123,7 @@ static const char *define(struct ingest *ingest, struct definitions *definitions
 
 static int64_t owner(const struct session *session)
 {
-	return session->series->name.uid;
+	return session->series->info.uid;
 }
 
 static const char *handle_module(struct ingest *ingest, struct session *session,
@@ -248,7 +248,7 @@ static const char *read_records(struct ingest *ingest, struct session *session,
 	}
 }
 
-static const char *merge_batch(struct ingest *ingest, struct process *process,
+static const char *merge_batch(struct ingest *ingest, struct process_item *process,
 			       struct wire_batch *batch)
 {
 	size_t count = ingest->record_count;
@@ -258,13 +258,13 @@ static const char *merge_batch(struct ingest *ingest, struct process *process,
 		return NULL;
 	/* Totals count once however often they come, so they need no number of the sender's. */
 	if (batch->is_totals)
-		batch->number = saturating_add(process->status.batch,
-					       process->status.state != PROCESS_EXITED);
-	if (batch->number <= process->status.batch) {
+		batch->number =
+			saturating_add(process->info.batch, process->info.state != PROCESS_EXITED);
+	if (batch->number <= process->info.batch) {
 		counters.duplicate_batches++;
 		return NULL;
 	}
-	if (process->status.state == PROCESS_EXITED)
+	if (process->info.state == PROCESS_EXITED)
 		return "a batch after the process's goodbye";
 	if (!changes_add_batch(&ingest->filling, process, batch, ingest->daemon->config->window_ms,
 			       ingest->records, count))
@@ -290,15 +290,14 @@ static void hand_over_files(struct ingest *ingest, struct buf *waiting)
 static const char *handle_batch(struct session *session, struct slice payload)
 {
 	struct ingest *ingest = session->ingest;
-	struct process *process = session->process;
+	struct process_item *process = session->process;
 	struct wire_batch batch;
 	const char *wrong = wire_get_batch(payload, &batch);
 
 	if (wrong)
 		return wrong;
 	/* A batch is dated no later than now, and no earlier than the process's last one. */
-	batch.time_ms =
-		MIN(MAX(batch.time_ms, process ? process->status.reported_ms : 0), wall_ms());
+	batch.time_ms = MIN(MAX(batch.time_ms, process ? process->info.reported_ms : 0), wall_ms());
 	if (!(wrong = read_records(ingest, session, &batch)) &&
 	    !(wrong = process ? merge_batch(ingest, process, &batch)
 			      : imports_merge(ingest, session->series, &batch, &session->replies)))

@@ -7,8 +7,8 @@
 struct session {
 	struct ingest *ingest;
 	struct ucred peer;
-	struct series *series;	 /* NULL before the greeting */
-	struct process *process; /* NULL for an import */
+	struct series_item *series;   /* NULL before the greeting */
+	struct process_item *process; /* NULL for an import */
 	struct wire_schema schema;
 	struct definitions modules, stacks;
 	struct buf unclaimed_fds; /* int: received ahead of their messages */

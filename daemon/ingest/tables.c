@@ -122,7 +122,7 @@ static const char *adopt(struct ingest *ingest, int fd, const struct ucred *peer
 	table->read.watch = (struct table_watch){.fd = fd, .peer = *peer, .is_kept = is_kept};
 	session_init(&table->session, ingest, peer);
 	if (!(wrong = greet(table))) {
-		int64_t uid = table->session.series->name.uid;
+		int64_t uid = table->session.series->info.uid;
 
 		if (!(owner = find_owner(ingest, uid)))
 			owner = add_owner(ingest, uid);
@@ -159,9 +159,9 @@ static void adopt_kept(void *ingest, int fd, const struct ucred *peer)
 	close(fd);
 }
 
-void tables_hurry(struct ingest *ingest, const struct process *process)
+void tables_hurry(struct ingest *ingest, const struct process_item *process)
 {
-	struct table_owner *owner = find_owner(ingest, process->series->name.uid);
+	struct table_owner *owner = find_owner(ingest, process->series->info.uid);
 	struct held_table *table;
 
 	if (owner && process->tables)

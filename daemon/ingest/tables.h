@@ -17,7 +17,7 @@ void tables_recover(struct ingest *ingest);
 const char *tables_adopt(struct ingest *ingest, int fd, const struct ucred *peer);
 
 /* Has the process's table read now. */
-void tables_hurry(struct ingest *ingest, const struct process *process);
+void tables_hurry(struct ingest *ingest, const struct process_item *process);
 
 /*
  * Asks every reader for the tables of the processes that have ended; with `reads_all`, for the

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "proto/model/frame.h"
-#include "proto/wire/wire.h"
+#include "proto/model/limits.h"
 
 #define DEFINITIONS_MAX_ITEMS 1000000
 

@@ -14,9 +14,9 @@ struct delta delta_new(void)
 void delta_free(struct delta *delta)
 {
 	TABLE_FOREACH (struct delta_series, series, &delta->series)
-		free(series->text);
+		free(series->series.texts);
 	TABLE_FOREACH (struct delta_process, process, &delta->processes)
-		free(process->program);
+		free(process->texts);
 	TABLE_FOREACH (struct delta_row, row, &delta->rows)
 		mib_clear(&row->mib);
 	table_free(&delta->series);
@@ -26,58 +26,41 @@ void delta_free(struct delta *delta)
 	*delta = delta_new();
 }
 
-size_t delta_add_series(struct delta *delta, const struct delta_series *series)
+size_t delta_add_series(struct delta *delta, const struct stored_series *series)
 {
-	const char *const texts[] = {series->service, series->host, series->build_id,
-				     series->labels};
-	const int64_t mode[] = {series->uid, series->sample_bytes, series->fields,
-				series->histograms, series->imported};
-	struct delta_series *kept = NULL;
-	struct buf identity = {0};
-	struct hash128 key;
+	struct hash128 key = fields_hash(series_fields, series);
 	bool added = false;
+	struct delta_series *kept = table_insert(&delta->series, &key, &added);
 
-	for (size_t i = 0; i < COUNT_OF(texts); i++)
-		buf_put(&identity, texts[i], strlen(texts[i]) + 1);
-	buf_put(&identity, mode, sizeof mode);
-	key = hash128(identity.data, identity.size);
-	if (!identity.failed)
-		kept = table_insert(&delta->series, &key, &added);
 	if (kept && added) {
-		*kept = *series;
-		kept->key = key;
-		kept->service = kept->text = (char *)identity.data;
-		kept->host = strchr(kept->service, '\0') + 1;
-		kept->build_id = strchr(kept->host, '\0') + 1;
-		kept->labels = strchr(kept->build_id, '\0') + 1;
-		delta->weight += 1 + identity.size / BYTES_PER_WEIGHT;
-	} else {
-		buf_free(&identity);
+		kept->series = *series;
+		kept->series.texts = fields_copy_texts(series_fields, &kept->series);
+		delta->weight += 1 + fields_text_bytes(series_fields, series) / BYTES_PER_WEIGHT;
 	}
-	delta->failed |= !kept;
+	delta->failed |= !kept || !kept->series.texts;
 	return kept ? table_index(&delta->series, kept) : 0;
 }
 
 size_t delta_add_process(struct delta *delta, const struct delta_process *process)
 {
-	char *program = strdup(process->program);
 	bool added;
-	struct delta_process earlier,
-		*kept = program ? table_insert(&delta->processes, process->key, &added) : NULL;
+	struct delta_process earlier, *kept = table_insert(&delta->processes, process->key, &added);
 
 	if (!kept) {
-		free(program);
 		delta->failed = true;
 		return 0;
 	}
 	earlier = *kept;
-	free(earlier.program);
 	*kept = *process;
-	kept->program = program;
+	kept->texts = fields_copy_texts(process_fields, &kept->info);
 	kept->starts_afresh |= earlier.starts_afresh;
 	kept->latest_start_ms = earlier.latest_start_ms;
+	free(earlier.texts);
 	if (added)
-		delta->weight += (sizeof *kept + strlen(program)) / BYTES_PER_WEIGHT;
+		delta->weight +=
+			(sizeof *kept + fields_text_bytes(process_fields, &process->info)) /
+			BYTES_PER_WEIGHT;
+	delta->failed |= !kept->texts;
 	return table_index(&delta->processes, kept);
 }
 
@@ -118,11 +101,11 @@ void delta_add_location(struct delta *delta, int64_t location)
 	delta->weight++;
 }
 
-const struct delta_series *delta_series_of(const struct delta *delta, const struct delta_row *row)
+const struct stored_series *delta_series_of(const struct delta *delta, const struct delta_row *row)
 {
 	size_t index = (size_t)row->key.owner;
 
 	if (row->key.kind == DELTA_LIVE)
 		index = ((const struct delta_process *)table_at(&delta->processes, index))->series;
-	return table_at(&delta->series, index);
+	return &((const struct delta_series *)table_at(&delta->series, index))->series;
 }

@@ -3,30 +3,29 @@
 
 #include "proto/base/hash.h"
 #include "proto/base/table.h"
-#include "proto/wire/wire.h"
+#include "proto/model/process.h"
+#include "proto/model/record.h"
+#include "proto/model/stats.h"
 
 /* A delta's weight stands for its memory: about one for each row. */
 #define DELTA_MAX_WEIGHT 65536
-#define DELTA_STATE_COUNT 5
 
-/* As the database has them: valid UTF-8, the build id in hex, and the labels as JSON. */
 struct delta_series {
 	struct hash128 key;
-	const char *service, *host, *build_id, *labels;
-	int64_t uid, sample_bytes, fields;
-	bool histograms, imported;
-	char *text; /* holds the four */
+	struct stored_series series; /* owns its texts */
 };
 
 struct delta_process {
-	uint8_t key[WIRE_PROCESS_ID_SIZE];
+	union {
+		uint8_t key[WIRE_PROCESS_ID_SIZE];
+		struct stored_process info; /* starts with its token; the delta owns its texts */
+	};
 	size_t series;
-	char *program;
-	int64_t pid, started_ms, reported_ms, ended_ms, state, exit_status, batch, dropped, gaps;
 	bool starts_afresh; /* its earlier live rows are void */
 	bool has_stats;
 	struct stats stats;
 	int64_t latest_start_ms; /* of its live rows */
+	char *texts;
 };
 
 enum delta_kind {
@@ -61,12 +60,12 @@ struct delta delta_new(void);
 void delta_free(struct delta *delta);
 
 /* Each copies its argument. The first two return an index; a process replaces its earlier self. */
-size_t delta_add_series(struct delta *delta, const struct delta_series *series);
+size_t delta_add_series(struct delta *delta, const struct stored_series *series);
 size_t delta_add_process(struct delta *delta, const struct delta_process *process);
 void delta_add_row(struct delta *delta, const struct delta_row *row);
 void delta_add_location(struct delta *delta, int64_t location);
 
-const struct delta_series *delta_series_of(const struct delta *delta, const struct delta_row *row);
+const struct stored_series *delta_series_of(const struct delta *delta, const struct delta_row *row);
 
 void delta_encode(struct buf *out, const struct delta *delta);
 

@@ -3,7 +3,7 @@
 #include <errno.h>
 
 #include "proto/formats/plain_text.h"
-#include "proto/wire/wire.h"
+#include "proto/model/limits.h"
 
 #define KIND_BITS 3
 

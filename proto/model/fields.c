@@ -3,12 +3,21 @@
 #include <stdlib.h>
 
 #include "proto/model/frame.h"
+#include "proto/model/process.h"
 
 #define DESCRIBE(name, type, most) {#name, FIELD_##type, offsetof(DESCRIBED, name), most},
 
+#define DESCRIBED struct stored_series
+static const struct field of_series[] = {SERIES_FIELDS(DESCRIBE)};
+#undef DESCRIBED
+#define DESCRIBED struct stored_process
+static const struct field of_process[] = {PROCESS_FIELDS(DESCRIBE)};
+#undef DESCRIBED
 #define DESCRIBED struct frame
 static const struct field of_frame[] = {FRAME_FIELDS(DESCRIBE)};
 
+const struct fields series_fields = {of_series, COUNT_OF(of_series)};
+const struct fields process_fields = {of_process, COUNT_OF(of_process)};
 const struct fields frame_fields = {of_frame, COUNT_OF(of_frame)};
 
 void fields_code(struct coder *coder, struct fields fields, void *object)
@@ -53,6 +62,15 @@ char *fields_copy_texts(struct fields fields, void *object)
 		next = stpcpy(next, original) + 1;
 	}
 	return block;
+}
+
+bool fields_equal(struct fields fields, const void *a, const void *b)
+{
+	for (const struct field *field = fields.all; field < fields.all + fields.count; field++)
+		if (field_is_text(field) ? strcmp(*field_text(field, a), *field_text(field, b)) != 0
+					 : *field_number(field, a) != *field_number(field, b))
+			return false;
+	return true;
 }
 
 struct hash128 fields_hash(struct fields fields, const void *object)

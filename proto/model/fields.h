@@ -14,7 +14,7 @@ enum field_type {
 	FIELD_COUNT,
 	FIELD_OPTIONAL, /* a count, or UNKNOWN */
 	FIELD_FLAG,
-	FIELD_STATE, /* enum process_state; SQL has its name */
+	FIELD_STATE, /* an enum process_state, which databases store by its name */
 };
 
 #define C_TYPE_TEXT const char *
@@ -72,5 +72,6 @@ char *fields_copy_texts(struct fields fields, void *object);
 /* The size of that block. */
 size_t fields_text_bytes(struct fields fields, const void *object);
 
-/* Equal for two structs if and only if all their fields are, but for chance. */
+/* These two are for structs that have no NULL text. */
+bool fields_equal(struct fields fields, const void *a, const void *b);
 struct hash128 fields_hash(struct fields fields, const void *object);

@@ -1,5 +1,29 @@
 #include "proto/model/stats.h"
 
+/* Too large a value reads as INT64_MAX, as every counter does. */
+static int64_t code_counter(struct coder *coder, int64_t value, int64_t least)
+{
+	uint64_t bits = code_bits(coder, (uint64_t)value - (uint64_t)least);
+
+	return bits ? saturate(bits + (uint64_t)least) : least;
+}
+
+void code_stats(struct coder *coder, struct stats *stats)
+{
+	uint64_t count = code_bits(coder, STATS_FIELD_COUNT);
+
+	for (size_t i = 0; i < STATS_FIELD_COUNT; i++)
+		stats->field[i] =
+			i < count ? code_counter(coder, stats->field[i], UNKNOWN) : UNKNOWN;
+	for (; count > STATS_FIELD_COUNT && !coder->in.failed; count--)
+		code_bits(coder, 0);
+	stats->class_count =
+		(size_t)code_within(coder, (int64_t)stats->class_count, 0, STATS_CLASS_COUNT);
+	for (size_t i = 0; i < STATS_CLASS_COUNT; i++)
+		stats->by_class[i] =
+			i < stats->class_count ? code_counter(coder, stats->by_class[i], 0) : 0;
+}
+
 void call_counts_add(struct call_counts *sum, const struct call_counts *counts)
 {
 	int64_t *into = (int64_t *)sum;

@@ -1,6 +1,7 @@
 /* A process's allocator statistics. They are cumulative, so each report replaces the last. */
 #pragma once
 
+#include "proto/base/coder.h"
 #include "proto/model/mib.h"
 
 /* X(name). A counter's position is its place on the wire, so new ones go last. */
@@ -51,6 +52,9 @@ void call_counts_add(struct call_counts *sum, const struct call_counts *counts);
 
 /* What the counts, which may be NULL, do not tell is UNKNOWN. */
 struct stats stats_of_calls(const struct call_counts *calls, bool knows_frees, bool knows_overhead);
+
+/* Writes or reads them, for both protocols. A reader skips the counters that it does not know. */
+void code_stats(struct coder *coder, struct stats *stats);
 
 #define STATS_LARGEST_CLASSED ((size_t)128 << 10)
 

@@ -1,7 +1,9 @@
 /* Which series, process and time a request is about. */
 #pragma once
 
-#include "proto/wire/wire.h"
+#include "proto/base/buf.h"
+#include "proto/base/cursor.h"
+#include "proto/model/limits.h"
 
 /*
  * NULL and UNKNOWN match everything. Text is valid UTF-8, as it is stored. The service, the host

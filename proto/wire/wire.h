@@ -4,25 +4,18 @@
 #include "proto/base/buf.h"
 #include "proto/base/cursor.h"
 #include "proto/model/gaps.h"
+#include "proto/model/limits.h"
 #include "proto/model/record.h"
 #include "proto/model/stats.h"
 
 #define WIRE_VERSION 1
 #define WIRE_MAGIC "MEMPROFD"
 #define WIRE_HEADER_SIZE 5
-#define WIRE_PROCESS_ID_SIZE 16
 #define WIRE_DIGEST_SIZE 16
 
 #define WIRE_MAX_PAYLOAD (1U << 20)
 #define WIRE_MAX_RECORDS 4096
-#define WIRE_MAX_DEPTH 256
-#define WIRE_MAX_MODULES 4096
 #define WIRE_MAX_STACKS (1U << 20)
-#define WIRE_MAX_LABELS 32
-#define WIRE_MAX_NAME 255
-#define WIRE_MAX_PATH 4095
-#define WIRE_MAX_BUILD_ID 64
-#define WIRE_MAX_SCHEMA 128
 
 enum wire_type {
 	WIRE_HELLO = 1,

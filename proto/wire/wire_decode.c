@@ -267,17 +267,11 @@ static const char *get_status(struct cursor *in, struct wire_status *status)
 
 static const char *get_stats(struct cursor *in, struct stats *stats)
 {
-	uint64_t count = cursor_varint(in);
+	struct coder coder = {.in = *in};
 
-	for (size_t i = 0; i < STATS_FIELD_COUNT; i++)
-		stats->field[i] = i < count ? get_optional(in) : UNKNOWN;
-	for (; count > STATS_FIELD_COUNT && !in->failed; count--)
-		cursor_varint(in);
-	if ((stats->class_count = cursor_varint(in)) > STATS_CLASS_COUNT)
-		return "there are more than 53 size classes";
-	for (size_t i = 0; i < STATS_CLASS_COUNT; i++)
-		stats->by_class[i] = i < stats->class_count ? get_counter(in) : 0;
-	return in->failed ? cut_short : NULL;
+	code_stats(&coder, stats);
+	return coder.in.failed ? "statistics are cut short, or have more than 53 size classes"
+			       : NULL;
 }
 
 static const char *get_checks(struct cursor *in, struct record *record)

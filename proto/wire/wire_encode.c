@@ -188,16 +188,11 @@ void wire_put_record(struct buf *out, const struct wire_schema *schema, const st
 	end_section(out, start);
 }
 
-static void put_stats(struct buf *out, const struct stats *stats)
+static void put_stats(struct buf *out, struct stats stats)
 {
 	size_t start = begin_section(out, WIRE_SECTION_STATS);
 
-	buf_put_varint(out, STATS_FIELD_COUNT);
-	for (size_t i = 0; i < STATS_FIELD_COUNT; i++)
-		put_optional(out, stats->field[i]);
-	buf_put_varint(out, stats->class_count);
-	for (size_t i = 0; i < stats->class_count; i++)
-		buf_put_varint(out, (uint64_t)stats->by_class[i]);
+	code_stats(&(struct coder){.out = out}, &stats);
 	end_section(out, start);
 }
 
@@ -212,7 +207,7 @@ void wire_put_status(struct buf *out, const struct wire_status *status)
 		buf_put_varint(out, (uint64_t)status->gaps);
 	end_section(out, start);
 	if (status->has_stats)
-		put_stats(out, &status->stats);
+		put_stats(out, status->stats);
 }
 
 void wire_put_digest(struct buf *out, const void *digest)

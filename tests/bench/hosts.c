@@ -122,12 +122,12 @@ static void add_row(struct delta *delta, struct batch_header *header, int64_t ki
 static void report(int64_t host)
 {
 	unsigned short seed[3] = {(unsigned short)host, (unsigned short)number, 1};
-	struct delta_process process = {.program = "/bin/api",
-					.pid = 77,
-					.reported_ms = time_ms,
-					.ended_ms = UNKNOWN,
-					.exit_status = UNKNOWN,
-					.batch = number};
+	struct delta_process process = {.info = {.program = "/bin/api",
+						 .pid = 77,
+						 .reported_ms = time_ms,
+						 .ended_ms = UNKNOWN,
+						 .exit_status = UNKNOWN,
+						 .batch = number}};
 	char name[32];
 	struct batch_header header = {
 		name,	 "simulated",	      host + 1, 1, 1, number, number, 1, time_ms,
@@ -137,12 +137,13 @@ static void report(int64_t host)
 
 	snprintf(name, sizeof name, "host-%d", (int)host);
 	memcpy(process.key, &host, sizeof host);
-	delta_add_series(&delta, &(struct delta_series){.service = "api",
-							.host = name,
-							.build_id = "b1d0",
-							.labels = "{}",
-							.sample_bytes = SAMPLE_BYTES,
-							.fields = mib_fields_known_by(MIB_BLOCKS)});
+	delta_add_series(&delta,
+			 &(struct stored_series){.service = "api",
+						 .host = name,
+						 .build_id = "b1d0",
+						 .labels = "{}",
+						 .sample_bytes = SAMPLE_BYTES,
+						 .fields = mib_fields_known_by(MIB_BLOCKS)});
 	delta_add_process(&delta, &process);
 	for (int64_t i = 0; i < REPORTED; i++) {
 		int64_t context = (share < 0 ? nrand48(seed) % (CONTEXTS / REPORTED) : share) +

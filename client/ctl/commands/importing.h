@@ -2,6 +2,7 @@
 #pragma once
 
 #include "client/ctl/commands/command.h"
+#include "proto/wire/wire.h"
 
 struct importing {
 	struct wire_hello names; /* the labels, and the service unless that is empty */

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "client/ctl/commands/command.h"
+#include "proto/wire/wire.h"
 
 /* Checks them, and points the greeting at them. Returns an exit status. */
 int names_read(const struct invocation *invocation, const char *default_service,

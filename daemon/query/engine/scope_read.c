@@ -103,10 +103,9 @@ void scope_summed_levels(const struct scope *scope, int64_t time_ms, const struc
 
 static bool is_sum_of(const struct stored_series *sum, const struct stored_series *series)
 {
-	return sum->uid == series->uid && sum->sample_bytes == series->sample_bytes &&
-	       sum->fields == series->fields && sum->histograms == series->histograms &&
-	       sum->imported == series->imported && strcmp(sum->build_id, series->build_id) == 0 &&
-	       strcmp(sum->service, series->service) == 0;
+	struct stored_series summed = series_summed(*series);
+
+	return fields_equal(series_fields, sum, &summed);
 }
 
 /* Visitors see only the scope's own series. */

@@ -6,8 +6,8 @@
 #include "proto/model/gaps.h"
 
 struct listed {
-	struct stored_process process; /* its texts are gone; see the copies */
-	char *program, *state;
+	struct stored_process process;
+	char *texts;
 };
 
 struct listing {
@@ -18,16 +18,13 @@ struct listing {
 static void list_process(void *argument, const struct stored_process *process)
 {
 	struct listing *listing = argument;
-	struct listed listed = {*process, NULL, NULL}, *kept;
+	struct listed listed = {*process, NULL};
 
-	if (!buf_push(&listing->all, &listed, sizeof listed)) {
+	listed.texts = fields_copy_texts(process_fields, &listed.process);
+	if (!listed.texts || !buf_push(&listing->all, &listed, sizeof listed)) {
 		reader_out_of_memory(listing->reader);
-		return;
+		free(listed.texts);
 	}
-	kept = BUF_ITEMS(&listing->all, struct listed) + BUF_COUNT(&listing->all, struct listed) -
-	       1;
-	kept->program = reader_allocated(listing->reader, strdup(process->program));
-	kept->state = reader_allocated(listing->reader, strdup(process->state));
 }
 
 static int by_relevance(const void *left, const void *right)
@@ -78,12 +75,13 @@ static json_t *process_to_json(struct scope *scope, const struct listed *listed)
 		    add_level, &holding);
 	return json_pack(
 		"{ss so ss ss sI ss ss? so sI ss so so so so so sI sI s{so so} sI so}", "id",
-		process->id, "pid", optional_to_json(process->pid), "service", series->service,
-		"host", series->host, "uid", (json_int_t)series->uid, "program", listed->program,
-		"build_id", series->build_id[0] ? series->build_id : NULL, "labels",
-		json_loads(series->labels, 0, NULL), "sample_bytes",
-		(json_int_t)series->sample_bytes, "state", listed->state, "clean_exit",
-		has_ended ? json_boolean(strcmp(listed->state, "lost") != 0) : json_null(),
+		process_id_of(process).text, "pid", optional_to_json(process->pid), "service",
+		series->service, "host", series->host, "uid", (json_int_t)series->uid, "program",
+		process->program, "build_id", series->build_id[0] ? series->build_id : NULL,
+		"labels", json_loads(series->labels, 0, NULL), "sample_bytes",
+		(json_int_t)series->sample_bytes, "state", process_state_names[process->state],
+		"clean_exit",
+		has_ended ? json_boolean(process->state != PROCESS_LOST) : json_null(),
 		"exit_status", optional_to_json(process->exit_status), "started",
 		time_to_json(process->started_ms), "reported", time_to_json(process->reported_ms),
 		"ended", time_to_json(process->ended_ms), "live_objects",
@@ -112,8 +110,7 @@ static int report_processes(struct report *report)
 	for (size_t i = 0; i < count; i++) {
 		if (i < rows_shown(report, count) && !reader_failed(report->reader))
 			rows_put(report, process_to_json(&scope, &all[i]));
-		free(all[i].program);
-		free(all[i].state);
+		free(all[i].texts);
 	}
 	report->result = json_pack("{so so}", "range", range_to_json(&scope.range, request->now_ms),
 				   "warnings", warnings_to_json(report, scope_dropped(&scope)));

@@ -31,6 +31,10 @@ void columns_bind(sqlite3_stmt *statement, int first, struct fields fields, cons
 		if (field_is_text(field))
 			sqlite3_bind_text(statement, first++, *field_text(field, object), -1,
 					  SQLITE_STATIC);
+		else if (field->type == FIELD_STATE)
+			sqlite3_bind_text(statement, first++,
+					  process_state_names[*field_number(field, object)], -1,
+					  SQLITE_STATIC);
 		else
 			db_bind_optional(statement, first++, *field_number(field, object));
 	}
@@ -41,7 +45,10 @@ bool columns_read(struct db *db, sqlite3_stmt *statement, int first, struct fiel
 {
 	for (const struct field *field = fields.all; field < fields.all + fields.count;
 	     field++, first++) {
-		if (!field_is_text(field))
+		if (field->type == FIELD_STATE)
+			*field_number(field, object) = process_state_named(
+				db_allocated(db, (void *)db_text(statement, first)));
+		else if (!field_is_text(field))
 			*field_number(field, object) = db_optional(statement, first);
 		else if (sqlite3_column_type(statement, first) == SQLITE_NULL)
 			*field_text(field, object) = NULL;
@@ -50,6 +57,17 @@ bool columns_read(struct db *db, sqlite3_stmt *statement, int first, struct fiel
 				db_allocated(db, (void *)db_text(statement, first));
 	}
 	return !db->error;
+}
+
+bool columns_process(struct db *db, sqlite3_stmt *statement, int first,
+		     struct stored_process *process)
+{
+	const void *token = db_allocated(db, (void *)sqlite3_column_blob(statement, first));
+
+	if (token)
+		memcpy(process->token, token,
+		       MIN((size_t)sqlite3_column_bytes(statement, first), sizeof process->token));
+	return columns_read(db, statement, first + 1, process_fields, process);
 }
 
 struct tally columns_tally(sqlite3_stmt *statement, int first)

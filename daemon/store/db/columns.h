@@ -3,6 +3,7 @@
 
 #include "daemon/store/db/db.h"
 #include "proto/model/frame.h"
+#include "proto/model/process.h"
 #include "proto/model/record.h"
 #include "proto/model/stats.h"
 
@@ -18,6 +19,8 @@
 #define MIB_COLUMNS FIELD_TEXT_OF(MIB_FIELDS(AS_MIB_NAME)) ", histogram, reported_ms"
 #define STATS_COLUMNS FIELD_NAMES(STATS_FIELDS) ", by_class"
 #define STATS_MARKS FIELD_MARKS(STATS_FIELDS) ", ?"
+#define SERIES_COLUMNS FIELD_NAMES(SERIES_FIELDS)
+#define PROCESS_COLUMNS FIELD_NAMES(PROCESS_FIELDS)
 #define FRAME_COLUMNS FIELD_NAMES(FRAME_FIELDS)
 
 /* Binds a struct's fields from the parameter `first` on. They must outlive the steps. */
@@ -36,6 +39,10 @@ static inline int64_t columns_field(const struct mib *mib, int index)
 void columns_bind_tally(sqlite3_stmt *statement, int first, const struct tally *tally);
 void columns_bind_stats(struct db *db, sqlite3_stmt *statement, int first,
 			const struct stats *stats);
+
+/* Reads `token` and then PROCESS_COLUMNS. */
+bool columns_process(struct db *db, sqlite3_stmt *statement, int first,
+		     struct stored_process *process);
 
 struct stats columns_stats(sqlite3_stmt *statement, int first);
 struct tally columns_tally(sqlite3_stmt *statement, int first);

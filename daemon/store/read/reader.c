@@ -111,22 +111,15 @@ static bool is_wanted(struct db *db, const struct stored_series *series,
 	       filter_matches(filter->host, series->host) && has_labels(db, series->labels, filter);
 }
 
-static void free_one(struct stored_series *series)
-{
-	free(series->service);
-	free(series->host);
-	free(series->build_id);
-	free(series->labels);
-}
-
 void reader_offer_series(struct reader *reader, const struct filter *filter,
-			 struct stored_series *series, struct buf *out)
+			 struct stored_series series, struct buf *out)
 {
-	if (reader_failed(reader) || !is_wanted(&reader->db, series, filter)) {
-		free_one(series);
-	} else if (!buf_push(out, series, sizeof *series)) {
+	if (reader_failed(reader) || !is_wanted(&reader->db, &series, filter))
+		return;
+	series.texts = fields_copy_texts(series_fields, &series);
+	if (!series.texts || !buf_push(out, &series, sizeof series)) {
 		reader_out_of_memory(reader);
-		free_one(series);
+		free(series.texts);
 	}
 }
 
@@ -147,7 +140,7 @@ void reader_series(struct reader *reader, const struct filter *filter, struct bu
 void reader_free_series(struct buf *series)
 {
 	for (size_t i = 0; i < BUF_COUNT(series, struct stored_series); i++)
-		free_one(&BUF_ITEMS(series, struct stored_series)[i]);
+		free(BUF_ITEMS(series, struct stored_series)[i].texts);
 	buf_free(series);
 }
 

@@ -6,9 +6,9 @@
 void reader_fail(struct reader *reader, const struct problem *problem);
 void reader_fail_overdue(struct reader *reader);
 
-/* Takes over its texts, and appends it if it matches the filter's service, host and labels. */
+/* Appends a copy of the series if it matches the filter's service, host and labels. */
 void reader_offer_series(struct reader *reader, const struct filter *filter,
-			 struct stored_series *series, struct buf *out);
+			 struct stored_series series, struct buf *out);
 
 /* A copy that lasts until reader_end. NULL for NULL, and without memory. */
 char *reader_keep_text(struct reader *reader, const char *text);

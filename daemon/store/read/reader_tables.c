@@ -1,6 +1,4 @@
 /* Reads series, processes and hosts from SQLite. */
-#include <stdio.h>
-
 #include "daemon/store/db/columns.h"
 #include "daemon/store/read/reader_source.h"
 
@@ -12,56 +10,18 @@ static void read_resolutions(struct reader *reader, struct resolution resolution
 static void read_series(struct reader *reader, const struct filter *filter, struct buf *out)
 {
 	struct db *db = &reader->db;
-	sqlite3_stmt *row = db_query(
-		db,
-		"SELECT id, uid, sample_bytes, fields, service, host, build_id, labels, histograms,"
-		" imported, kind FROM series WHERE (?1 IS NULL OR substr(build_id, 1, length(?1)) = ?1)"
-		" AND (?2 IS NULL OR uid = ?2) ORDER BY id",
-		"tu", filter->build, filter->uid);
+	sqlite3_stmt *row = db_query(db,
+				     "SELECT id, kind, " SERIES_COLUMNS " FROM series"
+				     " WHERE (?1 IS NULL OR substr(build_id, 1, length(?1)) = ?1)"
+				     " AND (?2 IS NULL OR uid = ?2) ORDER BY id",
+				     "tu", filter->build, filter->uid);
+	struct stored_series series = {0};
 
-	while (db_step(db, row)) {
-		struct stored_series series = {
-			.row = db_optional(row, 0),
-			.uid = db_optional(row, 1),
-			.sample_bytes = db_optional(row, 2),
-			.fields = db_optional(row, 3),
-			.service = db_copy_text(db, row, 4),
-			.host = db_copy_text(db, row, 5),
-			.build_id = db_copy_text(db, row, 6),
-			.labels = db_copy_text(db, row, 7),
-			.histograms = sqlite3_column_int(row, 8),
-			.imported = sqlite3_column_int(row, 9),
-			.kind = (enum series_kind)sqlite3_column_int(row, 10),
-		};
-
-		reader_offer_series(reader, filter, &series, out);
+	while (db_step(db, row) && columns_read(db, row, 2, series_fields, &series)) {
+		series.row = db_optional(row, 0);
+		series.kind = (enum series_kind)db_optional(row, 1);
+		reader_offer_series(reader, filter, series, out);
 	}
-}
-
-static void visit_process(struct db *db, sqlite3_stmt *row, const struct stored_series *series,
-			  process_visitor *visit, void *argument)
-{
-	const char *id = db_text(row, 0);
-	struct stored_process process = {
-		.series = series,
-		.program = db_text(row, 1),
-		.state = db_text(row, 2),
-		.row = db_optional(row, 3),
-		.pid = db_optional(row, 4),
-		.started_ms = db_optional(row, 5),
-		.reported_ms = db_optional(row, 6),
-		.ended_ms = db_optional(row, 7),
-		.exit_status = db_optional(row, 8),
-		.dropped = db_optional(row, 9),
-		.gaps = db_optional(row, 10),
-	};
-
-	if (!id || !process.program || !process.state) {
-		db_out_of_memory(db);
-		return;
-	}
-	snprintf(process.id, sizeof process.id, "%s", id);
-	visit(argument, &process);
 }
 
 static void read_processes(struct reader *reader, struct series_set series,
@@ -71,19 +31,19 @@ static void read_processes(struct reader *reader, struct series_set series,
 	struct db *db = &reader->db;
 
 	for (size_t i = 0; i < series.count; i++) {
-		/* Half of the token names a process; the whole would let its reader speak for it.
-		 */
+		struct stored_process process = {.series = &series.all[i]};
 		sqlite3_stmt *row = db_query(
 			db,
-			"SELECT lower(hex(substr(token, 1, 8))), program, state, id, pid, started_ms,"
-			" reported_ms, ended_ms, exit_status, dropped, gaps FROM processes"
+			"SELECT id, token, " PROCESS_COLUMNS " FROM processes"
 			" WHERE series = ?1 AND started_ms < ?3 AND coalesce(ended_ms, ?2) >= ?2"
 			" AND (?4 IS NULL OR pid = ?4) AND (?5 OR state != 'exited' OR ended_ms >= ?3)",
 			"iiiui", series.all[i].row, range->from_ms, range->to_ms, pid,
 			(int64_t)(choice == PROCESSES_ALL));
 
-		while (db_step(db, row))
-			visit_process(db, row, &series.all[i], visit, argument);
+		while (db_step(db, row) && columns_process(db, row, 1, &process)) {
+			process.row = db_optional(row, 0);
+			visit(argument, &process);
+		}
 	}
 }
 

@@ -1,24 +1,12 @@
 /* What the reading functions of reader.h give to reports. */
 #pragma once
 
-#include "daemon/store/db/series_kind.h"
 #include "proto/model/frame.h"
+#include "proto/model/process.h"
 #include "proto/model/record.h"
 #include "proto/wire/wire.h"
 
 #define CONTEXT_ID_SIZE 17
-
-struct stored_series {
-	int64_t row, uid, sample_bytes, fields;
-	char *service, *host, *build_id, *labels;
-	bool histograms, imported;
-	enum series_kind kind;
-};
-
-static inline bool series_has_accesses(const struct stored_series *series)
-{
-	return series->fields & mib_fields_known_by(MIB_ACCESSES);
-}
 
 /* In the order of their rows. */
 struct series_set {
@@ -63,13 +51,6 @@ struct stored_location {
 	bool has_debug_info;
 	size_t count; /* at least 1: without symbols, a frame with nothing in it */
 	struct frame *frames;
-};
-
-struct stored_process {
-	const struct stored_series *series;
-	char id[CONTEXT_ID_SIZE];
-	const char *program, *state;
-	int64_t row, pid, started_ms, reported_ms, ended_ms, exit_status, dropped, gaps;
 };
 
 struct process_set {

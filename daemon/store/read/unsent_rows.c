@@ -3,73 +3,55 @@
 #include <stdlib.h>
 
 #include "daemon/store/db/columns.h"
+#include "daemon/store/read/stored.h"
 
 #define ROUND_KEYS 100000
 
-#define TALLY_TYPES "iiirr"
-#define STATS_TYPE(name) "i"
-#define IN_WINDOW " WHERE resolution = ?1 AND series = ?2 AND start_ms = ?3 AND context = ?4"
-#define OR_ZERO                                                                     \
-	"coalesce(live_objects, 0), coalesce(live_bytes, 0), coalesce(samples, 0)," \
-	" count_variance, bytes_variance"
+#define WINDOW_KEY "SELECT ?1, ?2 AS series, ?3, ?4 AS context, "
+#define IN_WINDOW " resolution = ?1 AND series = ?2 AND start_ms = ?3 AND context = ?4"
+#define OR_ZERO(member, type, allocated, live) , coalesce(live, CAST(0 AS type))
+#define LIVE_OR_ZERO FIELD_TEXT_OF(TALLY_FIELDS(OR_ZERO))
 
 /* The parameters are those of a row_key: ?1 resolution, ?2 owner, ?3 start, ?4 key. */
-static const struct {
-	const char *types, *sql;
-} sources[TABLE_COUNT] = {
+static const char *const sources[TABLE_COUNT] = {
 	[TABLE_LOCATIONS] =
-		{"Liititiitt",
-		 "SELECT l.id, quality, address, build_id, uid, name, code_address, system,"
-		 " (SELECT function FROM frames WHERE location = l.id AND depth = 0),"
-		 " (SELECT json_group_array(json_array(function, linkage_name, file, line, \"column\","
-		 " declaration_line)) FROM (SELECT * FROM frames WHERE location = l.id ORDER BY depth))"
-		 " FROM locations l JOIN modules m ON m.id = module WHERE l.id = ?4"},
-	[TABLE_CONTEXTS] = {"CtiK", "SELECT id, hash, cut, stack FROM contexts WHERE id = ?4"},
+		"SELECT l.id AS location, quality, address, build_id, uid, name, code_address, system,"
+		" coalesce((SELECT function FROM frames WHERE location = l.id AND depth = 0), ''),"
+		" (SELECT json_group_array(json_array(" FRAME_COLUMNS "))"
+		"  FROM (SELECT * FROM frames WHERE location = l.id ORDER BY depth))"
+		" FROM locations l JOIN modules m ON m.id = module WHERE l.id = ?4",
+	[TABLE_CONTEXTS] = "SELECT id AS context, hash, cut, stack FROM contexts WHERE id = ?4",
 	[TABLE_SERIES] =
-		{"Sttittsiiiii",
-		 "SELECT id, service, host, uid, build_id, labels,"
-		 " (SELECT json_group_array(key || '=' || value) FROM json_each(labels)),"
-		 " sample_bytes, fields, histograms, imported, kind FROM series WHERE id = ?4"},
+		"SELECT id AS series, service, host, uid, build_id, labels,"
+		" (SELECT json_group_array(key || '=' || value) FROM json_each(labels)) AS label_pairs,"
+		" sample_bytes, fields, histograms, imported, kind FROM series WHERE id = ?4",
 	[TABLE_PROCESSES] =
-		{"PStttiiiiiii" STATS_FIELDS(STATS_TYPE) "n",
-		 "SELECT id, series, lower(hex(substr(token, 1, 8))) || iif(gaps, '+' || gaps, ''),"
-		 " program, state, pid, started_ms,"
-		 " reported_ms, ended_ms, exit_status, dropped, process IS NOT NULL, " STATS_COLUMNS
-		 " FROM processes LEFT JOIN allocator_stats ON process = id WHERE id = ?4"},
-	[TABLE_WINDOWS] = {"iSiC" TALLY_TYPES "m", "SELECT ?1, ?2, ?3, ?4, " ALLOCATED_COLUMNS
-						   ", " MIB_COLUMNS " FROM windows" IN_WINDOW},
-	[TABLE_SANITIZER_STATS] =
-		{"iSiCii", "SELECT ?1, ?2, ?3, ?4, kind, count FROM sanitizer_stats" IN_WINDOW},
-	/* What is held no longer has no row here, and needs one of zeros there. */
-	[TABLE_LIVE] = {"PSC" TALLY_TYPES "m",
-			"SELECT ?2, series, ?4, " OR_ZERO
-			", l.* FROM (SELECT series FROM processes WHERE id = ?2)"
-			" LEFT JOIN live ON process = ?2 AND context = ?4"
-			" LEFT JOIN (SELECT " MIB_COLUMNS
-			" FROM live WHERE process = ?2 AND context = ?4) l"},
+		"SELECT id AS process, series, lower(hex(substr(token, 1, 8))) || iif(gaps, '+' || gaps, ''),"
+		" program, state, pid, started_ms, reported_ms, ended_ms, exit_status, dropped,"
+		" s.process IS NOT NULL, " STATS_COLUMNS
+		" FROM processes LEFT JOIN allocator_stats s ON s.process = id WHERE id = ?4",
+	[TABLE_WINDOWS] =
+		WINDOW_KEY ALLOCATED_COLUMNS ", " MIB_COLUMNS " FROM windows WHERE" IN_WINDOW,
+	[TABLE_SANITIZER_STATS] = WINDOW_KEY "kind, count FROM sanitizer_stats WHERE" IN_WINDOW,
+	/* A context that holds nothing has no row here, but needs a row of zeros in the cluster. */
+	[TABLE_LIVE] = "SELECT ?2 AS process, series, ?4 AS context, " LIVE_OR_ZERO ", " MIB_COLUMNS
+		       " FROM (SELECT series FROM processes WHERE id = ?2)"
+		       " LEFT JOIN live ON live.process = ?2 AND live.context = ?4",
 	[TABLE_LEVELS] =
-		{"PSiiCi" TALLY_TYPES,
-		 "SELECT ?2, series, ?1, ?3, ?4, changed_ms, " LIVE_COLUMNS
-		 " FROM levels JOIN processes ON id = process"
-		 " WHERE process = ?2 AND resolution = ?1 AND start_ms = ?3 AND context = ?4"},
+		"SELECT process, series, ?1, ?3, context, changed_ms, " LIVE_COLUMNS
+		" FROM levels JOIN processes ON id = process"
+		" WHERE process = ?2 AND resolution = ?1 AND start_ms = ?3 AND context = ?4",
 	[TABLE_SUMMED_LIVE] =
-		{"iSiC" TALLY_TYPES,
-		 "SELECT ?1, ?2, ?3, ?4, " OR_ZERO " FROM (SELECT 1) LEFT JOIN summed_live"
-		 " ON resolution = ?1 AND series = ?2 AND start_ms = ?3 AND context = ?4"},
+		WINDOW_KEY LIVE_OR_ZERO " FROM (SELECT 1) LEFT JOIN summed_live ON" IN_WINDOW,
 	[TABLE_HOSTS] =
-		{"ittiiiiiiiiiii",
-		 "SELECT id, name, release, origin, contact_ms, behind_ms, dropped_records, silent, gaps,"
-		 " missing_batches, gaps_since_ms, gaps_until_ms, cloned, collector_restored FROM hosts"
-		 " WHERE id = ?4"},
-	[TABLE_RESOLUTIONS] =
-		{"iii", "SELECT id, span_ms, cluster_since_ms FROM resolutions WHERE id = ?4"},
+		"SELECT id, name, release, " HOST_NUMBER_COLUMNS " FROM hosts WHERE id = ?4",
+	[TABLE_RESOLUTIONS] = "SELECT id, span_ms, cluster_since_ms FROM resolutions WHERE id = ?4",
 };
 
-sqlite3_stmt *unsent_select_row(struct db *db, const struct row_key *key, const char **types)
+sqlite3_stmt *unsent_select_row(struct db *db, const struct row_key *key)
 {
-	*types = sources[key->table].types;
-	return db_query(db, sources[key->table].sql, "iiii", key->resolution, key->owner,
-			key->start_ms, key->key);
+	return db_query(db, sources[key->table], "iiii", key->resolution, key->owner, key->start_ms,
+			key->key);
 }
 
 sqlite3_stmt *unsent_select_identity(struct db *db, enum row_table table, int64_t row)

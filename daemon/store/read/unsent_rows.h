@@ -18,13 +18,9 @@ bool unsent_read_round(struct db *db, struct unsent_round *round);
 
 /*
  * Selects the columns of sql/clickhouse.sql for a row, but for the three that all tables have.
- * *types gets a letter for each column:
- *
- *   i integer, r real, t text, m all the columns of a MIB
- *   n a JSON array of numbers, s one of strings, K one of locations' rows
- *   S the row of a series, C of a context, L of a location, P of a process
+ * clickhouse/rows.c converts some columns by their names. Only integers may be NULL.
  */
-sqlite3_stmt *unsent_select_row(struct db *db, const struct row_key *key, const char **types);
+sqlite3_stmt *unsent_select_row(struct db *db, const struct row_key *key);
 
 /* Selects what the cluster's id of a location, context, series or process is made from. */
 sqlite3_stmt *unsent_select_identity(struct db *db, enum row_table table, int64_t row);

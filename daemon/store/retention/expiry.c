@@ -1,7 +1,7 @@
 #include "daemon/store/retention/expiry.h"
 
 #include "daemon/store/db/columns.h"
-#include "daemon/store/db/series_kind.h"
+#include "proto/model/process.h"
 
 #define OLD_ROWS " WHERE resolution = ?1 AND series = ?2 AND start_ms < ?3"
 

@@ -13,16 +13,6 @@ struct entry {
 	struct item *item;
 };
 
-const char *const process_state_names[] = {"running", "disconnected", "exited", "replaced", "lost"};
-
-enum process_state process_state_named(const char *name)
-{
-	for (size_t i = 0; name && i < COUNT_OF(process_state_names); i++)
-		if (strcmp(name, process_state_names[i]) == 0)
-			return (enum process_state)i;
-	return PROCESS_LOST;
-}
-
 struct catalog catalog_new(void)
 {
 	return (struct catalog){.items = TABLE_OF(struct entry), .users = users_new()};
@@ -95,7 +85,7 @@ static bool drop_reference(struct catalog *catalog, struct item *item)
 	return true;
 }
 
-void catalog_settle_series(struct series *series)
+void catalog_settle_series(struct series_item *series)
 {
 	if (series->is_unstored)
 		series->item.user->unstored_series--;
@@ -105,13 +95,15 @@ void catalog_settle_series(struct series *series)
 /* Series and modules refer to no other item. */
 static void release_leaf(struct catalog *catalog, void *pointer)
 {
+	struct series_item *series = pointer;
 	struct module *module = pointer;
 	struct item *item = pointer;
 
 	if (!drop_reference(catalog, item))
 		return;
 	if (item->kind == ITEM_SERIES) {
-		catalog_settle_series(pointer);
+		catalog_settle_series(series);
+		free(series->info.texts);
 	} else if (module->path) {
 		pins_remove(module->uid, &module->build_id);
 		free(module->path);
@@ -122,7 +114,7 @@ static void release_leaf(struct catalog *catalog, void *pointer)
 void catalog_release(struct catalog *catalog, void *pointer)
 {
 	struct item *item = pointer;
-	struct process *process = pointer;
+	struct process_item *process = pointer;
 	struct stack *stack = pointer;
 
 	if (!item || item->kind == ITEM_SERIES || item->kind == ITEM_MODULE) {
@@ -133,7 +125,7 @@ void catalog_release(struct catalog *catalog, void *pointer)
 		return;
 	if (item->kind == ITEM_PROCESS) {
 		release_leaf(catalog, process->series);
-		free(process->program);
+		free((char *)process->info.program);
 	} else {
 		for (size_t i = 0; i < stack->depth; i++)
 			release_leaf(catalog, stack->frames[i].module);
@@ -141,30 +133,19 @@ void catalog_release(struct catalog *catalog, void *pointer)
 	free(item);
 }
 
-struct series *catalog_series(struct catalog *catalog, const struct series_name *name)
+struct series_item *catalog_series(struct catalog *catalog, const struct stored_series *name)
 {
-	const char *const texts[] = {name->service, name->host, name->build_id, name->labels};
-	const int64_t mode[] = {name->sample_bytes, name->fields, name->histograms, name->imported};
-	struct series *series = NULL;
-	struct buf identity = {0};
-	struct hash128 key;
+	struct hash128 key = key_of(ITEM_SERIES, name->uid, fields_hash(series_fields, name));
+	struct series_item *series = find(catalog, key);
 
-	for (size_t i = 0; i < COUNT_OF(texts); i++)
-		buf_put(&identity, texts[i], strlen(texts[i]) + 1);
-	buf_put(&identity, mode, sizeof mode);
-	key = key_of(ITEM_SERIES, name->uid, hash128(identity.data, identity.size));
-	if (!identity.failed && !(series = find(catalog, key)) &&
-	    (series = add_owned(catalog, key, ITEM_SERIES, name->uid,
-				sizeof *series + identity.size, 0))) {
-		memcpy(series->text, identity.data, identity.size);
-		series->name = *name;
-		series->name.service = series->text;
-		series->name.host = strchr(series->name.service, '\0') + 1;
-		series->name.build_id = strchr(series->name.host, '\0') + 1;
-		series->name.labels = strchr(series->name.build_id, '\0') + 1;
-	}
-	buf_free(&identity);
-	return series;
+	if (series || !(series = add_owned(catalog, key, ITEM_SERIES, name->uid, sizeof *series,
+					   fields_text_bytes(series_fields, name))))
+		return series;
+	series->info = *name;
+	if ((series->info.texts = fields_copy_texts(series_fields, &series->info)))
+		return series;
+	catalog_release(catalog, series);
+	return NULL;
 }
 
 struct module *catalog_module(struct catalog *catalog, int64_t uid, const struct wire_module *sent)
@@ -238,18 +219,19 @@ struct stack *catalog_stack_without_frames(struct catalog *catalog, int64_t uid,
 	return stack_with_id(catalog, uid, context_id, NULL, 0, true);
 }
 
-struct process *catalog_process(struct catalog *catalog, const uint8_t token[WIRE_PROCESS_ID_SIZE])
+struct process_item *catalog_process(struct catalog *catalog,
+				     const uint8_t token[WIRE_PROCESS_ID_SIZE])
 {
 	struct hash128 key = key_of(ITEM_PROCESS, 0, hash128(token, WIRE_PROCESS_ID_SIZE));
-	struct process *process = find(catalog, key);
+	struct process_item *process = find(catalog, key);
 
 	if (!process && (process = add(catalog, key, ITEM_PROCESS, sizeof *process)))
-		memcpy(process->token, token, sizeof process->token);
+		memcpy(process->info.token, token, sizeof process->info.token);
 	return process;
 }
 
-bool catalog_own_process(struct catalog *catalog, struct process *process)
+bool catalog_own_process(struct catalog *catalog, struct process_item *process)
 {
-	return own(catalog, &process->item, process->series->name.uid,
-		   sizeof *process + strlen(process->program));
+	return own(catalog, &process->item, process->series->info.uid,
+		   sizeof *process + strlen(process->info.program));
 }

@@ -6,10 +6,11 @@
  */
 #pragma once
 
-#include "daemon/store/db/series_kind.h"
 #include "daemon/store/write/users.h"
 #include "proto/base/hash.h"
 #include "proto/formats/elf.h"
+#include "proto/model/process.h"
+#include "proto/wire/wire.h"
 
 struct catalog {
 	struct table items;
@@ -34,18 +35,10 @@ struct item {
 	uint64_t epoch;
 };
 
-struct series_name {
-	const char *service, *host, *build_id, *labels;
-	int64_t uid, sample_bytes, fields;
-	bool histograms, imported;
-	enum series_kind kind;
-};
-
-struct series {
+struct series_item {
 	struct item item;
-	struct series_name name;
+	struct stored_series info;     /* owns its texts */
 	bool is_admitted, is_unstored; /* the loop's own, for max-series */
-	char text[];
 };
 
 struct module {
@@ -72,36 +65,17 @@ struct stack {
 	struct stack_frame frames[];
 };
 
-enum process_state {
-	PROCESS_RUNNING,
-	PROCESS_DISCONNECTED,
-	PROCESS_EXITED,
-	PROCESS_REPLACED, /* by exec */
-	PROCESS_LOST,	  /* gone without a goodbye */
-};
-
-extern const char *const process_state_names[PROCESS_LOST + 1];
-
-/* PROCESS_LOST for NULL, or for a name that is none. */
-enum process_state process_state_named(const char *name);
-
 #define BOOT_ID_SIZE 37
 
-struct process_status {
-	enum process_state state;
-	int64_t reported_ms, ended_ms, exit_status, batch, dropped, gaps;
-};
-
-struct process {
+struct process_item {
 	struct item item;
-	uint8_t token[WIRE_PROCESS_ID_SIZE];
-	struct series *series;
-	char *program;
-	int64_t pid, start_ticks, started_ms;
+	struct series_item *series;
+	/* With the pid, these tell the process from a later one. */
 	char boot_id[BOOT_ID_SIZE];
+	int64_t start_ticks;
 
-	/* The loop's own; the writer gets a copy of the status. */
-	struct process_status status;
+	/* The loop's own. The writer gets a copy of `info`, which shares the program's name. */
+	struct stored_process info;
 	int64_t committed_batch;
 	int64_t seen_ms; /* when it was last known to be alive */
 	size_t connections;
@@ -121,7 +95,7 @@ static inline void catalog_hold(struct item *item)
 /* Takes any of the four kinds, or NULL. */
 void catalog_release(struct catalog *catalog, void *item);
 
-struct series *catalog_series(struct catalog *catalog, const struct series_name *name);
+struct series_item *catalog_series(struct catalog *catalog, const struct stored_series *name);
 struct module *catalog_module(struct catalog *catalog, int64_t uid,
 			      const struct wire_module *module);
 struct stack *catalog_stack(struct catalog *catalog, int64_t uid, const struct stack_frame *frames,
@@ -135,10 +109,11 @@ struct stack *catalog_stack_without_frames(struct catalog *catalog, int64_t uid,
 uint64_t catalog_context_id(const struct stack_frame *frames, size_t depth, bool cut);
 
 /* The series is in the database, or no longer on its way there. */
-void catalog_settle_series(struct series *series);
+void catalog_settle_series(struct series_item *series);
 
 /* A process is returned with no series if it is new, for the caller to fill in. */
-struct process *catalog_process(struct catalog *catalog, const uint8_t token[WIRE_PROCESS_ID_SIZE]);
+struct process_item *catalog_process(struct catalog *catalog,
+				     const uint8_t token[WIRE_PROCESS_ID_SIZE]);
 
 /* Counts a process that has been filled in towards its user's memory. */
-bool catalog_own_process(struct catalog *catalog, struct process *process);
+bool catalog_own_process(struct catalog *catalog, struct process_item *process);

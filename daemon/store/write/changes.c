@@ -48,11 +48,12 @@ size_t changes_bytes(const struct changes *changes)
 {
 	return changes->windows.entries.size + changes->live.entries.size + changes->totals.size +
 	       changes->checks.entries.size + changes->imports.entries.size +
-	       changes->processes.count * (sizeof(struct process) + sizeof(struct process_change)) +
+	       changes->processes.count *
+		       (sizeof(struct process_item) + sizeof(struct process_change)) +
 	       changes->buckets * sizeof(int64_t);
 }
 
-static struct process_change *reserve_process(struct changes *changes, struct process *process)
+static struct process_change *reserve_process(struct changes *changes, struct process_item *process)
 {
 	bool added;
 	struct process_change *change = table_insert(&changes->processes, &process, &added);
@@ -62,13 +63,13 @@ static struct process_change *reserve_process(struct changes *changes, struct pr
 	return change;
 }
 
-bool changes_note_process(struct changes *changes, struct process *process)
+bool changes_note_process(struct changes *changes, struct process_item *process)
 {
 	struct process_change *change = reserve_process(changes, process);
 
 	if (change) {
 		change->reported = true;
-		change->status = process->status;
+		change->info = process->info;
 	}
 	return change;
 }
@@ -174,9 +175,9 @@ static void merge(struct changes *changes, const struct wire_batch *batch,
 }
 
 /* `process` is NULL for an import. */
-static bool add_records(struct changes *changes, struct series *series, struct process *process,
-			const struct wire_batch *batch, int64_t window_ms,
-			struct received_record *records, size_t count)
+static bool add_records(struct changes *changes, struct series_item *series,
+			struct process_item *process, const struct wire_batch *batch,
+			int64_t window_ms, struct received_record *records, size_t count)
 {
 	int64_t start_ms = window_start(batch->time_ms, window_ms);
 
@@ -196,7 +197,7 @@ static bool add_records(struct changes *changes, struct series *series, struct p
 }
 
 /* Room for them is reserved. */
-static void add_totals(struct changes *changes, struct process *process, int64_t start_ms,
+static void add_totals(struct changes *changes, struct process_item *process, int64_t start_ms,
 		       const struct received_record *records, size_t count)
 {
 	for (const struct received_record *each = records; each < records + count; each++) {
@@ -214,7 +215,7 @@ static void add_totals(struct changes *changes, struct process *process, int64_t
 	}
 }
 
-bool changes_add_batch(struct changes *changes, struct process *process,
+bool changes_add_batch(struct changes *changes, struct process_item *process,
 		       const struct wire_batch *batch, int64_t window_ms,
 		       struct received_record *records, size_t count)
 {

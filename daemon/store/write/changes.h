@@ -8,7 +8,7 @@
 
 struct window_change {
 	struct window_key {
-		struct series *series;
+		struct series_item *series;
 		struct stack *stack;
 		int64_t start_ms;
 	} key;
@@ -19,7 +19,7 @@ struct window_change {
 /* A process's last level within one window. */
 struct live_change {
 	struct live_key {
-		struct process *process;
+		struct process_item *process;
 		struct stack *stack;
 		int64_t start_ms;
 	} key;
@@ -31,7 +31,7 @@ struct live_change {
 
 /* One record of a batch of totals. They stay in order, and the writer finds what is new in each. */
 struct totals_change {
-	struct process *process;
+	struct process_item *process;
 	struct stack *stack;
 	uint64_t stack_id; /* the one that the process gave it */
 	int64_t start_ms;
@@ -40,9 +40,9 @@ struct totals_change {
 };
 
 struct process_change {
-	struct process *key;
+	struct process_item *key;
 	bool reported;
-	struct process_status status;
+	struct stored_process info;
 	bool has_stats;
 	struct stats stats;
 };
@@ -61,7 +61,7 @@ struct import_change {
 		uint8_t digest[WIRE_DIGEST_SIZE];
 		int64_t uid;
 	} key;
-	struct series *series;
+	struct series_item *series;
 	int64_t time_ms;
 };
 
@@ -88,7 +88,7 @@ static inline bool changes_are_empty(const struct changes *changes)
 size_t changes_bytes(const struct changes *changes);
 
 /* Records the process's present status. */
-bool changes_note_process(struct changes *changes, struct process *process);
+bool changes_note_process(struct changes *changes, struct process_item *process);
 
 /* A record whose stack has been looked up. */
 struct received_record {
@@ -98,7 +98,7 @@ struct received_record {
 };
 
 /* Merges all of a batch or, without memory, none of it. The caller then notes the process. */
-bool changes_add_batch(struct changes *changes, struct process *process,
+bool changes_add_batch(struct changes *changes, struct process_item *process,
 		       const struct wire_batch *batch, int64_t window_ms,
 		       struct received_record *records, size_t count);
 

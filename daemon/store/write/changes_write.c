@@ -46,18 +46,17 @@ static void merge_live_for_good(struct writing *writing, const struct process_ch
 				      "i", change->key->item.row);
 
 	windows_add_selected(writing->db, writing->resolutions, UNKNOWN,
-			     change->key->series->item.row, change->status.ended_ms, live);
+			     change->key->series->item.row, change->info.ended_ms, live);
 	totals_forget(writing->db, change->key->item.row);
 	outbox_note_goodbye(writing->db, change->key->item.row, change->key->series->item.row,
-			    change->status.ended_ms);
+			    change->info.ended_ms);
 }
 
 static void write_process(struct writing *writing, const struct process_change *change)
 {
-	int64_t row = items_write_process(&writing->items, change->key, &change->status);
+	int64_t row = items_write_process(&writing->items, change->key, &change->info,
+					  change->has_stats ? &change->stats : NULL);
 
-	if (change->has_stats)
-		items_write_stats(writing->db, row, &change->stats);
 	outbox_note_process(writing->db, row);
 }
 
@@ -102,7 +101,7 @@ void changes_write(struct db *db, uint64_t epoch, void *argument)
 	live_write(&writing.items, writing.resolutions, &changes->live);
 	/* Nothing changes a process after its goodbye, so this happens once. */
 	TABLE_FOREACH (struct process_change, change, &changes->processes)
-		if (change->reported && change->status.state == PROCESS_EXITED)
+		if (change->reported && change->info.state == PROCESS_EXITED)
 			merge_live_for_good(&writing, change);
 	changes->added_locations = writing.items.added_locations;
 }

@@ -2,7 +2,8 @@
 
 #include <stdlib.h>
 
-#include "daemon/store/write/items.h"
+#include "daemon/store/db/columns.h"
+#include "daemon/store/write/processes.h"
 #include "daemon/store/write/windows.h"
 #include "proto/base/clock.h"
 
@@ -42,18 +43,14 @@ static bool has_valid_numbers(struct forwarded *forwarded, const struct host_req
 	return sum == request->header.context_check;
 }
 
-struct series_rows forwarded_series(struct forwarded *forwarded, const struct delta_series *series)
+static struct series_rows make_series_rows(struct db *db, const struct delta_series *sent)
 {
-	struct series_name name = {series->service, series->host,	series->build_id,
-				   series->labels,  series->uid,	series->sample_bytes,
-				   series->fields,  series->histograms, series->imported,
-				   SERIES_FORWARDED};
-	struct series_rows rows = {.own = items_make_series(forwarded->db, &name)};
+	struct stored_series own = sent->series, summed = series_summed(own);
+	struct series_rows rows;
 
-	name.host = "";
-	name.labels = "{}";
-	name.kind = SERIES_SUMMED;
-	rows.summed = items_make_series(forwarded->db, &name);
+	own.kind = SERIES_FORWARDED;
+	rows.own = series_make_row(db, &own);
+	rows.summed = series_make_row(db, &summed);
 	return rows;
 }
 
@@ -106,7 +103,7 @@ static void take_batch(struct forwarded *forwarded, struct host_request *request
 		      db_allocated(forwarded->db, calloc(delta->series.count + 1, sizeof *series))))
 		return;
 	for (size_t i = 0; i < delta->series.count; i++)
-		series[i] = forwarded_series(forwarded, table_at(&delta->series, i));
+		series[i] = make_series_rows(forwarded->db, table_at(&delta->series, i));
 	add_rows(forwarded, delta, series);
 	forwarded_processes(forwarded, delta, series, host);
 	request->is_stored = true;
@@ -147,22 +144,22 @@ void forwarded_write_silence(struct db *db, uint64_t epoch UNUSED, void *argumen
 {
 	const struct silence *silence = argument;
 	struct forwarded forwarded = {0};
+	struct stored_series series = {0};
 	sqlite3_stmt *row;
 
 	begin(&forwarded, db);
 	row = db_query(
 		db,
-		"SELECT p.id, summed.id, max(p.reported_ms, h.contact_ms - h.behind_ms) FROM hosts h"
+		"SELECT p.id, max(p.reported_ms, h.contact_ms - h.behind_ms), " SERIES_COLUMNS
+		" FROM hosts h"
 		" CROSS JOIN processes p ON p.host_id = h.id AND p.ended_ms IS NULL"
-		" CROSS JOIN series s ON s.id = p.series LEFT JOIN series summed ON"
-		" (summed.service, summed.host, summed.uid, summed.build_id, summed.labels,"
-		" summed.sample_bytes, summed.fields, summed.histograms, summed.imported, summed.kind)"
-		" = (s.service, '', s.uid, s.build_id, '{}', s.sample_bytes, s.fields, s.histograms,"
-		" s.imported, 2) WHERE NOT h.silent AND h.contact_ms < ? ORDER BY +p.id",
+		" CROSS JOIN series s ON s.id = p.series WHERE NOT h.silent AND h.contact_ms < ? ORDER BY +p.id",
 		"i", silence->since_ms);
-	while (db_step(db, row))
-		forwarded_lose_process(&forwarded, db_optional(row, 0), db_optional(row, 1),
-				       db_optional(row, 2));
+	while (db_step(db, row) && columns_read(db, row, 2, series_fields, &series)) {
+		series = series_summed(series);
+		forwarded_lose_process(&forwarded, db_optional(row, 0),
+				       series_make_row(db, &series), db_optional(row, 1));
+	}
 	forwarded_live_end(&forwarded);
 	db_run(db,
 	       "UPDATE hosts SET silent = 1, resync_ms = coalesce(resync_ms, stored_ms)"

@@ -56,8 +56,6 @@ struct series_rows {
 	int64_t own, summed;
 };
 
-struct series_rows forwarded_series(struct forwarded *forwarded, const struct delta_series *series);
-
 /* forwarded_hosts.c: notes the contact. Returns the host's row if the batch is new, else 0. */
 int64_t forwarded_admit(struct forwarded *forwarded, struct host_request *request);
 

@@ -4,7 +4,7 @@
 #include "daemon/store/db/columns.h"
 #include "daemon/store/db/feed.h"
 #include "daemon/store/write/forwarded.h"
-#include "daemon/store/write/items.h"
+#include "daemon/store/write/processes.h"
 #include "daemon/store/write/windows.h"
 
 #define RUN_ROWS 128
@@ -46,7 +46,7 @@ static void change_sum(struct forwarded *forwarded, const struct holder *holder,
 	struct tally capped = *level;
 	struct summed_change *change;
 
-	if (holder->summed_series == UNKNOWN || !level->count ||
+	if (!level->count ||
 	    !(change = db_allocated(forwarded->db,
 				    table_insert(&forwarded->summed_changes, &key, NULL))))
 		return;
@@ -117,29 +117,18 @@ void forwarded_lose_process(struct forwarded *forwarded, int64_t process, int64_
 	       "ii", ended_ms, process);
 }
 
+/* A host's clock may be ahead of this one. */
 static int64_t write_process(struct forwarded *forwarded, const struct delta_process *process,
 			     int64_t series, int64_t host)
 {
-	struct db *db = forwarded->db;
-	int64_t now_ms = forwarded->now_ms;
-	int64_t row = db_integer(
-		db,
-		db_query(
-			db,
-			"INSERT INTO processes (token, series, program, pid, boot_id, started_ms, reported_ms, ended_ms,"
-			" state, exit_status, batch, dropped, host_id, gaps) VALUES (?, ?, ?, ?, '', ?, ?6, ?7, ?8, ?9, ?10, ?11, ?12, ?13)"
-			" ON CONFLICT (token) DO UPDATE SET (reported_ms, ended_ms, state, exit_status, batch, dropped,"
-			" host_id, gaps) = (?6, ?7, ?8, ?9, ?10, ?11, ?12, ?13) RETURNING id",
-			"bituiiutuiiii", (struct slice){process->key, sizeof process->key}, series,
-			process->program, process->pid, MIN(process->started_ms, now_ms),
-			MIN(process->reported_ms, now_ms), MIN(process->ended_ms, now_ms),
-			process_state_names[process->state], process->exit_status, process->batch,
-			process->dropped, host, process->gaps),
-		0);
+	struct stored_process info = process->info;
 
-	if (process->has_stats)
-		items_write_stats(db, row, &process->stats);
-	return row;
+	info.started_ms = MIN(info.started_ms, forwarded->now_ms);
+	info.reported_ms = MIN(info.reported_ms, forwarded->now_ms);
+	info.ended_ms = MIN(info.ended_ms, forwarded->now_ms);
+	return process_write_row(forwarded->db, &info, series,
+				 (struct process_place){host, "", UNKNOWN},
+				 process->has_stats ? &process->stats : NULL);
 }
 
 /*
@@ -153,8 +142,8 @@ static void take_process(struct forwarded *forwarded, const struct delta_process
 		forwarded->db,
 		"SELECT ended_ms, host_id IS NULL OR series != ?2 OR batch > ?3 OR (state = 'exited' AND NOT ?4)"
 		" FROM processes WHERE token = ?1",
-		"biii", (struct slice){process->key, sizeof process->key}, series.own,
-		process->batch, (int64_t)(process->state == PROCESS_EXITED));
+		"biii", process_token(&process->info), series.own, process->info.batch,
+		(int64_t)(process->info.state == PROCESS_EXITED));
 	int64_t ended_ms = UNKNOWN;
 	bool is_outdated = false;
 
@@ -238,7 +227,7 @@ void forwarded_processes(struct forwarded *forwarded, const struct delta *delta,
 
 		take_process(forwarded, process, series[process->series], host, holder);
 		if (holder->row && process->starts_afresh)
-			end_missing_levels(forwarded, delta, holder, process->reported_ms);
+			end_missing_levels(forwarded, delta, holder, process->info.reported_ms);
 	}
 	TABLE_FOREACH (struct delta_row, row, &delta->rows)
 		if (row->key.kind == DELTA_LIVE && holders[row->key.owner].row)
@@ -247,8 +236,8 @@ void forwarded_processes(struct forwarded *forwarded, const struct delta *delta,
 	TABLE_FOREACH (struct delta_process, process, &delta->processes) {
 		const struct holder *holder = &holders[table_index(&delta->processes, process)];
 
-		if (holder->row && process->ended_ms != UNKNOWN)
-			change_sum_by_all(forwarded, holder, process->ended_ms, -1);
+		if (holder->row && process->info.ended_ms != UNKNOWN)
+			change_sum_by_all(forwarded, holder, process->info.ended_ms, -1);
 	}
 	free(holders);
 }

@@ -3,6 +3,7 @@
 
 #include "daemon/store/db/db.h"
 #include "daemon/store/write/catalog.h"
+#include "daemon/store/write/processes.h"
 
 /* For the writer: each finds or inserts the item's row, and returns its id. */
 struct item_writer {
@@ -12,24 +13,16 @@ struct item_writer {
 	bool added_locations;
 };
 
-int64_t items_series_row(struct item_writer *writer, struct series *series);
+int64_t items_series_row(struct item_writer *writer, struct series_item *series);
 
 /* A new stack that has no frames, or that is one too many, gets its user's overflow context. */
-int64_t items_context_row(struct item_writer *writer, struct series *series, struct stack *stack);
-int64_t items_write_process(struct item_writer *writer, struct process *process,
-			    const struct process_status *status);
-
-void items_write_stats(struct db *db, int64_t process, const struct stats *stats);
-
-/* 0 if it has no row. */
-int64_t items_find_series(struct db *db, const struct series_name *name);
-int64_t items_make_series(struct db *db, const struct series_name *name);
-
-/* How many local series the user has. */
-int64_t items_count_series(struct db *db, int64_t uid);
+int64_t items_context_row(struct item_writer *writer, struct series_item *series,
+			  struct stack *stack);
+int64_t items_write_process(struct item_writer *writer, struct process_item *process,
+			    const struct stored_process *info, const struct stats *stats);
 
 /* For the loop: fills in a new process from its row. False if it has none, or after an error. */
-bool items_load_process(struct db *db, struct catalog *catalog, struct process *process);
+bool items_load_process(struct db *db, struct catalog *catalog, struct process_item *process);
 
 /* Whether this user has imported the batch with this digest. */
 bool items_have_import(struct db *db, struct slice digest, int64_t uid);

@@ -8,7 +8,6 @@
 #include "daemon/core/log.h"
 #include "daemon/store/db/columns.h"
 #include "daemon/store/db/resolutions.h"
-#include "daemon/store/write/catalog.h"
 #include "proto/base/clock.h"
 #include "proto/fleet/delta.h"
 
@@ -29,8 +28,6 @@ struct outbox {
 	struct table series, processes;
 	enum outbox_snapshot snapshot;
 };
-
-_Static_assert(DELTA_STATE_COUNT == COUNT_OF(process_state_names), "states travel by number");
 
 static int64_t random_id(void)
 {
@@ -131,81 +128,33 @@ static struct noted *noted_as(struct db *db, struct table *table, int64_t row, b
 
 static size_t series_index(struct db *db, int64_t id)
 {
+	struct stored_series series = {0};
 	bool added;
 	struct noted *noted = noted_as(db, &db->outbox->series, id, &added);
 	sqlite3_stmt *row =
-		!added ? NULL
-		       : db_query(
-				 db,
-				 "SELECT service, host, build_id, labels, uid, sample_bytes, fields, histograms,"
-				 " imported FROM series WHERE id = ?",
-				 "i", id);
+		added ? db_query(db, "SELECT " SERIES_COLUMNS " FROM series WHERE id = ?", "i", id)
+		      : NULL;
 
-	while (row && db_step(db, row)) {
-		struct delta_series series = {{0},
-					      db_text(row, 0),
-					      db_text(row, 1),
-					      db_text(row, 2),
-					      db_text(row, 3),
-					      db_optional(row, 4),
-					      db_optional(row, 5),
-					      db_optional(row, 6),
-					      db_optional(row, 7),
-					      db_optional(row, 8),
-					      NULL};
-
-		if (series.service && series.host && series.build_id && series.labels)
-			noted->index = delta_add_series(&db->outbox->delta, &series);
-		else
-			db_out_of_memory(db);
-	}
+	while (row && db_step(db, row) && columns_read(db, row, 0, series_fields, &series))
+		noted->index = delta_add_series(&db->outbox->delta, &series);
 	return noted ? noted->index : 0;
-}
-
-static struct delta_process process_of(struct db *db, sqlite3_stmt *row)
-{
-	struct delta_process process = {
-		.series = series_index(db, db_optional(row, 1)),
-		.program = db_allocated(db, (char *)db_text(row, 2)),
-		.pid = db_optional(row, 3),
-		.started_ms = db_optional(row, 4),
-		.reported_ms = db_optional(row, 5),
-		.ended_ms = db_optional(row, 6),
-		.state = process_state_named(db_allocated(db, (char *)db_text(row, 7))),
-		.exit_status = db_optional(row, 8),
-		.batch = db_optional(row, 9),
-		.dropped = db_optional(row, 10),
-		.gaps = db_optional(row, 11),
-		.has_stats = db_optional(row, 12) != UNKNOWN,
-		.stats = columns_stats(row, 13),
-	};
-	const void *token = db_allocated(db, (void *)sqlite3_column_blob(row, 0));
-
-	if (token)
-		memcpy(process.key, token,
-		       MIN((size_t)sqlite3_column_bytes(row, 0), sizeof process.key));
-	return process;
 }
 
 static size_t process_index(struct db *db, int64_t id, bool starts_afresh)
 {
+	static const char sql[] =
+		"SELECT series, process IS NOT NULL, token, " PROCESS_COLUMNS ", " STATS_COLUMNS
+		" FROM processes LEFT JOIN allocator_stats ON process = id WHERE id = ?";
+	struct delta_process process = {.starts_afresh = starts_afresh};
 	bool added;
 	struct noted *noted = noted_as(db, &db->outbox->processes, id, &added);
-	sqlite3_stmt *row =
-		!added ? NULL
-		       : db_query(
-				 db,
-				 "SELECT token, series, program, pid, started_ms, reported_ms, ended_ms, state,"
-				 " exit_status, batch, dropped, gaps, process, " STATS_COLUMNS
-				 " FROM processes LEFT JOIN allocator_stats ON process = id WHERE id = ?",
-				 "i", id);
+	sqlite3_stmt *row = added ? db_query(db, sql, "i", id) : NULL;
 
-	while (row && db_step(db, row)) {
-		struct delta_process process = process_of(db, row);
-
-		process.starts_afresh = starts_afresh;
-		if (!db->error)
-			noted->index = delta_add_process(&db->outbox->delta, &process);
+	while (row && db_step(db, row) && columns_process(db, row, 2, &process.info)) {
+		process.series = series_index(db, db_optional(row, 0));
+		process.has_stats = db_optional(row, 1);
+		process.stats = columns_stats(row, 3 + (int)process_fields.count);
+		noted->index = delta_add_process(&db->outbox->delta, &process);
 	}
 	return noted ? noted->index : 0;
 }

@@ -52,7 +52,7 @@ static void write_stored(struct db *db, const struct totals_change *change,
 }
 
 /* Retention has deleted a folded process's totals, so nothing tells what is new in them. */
-static bool has_no_base(struct db *db, const struct process *process)
+static bool has_no_base(struct db *db, const struct process_item *process)
 {
 	return db_integer(
 		db,
@@ -108,12 +108,12 @@ void totals_forget(struct db *db, int64_t process)
 	db_run(db, "DELETE FROM totals WHERE process = ?", "i", process);
 }
 
-bool totals_exist(struct db *db, const struct process *process)
+bool totals_exist(struct db *db, const struct process_item *process)
 {
 	return db_integer(db,
 			  db_query(db,
 				   "SELECT 1 FROM processes JOIN totals ON process = id"
 				   " WHERE token = ? LIMIT 1",
-				   "b", (struct slice){process->token, sizeof process->token}),
+				   "b", process_token(&process->info)),
 			  0);
 }

@@ -15,4 +15,4 @@ void totals_write(struct item_writer *items, const struct resolution resolutions
 void totals_forget(struct db *db, int64_t process);
 
 /* For the loop: whether the process has ever reported totals. */
-bool totals_exist(struct db *db, const struct process *process);
+bool totals_exist(struct db *db, const struct process_item *process);
