@@ -40,6 +40,14 @@ target_compile_options(warnings INTERFACE
   -Wno-format-nonliteral $<$<C_COMPILER_ID:GNU>:-Wno-format-truncation>
   $<$<BOOL:${MEMPROFD_WERROR}>:-Werror>)
 
+# A failed assertion ends the process, so code that runs in users' programs has assertions only in
+# builds with a sanitizer. The daemon and memprofctl always have them.
+add_library(asserting INTERFACE)
+target_compile_options(asserting INTERFACE -UNDEBUG)
+if(MEMPROFD_SANITIZE)
+  target_link_libraries(warnings INTERFACE asserting)
+endif()
+
 add_library(checked INTERFACE)
 target_compile_options(checked INTERFACE -fstack-protector-strong)
 target_link_options(checked INTERFACE LINKER:-z,relro,-z,now)

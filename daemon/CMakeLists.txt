@@ -21,14 +21,14 @@ embed(migrations "sql/[0-9]*.sql")
 embed(views sql/views.sql)
 embed(clickhouse sql/clickhouse.sql)
 embed(web daemon/web/*.html daemon/web/*.css daemon/web/*.js daemon/web/vendor/*/*.min.*)
-target_link_libraries(daemon PRIVATE warnings
+target_link_libraries(daemon PRIVATE warnings asserting
   PUBLIC proto proto_formats PkgConfig::DAEMON_LIBRARIES PkgConfig::JANSSON ${LIBIBERTY} Threads::Threads m)
 # See query/engine/query_memory.h.
 target_link_options(daemon INTERFACE
   LINKER:--wrap=malloc,--wrap=calloc,--wrap=realloc,--wrap=strdup,--wrap=free)
 
 add_executable(memprofd main.c)
-target_link_libraries(memprofd PRIVATE warnings daemon)
+target_link_libraries(memprofd PRIVATE warnings asserting daemon)
 
 install(TARGETS memprofd)
 install(DIRECTORY web/vendor/ DESTINATION ${CMAKE_INSTALL_DOCDIR}/licenses FILES_MATCHING PATTERN LICENSE)

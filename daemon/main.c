@@ -95,7 +95,8 @@ static int serve(struct program *program, struct problem *problem)
 	if ((rc = directory_claim(config->state_dir, 0750, "state-dir", problem)) < 0)
 		return rc;
 	supervisor_extend_start(daemon->database_path);
-	if ((rc = writer_start(config, daemon->database_path, &daemon->writer, problem)) < 0)
+	if ((rc = writer_start(config, daemon->database_path, files_expire, &daemon->writer,
+			       problem)) < 0)
 		return rc;
 	if ((rc = symbolizer_start(daemon, &daemon->symbolizer, problem)) < 0)
 		goto stop_writer;

@@ -16,4 +16,4 @@ pkg_check_modules(FORMAT_LIBRARIES REQUIRED IMPORTED_TARGET libdw libelf libmd l
 file(GLOB_RECURSE sources CONFIGURE_DEPENDS *.c)
 list(REMOVE_ITEM sources ${bare_sources})
 add_library(proto_formats STATIC ${sources})
-target_link_libraries(proto_formats PRIVATE warnings PUBLIC proto PkgConfig::FORMAT_LIBRARIES)
+target_link_libraries(proto_formats PRIVATE warnings asserting PUBLIC proto PkgConfig::FORMAT_LIBRARIES)

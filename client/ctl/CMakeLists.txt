@@ -6,7 +6,7 @@ add_library(ctl OBJECT ${sources})
 target_compile_definitions(ctl PRIVATE BINDIR_TO_LIBDIR="${bindir_to_libdir}")
 target_include_directories(ctl PRIVATE ${PROJECT_BINARY_DIR}/client/runtime)
 target_link_libraries(ctl PUBLIC
-  warnings stream proto_formats PkgConfig::JANSSON PkgConfig::CTL_LIBRARIES Threads::Threads m)
+  warnings asserting stream proto_formats PkgConfig::JANSSON PkgConfig::CTL_LIBRARIES Threads::Threads m)
 
 add_executable(memprofctl main.c)
 target_link_libraries(memprofctl PRIVATE ctl)

@@ -101,7 +101,7 @@ static int set_time(void *request, const char *name, const char *value, struct p
 			   "unknown parameter '%.100s'; there are since and until", name);
 }
 
-static void list_again(struct db *db, uint64_t epoch UNUSED, void *argument)
+static void list_again(struct db *db, void *argument)
 {
 	struct resending *resending = argument;
 

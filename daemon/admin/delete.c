@@ -3,7 +3,7 @@
 
 #include "daemon/http/exchange.h"
 #include "daemon/query/engine/json.h"
-#include "daemon/store/retention/deletion.h"
+#include "daemon/store/deletion.h"
 #include "proto/base/clock.h"
 
 #define LISTING_DEADLINE_MS MINUTE_MS

@@ -12,6 +12,7 @@
 #include "daemon/core/log.h"
 #include "daemon/store/read/unsent_rows.h"
 #include "daemon/store/write/unsent.h"
+#include "daemon/store/writer.h"
 #include "proto/base/clock.h"
 #include "proto/model/mib.h"
 
@@ -85,7 +86,7 @@ struct keep_change {
 	bool resends;
 };
 
-static void store_keeps(struct db *db, uint64_t epoch UNUSED, void *argument)
+static void store_keeps(struct db *db, void *argument)
 {
 	const struct keep_change *change = argument;
 
@@ -122,7 +123,7 @@ static int follow_settings(struct pusher *pusher, const struct unsent_round *rou
 	return 0;
 }
 
-static void confirm(struct db *db, uint64_t epoch UNUSED, void *argument)
+static void confirm(struct db *db, void *argument)
 {
 	const struct unsent_round *round = argument;
 
@@ -152,7 +153,7 @@ static int push_round(struct pusher *pusher, struct unsent_round *round, struct 
 }
 
 /* Rows that stay as they are would expire in the cluster while they are still in use. */
-static void renew_lasting_rows(struct db *db, uint64_t epoch UNUSED, void *argument UNUSED)
+static void renew_lasting_rows(struct db *db, void *argument UNUSED)
 {
 	unsent_add_range(db, RANGE_OPEN - 1, RANGE_OPEN);
 }

@@ -2,10 +2,9 @@
 #pragma once
 
 #include <event2/event.h>
+#include <limits.h>
 
 #include "daemon/core/config.h"
-#include "daemon/store/write/writer.h"
-#include "daemon/symbols/symbolizer.h"
 
 struct daemon {
 	const struct config *config;

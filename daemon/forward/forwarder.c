@@ -10,6 +10,7 @@
 #include "daemon/core/log.h"
 #include "daemon/store/read/outgoing.h"
 #include "daemon/store/write/outbox.h"
+#include "daemon/store/writer.h"
 #include "proto/transport/remote.h"
 #include "proto/transport/secret.h"
 
@@ -143,12 +144,12 @@ static int define(struct forwarder *forwarder, struct outgoing *outgoing, struct
 	return rc;
 }
 
-static void take_receipt(struct db *db, uint64_t epoch UNUSED, void *receipt)
+static void take_receipt(struct db *db, void *receipt)
 {
 	outbox_take_receipt(db, receipt);
 }
 
-static void drop_damaged(struct db *db, uint64_t epoch UNUSED, void *argument)
+static void drop_damaged(struct db *db, void *argument)
 {
 	const struct outgoing *outgoing = argument;
 
@@ -276,7 +277,7 @@ static int check_ca_file(const char *path, struct problem *problem)
 }
 
 /* The first commit gives the database its origin id, which every batch needs. */
-static void commit_nothing(struct db *db UNUSED, uint64_t epoch UNUSED, void *argument UNUSED)
+static void commit_nothing(struct db *db UNUSED, void *argument UNUSED)
 {
 }
 

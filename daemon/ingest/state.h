@@ -9,6 +9,8 @@
 
 #include "daemon/core/daemon.h"
 #include "daemon/store/write/changes.h"
+#include "daemon/store/writer.h"
+#include "daemon/symbols/symbolizer.h"
 
 struct ingest {
 	struct daemon *daemon;

@@ -76,7 +76,7 @@ static int ask_child(const struct config *config, struct lookup *lookup,
 }
 
 /* An empty answer reads as zeros, which mean no symbols. */
-static void store_answer(struct db *db, uint64_t epoch UNUSED, void *argument)
+static void store_answer(struct db *db, void *argument)
 {
 	const struct lookup *lookup = argument;
 	const struct pending_module *pending = &lookup->module;

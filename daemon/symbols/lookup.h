@@ -2,6 +2,7 @@
 #pragma once
 
 #include "daemon/core/daemon.h"
+#include "daemon/store/writer.h"
 
 /* Returns 1 after a module, 0 if none is pending, or a negative errno to try again later. */
 int lookup_next_module(const struct daemon *daemon, struct db *db, const _Atomic bool *interrupted,

@@ -10,6 +10,7 @@
 #include "daemon/core/log.h"
 #include "daemon/core/worker.h"
 #include "daemon/store/write/symbols.h"
+#include "daemon/store/writer.h"
 #include "daemon/symbols/lookup.h"
 #include "proto/base/clock.h"
 #include "proto/base/text.h"
@@ -42,7 +43,7 @@ struct symbolizer {
 	bool busy;
 };
 
-static void mark_pending(struct db *db, uint64_t epoch UNUSED, void *argument)
+static void mark_pending(struct db *db, void *argument)
 {
 	const struct arrival *arrival = argument;
 	const struct file_name *name = arrival->name;

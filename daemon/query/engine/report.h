@@ -6,6 +6,8 @@
 #include "daemon/core/daemon.h"
 #include "daemon/query/engine/answer_file.h"
 #include "daemon/query/engine/stacks.h"
+#include "daemon/store/writer.h"
+#include "daemon/symbols/symbolizer.h"
 #include "proto/base/registry.h"
 
 /* What rows.c and csv.c keep from one row to the next. */

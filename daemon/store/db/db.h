@@ -21,7 +21,9 @@ struct db {
 	struct outbox *outbox;	 /* the writer's, on a host that forwards */
 	struct unsent *unsent;	 /* the writer's, with ClickHouse */
 	struct table *shortages; /* the writer's: of struct shortage */
-	bool never_waits;	 /* its reads do not wait for the log to start over; see wal.h */
+	/* The writer raises it whenever row ids that were remembered may have become wrong. */
+	uint64_t generation;
+	bool never_waits; /* its reads do not wait for the log to start over; see wal.h */
 	bool has_entered;
 	int error; /* an SQLite result code */
 	char message[256];

@@ -8,7 +8,7 @@
 #include "daemon/core/embedded.h"
 #include "daemon/core/log.h"
 #include "daemon/store/db/clean_stop.h"
-#include "daemon/store/db/feed.h"
+#include "daemon/store/db/row_array.h"
 
 #define APPLICATION_ID 0x4d505246 /* "MPRF" */
 
@@ -82,7 +82,7 @@ int migrate(struct db *db, const char *path, struct problem *problem)
 		db_fail(db, SQLITE_MISMATCH, "a newer release of memprofd wrote it");
 	if (!was_clean)
 		check_for_damage(db);
-	feed_register(db);
+	row_array_register(db);
 	if (empty)
 		db_script(db, "PRAGMA auto_vacuum = INCREMENTAL");
 	/* FULL, because a sender forgets a batch once it is acknowledged. */

@@ -3,7 +3,7 @@
 #include "daemon/store/db/columns.h"
 #include "daemon/store/db/contexts.h"
 #include "daemon/store/db/evictions.h"
-#include "daemon/store/db/feed.h"
+#include "daemon/store/db/row_array.h"
 
 #define IN_WINDOW " WHERE resolution = ?1 AND series = ?2 AND start_ms = ?3"
 
@@ -67,7 +67,7 @@ static void fold_levels(struct db *db, int64_t process, int64_t overflow)
 
 static void fold_live(struct db *db, int64_t process, int64_t overflow)
 {
-	struct feed_row sum = {.context = overflow};
+	struct context_row sum = {.context = overflow};
 
 	columns_sum(db,
 		    db_query(db,
@@ -78,7 +78,7 @@ static void fold_live(struct db *db, int64_t process, int64_t overflow)
 	db_run(db, "DELETE FROM overflow_parts WHERE process = ?", "i", process);
 	db_run(db, "DELETE FROM totals WHERE process = ?", "i", process);
 	if (sum.tally.count)
-		feed_replace_live(db, process, &sum, 1);
+		row_array_replace_live(db, process, &sum, 1);
 	mib_clear(&sum.mib);
 }
 
@@ -105,7 +105,7 @@ bool fold_process(struct db *db, int64_t process)
 static void fold_window(struct db *db, int64_t resolution, int64_t series, int64_t start_ms,
 			int64_t overflow)
 {
-	struct feed_row sum = {.context = overflow};
+	struct context_row sum = {.context = overflow};
 
 	columns_sum(db,
 		    db_query(db,
@@ -113,7 +113,7 @@ static void fold_window(struct db *db, int64_t resolution, int64_t series, int64
 			     "iii", resolution, series, start_ms),
 		    &sum.tally, &sum.mib);
 	db_run(db, "DELETE FROM windows" IN_WINDOW, "iii", resolution, series, start_ms);
-	feed_replace_windows(db, &(struct feed){resolution, series, start_ms, &sum, 1});
+	row_array_replace_windows(db, &(struct row_array){resolution, series, start_ms, &sum, 1});
 	mib_clear(&sum.mib);
 }
 

@@ -30,9 +30,9 @@ struct item {
 	uint32_t bytes;
 	struct user *user;
 	size_t references;
-	/* The writer's own: the item's row, valid within one epoch. */
+	/* The writer's own: the item's row, valid in one generation of its connection. */
 	int64_t row;
-	uint64_t epoch;
+	uint64_t generation;
 };
 
 struct series_item {

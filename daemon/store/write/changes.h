@@ -107,4 +107,4 @@ bool changes_add_import(struct changes *changes, const struct import_change *imp
 			int64_t window_ms, struct received_record *records, size_t count);
 
 /* A writer_function. It can be run again after a rollback. */
-void changes_write(struct db *db, uint64_t epoch, void *changes);
+void changes_write(struct db *db, void *changes);

@@ -80,12 +80,11 @@ static void write_import(struct writing *writing, const struct import_change *ch
 	       items_series_row(&writing->items, change->series), change->time_ms);
 }
 
-void changes_write(struct db *db, uint64_t epoch, void *argument)
+void changes_write(struct db *db, void *argument)
 {
 	struct changes *changes = argument;
-	struct writing writing = {
-		.items = {.db = db, .epoch = epoch, .max_contexts = changes->max_contexts},
-		.db = db};
+	struct writing writing = {.items = {.db = db, .max_contexts = changes->max_contexts},
+				  .db = db};
 
 	resolutions_read(db, writing.resolutions);
 	TABLE_FOREACH (struct process_change, change, &changes->processes)

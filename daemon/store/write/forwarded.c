@@ -119,7 +119,7 @@ static void begin(struct forwarded *forwarded, struct db *db)
 	forwarded_live_begin(forwarded);
 }
 
-void forwarded_write(struct db *db, uint64_t epoch UNUSED, void *argument)
+void forwarded_write(struct db *db, void *argument)
 {
 	struct forwarded *forwarded = argument;
 	struct buf *summed = &forwarded->summed_rows;
@@ -140,7 +140,7 @@ void forwarded_write(struct db *db, uint64_t epoch UNUSED, void *argument)
 }
 
 /* If such a host comes back, its snapshot takes this back. */
-void forwarded_write_silence(struct db *db, uint64_t epoch UNUSED, void *argument)
+void forwarded_write_silence(struct db *db, void *argument)
 {
 	const struct silence *silence = argument;
 	struct forwarded forwarded = {0};

@@ -40,14 +40,14 @@ struct forwarded {
 };
 
 /* A writer_function. */
-void forwarded_write(struct db *db, uint64_t epoch, void *forwarded);
+void forwarded_write(struct db *db, void *forwarded);
 
 /* For a writer job: the processes of hosts that have been silent since then are lost. */
 struct silence {
 	int64_t since_ms, forget_before_ms;
 };
 
-void forwarded_write_silence(struct db *db, uint64_t epoch, void *silence);
+void forwarded_write_silence(struct db *db, void *silence);
 
 /* The rest is for the files of the forwarded. */
 

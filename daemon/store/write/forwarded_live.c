@@ -2,7 +2,7 @@
 #include <stdlib.h>
 
 #include "daemon/store/db/columns.h"
-#include "daemon/store/db/feed.h"
+#include "daemon/store/db/row_array.h"
 #include "daemon/store/write/forwarded.h"
 #include "daemon/store/write/processes.h"
 #include "daemon/store/write/windows.h"
@@ -28,7 +28,7 @@ struct holder {
 struct live_run {
 	int64_t process;
 	size_t count;
-	struct feed_row rows[RUN_ROWS];
+	struct context_row rows[RUN_ROWS];
 };
 
 void forwarded_live_begin(struct forwarded *forwarded)
@@ -59,12 +59,12 @@ static void change_sum(struct forwarded *forwarded, const struct holder *holder,
 static void write_level(struct forwarded *forwarded, const struct holder *holder, int64_t time_ms,
 			int64_t context, const struct tally *level)
 {
-	struct feed_row row = {.context = context, .tally = *level};
+	struct context_row row = {.context = context, .tally = *level};
 
 	time_ms = MIN(time_ms, forwarded->now_ms);
-	feed_replace_levels(
-		forwarded->db, holder->row, time_ms,
-		&(struct feed){RESOLUTION_BY_HOST, 0, window_start(time_ms, HOUR_MS), &row, 1});
+	row_array_replace_levels(forwarded->db, holder->row, time_ms,
+				 &(struct row_array){RESOLUTION_BY_HOST, 0,
+						     window_start(time_ms, HOUR_MS), &row, 1});
 }
 
 /* Puts all that a process holds into the sum, or takes it out. */
@@ -179,7 +179,7 @@ static void note_first_rows(const struct delta *delta, struct holder *holders)
 static void write_run(struct db *db, struct live_run *run)
 {
 	if (run->count)
-		feed_replace_live(db, run->process, run->rows, run->count);
+		row_array_replace_live(db, run->process, run->rows, run->count);
 	run->count = 0;
 }
 
@@ -206,7 +206,7 @@ static void take_live_row(struct forwarded *forwarded, struct live_run *run,
 		write_level(forwarded, holder, row->time_ms, context, &row->tally);
 	run->process = holder->row;
 	if (row->tally.count)
-		run->rows[run->count++] = (struct feed_row){context, row->tally, row->mib};
+		run->rows[run->count++] = (struct context_row){context, row->tally, row->mib};
 	else
 		db_run(db, "DELETE FROM live WHERE process = ? AND context = ?", "ii", holder->row,
 		       context);

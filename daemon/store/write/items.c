@@ -13,13 +13,13 @@
 static int64_t remember(struct item_writer *writer, struct item *item, int64_t row)
 {
 	item->row = row;
-	item->epoch = writer->epoch;
+	item->generation = writer->db->generation;
 	return row;
 }
 
 int64_t items_series_row(struct item_writer *writer, struct series_item *series)
 {
-	if (series->item.epoch == writer->epoch)
+	if (series->item.generation == writer->db->generation)
 		return series->item.row;
 	return remember(writer, &series->item, series_make_row(writer->db, &series->info));
 }
@@ -30,7 +30,7 @@ static int64_t module_row(struct item_writer *writer, struct module *module)
 	struct module_info info = {module->uid, module->code_address, build_id,
 				   short_id,	module->path,	      false};
 
-	if (module->item.epoch == writer->epoch)
+	if (module->item.generation == writer->db->generation)
 		return module->item.row;
 	text_hex(build_id, module->build_id.bytes, module->build_id.size);
 	text_hex(short_id, module->build_id.bytes, MIN(module->build_id.size, SHORT_ID_BYTES));
@@ -79,7 +79,7 @@ int64_t items_context_row(struct item_writer *writer, struct series_item *series
 	bool has_no_frames = !stack->depth && stack->cut;
 	int64_t row;
 
-	if (stack->item.epoch == writer->epoch)
+	if (stack->item.generation == writer->db->generation)
 		return stack->item.row;
 	row = contexts_find(writer->db, stack->uid, stack->context_id);
 	stack->in_overflow =

@@ -8,7 +8,6 @@
 /* For the writer: each finds or inserts the item's row, and returns its id. */
 struct item_writer {
 	struct db *db;
-	uint64_t epoch;
 	int64_t max_contexts; /* 0: no limit */
 	bool added_locations;
 };

@@ -25,7 +25,7 @@ struct report {
 	/* A run of rows with one time: those that hold blocks, and those whose level is new. */
 	int64_t time_ms;
 	size_t held_count, changed_count;
-	struct feed_row held[RUN_ROWS], changed[RUN_ROWS];
+	struct context_row held[RUN_ROWS], changed[RUN_ROWS];
 };
 
 static void write_levels(const struct report *report, int64_t resolution)
@@ -36,9 +36,9 @@ static void write_levels(const struct report *report, int64_t resolution)
 	if (resolution != RESOLUTION_COARSEST &&
 	    !windows_are_kept(report->db, report->resolutions, resolution, report->time_ms))
 		return;
-	feed_replace_levels(
-		report->db, report->process, report->time_ms,
-		&(struct feed){resolution, 0, start_ms, report->changed, report->changed_count});
+	row_array_replace_levels(report->db, report->process, report->time_ms,
+				 &(struct row_array){resolution, 0, start_ms, report->changed,
+						     report->changed_count});
 }
 
 static void write_run(struct report *report)
@@ -46,14 +46,15 @@ static void write_run(struct report *report)
 	for (int64_t i = 0; i < RESOLUTION_COUNT && report->changed_count; i++)
 		write_levels(report, i);
 	if (report->held_count)
-		feed_replace_live(report->db, report->process, report->held, report->held_count);
+		row_array_replace_live(report->db, report->process, report->held,
+				       report->held_count);
 	report->held_count = report->changed_count = 0;
 }
 
 /* The change must last until write_run. A context comes once in a report. */
 static void write_context(struct report *report, int64_t context, const struct live_change *change)
 {
-	struct feed_row row = {context, change->live, change->held};
+	struct context_row row = {context, change->live, change->held};
 	struct db *db = report->db;
 	sqlite3_stmt *differs;
 
@@ -79,15 +80,16 @@ static void write_context(struct report *report, int64_t context, const struct l
 
 static void write_part(const struct report *report, int64_t part, const struct live_change *change)
 {
-	feed_run(report->db,
-		 db_query(report->db,
-			  "REPLACE INTO overflow_parts (process, stack, " LIVE_COLUMNS
-			  ", " MIB_COLUMNS ")"
-			  " SELECT ?1, context, " ALLOCATED_COLUMNS ", " MIB_COLUMNS
-			  " FROM feed(?2)",
-			  "i", report->process),
-		 &(struct feed){.rows = &(struct feed_row){part, change->live, change->held},
-				.count = 1});
+	row_array_run(
+		report->db,
+		db_query(report->db,
+			 "REPLACE INTO overflow_parts (process, stack, " LIVE_COLUMNS
+			 ", " MIB_COLUMNS ")"
+			 " SELECT ?1, context, " ALLOCATED_COLUMNS ", " MIB_COLUMNS
+			 " FROM row_array(?2)",
+			 "i", report->process),
+		&(struct row_array){.rows = &(struct context_row){part, change->live, change->held},
+				    .count = 1});
 }
 
 /* Levels replace and do not add, so each stack in the overflow context needs a row of its own. */

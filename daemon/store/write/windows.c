@@ -3,7 +3,7 @@
 #include <stdlib.h>
 
 #include "daemon/store/db/columns.h"
-#include "daemon/store/db/feed.h"
+#include "daemon/store/db/row_array.h"
 #include "daemon/store/write/unsent.h"
 #include "proto/base/clock.h"
 
@@ -20,7 +20,7 @@ struct run {
 	struct db *db;
 	int64_t resolution, series, start_ms;
 	size_t count;
-	struct feed_row rows[RUN_ROWS];
+	struct context_row rows[RUN_ROWS];
 };
 
 bool windows_are_kept(struct db *db, const struct resolution resolutions[RESOLUTION_IDS],
@@ -37,7 +37,7 @@ bool windows_are_kept(struct db *db, const struct resolution resolutions[RESOLUT
 	return false;
 }
 
-static void add_to(struct db *db, struct feed_row *row, const struct tally *allocated,
+static void add_to(struct db *db, struct context_row *row, const struct tally *allocated,
 		   const struct mib *freed)
 {
 	tally_add(&row->tally, allocated);
@@ -52,26 +52,26 @@ static void read_figures(struct db *db, sqlite3_stmt *row, struct tally *allocat
 	columns_mib(db, row, 1 + TALLY_COLUMN_COUNT, freed);
 }
 
-static void add_stored_row(const struct run *run, struct feed_row *row, sqlite3_stmt *stored)
+static void add_stored_row(const struct run *run, struct context_row *row, sqlite3_stmt *stored)
 {
-	struct feed_row old;
+	struct context_row old;
 
 	read_figures(run->db, stored, &old.tally, &old.mib);
 	add_to(run->db, row, &old.tally, &old.mib);
 	mib_clear(&old.mib);
 }
 
-static void add_stored_by_seeking(struct run *run, struct feed_row *row)
+static void add_stored_by_seeking(struct run *run, struct context_row *row)
 {
-	struct feed feed = {.rows = row, .count = (size_t)(run->rows + run->count - row)};
+	struct row_array array = {.rows = row, .count = (size_t)(run->rows + run->count - row)};
 	sqlite3_stmt *stored = db_query(
 		run->db,
 		"SELECT context, " ALLOCATED_COLUMNS ", " MIB_COLUMNS
-		" FROM (SELECT context AS wanted FROM feed(?4)) CROSS JOIN windows"
+		" FROM (SELECT context AS wanted FROM row_array(?4)) CROSS JOIN windows"
 		" WHERE resolution = ?1 AND series = ?2 AND start_ms = ?3 AND context = wanted",
 		"iii", run->resolution, run->series, run->start_ms);
 
-	feed_bind(stored, &feed);
+	row_array_bind(stored, &array);
 	while (db_step(run->db, stored)) {
 		while (row->context < sqlite3_column_int64(stored, 0))
 			row++;
@@ -81,7 +81,7 @@ static void add_stored_by_seeking(struct run *run, struct feed_row *row)
 
 static void add_stored(struct run *run)
 {
-	struct feed_row *row = run->rows, *end = row + run->count;
+	struct context_row *row = run->rows, *end = row + run->count;
 	sqlite3_stmt *stored =
 		db_query(run->db,
 			 "SELECT context, " ALLOCATED_COLUMNS ", " MIB_COLUMNS " FROM windows"
@@ -110,12 +110,13 @@ static void add_stored(struct run *run)
 
 static void write_run(struct run *run)
 {
-	struct feed feed = {run->resolution, run->series, run->start_ms, run->rows, run->count};
+	struct row_array array = {run->resolution, run->series, run->start_ms, run->rows,
+				  run->count};
 
 	if (!run->count)
 		return;
 	add_stored(run);
-	feed_replace_windows(run->db, &feed);
+	row_array_replace_windows(run->db, &array);
 	for (size_t i = 0; i < run->count; i++)
 		if (run->rows[i].mib.buckets)
 			mib_clear(&run->rows[i].mib);
@@ -134,10 +135,10 @@ static void add_to_run(struct run *run, const struct window_row *row)
 		run->start_ms = row->time_ms;
 		if (!row->freed->buckets) {
 			run->rows[run->count++] =
-				(struct feed_row){row->context, *row->allocated, *row->freed};
+				(struct context_row){row->context, *row->allocated, *row->freed};
 			return;
 		}
-		run->rows[run->count++] = (struct feed_row){.context = row->context};
+		run->rows[run->count++] = (struct context_row){.context = row->context};
 	}
 	add_to(run->db, &run->rows[run->count - 1], row->allocated, row->freed);
 }
@@ -217,7 +218,7 @@ void windows_add_checks(struct db *db, const struct resolution resolutions[RESOL
 void windows_add_selected(struct db *db, const struct resolution resolutions[RESOLUTION_IDS],
 			  int64_t only, int64_t series, int64_t time_ms, sqlite3_stmt *source)
 {
-	struct feed_row *changes = db_allocated(db, malloc(SELECTED_ROWS * sizeof *changes));
+	struct context_row *changes = db_allocated(db, malloc(SELECTED_ROWS * sizeof *changes));
 	struct window_row *rows = db_allocated(db, malloc(SELECTED_ROWS * sizeof *rows));
 
 	for (size_t count = SELECTED_ROWS; changes && rows && count == SELECTED_ROWS;) {

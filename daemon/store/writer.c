@@ -1,5 +1,6 @@
-#include "daemon/store/write/writer.h"
+#include "daemon/store/writer.h"
 
+#include <assert.h>
 #include <errno.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -11,7 +12,6 @@
 #include "daemon/store/retention/retention.h"
 #include "daemon/store/write/outbox.h"
 #include "daemon/store/write/unsent.h"
-#include "daemon/symbols/files.h"
 #include "proto/base/clock.h"
 
 #define IDLE_CHECK_MS SECOND_MS
@@ -22,7 +22,7 @@
 
 struct writer {
 	struct db db;
-	uint64_t epoch;
+	orphans_listener *after_orphans;
 	struct wal wal;
 	struct retention retention;
 	struct table shortages; /* of the job being written */
@@ -53,7 +53,7 @@ static void note_outcome(struct writer *writer, enum writer_job_kind kind, bool 
 	worker_unlock(&writer->worker);
 }
 
-/* The first transaction that succeeds also clears up after the last daemon. */
+/* The first transaction that succeeds also cleans up after the daemon's previous run. */
 static void begin(struct writer *writer)
 {
 	struct db *db = &writer->db;
@@ -79,7 +79,7 @@ static bool commit(struct writer *writer)
 	unsent_seal(&writer->db);
 	committed = db_end(&writer->db);
 	writer->prepared |= committed;
-	writer->epoch += !committed;
+	writer->db.generation += !committed;
 	return committed;
 }
 
@@ -87,14 +87,14 @@ static bool end(struct writer *writer, enum writer_job_kind kind)
 {
 	bool committed = commit(writer);
 
-	writer->epoch += kind == JOB_REMOVES_ORPHANS;
+	writer->db.generation += kind == JOB_REMOVES_ORPHANS;
 	note_outcome(writer, kind, committed);
 	if (committed && kind == JOB_REMOVES_ORPHANS)
-		files_expire(writer->retention.config, &writer->db);
+		writer->after_orphans(writer->retention.config, &writer->db);
 	return committed;
 }
 
-/* Returns whether it should be called again at once. */
+/* Gives retention some time. Returns whether it has more to do. */
 static bool expire(struct writer *writer, int64_t budget_ms)
 {
 	struct retention *retention = &writer->retention;
@@ -131,7 +131,7 @@ static void attempt(struct writer *writer, struct writer_job *job)
 				? "rows that ClickHouse lacks, or today's, fill max-disk; raise it"
 				: "the rows of running processes alone fill max-disk; raise it, or stop profiling some");
 	else
-		job->write(db, writer->epoch, job->argument);
+		job->write(db, job->argument);
 }
 
 /* If new stacks found no room and old builds can make some, the job starts again after that. */
@@ -179,6 +179,7 @@ static void run_job(struct writer *writer, struct writer_job *job)
 
 	worker_lock(&writer->worker);
 	job->committed = committed;
+	assert(!job->finished);
 	job->finished = true;
 	if (job->done)
 		job->done(job);
@@ -210,7 +211,7 @@ static void *run(void *argument)
 	}
 }
 
-/* Has each transaction note its changes for the collector, or for ClickHouse. */
+/* From here on, each transaction notes its changes for the collector, or for ClickHouse. */
 static int watch_changes(struct db *db, const struct config *config, struct problem *problem)
 {
 	if (config->upstream)
@@ -228,16 +229,16 @@ static void close_db(struct db *db)
 	unsent_free(db->unsent);
 }
 
-int writer_start(const struct config *config, const char *path, struct writer **out,
-		 struct problem *problem)
+int writer_start(const struct config *config, const char *path, orphans_listener *after_orphans,
+		 struct writer **out, struct problem *problem)
 {
 	struct writer *writer = calloc(1, sizeof *writer);
 	int rc;
 
 	if (!writer)
 		return problem_set(problem, -ENOMEM, "out of memory");
-	writer->epoch = 1;
 	writer->retention = retention_new(config);
+	writer->after_orphans = after_orphans;
 	worker_init(&writer->worker, "writer");
 	if ((rc = db_open(&writer->db, path, true, problem)) < 0)
 		goto free_writer;
@@ -245,6 +246,7 @@ int writer_start(const struct config *config, const char *path, struct writer **
 	    (rc = watch_changes(&writer->db, config, problem)) < 0)
 		goto close_db;
 	writer->shortages = TABLE_OF(struct shortage);
+	writer->db.generation = 1;
 	writer->db.shortages = &writer->shortages;
 	wal_watch(&writer->wal, &writer->db);
 	expire(writer, LEAST_RETENTION_MS);

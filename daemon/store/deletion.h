@@ -14,4 +14,4 @@ struct deletion {
 };
 
 /* A writer_function, for a JOB_REMOVES_ORPHANS. */
-void deletion_write(struct db *db, uint64_t epoch, void *deletion);
+void deletion_write(struct db *db, void *deletion);

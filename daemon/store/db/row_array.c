@@ -1,11 +1,11 @@
-#include "daemon/store/db/feed.h"
+#include "daemon/store/db/row_array.h"
 
 #include <assert.h>
 #include <stdlib.h>
 
 #include "daemon/store/db/columns.h"
 
-#define POINTER_TYPE "feed"
+#define POINTER_TYPE "row_array"
 
 enum {
 	COLUMN_RESOLUTION,
@@ -21,10 +21,10 @@ enum {
 	COLUMN_ARGUMENT,
 };
 
-struct feed_cursor {
+struct row_array_cursor {
 	sqlite3_vtab_cursor base;
-	const struct feed *feed;
-	const struct feed_row *row;
+	const struct row_array *array;
+	const struct context_row *row;
 };
 
 static int on_connect(sqlite3 *handle, void *argument UNUSED, int argc UNUSED,
@@ -32,7 +32,7 @@ static int on_connect(sqlite3 *handle, void *argument UNUSED, int argc UNUSED,
 {
 	int rc = sqlite3_declare_vtab(
 		handle,
-		"CREATE TABLE feed (resolution, series, start_ms, context, " ALLOCATED_COLUMNS
+		"CREATE TABLE row_array (resolution, series, start_ms, context, " ALLOCATED_COLUMNS
 		", " MIB_COLUMNS ", argument HIDDEN)");
 
 	if (rc == SQLITE_OK && !(*table = calloc(1, sizeof **table)))
@@ -61,7 +61,7 @@ static int on_plan(sqlite3_vtab *table UNUSED, sqlite3_index_info *plan)
 
 static int on_open(sqlite3_vtab *table UNUSED, sqlite3_vtab_cursor **cursor)
 {
-	struct feed_cursor *made = calloc(1, sizeof *made);
+	struct row_array_cursor *made = calloc(1, sizeof *made);
 
 	*cursor = (sqlite3_vtab_cursor *)made;
 	return made ? SQLITE_OK : SQLITE_NOMEM;
@@ -76,25 +76,25 @@ static int on_close(sqlite3_vtab_cursor *cursor)
 static int on_start(sqlite3_vtab_cursor *base, int plan UNUSED, const char *plan_text UNUSED,
 		    int argc UNUSED, sqlite3_value **argv)
 {
-	struct feed_cursor *cursor = (struct feed_cursor *)base;
+	struct row_array_cursor *cursor = (struct row_array_cursor *)base;
 
-	if (!(cursor->feed = sqlite3_value_pointer(argv[0], POINTER_TYPE)))
+	if (!(cursor->array = sqlite3_value_pointer(argv[0], POINTER_TYPE)))
 		return SQLITE_MISUSE;
-	cursor->row = cursor->feed->rows;
+	cursor->row = cursor->array->rows;
 	return SQLITE_OK;
 }
 
 static int on_next(sqlite3_vtab_cursor *base)
 {
-	((struct feed_cursor *)base)->row++;
+	((struct row_array_cursor *)base)->row++;
 	return SQLITE_OK;
 }
 
 static int is_at_end(sqlite3_vtab_cursor *base)
 {
-	const struct feed_cursor *cursor = (struct feed_cursor *)base;
+	const struct row_array_cursor *cursor = (struct row_array_cursor *)base;
 
-	return cursor->row == cursor->feed->rows + cursor->feed->count;
+	return cursor->row == cursor->array->rows + cursor->array->count;
 }
 
 static int put_histogram(sqlite3_context *result, const struct mib *mib)
@@ -115,8 +115,8 @@ static int put_histogram(sqlite3_context *result, const struct mib *mib)
 /* A column that is given no result is NULL. */
 static int on_column(sqlite3_vtab_cursor *base, sqlite3_context *result, int column)
 {
-	const struct feed_cursor *cursor = (struct feed_cursor *)base;
-	const struct feed_row *row = cursor->row;
+	const struct row_array_cursor *cursor = (struct row_array_cursor *)base;
+	const struct context_row *row = cursor->row;
 	int64_t value;
 
 #define RESULT(number, type, of)                   \
@@ -125,9 +125,9 @@ static int on_column(sqlite3_vtab_cursor *base, sqlite3_context *result, int col
 		break;
 #define X(member, type, ...) RESULT(COLUMN_##member, type, row->tally.member)
 	switch (column) {
-		RESULT(COLUMN_RESOLUTION, int64, cursor->feed->resolution)
-		RESULT(COLUMN_SERIES, int64, cursor->feed->series)
-		RESULT(COLUMN_START, int64, cursor->feed->start_ms)
+		RESULT(COLUMN_RESOLUTION, int64, cursor->array->resolution)
+		RESULT(COLUMN_SERIES, int64, cursor->array->series)
+		RESULT(COLUMN_START, int64, cursor->array->start_ms)
 		RESULT(COLUMN_CONTEXT, int64, row->context)
 		TALLY_FIELDS(X)
 		RESULT(COLUMN_REPORTED, int64, row->mib.reported_ms)
@@ -142,7 +142,7 @@ static int on_column(sqlite3_vtab_cursor *base, sqlite3_context *result, int col
 	return SQLITE_OK;
 }
 
-void feed_register(struct db *db)
+void row_array_register(struct db *db)
 {
 	static const sqlite3_module module = {
 		.xConnect = on_connect,
@@ -156,55 +156,56 @@ void feed_register(struct db *db)
 		.xColumn = on_column,
 	};
 
-	if (sqlite3_create_module(db->handle, "feed", &module, NULL) != SQLITE_OK)
+	if (sqlite3_create_module(db->handle, "row_array", &module, NULL) != SQLITE_OK)
 		db_out_of_memory(db);
 }
 
-void feed_bind(sqlite3_stmt *statement, const struct feed *feed)
+void row_array_bind(sqlite3_stmt *statement, const struct row_array *array)
 {
 	if (statement)
 		sqlite3_bind_pointer(statement, sqlite3_bind_parameter_count(statement),
-				     (void *)feed, POINTER_TYPE, NULL);
+				     (void *)array, POINTER_TYPE, NULL);
 }
 
-void feed_run(struct db *db, sqlite3_stmt *statement, const struct feed *feed)
+void row_array_run(struct db *db, sqlite3_stmt *statement, const struct row_array *array)
 {
-	feed_bind(statement, feed);
+	row_array_bind(statement, array);
 	db_step(db, statement);
 }
 
-void feed_replace_windows(struct db *db, const struct feed *feed)
+void row_array_replace_windows(struct db *db, const struct row_array *array)
 {
 #define WINDOW_COLUMNS "resolution, series, start_ms, context, " ALLOCATED_COLUMNS ", " MIB_COLUMNS
-	feed_run(db,
-		 db_query(db,
-			  "REPLACE INTO windows (" WINDOW_COLUMNS ") SELECT " WINDOW_COLUMNS
-			  " FROM feed(?)",
-			  ""),
-		 feed);
+	row_array_run(db,
+		      db_query(db,
+			       "REPLACE INTO windows (" WINDOW_COLUMNS ") SELECT " WINDOW_COLUMNS
+			       " FROM row_array(?)",
+			       ""),
+		      array);
 }
 
-void feed_replace_live(struct db *db, int64_t process, const struct feed_row *rows, size_t count)
+void row_array_replace_live(struct db *db, int64_t process, const struct context_row *rows,
+			    size_t count)
 {
-	feed_run(db,
-		 db_query(db,
-			  "REPLACE INTO live (process, context, " LIVE_COLUMNS ", " MIB_COLUMNS
-			  ") SELECT ?1, context, " ALLOCATED_COLUMNS ", " MIB_COLUMNS
-			  " FROM feed(?2)",
-			  "i", process),
-		 &(struct feed){.rows = rows, .count = count});
+	row_array_run(db,
+		      db_query(db,
+			       "REPLACE INTO live (process, context, " LIVE_COLUMNS ", " MIB_COLUMNS
+			       ") SELECT ?1, context, " ALLOCATED_COLUMNS ", " MIB_COLUMNS
+			       " FROM row_array(?2)",
+			       "i", process),
+		      &(struct row_array){.rows = rows, .count = count});
 }
 
-void feed_replace_levels(struct db *db, int64_t process, int64_t changed_ms,
-			 const struct feed *feed)
+void row_array_replace_levels(struct db *db, int64_t process, int64_t changed_ms,
+			      const struct row_array *array)
 {
-	feed_run(
+	row_array_run(
 		db,
 		db_query(
 			db,
 			"REPLACE INTO levels (process, resolution, start_ms, context, changed_ms, " LIVE_COLUMNS
 			") SELECT ?1, resolution, start_ms, context, ?2, " ALLOCATED_COLUMNS
-			" FROM feed(?3)",
+			" FROM row_array(?3)",
 			"ii", process, changed_ms),
-		feed);
+		array);
 }

@@ -7,8 +7,8 @@
 
 struct writer;
 
-/* `epoch` changes whenever row ids that a job remembered may have become wrong. */
-typedef void writer_function(struct db *db, uint64_t epoch, void *argument);
+/* It may be called again for the same job, after a rollback. */
+typedef void writer_function(struct db *db, void *argument);
 
 enum writer_job_kind {
 	JOB_PLAIN,
@@ -25,9 +25,12 @@ struct writer_job {
 	bool finished, committed;
 };
 
+/* Called on the writer's thread after unused modules may have been removed. */
+typedef void orphans_listener(const struct config *config, struct db *db);
+
 /* A database that can be read but not written, as on a full disk, does not stop the start. */
-int writer_start(const struct config *config, const char *path, struct writer **writer,
-		 struct problem *problem);
+int writer_start(const struct config *config, const char *path, orphans_listener *after_orphans,
+		 struct writer **writer, struct problem *problem);
 
 /* Finishes the jobs that are waiting first. */
 void writer_stop(struct writer *writer);

@@ -1,4 +1,4 @@
-#include "daemon/store/retention/deletion.h"
+#include "daemon/store/deletion.h"
 
 #include "daemon/store/db/columns.h"
 #include "daemon/store/retention/expiry.h"
@@ -130,7 +130,7 @@ static void read_common_resolutions(struct db *db, const struct deletion *deleti
 	}
 }
 
-void deletion_write(struct db *db, uint64_t epoch UNUSED, void *argument)
+void deletion_write(struct db *db, void *argument)
 {
 	struct resolution resolutions[RESOLUTION_IDS];
 	struct deletion *deletion = argument;
