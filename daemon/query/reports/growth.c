@@ -76,8 +76,7 @@ static struct range divide(struct growth *growth, const struct stored_process *p
 	growth->stride_ms = ((last_ms - growth->origin_ms) / span_ms / MAX_POINTS + 1) * span_ms;
 	growth->count = (size_t)((last_ms - growth->origin_ms) / growth->stride_ms + 1);
 	/* What a program frees on its way out says nothing of how it ran. */
-	growth->count -=
-		strcmp(process->state, "exited") == 0 && !process_runs_at(process, range.to_ms);
+	growth->count -= process->state == PROCESS_EXITED && !process_runs_at(process, range.to_ms);
 	memset(growth->times_ms, 0, sizeof growth->times_ms);
 	range.from_ms = MAX(range.from_ms, growth->origin_ms);
 	scope_split(&growth->scope, &range, resolution);

@@ -28,7 +28,7 @@ static void list_process(void *argument, const struct stored_process *process)
 	struct entry entry = {.process = *process};
 
 	listing->matched = true;
-	entry.process.program = entry.process.state = NULL;
+	entry.process.program = NULL;
 	if (READ(stats, listing->reader, process, &entry.stats) &&
 	    !buf_push(&listing->entries, &entry, sizeof entry))
 		reader_out_of_memory(listing->reader);
@@ -131,8 +131,8 @@ static json_t *process_to_json(struct reader *reader, const struct entry *entry)
 	const struct stored_process *process = &entry->process;
 	struct usage sum = add_up(reader, entry, 1);
 
-	return with_usage(json_pack("{ss so ss ss sI sb so}", "id", process->id, "pid",
-				    optional_to_json(process->pid), "service",
+	return with_usage(json_pack("{ss so ss ss sI sb so}", "id", process_id_of(process).text,
+				    "pid", optional_to_json(process->pid), "service",
 				    process->series->service, "host", process->series->host,
 				    "sample_bytes", (json_int_t)process->series->sample_bytes,
 				    "running", is_running(entry), "reported",

@@ -140,3 +140,11 @@ void items_list_unended(struct db *db, struct buf *tokens)
 		    !buf_push(tokens, sqlite3_column_blob(row, 0), WIRE_PROCESS_ID_SIZE))
 			db_out_of_memory(db);
 }
+
+bool items_have_import(struct db *db, struct slice digest, int64_t uid)
+{
+	return db_integer(db,
+			  db_query(db, "SELECT 1 FROM imports WHERE digest = ? AND uid = ?", "bi",
+				   digest, uid),
+			  0);
+}
