@@ -21,7 +21,7 @@
 static bool resolved;
 struct allocator bare_allocator;
 
-/* There is no next one if only a library of the program links the runtime: libc comes first. */
+/* If only a library links the runtime, libc comes before it and there is no next definition. */
 static void *look_up(const char *name)
 {
 	void *function = dlsym(RTLD_NEXT, name);
@@ -155,7 +155,8 @@ bool allocator_is_interposed(void)
 
 	if (module_of(first) == module_of(&resolved))
 		return true;
-	/* A program at a fixed address that takes malloc's address has a stub by that name. */
+	/* A non-PIE program that takes malloc's address has a PLT stub of that name, which leads
+	 * on. */
 	if (!dladdr1(first, &unused, (void **)&symbol, RTLD_DL_SYMENT) || !symbol ||
 	    symbol->st_shndx != SHN_UNDEF)
 		return false;

@@ -1,4 +1,4 @@
-/* The allocator underneath: whichever would serve the program without the runtime. */
+/* The program's allocator: the one that would serve it without the runtime. */
 #pragma once
 
 #include "client/runtime/core/dynamic.h"
@@ -16,18 +16,19 @@ struct allocator {
 	void *(*valloc)(size_t size);
 	void *(*pvalloc)(size_t size);
 	usable_size_function *malloc_usable_size;
-	void (*free_unsampled)(void *block); /* `free`, unless that is diverted */
+	void (*free_unsampled)(void *block); /* `free`, unless the statistics need every call */
 	/* The realloc that the program calls. It is not ours if the program has its own. */
 	void *(*programs_realloc)(void *block, size_t size);
 };
 
-/* Usable from the first instruction on: each member starts as a stub that looks all of them up. */
+/* Can be called before any constructor: each member starts as a stub that calls allocator_resolve.
+ */
 extern struct allocator next_allocator HIDDEN;
 
 /* The allocator's functions themselves, where next_allocator may have a guard around them. */
 extern struct allocator bare_allocator HIDDEN;
 
-/* The function that the program asked for a new block. */
+/* Which function the program called to allocate. */
 enum allocation_call {
 	CALL_MALLOC,
 	CALL_CALLOC,
@@ -46,7 +47,8 @@ void allocator_divert_every_free(void (*function)(void *block));
 
 bool allocator_is_glibc(void);
 
-/* Whether its memalign and malloc_usable_size are its own, and so can be used on its blocks. */
+/* Whether the allocator has its own memalign and malloc_usable_size. libc's do not fit its blocks.
+ */
 bool allocator_is_complete(void);
 
 /* Whether the program's calls to malloc come to the runtime. */

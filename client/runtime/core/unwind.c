@@ -15,7 +15,7 @@
 #define CACHE_WAYS 4
 /* The loader's entry code has no unwind table, and is shorter than this. */
 #define LOADER_ENTRY_BYTES 96
-/* Leaves room for the frames that are hidden. */
+/* Hidden frames take steps too. */
 #define MAX_STEPS (MAX_FRAMES + 8)
 
 enum step {
@@ -44,8 +44,9 @@ struct cached_rule {
 };
 
 /*
- * The usual rules have a brief form, above the return address in one word: nothing for a plain
- * frame pointer, or else the frame's size above the place of rbp, both in words.
+ * For fingerprints, the usual rules also have a brief form that shares one word with the return
+ * address. Its upper bits are 0 for a frame with a frame pointer. Otherwise they hold the frame's
+ * size and, below that, where rbp is saved, both in words.
  */
 #define BRIEF_SLOTS (1U << 14)
 #define BRIEF_SHIFT 47
@@ -57,7 +58,7 @@ struct cached_rule {
 static struct WIPED_ON_FORK {
 	struct cached_rule sets[1 << CACHE_SET_BITS][CACHE_WAYS];
 	_Atomic uint64_t brief[BRIEF_SLOTS];
-	_Atomic uint64_t salt; /* changes when addresses may come to mean something else */
+	_Atomic uint64_t salt; /* changes all fingerprints when a module is unloaded */
 	_Atomic unsigned evictions;
 } cache;
 
@@ -271,7 +272,7 @@ static ALWAYS_INLINE uint64_t mix(uint64_t hash, uint64_t value)
 	return hash << 29 | hash >> 35;
 }
 
-/* A slot keeps its first rule, so that threads with two hot addresses for it do not fight. */
+/* A slot is never overwritten. Two hot addresses would otherwise keep evicting each other. */
 static void keep_briefly(_Atomic uint64_t *slot, uintptr_t return_address, union rule rule)
 {
 	uint64_t brief;
@@ -312,8 +313,8 @@ static NOINLINE enum walk step_by_rule(struct position *at, struct readable *kno
 }
 
 /*
- * Where a frame is known to be a plain one, the next address does not wait for a rule to be looked
- * up: the processor runs ahead along the frame pointers, and checks on the side.
+ * For a frame with a frame pointer, the next frame's address does not depend on the cached rule. So
+ * the processor can follow the pointers speculatively, while it checks the rules in parallel.
  */
 uint64_t unwind_fingerprint(const void *frame_address)
 {

@@ -7,7 +7,8 @@
 #define FRAME_ADDRESS_BITS 48
 #define FRAME_ADDRESS_MASK (((uint64_t)1 << FRAME_ADDRESS_BITS) - 1)
 
-/* Each frame is a module's number above an address within that module. */
+/* A frame has a module's number in its upper bits, and an address in that module in the lower ones.
+ */
 struct call_stack {
 	uint32_t depth;
 	bool cut;
@@ -22,12 +23,12 @@ static inline struct wire_frame frame_unpack(uint64_t frame)
 void unwind_init(void);
 
 /*
- * The stack of the callers of the function whose frame address this is, without the runtime's own
- * frames and operator new's.
+ * Finds the callers of the function that has this frame address. The frames of the runtime and of
+ * operator new are left out. It never faults: a stack that cannot be followed is marked as cut.
  */
 void unwind(const void *frame_address, struct call_stack *stack);
 
-/* A hash that differs wherever that stack would, in a fraction of the time. 0 if there is none. */
+/* A hash of the same stack, which is much faster to get. 0 if the stack has an unusual frame. */
 uint64_t unwind_fingerprint(const void *frame_address);
 
 void unwind_forget_module(unsigned number);

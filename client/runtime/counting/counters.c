@@ -10,7 +10,7 @@
 #define ADDRESS_SPACE_BYTES ((size_t)1 << 47)
 #define ZEROED_BY_KERNEL_BYTES ((size_t)256 << 10)
 
-/* libc's entries for _FORTIFY_SOURCE are as fast as the plain ones, and nobody interposes them. */
+/* libc's _FORTIFY_SOURCE variants are as fast as memmove and memset, and are not interposed. */
 void *libc_move(void *to, const void *from, size_t size, size_t room) __asm__("__memmove_chk");
 void *libc_fill(void *start, int byte, size_t size, size_t room) __asm__("__memset_chk");
 

@@ -1,4 +1,4 @@
-/* The access counters of a tracked block, which starts at a line and shares none of its lines. */
+/* The access counters of a tracked block. Such a block occupies whole cache lines. */
 #pragma once
 
 #include "client/runtime/counting/shadow.h"
@@ -10,7 +10,7 @@ void counters_map(void);
 void *uncounted_move(void *to, const void *from, size_t size);
 void *uncounted_fill(void *start, int byte, size_t size);
 
-/* Leaves the pages of a large range untouched. */
+/* Zeroes memory. For a large range the kernel drops the pages instead, so none become resident. */
 void uncounted_zero(void *start, size_t size);
 
 uint64_t counters_sum_words(const void *block, size_t size);

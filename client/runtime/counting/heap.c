@@ -1,4 +1,4 @@
-/* The heap's shared part: its regions, and the free blocks that no thread keeps. */
+/* The part of the heap that threads share: its regions, and the free lists behind their caches. */
 #include "client/runtime/counting/heap.h"
 
 #include <sys/mman.h>
@@ -16,7 +16,7 @@
 
 struct heap heap;
 
-/* A forked child does without the blocks that were free in its parent. */
+/* A forked child starts with empty lists, so it never reuses its parent's free blocks. */
 static struct WIPED_ON_FORK {
 	struct CACHE_LINE_ALIGNED shared_class {
 		struct lock lock;
@@ -26,7 +26,7 @@ static struct WIPED_ON_FORK {
 	_Atomic int64_t mmaps, mmaped, munmaps, munmaped;
 } shared;
 
-/* Newton's method doubles the bits that are right, from the three that an odd number starts with.
+/* The inverse modulo 2^64, by Newton's method. Each step doubles the correct bits, from three.
  */
 static uint64_t inverse_of(uint64_t odd)
 {
@@ -80,7 +80,7 @@ static void count_mapping(size_t bytes)
 	shared.mmaped += (int64_t)bytes;
 }
 
-/* The kernel refuses here what it would refuse to any other allocator. */
+/* mprotect commits the memory, so the kernel's overcommit limits apply as for any allocator. */
 static bool map_more(struct heap_class *class, size_t needed_bytes)
 {
 	KEEP_ERRNO;
@@ -91,7 +91,8 @@ static bool map_more(struct heap_class *class, size_t needed_bytes)
 	    mprotect(start, bytes, PROT_READ | PROT_WRITE) < 0)
 		return false;
 	madvise(start, bytes, MADV_DODUMP);
-	/* A class that keeps growing will use it all, and one call costs less than 64 faults. */
+	/* A class that keeps growing will use these pages, and one call is cheaper than 64 faults.
+	 */
 	if (class->size <= PAGE_BYTES && class->mapped_bytes >= 4 * GROWTH_BYTES)
 		madvise(start, bytes, MADV_POPULATE_WRITE);
 	class->mapped_bytes += bytes;
@@ -99,7 +100,7 @@ static bool map_more(struct heap_class *class, size_t needed_bytes)
 	return true;
 }
 
-/* In reverse, so that they are handed out in order of address. */
+/* Adds a batch of new blocks to the list, in reverse, so that the lowest is handed out first. */
 static void carve(struct heap_class *class, struct free_list *list)
 {
 	size_t first = class->carved, end = first + class->batch;
@@ -119,7 +120,8 @@ static void move_blocks(struct free_list *to, struct free_list *from, size_t cou
 	for (; count && from->first; count--, to->count++)
 		last = free_list_pop(from);
 	if (last) {
-		atomic_store_explicit(&last->when, (uintptr_t)to->first, memory_order_relaxed);
+		atomic_store_explicit(&last->birth_or_next, (uintptr_t)to->first,
+				      memory_order_relaxed);
 		to->first = first;
 	}
 }
@@ -162,7 +164,7 @@ static void release(size_t number, struct slot *slot)
 	const struct heap_class *class = &heap.classes[number];
 	void *block = heap_block_of(class, slot);
 
-	atomic_store_explicit(&slot->what, SLOT_FREE, memory_order_release);
+	atomic_store_explicit(&slot->context_and_size, SLOT_FREE, memory_order_release);
 	madvise(block, class->size, MADV_DONTNEED);
 	madvise(line_counter(block), class->size / WORD_BYTES, MADV_DONTNEED);
 	shared.munmaps++;

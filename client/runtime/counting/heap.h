@@ -1,6 +1,7 @@
 /*
- * The allocator for counting every block's accesses. Each size class has a region of its own, cut
- * into blocks of whole lines, and an array of slots, one for each block, that lies apart from them.
+ * The runtime's own heap, used when every block's accesses are counted. Each size class has a
+ * region of blocks, which are whole cache lines, and a separate array with one slot of metadata per
+ * block.
  */
 #pragma once
 
@@ -18,23 +19,23 @@
 
 /* Both words are 0 for a block that was inherited over fork. */
 struct slot {
-	_Atomic uint64_t what; /* SLOT_FREE, or heap_blocks.c's */
-	_Atomic uint64_t when; /* of a free slot: the address of the next one */
+	_Atomic uint64_t context_and_size; /* or SLOT_FREE; see heap_blocks.c */
+	_Atomic uint64_t birth_or_next;	   /* time and CPU, or the next free slot */
 };
 
 struct CACHE_LINE_ALIGNED heap_class {
 	char *blocks;
 	struct slot *slots;
 	size_t size;
-	uint64_t inverse; /* with the shift, divides by the size */
+	uint64_t inverse; /* multiplying by this and rotating by `shift` divides by `size` */
 	uint32_t shift;
-	uint32_t batch;	       /* moves between a thread and the class at once */
-	_Atomic size_t carved; /* blocks ever handed out */
+	uint32_t batch;	       /* how many blocks a thread takes or returns at once */
+	_Atomic size_t carved; /* how many of the region's blocks have ever been used */
 	size_t mapped_bytes;
 };
 
 struct heap {
-	uintptr_t start, size; /* 0 unless it is in use */
+	uintptr_t start, size; /* both 0 if the heap is not in use */
 	struct heap_class classes[HEAP_CLASSES];
 };
 
@@ -48,7 +49,7 @@ struct heap_cache {
 	} lists[HEAP_CACHED_CLASSES];
 };
 
-/* Without the address space, the heap stays out of use. */
+/* If the address space cannot be reserved, the heap is not used. */
 void heap_init(void);
 
 static ALWAYS_INLINE bool heap_is_in_use(void)
@@ -72,7 +73,7 @@ static ALWAYS_INLINE size_t heap_class_at(const void *block)
 	return ((uintptr_t)block - heap.start) >> HEAP_REGION_BITS;
 }
 
-/* NULL for an address that no block starts at. */
+/* Returns NULL if no block starts at this address. */
 static ALWAYS_INLINE struct slot *heap_slot_of(const struct heap_class *class, const void *block)
 {
 	uint64_t product = (uint64_t)((const char *)block - class->blocks) * class->inverse;
@@ -90,8 +91,8 @@ static ALWAYS_INLINE void *heap_block_of(const struct heap_class *class, const s
 
 static ALWAYS_INLINE void free_list_push(struct free_list *list, struct slot *slot)
 {
-	atomic_store_explicit(&slot->what, SLOT_FREE, memory_order_release);
-	atomic_store_explicit(&slot->when, (uintptr_t)list->first, memory_order_release);
+	atomic_store_explicit(&slot->context_and_size, SLOT_FREE, memory_order_release);
+	atomic_store_explicit(&slot->birth_or_next, (uintptr_t)list->first, memory_order_release);
 	list->first = slot;
 	list->count++;
 }
@@ -100,7 +101,8 @@ static ALWAYS_INLINE struct slot *free_list_pop(struct free_list *list)
 {
 	struct slot *slot = list->first;
 
-	list->first = (struct slot *)atomic_load_explicit(&slot->when, memory_order_relaxed);
+	list->first =
+		(struct slot *)atomic_load_explicit(&slot->birth_or_next, memory_order_relaxed);
 	list->count--;
 	return slot;
 }
@@ -109,7 +111,7 @@ struct slot *heap_take_shared(struct heap_cache *cache, size_t class);
 void heap_give_shared(size_t class, struct slot *slot);
 void heap_spill(struct heap_cache *cache, size_t class, size_t count);
 
-/* NULL without memory. */
+/* Returns NULL when out of memory. */
 static ALWAYS_INLINE struct slot *heap_take(struct heap_cache *cache, size_t class)
 {
 	if (LIKELY(class < HEAP_CACHED_CLASSES && cache->lists[class].first))
@@ -128,5 +130,5 @@ static ALWAYS_INLINE void heap_give(struct heap_cache *cache, size_t class, stru
 		heap_spill(cache, class, heap.classes[class].batch);
 }
 
-/* Sets the counters of what was taken from the system and given back. */
+/* Fills in the statistics of mapped and unmapped memory. */
 void heap_read_stats(struct stats *stats);

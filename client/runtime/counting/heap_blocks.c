@@ -8,8 +8,9 @@
 #include "client/runtime/counting/statistics.h"
 
 /*
- * A live slot's `what` is the context's number above the size. Its `when` is the time above the
- * CPU, with a mark that no link to a free slot has.
+ * In a live slot, `context_and_size` has the context's number in its upper bits and the size in its
+ * lower ones. `birth_or_next` likewise has the time and the CPU, and LIVE_MARK to tell it from a
+ * free list's pointer.
  */
 #define SIZE_BITS 40
 #define CPU_BITS 16
@@ -46,8 +47,8 @@ static ALWAYS_INLINE struct streak *streak_of(struct worker *worker, uint32_t co
 	return streak;
 }
 
-static ALWAYS_INLINE void *record(struct worker *worker, const struct heap_class *class,
-				  struct slot *slot, size_t size, uint32_t context)
+static ALWAYS_INLINE void *count_allocation(struct worker *worker, const struct heap_class *class,
+					    struct slot *slot, size_t size, uint32_t context)
 {
 	uint64_t when =
 		LIVE_MARK | (uint64_t)process_age_ms() << CPU_BITS | (uint16_t)current_cpu();
@@ -60,8 +61,8 @@ static ALWAYS_INLINE void *record(struct worker *worker, const struct heap_class
 	streak = streak_of(worker, context);
 	streak->allocated++;
 	streak->allocated_bytes += (int64_t)size;
-	atomic_store_explicit(&slot->when, when, memory_order_release);
-	atomic_store_explicit(&slot->what, (uint64_t)context << SIZE_BITS | size,
+	atomic_store_explicit(&slot->birth_or_next, when, memory_order_release);
+	atomic_store_explicit(&slot->context_and_size, (uint64_t)context << SIZE_BITS | size,
 			      memory_order_release);
 	worker_leave(worker);
 	return block;
@@ -86,13 +87,13 @@ void *heap_blocks_allocate(size_t size, size_t alignment, const void *frame_addr
 	if (UNLIKELY(!(context = contexts_number_here(frame_address)) ||
 		     !(slot = heap_take(&worker->cache, number))))
 		return NULL;
-	return record(worker, &heap.classes[number], slot, size, context);
+	return count_allocation(worker, &heap.classes[number], slot, size, context);
 }
 
-/* glibc, whose place this heap takes, ends such a program too. */
-static COLD _Noreturn void refuse(const void *block)
+/* This heap replaces glibc's, which also aborts on an invalid or double free. */
+static COLD _Noreturn void abort_on_invalid(const void *block)
 {
-	runtime_warn("the program passed free or realloc %p, which is not an allocated block",
+	runtime_warn("the program called free or realloc on %p, which is not an allocated block",
 		     block);
 	abort();
 }
@@ -101,38 +102,40 @@ static ALWAYS_INLINE struct slot *live_slot(const struct heap_class *class, cons
 {
 	struct slot *slot = heap_slot_of(class, block);
 
-	if (UNLIKELY(!slot || atomic_load_explicit(&slot->what, memory_order_relaxed) == SLOT_FREE))
-		refuse(block);
+	if (UNLIKELY(!slot || atomic_load_explicit(&slot->context_and_size, memory_order_relaxed) ==
+				      SLOT_FREE))
+		abort_on_invalid(block);
 	return slot;
 }
 
-static NOINLINE void retire_unusual(struct worker *worker, uint32_t context,
-				    struct ended_block ended)
+static NOINLINE void count_unusual_free(struct worker *worker, uint32_t context,
+					struct ended_block ended)
 {
 	worker_end_streak(worker, &worker->streaks[context % WORKER_STREAKS]);
 	context_count_freed(contexts_get(context), worker->side, &ended);
 }
 
-static ALWAYS_INLINE void retire(struct worker *worker, struct slot *slot, const void *block)
+static ALWAYS_INLINE void count_free(struct worker *worker, struct slot *slot, const void *block)
 {
-	uint64_t what = atomic_load_explicit(&slot->what, memory_order_relaxed);
+	uint64_t what = atomic_load_explicit(&slot->context_and_size, memory_order_relaxed);
 	uint32_t context = (uint32_t)(what >> SIZE_BITS);
 	struct ended_block ended;
 	uint64_t accesses;
 
 	if (UNLIKELY(!context))
 		return;
-	ended = end_at(block, what, atomic_load_explicit(&slot->when, memory_order_relaxed),
+	ended = end_at(block, what,
+		       atomic_load_explicit(&slot->birth_or_next, memory_order_relaxed),
 		       process_age_ms(), current_cpu());
 	accesses = LIKELY(ended.size <= UINT32_MAX && !__memprofd_counts_words)
 			   ? counters_sum(block, ended.size)
 			   : UINT64_MAX;
 	statistics_count_free(&worker->counts, ended.size);
 	worker_enter(worker);
-	atomic_store_explicit(&slot->what, SLOT_FREE, memory_order_release);
+	atomic_store_explicit(&slot->context_and_size, SLOT_FREE, memory_order_release);
 	if (UNLIKELY(accesses >= STREAK_MAX_ACCESSES || ended.born_cpu == NO_CPU ||
 		     ended.ended_cpu == NO_CPU))
-		retire_unusual(worker, context, ended);
+		count_unusual_free(worker, context, ended);
 	else
 		streak_add_freed(streak_of(worker, context),
 				 &(struct mib_block){.size = (int64_t)ended.size,
@@ -152,7 +155,7 @@ void heap_blocks_free(void *block)
 
 	if (UNLIKELY(!worker))
 		return;
-	retire(worker, slot, block);
+	count_free(worker, slot, block);
 	heap_give(&worker->cache, number, slot);
 }
 
@@ -166,15 +169,15 @@ bool heap_blocks_resize(void *block, size_t size, const void *frame_address)
 	if (!worker || heap_class_for(size) != number ||
 	    !(context = contexts_number_here(frame_address)))
 		return false;
-	retire(worker, slot, block);
-	record(worker, &heap.classes[number], slot, size, context);
+	count_free(worker, slot, block);
+	count_allocation(worker, &heap.classes[number], slot, size, context);
 	return true;
 }
 
 size_t heap_blocks_size(const void *block)
 {
 	const struct heap_class *class = &heap.classes[heap_class_at(block)];
-	uint64_t what = live_slot(class, block)->what;
+	uint64_t what = live_slot(class, block)->context_and_size;
 
 	/* pvalloc's caller may use all of the last page. */
 	if (what && (uintptr_t)block % PAGE_BYTES == 0)
@@ -189,10 +192,11 @@ static void survey_class(const struct heap_class *class)
 
 	for (const struct slot *slot = class->slots, *end = slot + class->carved; slot < end;
 	     slot++) {
-		uint64_t what = slot->what, when = slot->when;
+		uint64_t what = slot->context_and_size, when = slot->birth_or_next;
 		struct ended_block ended;
 
-		if (!what || what == SLOT_FREE || !(when & LIVE_MARK) || slot->what != what)
+		if (!what || what == SLOT_FREE || !(when & LIVE_MARK) ||
+		    slot->context_and_size != what)
 			continue;
 		ended = end_at(heap_block_of(class, slot), what, when, now_ms, cpu);
 		context_count_held(contexts_get((uint32_t)(what >> SIZE_BITS)), &ended);

@@ -3,7 +3,8 @@
 
 #include "client/runtime/counting/heap.h"
 
-/* NULL if the heap cannot serve the request; the allocator underneath may. */
+/* Returns NULL if this heap cannot serve the request. The caller then tries the program's
+ * allocator. */
 void *heap_blocks_allocate(size_t size, size_t alignment, const void *frame_address);
 void heap_blocks_free(void *block);
 

@@ -1,11 +1,12 @@
-/* The first allocation comes before the program's constructors, so they cannot be waited for. */
+/* Looks at imports, because the first allocation comes before any module calls __memprof_init. */
 #include "client/runtime/counting/instrumented.h"
 
 #include "client/runtime/core/allocator.h"
 #include "client/runtime/core/runtime.h"
 #include "client/runtime/counting/counters.h"
 
-/* Objects define the first from clang 19 on, and the second from clang 20 on. */
+/* Instrumented objects define the first symbol from clang 19 on, and the second from clang 20 on.
+ */
 EXPORT extern const bool __memprof_histogram __attribute__((weak));
 EXPORT extern const char __memprof_default_options_str[] __attribute__((weak));
 

@@ -9,5 +9,5 @@ enum instrumentation {
 	COUNTS_BY_WORD, /* a histogram build */
 };
 
-/* Looks at the modules loaded so far, and has the counters ready if any of them counts. */
+/* Checks the modules loaded so far, and maps the counters if any of them is instrumented. */
 enum instrumentation instrumented_find(void);

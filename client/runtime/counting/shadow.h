@@ -3,14 +3,15 @@
 
 #include "client/runtime/arch/attributes.h"
 
-/* One 64-bit counter for each line; in a histogram build, one byte for each word instead. */
+/* There is one 64-bit counter per cache line. A histogram build has one byte per word instead. */
 #define LINE_BYTES ((size_t)64)
 #define WORD_BYTES ((size_t)8)
 
 /* 0 until __memprof_init has run. */
 EXPORT extern uintptr_t __memprof_shadow_memory_dynamic_address;
 
-/* For libmemprofd_rt_libc. Neither is set until the runtime knows that it counts, and how. */
+/* libmemprofd_rt_libc reads these. One of them is set once the runtime has found instrumented code.
+ */
 EXPORT extern uint64_t *__memprofd_line_counters;
 EXPORT extern bool __memprofd_counts_words;
 
@@ -32,8 +33,8 @@ static ALWAYS_INLINE void count_word(uint8_t *counter)
 }
 
 /*
- * One access for each 8 bytes, as in LLVM. A range lies within one block, whose counters are only
- * ever added up, so the first of them can take all.
+ * Counts one access per 8 bytes, as LLVM does. A range lies within one block, and a block's
+ * counters are only read as a sum, so the whole count can go to the range's first counter.
  */
 static ALWAYS_INLINE void count_range(const void *start, size_t size)
 {

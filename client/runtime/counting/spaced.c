@@ -3,7 +3,7 @@
 #include "client/runtime/core/runtime.h"
 #include "client/runtime/counting/counters.h"
 
-/* No allocator can serve more, and it cannot overflow when rounded. */
+/* No allocator can serve more than this, and smaller sizes do not overflow when rounded up. */
 #define LARGEST_BYTES ((size_t)1 << 60)
 
 size_t spaced_size(size_t size)

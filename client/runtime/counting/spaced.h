@@ -1,4 +1,4 @@
-/* Blocks of the allocator underneath that have their lines, and so their counters, to themselves.
+/* Gets blocks of whole cache lines from the program's allocator, so that none shares a counter.
  */
 #pragma once
 

@@ -1,6 +1,7 @@
 /*
- * What one thread has lately done at one context. It is the MIB's merge for the usual block, of
- * weight 1 and with everything known, in a third of the instructions.
+ * A streak collects one thread's recent allocations and frees at one context, without a lock. It
+ * merges blocks as mib_add_block does, in a third of the instructions, but takes only the usual
+ * block: one of weight 1 with every field known.
  */
 #pragma once
 
@@ -18,7 +19,8 @@ struct CACHE_LINE_ALIGNED streak {
 #define X(tag, name, ...) int64_t name;
 	MIB_FIELDS(X)
 #undef X
-	/* Of the first block freed, to compare it with the context's last one. */
+	/* These describe the first block freed, which is compared with the context's previous one.
+	 */
 	int64_t first_alloc_ms;
 	int32_t first_alloc_cpu, first_dealloc_cpu;
 };
@@ -78,7 +80,7 @@ static ALWAYS_INLINE void streak_add_freed(struct streak *streak, const struct m
 #undef X
 }
 
-/* As mib_add_block for each of the freed blocks in turn. */
+/* Has the same result as calling mib_add_block for each of the streak's freed blocks. */
 static inline void streak_append_freed(struct mib *into, struct mib_chain *chain,
 				       const struct streak *streak)
 {

@@ -1,11 +1,11 @@
-/* The C allocation functions. Most calls go straight on; track.c has the others. */
+/* The C allocation functions. Most calls go straight to the allocator; track.c handles the rest. */
 #include <malloc.h>
 #include <stdlib.h>
 
 #include "client/runtime/counting/heap_blocks.h"
 #include "client/runtime/interpose/track.h"
 
-/* Reached by a jump, so that the stack starts in the program. */
+/* The exported functions jump to these, so the first return address is in the program. */
 static NOINLINE void *due_malloc(size_t size)
 {
 	return FROM_THIS_FRAME(track_allocate, CALL_MALLOC, size, 0);
@@ -64,7 +64,8 @@ EXPORT void *realloc(void *block, size_t size)
 	return track_reallocate_unsampled(block, size);
 }
 
-/* A program with an allocator of its own may still leave this one to libc, and so to us. */
+/* A program that defines realloc may not define reallocarray, so this calls the program's realloc.
+ */
 EXPORT void *reallocarray(void *block, size_t count, size_t size)
 {
 	if (__builtin_mul_overflow(count, size, &size)) {

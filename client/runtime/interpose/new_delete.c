@@ -63,7 +63,7 @@ static void *next_operators[OPERATOR_COUNT];
 static bool uses_malloc[OPERATOR_COUNT];
 static _Atomic bool resolved;
 
-/* Looks without leaving a trace: a failed dlsym allocates a message for dlerror. */
+/* A failed dlsym leaves a message for dlerror. The first call reads it, and the second frees it. */
 static void *look_up(void *scope, const char *name)
 {
 	void *function = UNTRACKED(dlsym(scope, name));
@@ -160,7 +160,7 @@ static ALWAYS_INLINE void *aligned(size_t size, size_t alignment)
 	return tracked_memalign(alignment, size);
 }
 
-/* The usual case stands apart, so that it saves no register for the others. */
+/* The rare cases have a function of their own, so that the usual one saves few registers. */
 #define X(name, parameters, arguments, allocate)                                                 \
 	static NOINLINE void *unusual##name parameters;                                          \
 	EXPORT void *name parameters;                                                            \

@@ -35,7 +35,8 @@ struct libc_functions {
 
 extern struct libc_functions libc HIDDEN;
 
-/* Looks all of them up at once, since dlsym is not safe in a signal handler or after vfork. */
+/* Looks up all the functions at start-up, since dlsym is not safe in a signal handler or after
+ * vfork. */
 void libc_resolve(void);
 
 /* A call can come before our constructor, from an indirect function's resolver. */

@@ -1,4 +1,5 @@
-/* Only what a call has really moved counts: its arguments may be wrong if it failed. */
+/* Only the bytes that a call transferred are counted. A failed call may have had invalid buffers.
+ */
 #include "client/runtime/interpose/libc/interpose.h"
 
 static ssize_t count_moved(const void *buffer, size_t room, ssize_t moved)

@@ -45,7 +45,8 @@ static void count_argument(const char *text, int precision)
 			    MIN(NEXT(strnlen)(text, (size_t)precision) + 1, (size_t)precision));
 }
 
-/* False for what cannot be followed: a numbered argument, or a letter of the program's own. */
+/* Returns false for a numbered argument or a custom conversion, after which the types are unknown.
+ */
 static bool take_argument(const struct conversion *conversion, va_list *arguments)
 {
 	if (conversion->letter == 's' && !conversion->is_long)

@@ -4,7 +4,7 @@
 
 void __memprof_init(void);
 
-/* By this the runtime knows our frames, to leave them out of stacks. */
+/* The runtime finds this library by this symbol, and leaves its frames out of stacks. */
 EXPORT extern const char __memprofd_libc_marker;
 const char __memprofd_libc_marker;
 
@@ -13,7 +13,8 @@ struct libc_functions libc;
 COLD void libc_resolve(void)
 {
 	KEEP_ERRNO;
-	/* Behind libc there is no next one, and the first is libc's. */
+	/* If this library comes after libc there is no next definition, but the first one is
+	 * libc's. */
 	void *scope = dlsym(RTLD_NEXT, "memmove") ? RTLD_NEXT : RTLD_DEFAULT;
 
 #define X(name) libc.name = dlsym(scope, #name);

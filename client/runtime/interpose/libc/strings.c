@@ -164,7 +164,7 @@ EXPORT char *strncat(char *to, const char *from, size_t limit)
 	return NEXT(strncat)(to, from, limit);
 }
 
-/* Not libc's, so that the stack starts at the program's call, as it does under LLVM. */
+/* Replaces libc's strdup, so that the stack starts at the program's call, as it does under LLVM. */
 static char *duplicate(const char *text, size_t length)
 {
 	char *copy = malloc(MIN(length, PTRDIFF_MAX) + 1);
