@@ -6,6 +6,7 @@
 #include <unistd.h>
 
 #include "client/runtime/core/runtime.h"
+#include "client/runtime/core/sandbox.h"
 
 #define ADDRESS_SPACE_BYTES ((size_t)1 << 47)
 #define ZEROED_BY_KERNEL_BYTES ((size_t)256 << 10)
@@ -55,7 +56,7 @@ static NOINLINE void zero_by_kernel(char *start, size_t size)
 	size_t head = -(uintptr_t)start % PAGE_BYTES;
 	size_t whole = (size - head) & ~(PAGE_BYTES - 1);
 
-	if (madvise(start + head, whole, MADV_DONTNEED) < 0)
+	if (!sandbox_allows(NEED_ADVICE) || madvise(start + head, whole, MADV_DONTNEED) < 0)
 		whole = 0;
 	uncounted_fill(start, 0, head);
 	uncounted_fill(start + head + whole, 0, size - head - whole);

@@ -4,6 +4,7 @@
 #include <sys/mman.h>
 
 #include "client/runtime/core/lock.h"
+#include "client/runtime/core/sandbox.h"
 
 #define REGION_BYTES ((size_t)1 << HEAP_REGION_BITS)
 #define SLOTS_BYTES (REGION_BYTES / LINE_BYTES * sizeof(struct slot))
@@ -74,6 +75,12 @@ void heap_init(void)
 	heap.size = size;
 }
 
+static void advise(void *start, size_t size, int advice)
+{
+	if (sandbox_allows(NEED_ADVICE))
+		madvise(start, size, advice);
+}
+
 static void count_mapping(size_t bytes)
 {
 	shared.mmaps++;
@@ -88,13 +95,13 @@ static bool map_more(struct heap_class *class, size_t needed_bytes)
 	char *start = class->blocks + class->mapped_bytes;
 
 	if ((uintptr_t) class->blocks % REGION_BYTES + class->mapped_bytes + bytes > REGION_BYTES ||
-	    mprotect(start, bytes, PROT_READ | PROT_WRITE) < 0)
+	    !sandbox_allows(NEED_PROTECT) || mprotect(start, bytes, PROT_READ | PROT_WRITE) < 0)
 		return false;
-	madvise(start, bytes, MADV_DODUMP);
+	advise(start, bytes, MADV_DODUMP);
 	/* A class that keeps growing will use these pages, and one call is cheaper than 64 faults.
 	 */
 	if (class->size <= PAGE_BYTES && class->mapped_bytes >= 4 * GROWTH_BYTES)
-		madvise(start, bytes, MADV_POPULATE_WRITE);
+		advise(start, bytes, MADV_POPULATE_WRITE);
 	class->mapped_bytes += bytes;
 	count_mapping(bytes);
 	return true;
@@ -165,8 +172,8 @@ static void release(size_t number, struct slot *slot)
 	void *block = heap_block_of(class, slot);
 
 	atomic_store_explicit(&slot->context_and_size, SLOT_FREE, memory_order_release);
-	madvise(block, class->size, MADV_DONTNEED);
-	madvise(line_counter(block), class->size / WORD_BYTES, MADV_DONTNEED);
+	advise(block, class->size, MADV_DONTNEED);
+	advise(line_counter(block), class->size / WORD_BYTES, MADV_DONTNEED);
 	shared.munmaps++;
 	shared.munmaped += (int64_t) class->size;
 	lock_take(&lists->lock);
