@@ -181,21 +181,27 @@ static ALWAYS_INLINE void *aligned(size_t size, size_t alignment)
 NEW_OPERATORS(X)
 #undef X
 
-#define X(name, parameters, arguments, unused)           \
-	EXPORT void name parameters;                     \
-	static NOINLINE void unusual##name parameters    \
-	{                                                \
-		if (goes_to_malloc(OPERATOR##name))      \
-			tracked_free(block);             \
-		else                                     \
-			NEXT(name) arguments;            \
-	}                                                \
-	void name parameters                             \
-	{                                                \
-		if (LIKELY(uses_malloc[OPERATOR##name])) \
-			tracked_free(block);             \
-		else                                     \
-			unusual##name arguments;         \
+/* Once the runtime has started, the first call binds `untracked` to the allocator's free. */
+#define X(name, parameters, arguments, unused)                                                  \
+	EXPORT void name parameters;                                                            \
+	static NOINLINE void unusual##name parameters;                                          \
+	static _Atomic(__typeof__(name) *) untracked##name = unusual##name;                     \
+	void name parameters                                                                    \
+	{                                                                                       \
+		if (UNLIKELY(blocks_may_hold(block)))                                           \
+			unusual##name arguments;                                                \
+		else                                                                            \
+			atomic_load_explicit(&untracked##name, memory_order_relaxed) arguments; \
+	}                                                                                       \
+	static void unusual##name parameters                                                    \
+	{                                                                                       \
+		if (!goes_to_malloc(OPERATOR##name)) {                                          \
+			NEXT(name) arguments;                                                   \
+			return;                                                                 \
+		}                                                                               \
+		if (untracked##name == unusual##name && this_process.tracking)                  \
+			untracked##name = (void *)next_allocator.free_unsampled;                \
+		tracked_free(block);                                                            \
 	}
 DELETE_OPERATORS(X)
 #undef X

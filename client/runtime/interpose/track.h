@@ -33,7 +33,7 @@ void *track_reallocate(void *block, size_t size, const void *frame_address);
 void track_free(void *block);
 
 /* For a realloc that is not due, of a block that may be tracked. It gets no second draw. */
-void *track_reallocate_unsampled(void *block, size_t size);
+NOINLINE void *track_reallocate_unsampled(void *block, size_t size);
 
 /* The steps of those functions, for calls that go to an allocator's own functions. */
 struct allocation {
