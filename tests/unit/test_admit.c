@@ -5,8 +5,8 @@
 
 #include <cmocka.h>
 
-#include "daemon/store/db/migrate.h"
 #include "daemon/store/write/forwarded.h"
+#include "tests/unit/database.h"
 
 enum {
 	FIRST_START = 11,
@@ -14,22 +14,7 @@ enum {
 	THIRD_START = 33
 };
 
-static struct db db;
 static struct host_request answer;
-
-static int open_database(void **state UNUSED)
-{
-	struct problem problem;
-
-	return db_open(&db, ":memory:", true, &problem) < 0 ? -1
-							    : migrate(&db, ":memory:", &problem);
-}
-
-static int close_database(void **state UNUSED)
-{
-	db_close(&db);
-	return 0;
-}
 
 /* Entry N was made at N seconds, and has the digest 100 + N. */
 static struct batch_header entries(int64_t incarnation, int64_t first, int64_t last)
@@ -171,19 +156,17 @@ static void a_reinstalled_host_starts_at_one_again(void **state UNUSED)
 	assert_int_equal(HOSTS("sum(gaps + cloned)"), 0);
 }
 
-#define TEST(name) cmocka_unit_test_setup_teardown(name, open_database, close_database)
-
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
-		TEST(a_repeated_or_overlapping_batch_is_not_stored),
-		TEST(making_contact_keeps_the_last_number_and_digest),
-		TEST(a_gap_is_blamed_on_the_side_that_lost_the_entries),
-		TEST(a_snapshot_after_a_gap_leaves_the_earlier_request_open),
-		TEST(a_snapshot_from_before_a_restart_is_not_enough),
-		TEST(a_snapshot_that_ends_a_silence_is_not_enough),
-		TEST(a_clone_has_its_own_entries_stored_and_is_noticed),
-		TEST(a_reinstalled_host_starts_at_one_again),
+		DATABASE_TEST(a_repeated_or_overlapping_batch_is_not_stored),
+		DATABASE_TEST(making_contact_keeps_the_last_number_and_digest),
+		DATABASE_TEST(a_gap_is_blamed_on_the_side_that_lost_the_entries),
+		DATABASE_TEST(a_snapshot_after_a_gap_leaves_the_earlier_request_open),
+		DATABASE_TEST(a_snapshot_from_before_a_restart_is_not_enough),
+		DATABASE_TEST(a_snapshot_that_ends_a_silence_is_not_enough),
+		DATABASE_TEST(a_clone_has_its_own_entries_stored_and_is_noticed),
+		DATABASE_TEST(a_reinstalled_host_starts_at_one_again),
 	};
 
 	return cmocka_run_group_tests(tests, NULL, NULL);
