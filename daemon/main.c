@@ -60,9 +60,9 @@ static void prepare_process(void)
 
 	umask(027);
 	query_memory_watch_json();
-	/* SQLite's count of its memory takes a lock for each allocation. */
+	/* SQLite's memory statistics are off, because they take a lock for each allocation. */
 	sqlite3_config(SQLITE_CONFIG_MEMSTATUS, 0);
-	/* What undoes one statement stays in memory, not in a temporary file: it is little. */
+	/* Statement journals are small, so they stay in memory and need no temporary file. */
 	sqlite3_config(SQLITE_CONFIG_STMTJRNL_SPILL, -1);
 	signal(SIGPIPE, SIG_IGN);
 	signal(SIGXFSZ, SIG_IGN);

@@ -8,7 +8,7 @@
 #define CONFIG_MAX_SETTINGS 64
 #define MAX_CLICKHOUSE_SERVERS 256
 
-/* What a reload may change is atomic, and read anew for each use. Text that is unset is NULL. */
+/* Settings that a reload may change are atomic, so read them at each use. Unset text is NULL. */
 struct config {
 	const char *state_dir, *runtime_dir, *spool_dir, *host;
 	int64_t window_ms;
@@ -43,7 +43,7 @@ enum config_action {
 int config_read(struct config *config, int argc, char **argv, struct problem *problem);
 void config_free(struct config *config);
 
-/* Reads everything again, and takes over what can change while running. Logs the outcome. */
+/* Reads the settings again, applies those that can change while running, and logs the outcome. */
 void config_reload(struct config *config, int argc, char **argv);
 
 void config_print_help(void);

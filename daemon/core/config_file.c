@@ -29,7 +29,10 @@ static char *fail(struct reading *reading, const char *cause, const char *hint)
 	return NULL;
 }
 
-/* Feeds inih, which would take an indented line for a continuation and split a long one. */
+/*
+ * Gives inih one line at a time. It would treat an indented line as a continuation, and split a
+ * long one.
+ */
 static char *next_line(char *line, int room, void *argument)
 {
 	struct reading *reading = argument;

@@ -24,7 +24,7 @@ bool path_format(char out[PATH_MAX], const char *format, ...)
 
 static int create_one(const char *path, mode_t mode)
 {
-	/* chmod, because the daemon's umask is meant for its files. */
+	/* The daemon's umask is meant for its files, so the directory's mode is set with chmod. */
 	if (mkdir(path, mode) == 0)
 		return chmod(path, mode) < 0 ? -errno : 0;
 	return errno == EEXIST ? 0 : -errno;

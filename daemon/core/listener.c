@@ -12,7 +12,7 @@
 #include "proto/base/text.h"
 #include "proto/transport/places.h"
 
-/* Known by the last part of its path, since systemd passes sockets in no fixed order. */
+/* systemd passes sockets in no fixed order, so each is recognized by the last part of its path. */
 static int find_passed(const char *name)
 {
 	for (int fd = SD_LISTEN_FDS_START + sd_listen_fds(0); --fd >= SD_LISTEN_FDS_START;) {
@@ -33,7 +33,7 @@ bool listener_is_passed(const char *name)
 	return find_passed(name) >= 0;
 }
 
-/* The lock keeps daemons apart, but systemd listens without it. */
+/* The directory's lock keeps a second daemon out, but systemd listens without taking it. */
 static bool is_answered(const struct sockaddr_un *address)
 {
 	int fd = socket(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC | SOCK_NONBLOCK, 0);

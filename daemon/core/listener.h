@@ -17,15 +17,19 @@ struct listener {
 bool listener_is_passed(const char *name);
 
 /*
- * Takes the socket that systemd has passed under this name, or else makes it, in place of a stale
- * one; the caller holds the directory's lock.
+ * Uses the socket that systemd has passed under this name. Otherwise it creates the socket,
+ * replacing a stale one. The caller holds the directory's lock.
  */
 int listener_open(struct listener *listener, const char *directory, const char *name, mode_t mode,
 		  struct problem *problem);
 
-/* From here on, senders know that no daemon is there. A socket of systemd's stays, and queues. */
+/*
+ * Stops listening, so senders see that no daemon runs. systemd's socket stays open and queues them.
+ */
 void listener_unlink(struct listener *listener);
 void listener_close(struct listener *listener);
 
-/* An error callback: out of descriptors, accept would fail again at once, so this takes a break. */
+/*
+ * An error callback that pauses the listener. Without descriptors, accept would fail again at once.
+ */
 void listener_pause(struct evconnlistener *listener, void *argument);

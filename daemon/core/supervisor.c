@@ -31,7 +31,7 @@ void supervisor_notify(const char *state)
 	sd_notify(0, state);
 }
 
-/* From the loop, so that a loop that hangs gets the daemon restarted. */
+/* The event loop pings the watchdog, so systemd restarts the daemon if the loop hangs. */
 static void ping(evutil_socket_t fd UNUSED, short events UNUSED, void *argument UNUSED)
 {
 	supervisor_notify("WATCHDOG=1");

@@ -6,7 +6,7 @@
 
 #define IN_RANGE " WHERE resolution = ?1 AND series = ?2 AND start_ms >= ?3 AND start_ms < ?4"
 
-/* A window can be cut only while the finer rows that make it up are all there. */
+/* A deletion can split a window only while all the finer rows of that window still exist. */
 static int64_t finest_cut_ms(const struct resolution *resolutions, int64_t time_ms)
 {
 	int64_t i = RESOLUTION_COARSEST;
@@ -44,7 +44,7 @@ static int64_t remove_rows(struct db *db, int64_t resolution, int64_t series, in
 	return sqlite3_total_changes64(db->handle) - before;
 }
 
-/* Makes the window that a time cuts anew, from the finer rows that are left. */
+/* Rebuilds the window that contains `cut_ms` from the finer rows that are left. */
 static void rebuild(struct db *db, const struct resolution *resolutions, int64_t resolution,
 		    int64_t series, int64_t cut_ms)
 {
@@ -67,7 +67,9 @@ static void rebuild(struct db *db, const struct resolution *resolutions, int64_t
 	       "iiii", resolution - 1, series, start_ms, start_ms + span_ms);
 }
 
-/* A running process stays: its row keeps a batch from counting twice, and it still holds blocks. */
+/*
+ * A running process is kept. It still holds blocks, and its row stops a batch from counting twice.
+ */
 static void remove_processes(struct db *db, struct deletion *deletion, int64_t series)
 {
 	sqlite3_stmt *row =
@@ -86,7 +88,10 @@ static void remove_processes(struct db *db, struct deletion *deletion, int64_t s
 	}
 }
 
-/* Each summed level follows from all later changes, so those can go only all together. */
+/*
+ * A past summed level is computed from all later changes, so the changes can only be removed
+ * together.
+ */
 static void remove_summed_levels(struct db *db, const struct deletion *deletion, int64_t series)
 {
 	db_run(db,

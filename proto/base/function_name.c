@@ -67,7 +67,9 @@ static void put_without_arguments(struct buf *out, const char *name, bool bracke
 	const char *at = function_name_start(name);
 	size_t depth = 0;
 
-	/* Rust's "<T as Trait>::method" would lose all that tells it apart. */
+	/*
+	 * Keeps Rust's "<T as Trait>::method" whole, because the brackets hold what tells it apart.
+	 */
 	if (*at == '<') {
 		buf_put_text(out, at);
 		return;

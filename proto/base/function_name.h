@@ -3,10 +3,12 @@
 
 #include "proto/base/buf.h"
 
-/* The name from after its return type, which the instances of templates have. */
+/* Skips the return type, which the names of template instances start with. */
 const char *function_name_start(const char *name);
 
-/* Its length without what the compiler adds to a function's copies, such as ".isra.0". */
+/*
+ * The name's length without the suffix that compilers give a function's copies, such as ".isra.0".
+ */
 size_t function_name_size(const char *name);
 
 /* Appends "std::vector<>::emplace_back<>()", for people. */

@@ -88,7 +88,9 @@ void mib_of_block(struct mib *mib, const struct mib_block *block)
 	fill(mib, block);
 }
 
-/* UNKNOWN is the least signed value in use and the greatest unsigned one, so it wins both. */
+/*
+ * UNKNOWN is the smallest value as signed and the largest as unsigned, so it wins both min and max.
+ */
 static inline int64_t combine(enum mib_rule rule, int64_t a, int64_t b)
 {
 	switch (rule) {

@@ -113,7 +113,10 @@ uint32_t mib_fields_known_by(unsigned observations);
 /* Overwrites *mib, which must own no histogram. */
 void mib_of_block(struct mib *mib, const struct mib_block *block);
 
-/* Adds LLVM's three "plus 1" comparisons with the process's previous block to `next`. */
+/*
+ * Compares `next` with the process's previous block, and counts the lifetime overlap and the same
+ * CPUs as LLVM does.
+ */
 void mib_follow(struct mib_chain *chain, struct mib *next);
 
 /*

@@ -2,7 +2,7 @@
 
 #include "proto/base/units.h"
 
-/* Beyond any real sum, and so far below a double's range that no number of additions leaves it. */
+/* Larger than any real variance, yet so small that no sum of them can overflow a double. */
 #define MAX_VARIANCE 1e100
 
 static const char cut_short[] = "a message ends in the middle of a value";
@@ -284,7 +284,7 @@ static const char *get_checks(struct cursor *in, struct record *record)
 	return in->failed ? cut_short : NULL;
 }
 
-/* The sections that speak of the batch as a whole, and those that this release lacks. */
+/* Reads a section about the whole batch, or skips one that this release does not know. */
 static const char *get_other_section(struct cursor *in, uint64_t tag, struct wire_batch *batch)
 {
 	switch (tag) {

@@ -30,7 +30,7 @@ void columns_bind(sqlite3_stmt *statement, int first, struct fields fields, cons
 bool columns_read(struct db *db, sqlite3_stmt *statement, int first, struct fields fields,
 		  void *object);
 
-/* Of no blocks, the count is 0 and the rest has no value. */
+/* An empty MIB has a count of 0, and its other fields are unknown. */
 static inline int64_t columns_field(const struct mib *mib, int index)
 {
 	return index && mib_is_empty(mib) ? UNKNOWN : mib->field[index];

@@ -155,7 +155,7 @@ void db_script(struct db *db, const char *sql)
 		check(db, sqlite3_exec(db->handle, sql, NULL, NULL, NULL));
 }
 
-/* Without memory even this can fail, so the next transaction tries again. */
+/* A rollback can fail for lack of memory, so the next transaction tries it again. */
 static void roll_back(struct db *db)
 {
 	if (!sqlite3_get_autocommit(db->handle))
@@ -177,7 +177,7 @@ void db_begin(struct db *db)
 
 bool db_end(struct db *db)
 {
-	/* A statement left in the middle would keep its snapshot, and so the WAL from shrinking. */
+	/* An unfinished statement would keep its snapshot, which stops the WAL from shrinking. */
 	TABLE_FOREACH (struct cached_statement, cached, &db->statements)
 		sqlite3_reset(cached->statement);
 	db_run(db, "COMMIT", "");

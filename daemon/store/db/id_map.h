@@ -1,6 +1,6 @@
 /*
- * A map from row ids to numbers. Ids lie close together, so it is pages of an array, which large
- * reports go through several times faster than a hash table. All zeros is an empty one.
+ * A map from row ids to numbers. Ids lie close together, so the map is an array in pages. Large
+ * reports read it several times faster than a hash table. All zeros is an empty map.
  */
 #pragma once
 

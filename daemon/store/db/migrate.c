@@ -71,7 +71,9 @@ int migrate(struct db *db, const char *path, struct problem *problem)
 
 	/* Closing would otherwise write the log of a refused database into it. */
 	sqlite3_db_config(db->handle, SQLITE_DBCONFIG_NO_CKPT_ON_CLOSE, 1, NULL);
-	/* With its -wal and -shm files in place, it can be opened on a full disk, or read-only. */
+	/*
+	 * Keeping the -wal and -shm files lets the database be opened on a full disk, or read-only.
+	 */
 	sqlite3_file_control(db->handle, "main", SQLITE_FCNTL_PERSIST_WAL, &(int){1});
 	version = db_integer(db, db_query(db, "PRAGMA user_version", ""), 0);
 	application = db_integer(db, db_query(db, "PRAGMA application_id", ""), 0);

@@ -2,7 +2,5 @@
 
 #include "daemon/store/db/db.h"
 
-/*
- * Sets the connection up for writing and brings the schema up to date, or leaves the file as it is.
- */
+/* Sets the connection up for writing, and migrates the schema. On failure the file is unchanged. */
 int migrate(struct db *db, const char *path, struct problem *problem);

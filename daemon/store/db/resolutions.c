@@ -1,5 +1,7 @@
 #include "daemon/store/db/resolutions.h"
 
+#include <assert.h>
+
 #include "proto/model/mib.h"
 
 void resolutions_read(struct db *db, struct resolution resolutions[RESOLUTION_IDS])
@@ -26,7 +28,7 @@ static int64_t round_down(int64_t time_ms, int64_t span_ms)
 	return time_ms == RANGE_OPEN ? RANGE_OPEN : window_start(time_ms, span_ms);
 }
 
-/* Takes the middle in whole windows of one size, and leaves the ends to finer ones. */
+/* Covers the middle of the range with whole windows of one size, and its ends with finer ones. */
 static void add_pieces(struct range *range, const struct resolution *resolutions,
 		       int64_t resolution, int64_t from_ms, int64_t to_ms)
 {
@@ -35,6 +37,7 @@ static void add_pieces(struct range *range, const struct resolution *resolutions
 
 	if (from_ms >= to_ms)
 		return;
+	assert(range->count < COUNT_OF(range->pieces));
 	if (resolution == RESOLUTION_FINEST) {
 		range->pieces[range->count++] = (struct range_piece){resolution, from_ms, to_ms};
 	} else if (inner_from_ms >= inner_to_ms) {

@@ -24,7 +24,10 @@ struct range_piece {
 	int64_t resolution, from_ms, to_ms;
 };
 
-/* From `from_ms` up to but without `to_ms`, in the coarsest rows that serve, earliest first. */
+/*
+ * From `from_ms` up to, but not including, `to_ms`. The pieces cover it in order, with the coarsest
+ * rows that fit.
+ */
 struct range {
 	int64_t from_ms, to_ms;
 	size_t count;
@@ -52,6 +55,6 @@ struct range range_cover(const struct resolution resolutions[RESOLUTION_COUNT], 
 void range_split(struct range *range, const struct resolution resolutions[RESOLUTION_COUNT],
 		 int64_t coarsest);
 
-/* The finest rows that are all still there from a time on. */
+/* The finest resolution whose rows are complete from this time on. */
 int64_t resolutions_finest_since(const struct resolution resolutions[RESOLUTION_COUNT],
 				 int64_t time_ms);

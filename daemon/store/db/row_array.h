@@ -1,6 +1,6 @@
 /*
- * Rows in memory as the table `row_array(?)`, with the columns of `windows`. One statement that
- * reads them all writes a third faster than one that is bound and run for each row.
+ * Lets SQL read an array of rows as the table `row_array(?)`, with the columns of `windows`. One
+ * statement over the array writes a third faster than one statement for each row.
  */
 #pragma once
 

@@ -42,7 +42,7 @@ static size_t set_closed(bool closed)
 	return readers;
 }
 
-/* In place of SQLite's own hook, whose checkpoint would delay the acknowledgement. */
+/* Replaces SQLite's own hook, whose checkpoint would delay the acknowledgement. */
 static int on_commit(void *argument, sqlite3 *handle UNUSED, const char *name UNUSED, int pages)
 {
 	struct wal *wal = argument;
@@ -66,7 +66,9 @@ bool wal_tend(struct wal *wal)
 		return false;
 	if (wal->bytes >= HOLD_READERS_AT_BYTES && set_closed(true))
 		return true;
-	/* What this leaves, for a backup, a shell or a full disk, is tried after the next commit.
+	/*
+	 * A backup, a shell or a full disk can block the checkpoint. It is retried after the next
+	 * commit.
 	 */
 	sqlite3_wal_checkpoint_v2(wal->db->handle, NULL, SQLITE_CHECKPOINT_PASSIVE, NULL, NULL);
 	wal->copied_bytes = wal->bytes;

@@ -1,7 +1,7 @@
 /*
- * Keeps the write-ahead log small. It can start over only at a moment when no reader needs it,
- * which overlapping queries never give; so once it is large, new readers wait for the present ones.
- * The writer never waits.
+ * Keeps the write-ahead log small. SQLite can restart the log only while no reader needs it, and
+ * overlapping queries never leave such a moment. So once the log is large, new readers wait for the
+ * running ones to finish. The writer never waits.
  */
 #pragma once
 

@@ -37,7 +37,7 @@ void reader_begin(struct reader *reader, int64_t deadline_ms)
 	reader->functions = reader->usual;
 	reader->saw_pending = reader->saw_no_debug_info = false;
 	db_begin(&reader->db);
-	/* Waiting for the log to restart is not held against the query. */
+	/* Time spent waiting for the WAL to restart does not count against the query's deadline. */
 	reader->deadline_ms = saturating_add(deadline_ms, monotonic_ms() - asked_ms);
 	sqlite3_progress_handler(reader->db.handle, STEPS_BETWEEN_DEADLINE_CHECKS, is_overdue,
 				 reader);

@@ -1,6 +1,6 @@
 /*
- * The few reading functions that every report is written over. SQLite's read one snapshot, between
- * reader_begin and reader_end. An error sticks, and ends every later call at once.
+ * The reading functions that every report is built on. On SQLite they all see one snapshot, from
+ * reader_begin to reader_end. The first error sticks, and every later call returns at once.
  */
 #pragma once
 
@@ -19,7 +19,7 @@ enum detail {
 	DETAIL_NONE,
 };
 
-/* What a visitor does not tell apart, so that a reader may merge it beforehand. */
+/* Distinctions that the visitor ignores, so the reader may merge such rows before the visit. */
 enum merging {
 	MERGE_SERIES = 1, /* but for whether they are imported */
 	MERGE_CONTEXTS = 2,
@@ -34,7 +34,7 @@ struct scan {
 
 enum process_choice {
 	PROCESSES_ALL,
-	PROCESSES_WITHOUT_GOODBYE, /* and those that said it only after the range */
+	PROCESSES_WITHOUT_GOODBYE, /* also those that exited after the range */
 };
 
 typedef void reading_visitor(void *argument, const struct stored_series *series,
@@ -43,11 +43,13 @@ typedef void process_visitor(void *argument, const struct stored_process *proces
 typedef void checks_visitor(void *argument, int64_t context, const struct checks *checks);
 typedef void host_visitor(void *argument, const struct stored_host *host);
 
-/* SQLite and ClickHouse each provide these. Reports call them through READ, or the functions below.
+/*
+ * SQLite and ClickHouse each implement these. Reports call them through READ or the functions
+ * below.
  */
 struct reading_functions {
 	void (*resolutions)(struct reader *reader, struct resolution resolutions[RESOLUTION_IDS]);
-	/* Gives reader_offer_series at least all that match. */
+	/* Passes every series that may match the filter to reader_offer_series. */
 	void (*series)(struct reader *reader, const struct filter *filter, struct buf *out);
 	/* The start of their first window of one size, or UNKNOWN. */
 	int64_t (*first_ms)(struct reader *reader, struct series_set series, int64_t resolution);
@@ -67,7 +69,10 @@ struct reading_functions {
 	void (*processes)(struct reader *reader, struct series_set series,
 			  const struct range *range, int64_t pid, enum process_choice choice,
 			  process_visitor *visit, void *argument);
-	/* What they held at their last reports, with the MIBs; and just before a time, without. */
+	/*
+	 * `live` gives their blocks at the last report, with MIBs. `levels` gives tallies just
+	 * before a time.
+	 */
 	void (*live)(struct reader *reader, struct process_set processes, const struct scan *scan,
 		     reading_visitor *visit, void *argument);
 	void (*levels)(struct reader *reader, struct process_set processes, int64_t time_ms,
@@ -90,10 +95,10 @@ struct reading_functions {
 	void (*context_handles)(struct reader *reader, const char *id, struct buf *handles);
 	void (*context_id)(struct reader *reader, int64_t handle, char id[CONTEXT_ID_SIZE]);
 	void (*context)(struct reader *reader, int64_t handle, struct stored_context *context);
-	/* Gives reader_add_location this one if it exists, and perhaps others. */
+	/* Passes this location, and perhaps others, to reader_add_location. It may not exist. */
 	void (*load_location)(struct reader *reader, int64_t location);
 
-	/* For what a report, and the reader itself, have left. Both may be NULL. */
+	/* `end` frees what one report has read, and `close` frees the rest. Both may be NULL. */
 	void (*end)(struct reader *reader);
 	void (*close)(struct reader *reader);
 };

@@ -59,7 +59,7 @@ static sqlite3_stmt *move_to(struct reader *reader, struct reader_cursor *cursor
 	return cursor->id == id ? cursor->row : NULL;
 }
 
-/* A JSON array of row ids. Large reports spend a tenth of their time here with strtoll. */
+/* Parses a JSON array of row ids. strtoll would take a tenth of a large report's time. */
 static size_t read_stack(const char *text, int64_t locations[WIRE_MAX_DEPTH])
 {
 	size_t depth = 0;

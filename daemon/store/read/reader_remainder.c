@@ -1,4 +1,4 @@
-/* Reads the larger part of an hour as the hour's rows less those of the other minutes. */
+/* Reads most of an hour quickly, by subtracting the unwanted minutes from the hour's rows. */
 #include <math.h>
 
 #include "daemon/store/db/columns.h"
@@ -18,7 +18,7 @@ static bool is_exact(int64_t value)
 	return value != UNKNOWN && value != INT64_MAX;
 }
 
-/* False if a value is unknown or has saturated, so that nothing can be taken from it. */
+/* Returns false if a value is unknown or saturated, because subtracting from it would be wrong. */
 static bool add_rows(struct db *db, struct table *remainders, int64_t series,
 		     struct range_piece piece, int sign)
 {

@@ -23,7 +23,7 @@
 	" FROM live WHERE process = ?1 AND context >= ?4 ORDER BY context"
 #define ONE_LIVE(rest) \
 	"SELECT 0, context, " LIVE_COLUMNS rest " FROM live WHERE process = ? AND context = ?"
-/* For so few, looking each up costs less than reading the unwanted rows that a seek lands on. */
+/* Up to this many contexts, looking each one up is cheaper than scanning. */
 #define FEW_CONTEXTS 64
 #define BY_DETAIL(select)                                                                \
 	{                                                                                \

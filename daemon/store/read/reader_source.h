@@ -45,8 +45,10 @@ DECLARE_READING(local, context_id);
 DECLARE_READING(local, context);
 DECLARE_READING(local, load_location);
 
-/* reader_remainder.c, for tallies alone. Reading returns false if it has visited nothing because it
- * cannot be exact. */
+/*
+ * In reader_remainder.c, for tallies only. If the result would not be exact, remainder_read visits
+ * nothing and returns false.
+ */
 bool remainder_is_quicker(const struct resolution resolutions[RESOLUTION_IDS],
 			  const struct range_piece *piece, int64_t now_ms);
 bool remainder_read(struct db *db, const struct stored_series *series,

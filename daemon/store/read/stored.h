@@ -28,8 +28,7 @@ struct reading {
 	int64_t context; /* a handle for reader_context */
 	struct tally allocated, live;
 	struct mib mib;
-	int64_t time_ms; /* the start of its window, if the scan asks; of a level, when it changed
-			  */
+	int64_t time_ms; /* its window's start, or when a level changed */
 };
 
 struct stored_context {

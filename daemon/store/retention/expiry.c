@@ -1,5 +1,7 @@
 #include "daemon/store/retention/expiry.h"
 
+#include <assert.h>
+
 #include "daemon/store/db/columns.h"
 #include "proto/model/process.h"
 
@@ -17,6 +19,7 @@ void expiry_set_limit(struct db *db, int64_t resolution, int64_t since_ms)
 struct sweep expiry_begin(struct db *db, struct service service, int64_t resolution,
 			  int64_t before_ms)
 {
+	assert(resolution >= 0 && resolution < RESOLUTION_IDS);
 	if (service.name)
 		evictions_note(db, &(struct eviction){service, resolution, "", before_ms});
 	else

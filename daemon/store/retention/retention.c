@@ -23,7 +23,7 @@ struct retention retention_new(const struct config *config)
 				  .unfinished = true};
 }
 
-/* Otherwise a clock that is a year ahead for a moment would expire everything. */
+/* Ignores a brief step of the clock. A moment of being a year ahead would expire everything. */
 static int64_t steady_now_ms(struct steady_clock *clock)
 {
 	int64_t boot_ms = clock_ms(CLOCK_BOOTTIME), now_ms = wall_ms();
@@ -39,7 +39,7 @@ static int64_t steady_now_ms(struct steady_clock *clock)
 	return boot_ms + clock->offset_ms;
 }
 
-/* Whole windows of the next size, so that a range can always end on either kind. */
+/* Each limit falls on a window of the next coarser size, so a range can end on either size. */
 void retention_limits_by_age(const struct config *config, int64_t now_ms,
 			     int64_t since_ms[RESOLUTION_IDS])
 {
@@ -80,7 +80,7 @@ void retention_set_window(struct db *db, int64_t window_ms)
 	db_run(db, "UPDATE resolutions SET span_ms = ? WHERE id = 0", "i", window_ms);
 }
 
-/* A limit that lies in the future is what a wrong clock has left. */
+/* A limit in the future was left by a wrong clock, and is moved back. */
 static void apply_ages(struct retention *retention, struct db *db, int64_t now_ms)
 {
 	struct resolution resolutions[RESOLUTION_IDS];
@@ -118,7 +118,7 @@ bool retention_is_due(struct retention *retention, struct db *db)
 	       memcmp(by_age_ms, retention->by_age_ms, sizeof by_age_ms) != 0;
 }
 
-/* The finest first, so that no fine row outlasts the context that it refers to. */
+/* Sweeps the finest resolution first, so that no fine row outlives its context. */
 static bool sweep_some(struct retention *retention, struct db *db, int64_t deadline_ms)
 {
 	struct sweep *sweep = &retention->sweep, due = {0};

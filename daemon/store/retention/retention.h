@@ -29,11 +29,13 @@ struct retention {
 struct retention retention_new(const struct config *config);
 void retention_free(struct retention *retention);
 
-/* From when on the settings keep the rows of each size. */
+/* The time from which the settings keep the rows of each resolution. */
 void retention_limits_by_age(const struct config *config, int64_t now_ms,
 			     int64_t since_ms[RESOLUTION_IDS]);
 
-/* If the finest window has changed, expires the rows of the old size; the hours hold the same. */
+/*
+ * If the setting `window` has changed, expires the rows of the old size. The hours have their data.
+ */
 void retention_set_window(struct db *db, int64_t window_ms);
 
 /* Whether the rows in use take more than max-disk. */

@@ -328,6 +328,7 @@ bool shrinking_step(struct shrinking *shrinking, struct db *db, int64_t max_disk
 		return true;
 	}
 	if (shrinking->is_sweeping) {
+		assert(shrinking->giving < SHARE_COUNT(shrinking));
 		take_from(shrinking, db, &SHARES(shrinking)[shrinking->giving], now_ms);
 		return true;
 	}

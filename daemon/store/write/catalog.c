@@ -1,11 +1,12 @@
 #include "daemon/store/write/catalog.h"
 
+#include <assert.h>
 #include <stdlib.h>
 
 #include "daemon/store/write/pins.h"
 #include "proto/base/text.h"
 
-/* What an item takes beside itself: its place in the table, and in the heap. */
+/* An item's overhead in the table and in the heap. */
 #define OVERHEAD_BYTES 64
 
 struct entry {
@@ -20,11 +21,12 @@ struct catalog catalog_new(void)
 
 void catalog_free(struct catalog *catalog)
 {
+	assert(catalog->items.count == 0);
 	table_free(&catalog->items);
 	users_free(&catalog->users);
 }
 
-/* The kind and the user are part of a key in the clear, so no one can forge another user's. */
+/* The kind and the uid go into the key unhashed, so no user can forge another user's key. */
 static struct hash128 key_of(enum item_kind kind, int64_t uid, struct hash128 content)
 {
 	content.high = content.high << 34 | (uint64_t)kind << 32 | (uint32_t)uid;
@@ -63,7 +65,7 @@ static bool own(struct catalog *catalog, struct item *item, int64_t uid, size_t 
 	return true;
 }
 
-/* `more` is what the item will point to. */
+/* `more` is the size of the memory that the item will point to. */
 static void *add_owned(struct catalog *catalog, struct hash128 key, enum item_kind kind,
 		       int64_t uid, size_t size, size_t more)
 {
@@ -77,6 +79,7 @@ static void *add_owned(struct catalog *catalog, struct hash128 key, enum item_ki
 
 static bool drop_reference(struct catalog *catalog, struct item *item)
 {
+	assert(!item || item->references > 0);
 	if (!item || --item->references)
 		return false;
 	table_remove(&catalog->items, table_find(&catalog->items, &item->key));
@@ -89,6 +92,7 @@ void catalog_settle_series(struct series_item *series)
 {
 	if (series->is_unstored)
 		series->item.user->unstored_series--;
+	assert(!series->item.user || series->item.user->unstored_series >= 0);
 	series->is_unstored = false;
 }
 

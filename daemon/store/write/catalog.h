@@ -1,8 +1,8 @@
 /*
  * The series, modules, stacks and processes that connections and uncommitted rows refer to. Each
- * exists once, counts its references on the loop's thread, and never changes, so that the writer
- * can read it. Every function that returns one gives the caller a reference, or NULL without
- * memory.
+ * item exists once, and the event loop counts its references. An item's identity never changes, so
+ * the writer can read it without a lock. A function that returns an item gives the caller a
+ * reference, or returns NULL without memory.
  */
 #pragma once
 
@@ -54,7 +54,7 @@ struct stack_frame {
 	uint64_t address;
 };
 
-/* With no frames but the id of some, it stands for a stack whose frames found no room. */
+/* If there was no memory for its frames, a stack keeps its id and has a depth of 0. */
 struct stack {
 	struct item item;
 	uint64_t context_id;
@@ -108,10 +108,10 @@ struct stack *catalog_stack_without_frames(struct catalog *catalog, int64_t uid,
 /* docs/protocol.md defines it, since ids must agree between hosts and releases. */
 uint64_t catalog_context_id(const struct stack_frame *frames, size_t depth, bool cut);
 
-/* The series is in the database, or no longer on its way there. */
+/* Called once the series is stored, or will not be, so that it counts only once for max-series. */
 void catalog_settle_series(struct series_item *series);
 
-/* A process is returned with no series if it is new, for the caller to fill in. */
+/* A new process is returned without a series. The caller fills it in. */
 struct process_item *catalog_process(struct catalog *catalog,
 				     const uint8_t token[WIRE_PROCESS_ID_SIZE]);
 

@@ -23,7 +23,7 @@ struct live_change {
 		struct stack *stack;
 		int64_t start_ms;
 	} key;
-	bool reported; /* otherwise only reserved, by a batch that then failed */
+	bool reported; /* false if a batch reserved the entry and then failed */
 	int64_t batch, time_ms;
 	struct tally live;
 	struct mib held;

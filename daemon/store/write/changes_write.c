@@ -37,7 +37,10 @@ static void write_windows(struct writing *writing, const struct table *windows)
 	free(rows);
 }
 
-/* As LLVM does at exit. The live rows stay, for --pid; queries leave their MIBs out from now on. */
+/*
+ * Counts the blocks of an exited process as freed, as LLVM does. Its live rows stay for --pid, but
+ * other queries ignore their MIBs from now on.
+ */
 static void merge_live_for_good(struct writing *writing, const struct process_change *change)
 {
 	sqlite3_stmt *live = db_query(writing->db,

@@ -28,7 +28,7 @@ static uint64_t check_of(struct forwarded *forwarded, int64_t number)
 	return context ? context->check : 0;
 }
 
-/* A number goes to another context once its own has expired, or after a restore from a backup. */
+/* A context's number can be reused after the context expires, or after a restore from a backup. */
 static bool has_valid_numbers(struct forwarded *forwarded, const struct host_request *request)
 {
 	uint64_t sum = 0;
@@ -139,7 +139,7 @@ void forwarded_write(struct db *db, void *argument)
 	buf_free(summed);
 }
 
-/* If such a host comes back, its snapshot takes this back. */
+/* Marks the processes of silent hosts as lost. If a host returns, its snapshot undoes that. */
 void forwarded_write_silence(struct db *db, void *argument)
 {
 	const struct silence *silence = argument;

@@ -18,7 +18,7 @@ struct host_request {
 	struct batch_header header;
 	struct delta delta;
 
-	struct buf numbers; /* int64_t: of the contexts that definitions have */
+	struct buf numbers; /* int64_t: the numbers given to the defined contexts */
 	bool is_stale;	    /* the batch uses numbers that no longer hold */
 	bool is_stored;
 	int64_t stored, digest, resync_ms;
@@ -49,7 +49,7 @@ struct silence {
 
 void forwarded_write_silence(struct db *db, void *silence);
 
-/* The rest is for the files of the forwarded. */
+/* The rest is for the files forwarded_*.c. */
 
 /* A host's series, and the one that sums it with those of other hosts and labels. */
 struct series_rows {

@@ -1,4 +1,4 @@
-/* Forwarded processes and what they hold, and the sum of that over those that run. */
+/* Stores forwarded processes and their live rows, and keeps the sum over the running ones. */
 #include <stdlib.h>
 
 #include "daemon/store/db/columns.h"
@@ -8,7 +8,10 @@
 #include "daemon/store/write/windows.h"
 
 #define RUN_ROWS 128
-/* More than a process can hold. Sums are taken apart again, so they must not saturate. */
+/*
+ * More than any process can hold. Levels are later subtracted from the sums, which must not
+ * saturate.
+ */
 #define MOST_HELD ((int64_t)1 << 48)
 
 struct summed_change {
@@ -191,7 +194,10 @@ static void take_live_row(struct forwarded *forwarded, struct live_run *run,
 	sqlite3_stmt *statement;
 	struct tally old = {0};
 
-	/* A context can come again, for a later window, and must then find its earlier row. */
+	/*
+	 * A context can appear again for a later window, and its earlier row must be stored by
+	 * then.
+	 */
 	if (run->count && (run->count == RUN_ROWS || run->process != holder->row ||
 			   run->rows[run->count - 1].context >= context))
 		write_run(db, run);

@@ -14,7 +14,9 @@ struct item_writer {
 
 int64_t items_series_row(struct item_writer *writer, struct series_item *series);
 
-/* A new stack that has no frames, or that is one too many, gets its user's overflow context. */
+/*
+ * A new stack gets its user's overflow context if it has no frames, or if max-contexts is reached.
+ */
 int64_t items_context_row(struct item_writer *writer, struct series_item *series,
 			  struct stack *stack);
 int64_t items_write_process(struct item_writer *writer, struct process_item *process,

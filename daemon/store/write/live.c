@@ -1,5 +1,6 @@
 #include "daemon/store/write/live.h"
 
+#include <assert.h>
 #include <stdlib.h>
 
 #include "daemon/store/db/columns.h"
@@ -22,7 +23,10 @@ struct report {
 	int64_t process;
 	bool has_parts, parts_changed;
 
-	/* A run of rows with one time: those that hold blocks, and those whose level is new. */
+	/*
+	 * A run of rows with the same time. `held` replaces rows of `live`, and `changed` adds to
+	 * `levels`.
+	 */
 	int64_t time_ms;
 	size_t held_count, changed_count;
 	struct context_row held[RUN_ROWS], changed[RUN_ROWS];
@@ -32,7 +36,7 @@ static void write_levels(const struct report *report, int64_t resolution)
 {
 	int64_t start_ms = window_start(report->time_ms, report->resolutions[resolution].span_ms);
 
-	/* A level holds until it changes, so the coarsest is needed however old it is. */
+	/* A level holds until it changes, so its day row is written however old it is. */
 	if (resolution != RESOLUTION_COARSEST &&
 	    !windows_are_kept(report->db, report->resolutions, resolution, report->time_ms))
 		return;
@@ -51,7 +55,7 @@ static void write_run(struct report *report)
 	report->held_count = report->changed_count = 0;
 }
 
-/* The change must last until write_run. A context comes once in a report. */
+/* `change` must stay valid until write_run. A report has each context only once. */
 static void write_context(struct report *report, int64_t context, const struct live_change *change)
 {
 	struct context_row row = {context, change->live, change->held};
@@ -61,6 +65,7 @@ static void write_context(struct report *report, int64_t context, const struct l
 	if (change->time_ms != report->time_ms ||
 	    MAX(report->held_count, report->changed_count) == RUN_ROWS)
 		write_run(report);
+	assert(report->held_count < RUN_ROWS && report->changed_count < RUN_ROWS);
 	report->time_ms = change->time_ms;
 	outbox_note_live(db, report->process, change->time_ms, context, &change->live,
 			 &change->held);
@@ -92,7 +97,7 @@ static void write_part(const struct report *report, int64_t part, const struct l
 				    .count = 1});
 }
 
-/* Levels replace and do not add, so each stack in the overflow context needs a row of its own. */
+/* A new level replaces the old one, so each stack in the overflow context needs its own row. */
 static void write_row(struct report *report, const struct live_row *row)
 {
 	const struct live_change *change = row->change;
@@ -156,7 +161,7 @@ static size_t write_report(struct item_writer *items, const struct resolution *r
 	return done;
 }
 
-/* By batch and not by time, which can be set back. */
+/* Sorts by batch number, because the clock can be set back. */
 static int by_arrival(const void *left, const void *right)
 {
 	const struct live_row *a = left, *b = right;

@@ -1,6 +1,6 @@
 /*
- * The modules that connected senders have defined. Their files are sent once, so they must stay
- * even while no stored row uses them. Any thread may call.
+ * Pins the modules that connected senders have defined. A sender sends a module's file only once,
+ * so the file must be kept even while no stored row uses it. Any thread may call these.
  */
 #pragma once
 
@@ -10,7 +10,8 @@
 bool pins_add(int64_t uid, const struct build_id *build_id);
 void pins_remove(int64_t uid, const struct build_id *build_id);
 
-/* Calls `remove` unless the module, whose build id is in hex, is pinned; none is pinned meanwhile.
+/*
+ * Calls `remove` unless the module is pinned, and blocks new pins meanwhile. `build_id` is in hex.
  */
 void pins_unless(int64_t uid, const char *build_id, void remove(const char *path),
 		 const char *path);

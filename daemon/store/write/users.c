@@ -2,7 +2,7 @@
 
 #include <stdlib.h>
 
-/* How many times what is still free a user may hold. */
+/* A user may hold this many times the amount that is still free. */
 #define FRAMES_FACTOR 2
 #define HARD_FACTOR 7
 #define IDLE_USERS 64

@@ -1,5 +1,10 @@
-/* What each user's senders take of the daemon, so that none can starve the rest. For the loop. */
+/*
+ * Accounts for each user's memory and descriptors, so that no user can starve the others. Only the
+ * event loop calls this.
+ */
 #pragma once
+
+#include <assert.h>
 
 #include "proto/base/table.h"
 
@@ -25,17 +30,20 @@ static inline void users_add_bytes(struct users *users, struct user *user, int64
 {
 	user->bytes += bytes;
 	users->bytes += bytes;
+	assert(user->bytes >= 0 && user->bytes <= users->bytes);
 }
 
 static inline void users_add_descriptors(struct users *users, struct user *user, int64_t count)
 {
 	user->descriptors += count;
 	users->descriptors += count;
+	assert(user->descriptors >= 0 && user->descriptors <= users->descriptors);
 }
 
 /*
- * Each user may take a fixed part of what the others leave, so some is always left for one more:
- * two thirds of the memory while keeping new stacks' frames, and seven eighths of anything at most.
+ * Each user may take a fixed part of what the other users leave, so some is always left for one
+ * more. New stacks keep their frames up to two thirds of that memory. The hard limit is seven
+ * eighths, for memory and for descriptors.
  */
 bool users_have_room_for_frames(const struct users *users, const struct user *user,
 				int64_t max_memory);

@@ -1,5 +1,6 @@
 #include "daemon/store/write/windows.h"
 
+#include <assert.h>
 #include <stdlib.h>
 
 #include "daemon/store/db/columns.h"
@@ -10,7 +11,7 @@
 /* A write makes SQLite's reading cursor seek again, so rows are read and written in runs. */
 #define RUN_ROWS 256
 #define SELECTED_ROWS 256
-/* A step over a row that has not changed reads all its columns, and costs about two seeks. */
+/* Stepping over an unchanged row reads all its columns, which costs about as much as two seeks. */
 #define SPARE_STEPS 4
 #define PREFETCH_ROWS 4
 #define CACHE_LINE_BYTES 64
@@ -29,7 +30,9 @@ bool windows_are_kept(struct db *db, const struct resolution resolutions[RESOLUT
 	const struct resolution *kept = &resolutions[resolution];
 	int64_t start_ms = window_start(time_ms, kept->span_ms);
 
-	/* A clock that was ahead has expired days that are yet to come. */
+	/*
+	 * If the limit is in the future, the clock was once ahead. New days must still be stored.
+	 */
 	if (start_ms >= kept->complete_since_ms ||
 	    (resolution == RESOLUTION_COARSEST && kept->complete_since_ms > wall_ms()))
 		return true;
@@ -75,6 +78,7 @@ static void add_stored_by_seeking(struct run *run, struct context_row *row)
 	while (db_step(run->db, stored)) {
 		while (row->context < sqlite3_column_int64(stored, 0))
 			row++;
+		assert(row < run->rows + run->count);
 		add_stored_row(run, row, stored);
 	}
 }
@@ -128,6 +132,7 @@ static void add_to_run(struct run *run, const struct window_row *row)
 	bool same_window =
 		run->count && run->series == row->series && run->start_ms == row->time_ms;
 
+	assert(!same_window || run->rows[run->count - 1].context <= row->context);
 	if (!same_window || run->rows[run->count - 1].context != row->context) {
 		if (!same_window || run->count == RUN_ROWS)
 			write_run(run);
@@ -143,7 +148,7 @@ static void add_to_run(struct run *run, const struct window_row *row)
 	add_to(run->db, &run->rows[run->count - 1], row->allocated, row->freed);
 }
 
-/* The changes lie in the order of their arrival, so in key order each is a miss in the cache. */
+/* Changes are stored in order of arrival, so reading them in key order misses the CPU cache. */
 static void prefetch(const struct window_row *row)
 {
 	__builtin_prefetch(row->allocated);
@@ -161,7 +166,7 @@ static int by_key(const void *left, const void *right)
 					: ORDER(a->context, b->context);
 }
 
-/* In key order each page is visited once, and changes to one row stand together. */
+/* Sorting by key visits each page once, and puts the changes to one row side by side. */
 static void add_at(struct db *db, const struct resolution *resolutions, int64_t resolution,
 		   struct window_row *rows, size_t count)
 {

@@ -22,7 +22,7 @@ void windows_add(struct db *db, const struct resolution resolutions[RESOLUTION_I
 void windows_add_by_host(struct db *db, const struct resolution resolutions[RESOLUTION_IDS],
 			 struct window_row *rows, size_t count);
 
-/* Adds to the sanitizer statistics of one of those two kinds. */
+/* Adds to the sanitizer statistics: to the hours by host, or else to the other resolutions. */
 void windows_add_checks(struct db *db, const struct resolution resolutions[RESOLUTION_IDS],
 			bool by_host, int64_t series, int64_t time_ms, int64_t context,
 			const struct checks *checks);
