@@ -8,6 +8,8 @@
 #include "client/runtime/counting/shadow.h"
 #include "client/runtime/counting/spaced.h"
 
+#define LAST_CODE_POINT 0x10ffff
+
 _Atomic bool native_has_other_blocks;
 
 void *native_helper(const struct native_call *call)
@@ -106,13 +108,16 @@ static uintptr_t expand_up_to(struct native_call *call, const void *frame)
 	return room;
 }
 
-static size_t wide_string_size(const uint16_t *text)
+/* mi_wcsdup copies 16-bit characters in mimalloc 2.0, and wchar_t in later releases. */
+static size_t wide_string_size(const struct native_call *call, void *text)
 {
-	size_t length = 0;
+	size_t room = native_targets[call->index].usable_size(text), size = 0;
+	/* Two 16-bit characters read as one number beyond Unicode. */
+	size_t width = *(const uint32_t *)text > LAST_CODE_POINT ? 2 : 4;
 
-	while (text[length])
-		length++;
-	return (length + 1) * sizeof *text;
+	while (size + width < room && memcmp((char *)text + size, &(uint32_t){0}, width) != 0)
+		size += width;
+	return size + width;
 }
 
 static void *move_to_whole_lines(const struct native_call *call, void *block, size_t size)
@@ -137,7 +142,7 @@ static uintptr_t copy_string(struct native_call *call, enum native_kind kind, co
 
 	if (!copy || argument(call, 'b'))
 		return result;
-	size = kind == NATIVE_COPY_WIDE_STRING ? wide_string_size(copy) : strlen(copy) + 1;
+	size = kind == NATIVE_COPY_WIDE_STRING ? wide_string_size(call, copy) : strlen(copy) + 1;
 	call->is_due = track_is_due(size);
 	allocation = begin(call, size, frame);
 	if (allocation.weight && settings.counts_accesses)
@@ -192,6 +197,9 @@ static uintptr_t dispatch(struct native_call *call, const void *frame)
 		return native_pass_on(call->index, call->arguments);
 	case NATIVE_DESTROY_HEAP:
 		native_forget_heap(call);
+		return native_pass_on(call->index, call->arguments);
+	case NATIVE_UNSEEN:
+		runtime_note_gap(GAP_ALLOCATOR);
 		return native_pass_on(call->index, call->arguments);
 	default:
 		return allocate(call, kind, frame);

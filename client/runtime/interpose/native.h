@@ -19,13 +19,14 @@ enum native_kind {
 	NATIVE_EXPAND_UP_TO, /* in place, by up to the third argument more; returns the new size */
 	NATIVE_COPY_STRING,
 	NATIVE_COPY_STRING_INDIRECT,
-	NATIVE_COPY_WIDE_STRING, /* of 16-bit characters */
+	NATIVE_COPY_WIDE_STRING,
 	NATIVE_FREE,
 	NATIVE_FREE_SIZED,
 	NATIVE_FREE_IF_OWN,
 	NATIVE_DESTROY_HEAP,
 	NATIVE_CONTROL_BY_NAME,
 	NATIVE_CONTROL_BY_MIB,
+	NATIVE_UNSEEN, /* frees blocks that cannot be found */
 };
 
 /* The common functions have two wrappers each: for libc, and for one more allocator. */

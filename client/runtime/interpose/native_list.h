@@ -60,6 +60,7 @@
 	JEMALLOC_FUNCTIONS(X, je_)                                                 \
 	STANDARD_FUNCTIONS(X, je_)                                                 \
 	TCMALLOC_FUNCTIONS(X)                                                      \
+	MIMALLOC_3_FUNCTIONS(X)                                                    \
 	MIMALLOC_FUNCTIONS(X)
 
 #define STANDARD_FUNCTIONS(X, prefix)                                              \
@@ -137,6 +138,26 @@
 	X(mi_free_aligned, FREE, "p", "")                                          \
 	X(mi_free_size_aligned, FREE, "p", "")                                     \
 	X(mi_heap_destroy, DESTROY_HEAP, "h", "mi_heap_visit_blocks")
+
+#define MIMALLOC_3_FUNCTIONS(X)                                                    \
+	X(mi_umalloc, ALLOCATE, "s", "")                                           \
+	X(mi_umalloc_small, ALLOCATE, "s", "")                                     \
+	X(mi_uzalloc_small, ALLOCATE, "s", "")                                     \
+	X(mi_umalloc_aligned, ALLOCATE, "sa", "")                                  \
+	X(mi_uzalloc_aligned, ALLOCATE, "sa", "")                                  \
+	X(mi_ucalloc, ALLOCATE, "ns", "")                                          \
+	X(mi_urealloc, RESIZE, "ps", "")                                           \
+	X(mi_ufree, FREE, "p", "")                                                 \
+	X(mi_free_small, FREE, "p", "")                                            \
+	X(mi_heap_zalloc_small, ALLOCATE, "hs", "")                                \
+	X(mi_theap_malloc, ALLOCATE, "hs", "")                                     \
+	X(mi_theap_malloc_small, ALLOCATE, "hs", "")                               \
+	X(mi_theap_malloc_aligned, ALLOCATE, "hsa", "")                            \
+	X(mi_theap_zalloc, ALLOCATE, "hs", "")                                     \
+	X(mi_theap_zalloc_small, ALLOCATE, "hs", "")                               \
+	X(mi_theap_calloc, ALLOCATE, "hns", "")                                    \
+	X(mi_theap_realloc, RESIZE, "hps", "")                                     \
+	X(mi_subproc_destroy, UNSEEN, "", "")
 
 #define MIMALLOC_HEAP_FUNCTIONS(X, prefix, heap)                                   \
 	MIMALLOC_ALIGNED(X, prefix##malloc, ALLOCATE, heap "s")                    \
