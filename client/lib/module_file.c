@@ -2,7 +2,6 @@
 
 #include <dlfcn.h>
 #include <link.h>
-#include <stdio.h>
 #include <sys/auxv.h>
 
 #include "proto/base/hash.h"
@@ -12,6 +11,7 @@
 #define PROGRAM_FILE "/proc/thread-self/exe"
 #define DELETED_MARK " (deleted)"
 #define SMALLEST_PAGE 4096
+#define LARGEST_PART ((size_t)1 << 20)
 
 static struct slice loaded_segments(const struct dl_find_object *found, bool is_program)
 {
@@ -65,59 +65,159 @@ void module_path(const struct link_map *map, char out[PATH_MAX])
 	out[size] = '\0';
 }
 
-static int open_if_same(const struct loaded_module *module, const char *path, struct build_id *id)
+/*
+ * Some bytes of a file, or none. Files are read and not mapped: a mapping would count towards the
+ * program's limits, and after mlockall it would bring the whole file into memory.
+ */
+static struct slice read_part(int fd, uint64_t offset, uint64_t size, struct buf *space)
+{
+	if (size > LARGEST_PART || offset > INT64_MAX || !buf_reserve(space, size) ||
+	    pread(fd, space->data, size, (off_t)offset) != (ssize_t)size)
+		return (struct slice){0};
+	return (struct slice){space->data, size};
+}
+
+static bool read_header(int fd, Elf64_Ehdr *header)
+{
+	uint8_t bytes[sizeof *header];
+
+	return pread(fd, bytes, sizeof bytes, 0) == sizeof bytes &&
+	       elf_header((struct slice){bytes, sizeof bytes}, header);
+}
+
+static bool is_file_of(const struct loaded_module *module, int fd)
+{
+	struct buf segment_space = {0}, note_space = {0};
+	struct build_id claimed = {0};
+	struct slice segments = {0};
+	Elf64_Phdr segment;
+	Elf64_Ehdr header;
+	bool same;
+
+	if (read_header(fd, &header))
+		segments = read_part(fd, header.e_phoff, header.e_phnum * sizeof segment,
+				     &segment_space);
+	for (size_t i = 0; !claimed.size && elf_segment(segments, i, &segment); i++)
+		if (segment.p_type == PT_NOTE)
+			claimed = elf_notes_build_id(
+				read_part(fd, segment.p_offset, segment.p_filesz, &note_space),
+				segment.p_align);
+	same = segments.size && build_id_equal(&claimed, &module->build_id) &&
+	       (claimed.size || hash64(segments.data, segments.size, 0) == module->layout);
+	buf_free(&segment_space);
+	buf_free(&note_space);
+	return same;
+}
+
+static int open_if_same(const struct loaded_module *module, const char *path)
 {
 	int fd = mapping_open(path);
-	struct slice file = mapping_of(fd);
-	struct slice segments = elf_segments(file);
-	struct build_id claimed = elf_build_id(file);
-	bool same = segments.size && build_id_equal(&claimed, &module->build_id) &&
-		    (claimed.size || hash64(segments.data, segments.size, 0) == module->layout);
 
-	if (same)
-		*id = elf_module_id(file);
-	mapping_free(file);
-	if (!same && fd >= 0)
-		close(fd);
-	return same ? fd : -1;
+	if (fd < 0 || is_file_of(module, fd))
+		return fd;
+	close(fd);
+	return -1;
+}
+
+static ssize_t read_piece(void *fd, uint64_t offset, void *out, size_t size)
+{
+	return pread(*(int *)fd, out, size, (off_t)offset);
+}
+
+struct build_id module_id_without_file(const struct loaded_module *module, const char *path)
+{
+	uint64_t stand_in = hash64(path, strlen(path), module->layout);
+
+	return module->build_id.size
+		       ? module->build_id
+		       : elf_content_id((struct slice){(uint8_t *)&stand_in, sizeof stand_in});
 }
 
 int module_open(const struct loaded_module *module, const char *path, struct build_id *id)
 {
-	int fd = module->is_program ? open_if_same(module, PROGRAM_FILE, id) : -1;
-	uint64_t stand_in;
+	int fd = module->is_program ? open_if_same(module, PROGRAM_FILE) : -1;
+	struct hash128 hash;
 
 	if (fd < 0)
-		fd = open_if_same(module, path, id);
-	if (fd >= 0)
-		return fd;
-	stand_in = hash64(path, strlen(path), module->layout);
-	*id = module->build_id.size
-		      ? module->build_id
-		      : elf_content_id((struct slice){(uint8_t *)&stand_in, sizeof stand_in});
-	return -1;
+		fd = open_if_same(module, path);
+	if (id)
+		*id = fd >= 0 && !module->build_id.size && hash128_in_pieces(read_piece, &fd, &hash)
+			      ? elf_id_of_hash(hash)
+			      : module_id_without_file(module, path);
+	return fd;
 }
 
-/* The places where gdb looks, in its order. The daemon checks that the file belongs. */
-static void attach_debug_files(struct stream *stream, uint64_t number, const char *path,
-			       const char *link)
+/* The name in the section .gnu_debuglink, or "". */
+static void read_debug_link(int fd, char link[NAME_MAX + 1])
 {
+	static const char wanted[] = ".gnu_debuglink";
+	struct buf section_space = {0}, name_space = {0};
+	struct slice sections = {0}, names = {0};
+	Elf64_Shdr section;
+	Elf64_Ehdr header;
+
+	link[0] = '\0';
+	if (read_header(fd, &header) && header.e_shstrndx < header.e_shnum)
+		sections = read_part(fd, header.e_shoff, header.e_shnum * sizeof section,
+				     &section_space);
+	if (sections.size) {
+		memcpy(&section, sections.data + header.e_shstrndx * sizeof section,
+		       sizeof section);
+		names = read_part(fd, section.sh_offset, section.sh_size, &name_space);
+	}
+	for (size_t at = 0; names.size && at < sections.size && !link[0]; at += sizeof section) {
+		memcpy(&section, sections.data + at, sizeof section);
+		if (section.sh_name + sizeof wanted <= names.size &&
+		    section.sh_type != SHT_NOBITS &&
+		    memcmp(names.data + section.sh_name, wanted, sizeof wanted) == 0) {
+			ssize_t size = pread(fd, link, MIN(section.sh_size, NAME_MAX),
+					     (off_t)section.sh_offset);
+
+			link[MAX(size, 0)] = '\0';
+		}
+	}
+	buf_free(&section_space);
+	buf_free(&name_space);
+}
+
+void module_visit_files(int fd, const char *path, module_file_visitor *visit, void *argument)
+{
+	/* The places where gdb looks, in its order. The daemon checks that the file belongs. */
 	static const struct {
 		const char *root, *subdirectory;
 	} places[] = {{"", ""}, {"", ".debug/"}, {"/usr/lib/debug", ""}};
-	int directory_size = (int)(text_basename(path) - path);
-	char candidate[PATH_MAX];
+	size_t directory_size = (size_t)(text_basename(path) - path);
+	char candidate[PATH_MAX], link[NAME_MAX + 1];
 
-	for (size_t i = 0; i < COUNT_OF(places); i++) {
-		int fd;
+	if (fd < 0)
+		return;
+	read_debug_link(fd, link);
+	visit(argument, fd, path);
+	for (size_t i = 0; link[0] && !strchr(link, '/') && i < COUNT_OF(places); i++) {
+		char *end;
 
-		if (snprintf(candidate, sizeof candidate, "%s%.*s%s%s", places[i].root,
-			     directory_size, path, places[i].subdirectory, link) >= PATH_MAX ||
-		    strcmp(candidate, path) == 0 || (fd = mapping_open(candidate)) < 0)
+		if (strlen(places[i].root) + directory_size + strlen(places[i].subdirectory) +
+			    strlen(link) >=
+		    PATH_MAX)
 			continue;
-		stream_attach_file(stream, number, own_fd_adopt(fd, stream->descriptor_floor),
-				   candidate);
+		end = mempcpy(stpcpy(candidate, places[i].root), path, directory_size);
+		stpcpy(stpcpy(end, places[i].subdirectory), link);
+		if (strcmp(candidate, path) != 0 && (fd = mapping_open(candidate)) >= 0)
+			visit(argument, fd, candidate);
 	}
+}
+
+struct attaching {
+	struct stream *stream;
+	uint64_t module;
+};
+
+static void attach(void *argument, int fd, const char *path)
+{
+	const struct attaching *to = argument;
+
+	stream_attach_file(to->stream, to->module, own_fd_adopt(fd, to->stream->descriptor_floor),
+			   path);
 }
 
 bool module_announce(struct stream *stream, uint64_t number, const struct build_id *id,
@@ -125,20 +225,11 @@ bool module_announce(struct stream *stream, uint64_t number, const struct build_
 {
 	struct wire_module module = {
 		.id = number, .build_id = build_id_bytes(id), .path = slice_of_text(path)};
-	struct slice content;
-	const char *link;
-	uint32_t crc;
 
 	if (!stream_define_module(stream, &module)) {
 		own_fd_close(&file);
 		return false;
 	}
-	content = mapping_of(own_fd_get(&file));
-	if (file.held)
-		stream_attach_file(stream, number, file, path);
-	link = elf_debug_link(content, &crc);
-	if (link && !strchr(link, '/'))
-		attach_debug_files(stream, number, path, link);
-	mapping_free(content);
+	module_visit_files(own_fd_get(&file), path, attach, &(struct attaching){stream, number});
 	return true;
 }

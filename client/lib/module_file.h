@@ -19,10 +19,18 @@ struct link_map *module_loaded_at(const void *address, struct loaded_module *mod
 void module_path(const struct link_map *map, char out[PATH_MAX]);
 
 /*
- * Opens the file that `module` was loaded from; -1 if it is gone or has been replaced. *id becomes
- * what the module is known by, in either case.
+ * Opens the file that `module` was loaded from; -1 if it is gone or has been replaced. Unless `id`
+ * is NULL, it becomes what the module is known by, in either case.
  */
 int module_open(const struct loaded_module *module, const char *path, struct build_id *id);
+
+/* Its build id, or else a stand-in for the hash of its file. */
+struct build_id module_id_without_file(const struct loaded_module *module, const char *path);
+
+/* Passes on `fd`, unless it is -1, and then each debug file that it links to. `visit` closes them.
+ */
+typedef void module_file_visitor(void *argument, int fd, const char *path);
+void module_visit_files(int fd, const char *path, module_file_visitor *visit, void *argument);
 
 /* Defines a module and sends `file`, which it takes over, and the debug file that it links to. */
 bool module_announce(struct stream *stream, uint64_t number, const struct build_id *id,

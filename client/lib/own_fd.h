@@ -31,6 +31,18 @@ static inline struct own_fd own_fd_adopt(int fd, int floor)
 	return (struct own_fd){true, fd, status.st_dev, status.st_ino};
 }
 
+/* For a descriptor that is closed again at once. A program may write to a closed standard one. */
+static inline int own_fd_above_standard(int fd)
+{
+	int moved;
+
+	if (fd < 0 || fd > STDERR_FILENO)
+		return fd;
+	moved = fcntl(fd, F_DUPFD_CLOEXEC, STDERR_FILENO + 1);
+	close(fd);
+	return moved;
+}
+
 static inline bool own_fd_is_same_file(const struct own_fd *own, int fd)
 {
 	struct stat status;

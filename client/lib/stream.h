@@ -32,6 +32,8 @@ struct stream {
 	size_t queue_sent;
 	size_t queue_promised; /* must go out before any further definition */
 	int64_t last_number, acknowledged;
+	bool wants_commit; /* set by the caller: a SYNC follows the queue, so the daemon commits at
+			      once */
 	int64_t report_ms;
 	bool batch_open;
 	size_t batch_start, batch_records;
@@ -42,7 +44,6 @@ struct stream {
 
 enum stream_goal {
 	STREAM_SENT,
-	STREAM_READ, /* by the daemon, which is therefore alive */
 	STREAM_ACKNOWLEDGED,
 };
 

@@ -1,8 +1,6 @@
 /* A stream's connection to the daemon. */
 #include <errno.h>
-#include <linux/sockios.h>
 #include <stdio.h>
-#include <sys/ioctl.h>
 #include <sys/socket.h>
 
 #include "client/lib/stream_internal.h"
@@ -71,7 +69,9 @@ static int handle_reply(struct stream *stream, const struct wire_message *messag
 	if (message->type == WIRE_WELCOME)
 		cursor_varint(&in); /* the version */
 	else if (message->type != WIRE_ACK)
-		return message->type >= WIRE_FIRST_OPTIONAL ? 0 : EPROTO;
+		return message->type == WIRE_SYNCED || message->type >= WIRE_FIRST_OPTIONAL
+			       ? 0
+			       : EPROTO;
 	number = saturate(cursor_varint(&in));
 	if (in.failed || number > stream->last_number)
 		return EPROTO;
@@ -171,6 +171,12 @@ static int write_pending(struct stream *stream)
 		} else if (stream->queue_promised < stream->queue.size) {
 			stream->queue_promised = stream->queue.size;
 			continue;
+		} else if (stream->wants_commit) {
+			static const uint8_t sync[WIRE_HEADER_SIZE] = {0, 0, 0, 0, WIRE_SYNC};
+
+			sent = send_with_descriptor(stream->socket.number,
+						    (struct slice){sync, sizeof sync}, -1);
+			stream->wants_commit = sent < 0;
 		} else {
 			return 0;
 		}
@@ -220,14 +226,8 @@ void stream_pump(struct stream *stream)
 
 bool stream_has_reached(const struct stream *stream, enum stream_goal goal)
 {
-	int unread;
-
-	if (stream->acknowledged >= stream->last_number)
-		return true;
-	if (goal == STREAM_ACKNOWLEDGED || stream->queue_sent < stream->queue.size)
-		return false;
-	return goal == STREAM_SENT ||
-	       (ioctl(stream->socket.number, SIOCOUTQ, &unread) == 0 && !unread);
+	return stream->acknowledged >= stream->last_number ||
+	       (goal == STREAM_SENT && stream->queue_sent == stream->queue.size);
 }
 
 struct pollfd stream_events(const struct stream *stream)
@@ -258,8 +258,6 @@ bool stream_wait(struct stream *stream, enum stream_goal goal, int64_t stall_ms,
 		wanted = stream_events(stream);
 		if (wanted.fd < 0)
 			left_ms = MIN(left_ms, RETRY_MS);
-		else if (goal == STREAM_READ && wanted.events == POLLIN)
-			left_ms = 1; /* no event says that the daemon has read */
 		poll(&wanted, 1, (int)MIN(left_ms, INT_MAX));
 	}
 }

@@ -158,10 +158,10 @@ static const char *pass_on_table(struct session *session)
 	int fd = session->offered_table;
 	const char *wrong = fd < 0 ? NULL : tables_adopt(session->ingest, fd, &session->peer);
 
-	if (session->is_ending && session->process)
+	if (session->wants_reading && session->process)
 		tables_hurry(session->ingest, session->process);
 	session->offered_table = -1;
-	session->is_ending = false;
+	session->wants_reading = false;
 	return wrong;
 }
 

@@ -332,8 +332,8 @@ static const char *handle_message(struct session *session, const struct wire_mes
 		return handle_batch(session, message->payload);
 	case WIRE_TABLE:
 		return handle_table(session);
-	case WIRE_ENDING:
-		session->is_ending = true;
+	case WIRE_READ_NOW:
+		session->wants_reading = true;
 		return NULL;
 	default:
 		return message->type >= WIRE_FIRST_OPTIONAL ? NULL

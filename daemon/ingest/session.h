@@ -15,7 +15,7 @@ struct session {
 	struct buf waiting_files; /* claimed, and waiting for a valid batch */
 	struct buf replies;	  /* not sent yet */
 	int offered_table;	  /* a descriptor for the caller to take, or -1 */
-	bool is_ending;		  /* likewise: the process has said that it is about to end */
+	bool wants_reading;	  /* likewise: the process has asked for its table to be read now */
 	int64_t acknowledged;
 	uint64_t syncs_asked; /* SYNCs that the barrier has not taken up yet */
 };

@@ -36,7 +36,7 @@ bool table_reader_stop(struct table_reader *reader);
 
 void table_reader_add(struct table_reader *reader, struct read_table *table);
 
-/* Has the table read now, since its process says that it is ending. */
+/* Has the table read now, at its process's request. */
 void table_reader_hurry(struct read_table *table);
 
 /* Asks for a round that finds every process that has ended; with `reads_all`, every change too. */

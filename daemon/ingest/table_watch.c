@@ -142,6 +142,10 @@ static enum table_fate read_table(struct table_watch *watch, const struct table_
 		watch->commit = commit;
 		watch->commit_edition = watch->header.edition;
 	}
+	if (watch->receipt.read_edition != watch->header.edition) {
+		watch->receipt.read_edition = watch->header.edition;
+		write_receipt(watch);
+	}
 	shared_reading_free(&reading);
 	buf_free(&messages);
 	return fate;

@@ -13,7 +13,7 @@ struct table_watch {
 	struct ucred peer;
 	struct wire_schema schema;
 	bool is_kept;		   /* in systemd's descriptor store */
-	_Atomic bool is_announced; /* the process has said that it is ending */
+	_Atomic bool is_announced; /* the process has asked for a reading */
 
 	struct shared_header header; /* at the last look */
 	struct shared_receipt receipt;

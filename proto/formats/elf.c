@@ -1,7 +1,5 @@
 #include "proto/formats/elf.h"
 
-#include "proto/base/hash.h"
-
 struct build_id build_id_of(struct slice bytes)
 {
 	struct build_id id = {0};
@@ -118,12 +116,16 @@ struct build_id elf_build_id(struct slice file)
 	return id.size ? id : elf_notes_build_id(elf_section(file, ".note.gnu.build-id"), 4);
 }
 
-struct build_id elf_content_id(struct slice file)
+struct build_id elf_id_of_hash(struct hash128 hash)
 {
-	struct hash128 hash = hash128(file.data, file.size);
 	const uint64_t big_endian[] = {__builtin_bswap64(hash.high), __builtin_bswap64(hash.low)};
 
 	return build_id_of((struct slice){(const uint8_t *)big_endian, sizeof big_endian});
+}
+
+struct build_id elf_content_id(struct slice file)
+{
+	return elf_id_of_hash(hash128(file.data, file.size));
 }
 
 struct build_id elf_module_id(struct slice file)

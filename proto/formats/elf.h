@@ -4,6 +4,7 @@
 #include <elf.h>
 
 #include "proto/base/cursor.h"
+#include "proto/base/hash.h"
 #include "proto/wire/wire.h"
 
 struct build_id {
@@ -44,6 +45,7 @@ struct build_id elf_build_id(struct slice file);
 
 /* The id of something that has no build id: the XXH3-128 of its bytes. */
 struct build_id elf_content_id(struct slice file);
+struct build_id elf_id_of_hash(struct hash128 hash);
 
 /* What a module is known by: its build id, or else its content id. */
 struct build_id elf_module_id(struct slice file);

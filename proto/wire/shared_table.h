@@ -8,7 +8,7 @@
 
 #define SHARED_MAGIC "MEMPROFT"
 #define SHARED_VERSION 1
-#define SHARED_ALIGNMENT 64
+#define SHARED_ALIGNMENT ((size_t)64)
 #define SHARED_MAX_BYTES GIBIBYTE
 #define SHARED_MAX_ENTRY_BYTES ((size_t)32 << 10)
 #define SHARED_MAX_CONTEXTS ((1U << 18) + 1)
@@ -27,7 +27,8 @@ enum shared_flag {
 struct shared_receipt {
 	int64_t held_until_ms;	/* Unix time; the daemon renews it while it reads the table */
 	int64_t is_kept;	/* by systemd, across restarts of the daemon */
-	int64_t stored_edition; /* the table as of this edition is in the database */
+	int64_t read_edition;	/* the daemon has read the table as of this edition */
+	int64_t stored_edition; /* and, if that has an ending, has it in the database */
 };
 
 struct shared_header {
@@ -39,7 +40,7 @@ struct shared_header {
 	int64_t shared_age_ms, shared_wall_ms; /* one moment, by both clocks */
 	int64_t changed_ms;		       /* the age at the last change of any figure */
 	int64_t dropped, gaps, resident_bytes;
-	int64_t edition; /* rises after each change of the next four */
+	int64_t edition; /* rises after each change of the next four, and to ask for a reading */
 	int64_t ending, exit_status, ended_age_ms, ended_wall_ms;
 	struct shared_receipt receipt;
 };
@@ -90,7 +91,7 @@ struct shared_context {
 	uint64_t frames[]; /* a module's id above an address of SHARED_ADDRESS_BITS */
 };
 
-_Static_assert(sizeof(struct shared_header) == 152 && sizeof(struct shared_figures) == 336 &&
+_Static_assert(sizeof(struct shared_header) == 160 && sizeof(struct shared_figures) == 336 &&
 		       sizeof(struct call_counts) == 480,
 	       "the layout is the protocol's");
 

@@ -31,7 +31,7 @@ enum wire_type {
 	WIRE_SKIPPED = 68,
 	WIRE_FIRST_OPTIONAL = 128, /* from here on, a type that the reader lacks is skipped */
 	WIRE_TABLE = 128,
-	WIRE_ENDING = 129,
+	WIRE_READ_NOW = 129,
 };
 
 /* Why an imported batch was not stored. */

@@ -9,7 +9,7 @@ struct activity *context_open_side(struct context *context, unsigned side, int64
 {
 	if (!context->sides[side] &&
 	    !(context->sides[side] = arena_zeroed(sizeof(struct activity))))
-		this_process.dropped += blocks;
+		runtime_note_dropped(blocks);
 	return context->sides[side];
 }
 
@@ -77,7 +77,7 @@ void context_count_held(struct context *context, const struct ended_block *block
 
 	if (!holding) {
 		if (!(holding = context->holding = arena_zeroed(sizeof *holding))) {
-			this_process.dropped += block->weight;
+			runtime_note_dropped(block->weight);
 			return;
 		}
 		/* The live blocks follow the freed ones, as they would at exit. */

@@ -1,13 +1,15 @@
 #include "client/runtime/core/arena.h"
 
 #include <string.h>
-#include <sys/mman.h>
 
 #include "client/runtime/core/lock.h"
+#include "client/runtime/core/pages.h"
+#include "client/runtime/core/sandbox.h"
 
 #define GRAIN ((size_t)64)
 #define LARGEST_SMALL ((size_t)8192)
-#define CHUNK_BYTES ((size_t)256 << 10)
+#define FIRST_CHUNK_BYTES ((size_t)64 << 10)
+#define LARGEST_CHUNK_BYTES ((size_t)2 << 20)
 
 struct free_block {
 	struct free_block *next;
@@ -16,7 +18,7 @@ struct free_block {
 static struct WIPED_ON_FORK {
 	struct lock lock;
 	char *unused;
-	size_t unused_bytes;
+	size_t unused_bytes, chunk_bytes;
 	struct free_block *free_lists[LARGEST_SMALL / GRAIN + 1];
 } arena;
 
@@ -25,20 +27,36 @@ void arena_init(void)
 	runtime_wipe_on_fork(&arena, sizeof arena);
 }
 
-static void *map_pages(size_t size)
-{
-	KEEP_ERRNO;
-	void *pages = mmap(NULL, size, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
-
-	if (pages == MAP_FAILED)
-		return NULL;
-	madvise(pages, size, MADV_DONTFORK);
-	return pages;
-}
-
 static size_t grains(size_t size)
 {
 	return (size + GRAIN - 1) / GRAIN;
+}
+
+/* With the lock. Chunks double, so that a small process maps little and a large one seldom. */
+static void add_chunk(size_t bytes)
+{
+	char *chunk = pages_map(bytes);
+
+	if (!chunk)
+		return;
+	arena.unused = chunk;
+	arena.unused_bytes = bytes;
+	arena.chunk_bytes = MIN(2 * bytes, LARGEST_CHUNK_BYTES);
+}
+
+/* Where a sandbox forbids mapping, large blocks come from the end of the chunk, for good. */
+static void *take_large(size_t size)
+{
+	void *block = NULL;
+
+	if (sandbox_allows(NEED_MAP))
+		return pages_map(size);
+	size = roundup(size, PAGE_BYTES);
+	lock_take(&arena.lock);
+	if (size <= arena.unused_bytes)
+		block = arena.unused + (arena.unused_bytes -= size);
+	lock_release(&arena.lock);
+	return block;
 }
 
 static void *take(size_t size)
@@ -46,17 +64,16 @@ static void *take(size_t size)
 	struct free_block *block;
 
 	if (size > LARGEST_SMALL)
-		return map_pages(size);
+		return take_large(size);
 	size = grains(size) * GRAIN;
 	lock_take(&arena.lock);
 	if ((block = arena.free_lists[grains(size)])) {
 		arena.free_lists[grains(size)] = block->next;
 	} else {
-		if (arena.unused_bytes < size) {
-			arena.unused = map_pages(CHUNK_BYTES);
-			arena.unused_bytes = arena.unused ? CHUNK_BYTES : 0;
-		}
-		if ((block = (void *)arena.unused)) {
+		if (arena.unused_bytes < size)
+			add_chunk(MAX(arena.chunk_bytes, FIRST_CHUNK_BYTES));
+		if (arena.unused_bytes >= size) {
+			block = (void *)arena.unused;
 			arena.unused_bytes -= size;
 			arena.unused += size;
 		}
@@ -65,10 +82,18 @@ static void *take(size_t size)
 	return block;
 }
 
+void arena_reserve(size_t bytes)
+{
+	lock_take(&arena.lock);
+	if (arena.unused_bytes < bytes / 2)
+		add_chunk(bytes);
+	lock_release(&arena.lock);
+}
+
 static void give_back(struct free_block *block, size_t size)
 {
 	if (size > LARGEST_SMALL) {
-		munmap(block, size);
+		pages_unmap(block, size);
 		return;
 	}
 	lock_take(&arena.lock);
@@ -81,10 +106,6 @@ void *memory_resize(void *block, size_t size, size_t new_size)
 {
 	void *resized = NULL;
 
-	if (size > LARGEST_SMALL && new_size > LARGEST_SMALL) {
-		resized = mremap(block, size, new_size, MREMAP_MAYMOVE);
-		return resized == MAP_FAILED ? NULL : resized;
-	}
 	if (new_size && !(resized = take(new_size)))
 		return NULL;
 	if (block && resized)

@@ -2,20 +2,24 @@
 
 #include "client/runtime/core/age.h"
 #include "client/runtime/core/arena.h"
+#include "client/runtime/core/figures.h"
+#include "client/runtime/core/settings.h"
 
 #define SHARDS 256
 #define CELLS_PER_LINE 64
 #define SMALLEST_SHARD 8
 /* With a load of 3/4 in each of the shards, about 100 million blocks. */
 #define LARGEST_SHARD (1U << 19)
+#define BIRTH_MASK (((uint64_t)1 << 47) - 1)
 #define SET_ASIDE ((uintptr_t)1 << 63)
 
 struct block {
 	uintptr_t address; /* 0: a free slot */
 	uint64_t size;
-	uint32_t context; /* 0: only watched */
+	uint32_t context : 31; /* 0: only watched */
+	uint32_t is_on_same_cpu : 1;
 	uint32_t weight;
-	uint64_t born_ms : 47;
+	uint64_t birth : 47; /* the process's age; with a shared table, the address of a cohort */
 	uint64_t watched : 1;
 	uint64_t cpu : 16;
 };
@@ -143,6 +147,10 @@ static void erase(struct shard *shard, struct block *block)
 		}
 	}
 	shard->slots[hole].address = 0;
+	/* A sandbox that forbids mapping would leave no way to grow again. */
+	if (UNLIKELY(shard->count < shard->capacity / 16) &&
+	    shard->capacity > 16 * SMALLEST_SHARD && sandbox_allows(NEED_MAP))
+		resize(shard, shard->capacity / 4);
 }
 
 static struct ended_block end_now(const struct block *block, int64_t now_ms, int cpu)
@@ -151,7 +159,7 @@ static struct ended_block end_now(const struct block *block, int64_t now_ms, int
 		.address = (const void *)(block->address & ~SET_ASIDE),
 		.size = block->size,
 		.weight = block->weight,
-		.born_ms = (int64_t)block->born_ms,
+		.born_ms = (int64_t)block->birth,
 		.ended_ms = now_ms,
 		.born_cpu = block->cpu,
 		.ended_cpu = (uint16_t)cpu,
@@ -162,27 +170,51 @@ static void count_as_freed(const struct shard *shard, const struct block *block)
 {
 	struct ended_block ended = end_now(block, process_age_ms(), current_cpu());
 
-	context_count_freed(contexts_get(block->context), shard->side, &ended);
+	if (settings.has_thread)
+		context_count_freed(contexts_get(block->context), shard->side, &ended);
+	else
+		figures_count_freed(
+			contexts_get(block->context), &ended,
+			(struct birth){(void *)(uintptr_t)block->birth, block->is_on_same_cpu});
+}
+
+static bool count_as_allocated(const struct shard *shard, struct block *block,
+			       struct context *context)
+{
+	int64_t now_ms = process_age_ms();
+	struct birth birth;
+
+	if (settings.has_thread) {
+		block->birth = (uint64_t)now_ms & BIRTH_MASK;
+		context_count_allocated(context, shard->side, block->size, block->weight);
+		return true;
+	}
+	birth = figures_count_allocated(context, block->size, block->weight, now_ms, block->cpu);
+	block->birth = (uintptr_t)birth.cohort & BIRTH_MASK;
+	block->is_on_same_cpu = birth.is_on_same_cpu;
+	return birth.cohort;
 }
 
 bool blocks_add(const void *address, size_t size, uint32_t weight, struct context *context)
 {
 	struct shard *shard = lock_shard((uintptr_t)address);
 	struct block *block = claim(shard, (uintptr_t)address);
+	bool is_counted = false;
 
 	if (block) {
 		/* Freed behind our back, through an allocator's own interface. */
 		if (UNLIKELY(block->context))
 			count_as_freed(shard, block);
 		block->size = size;
-		block->context = context->number;
 		block->weight = weight;
-		block->born_ms = (uint64_t)process_age_ms() & (((uint64_t)1 << 47) - 1);
 		block->cpu = (uint16_t)current_cpu();
-		context_count_allocated(context, shard->side, size, weight);
+		is_counted = count_as_allocated(shard, block, context);
+		block->context = is_counted ? context->number & INT32_MAX : 0;
+		if (UNLIKELY(!is_counted) && !block->watched)
+			erase(shard, block);
 	}
 	lock_release(&shard->lock);
-	return block;
+	return is_counted;
 }
 
 static void remove_key(uintptr_t key)
@@ -287,8 +319,6 @@ static void survey_shard(struct shard *shard, unsigned side)
 	prepare_copy(shard);
 	lock_take(&shard->lock);
 	shard->side = !side;
-	if (shard->capacity > 16 * SMALLEST_SHARD && shard->count < shard->capacity / 16)
-		resize(shard, shard->capacity / 4);
 	capacity = shard->count ? shard->capacity : 0;
 	buf_truncate(&blocks.copy, 0);
 	buf_put(&blocks.copy, shard->slots, capacity * sizeof(struct block));

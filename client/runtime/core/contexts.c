@@ -1,10 +1,13 @@
 #include "client/runtime/core/contexts.h"
 
 #include "client/runtime/core/arena.h"
+#include "client/runtime/core/figures.h"
 #include "client/runtime/core/settings.h"
 #include "proto/base/hash.h"
 
-#define BUCKETS (1U << 16)
+#define SAMPLING_BUCKETS (1U << 13)
+#define ALL_BUCKETS (1U << 16)
+#define NUMBERS_PER_PAGE 512
 #define SHORTCUT_SETS (1U << 14)
 #define SHORTCUT_WAYS 4
 #define NUMBER_MASK ((1U << CONTEXT_NUMBER_BITS) - 1)
@@ -15,20 +18,29 @@ _Static_assert(MAX_CONTEXTS + 1 <= NUMBER_MASK && MAX_FRAMES <= UINT8_MAX, "they
 static struct WIPED_ON_FORK {
 	struct lock lock;
 	_Atomic uint32_t count;
-	struct context *by_number[MAX_CONTEXTS + 2];
-	_Atomic(struct context *) buckets[BUCKETS];
-	/* The upper bits of a fingerprint above a context's number; the lower ones pick the set. */
-	CACHE_LINE_ALIGNED _Atomic uint64_t shortcuts[SHORTCUT_SETS][SHORTCUT_WAYS];
+	struct context **by_number[MAX_CONTEXTS / NUMBERS_PER_PAGE + 1];
 } contexts;
 
-void contexts_init(void)
+/* These two are mapped at the start, and wiped in a child. Sampling needs little of them. */
+static _Atomic(struct context *) *buckets;
+static size_t bucket_mask;
+/* The upper bits of a fingerprint above a context's number; the lower ones pick the set. */
+static _Atomic uint64_t (*shortcuts)[SHORTCUT_WAYS];
+
+bool contexts_init(void)
 {
+	bool samples = settings.hello.schema.sample_bytes;
+
 	runtime_wipe_on_fork(&contexts, sizeof contexts);
+	bucket_mask = (samples ? SAMPLING_BUCKETS : ALL_BUCKETS) - 1;
+	buckets = runtime_map_sparse((bucket_mask + 1) * sizeof *buckets);
+	return buckets &&
+	       (samples || (shortcuts = runtime_map_sparse(SHORTCUT_SETS * sizeof *shortcuts)));
 }
 
 static struct context *look_up(const struct call_stack *stack, uint64_t hash)
 {
-	struct context *context = contexts.buckets[hash % BUCKETS];
+	struct context *context = buckets[hash & bucket_mask];
 
 	while (context && (context->hash != hash || context->depth != stack->depth))
 		context = context->next_in_bucket;
@@ -37,20 +49,26 @@ static struct context *look_up(const struct call_stack *stack, uint64_t hash)
 
 static struct context *add(const struct call_stack *stack, uint64_t hash)
 {
-	size_t frame_bytes = stack->depth * sizeof stack->frames[0];
-	struct context *context = arena_zeroed(sizeof *context + frame_bytes);
+	size_t frame_bytes = settings.has_thread ? stack->depth * sizeof stack->frames[0] : 0;
+	struct context ***page = &contexts.by_number[(contexts.count + 1) / NUMBERS_PER_PAGE];
+	struct context *context;
 
-	if (!context)
+	if ((!*page && !(*page = arena_zeroed(NUMBERS_PER_PAGE * sizeof(void *)))) ||
+	    !(context = arena_zeroed(sizeof *context + frame_bytes)))
 		return NULL;
-	context->next_in_bucket = contexts.buckets[hash % BUCKETS];
+	if (!settings.has_thread && !figures_add_context(context, stack)) {
+		memory_free(context, sizeof *context);
+		return NULL;
+	}
+	context->next_in_bucket = buckets[hash & bucket_mask];
 	context->hash = hash;
 	context->number = contexts.count + 1;
 	context->depth = (uint8_t)stack->depth;
 	context->cut = stack->cut;
 	memcpy(context->frames, stack->frames, frame_bytes);
-	contexts.by_number[context->number] = context;
+	(*page)[context->number % NUMBERS_PER_PAGE] = context;
 	contexts.count = context->number;
-	contexts.buckets[hash % BUCKETS] = context;
+	buckets[hash & bucket_mask] = context;
 	return context;
 }
 
@@ -68,14 +86,15 @@ static struct context *find(struct call_stack *stack)
 	if (LIKELY(context))
 		return context;
 	lock_take(&contexts.lock);
-	if (!(context = look_up(stack, hash)) && contexts.count >= MAX_CONTEXTS) {
+	if (!(context = look_up(stack, hash)) && contexts.count < MAX_CONTEXTS)
+		context = add(stack, hash);
+	if (!context) {
 		stack->depth = 0;
 		stack->cut = true;
 		hash = hash_of(stack);
-		context = look_up(stack, hash);
+		if (!(context = look_up(stack, hash)))
+			context = add(stack, hash);
 	}
-	if (!context)
-		context = add(stack, hash);
 	lock_release(&contexts.lock);
 	return context;
 }
@@ -92,7 +111,7 @@ static NOINLINE uint32_t unwind_and_find(const void *frame_address)
 
 static NOINLINE uint32_t add_shortcut(const void *frame_address, uint64_t fingerprint)
 {
-	_Atomic uint64_t *set = contexts.shortcuts[fingerprint % SHORTCUT_SETS];
+	_Atomic uint64_t *set = shortcuts[fingerprint % SHORTCUT_SETS];
 	uint32_t number = unwind_and_find(frame_address);
 
 	if (!fingerprint || !number)
@@ -107,7 +126,7 @@ static NOINLINE uint32_t add_shortcut(const void *frame_address, uint64_t finger
 uint32_t contexts_number_here(const void *frame_address)
 {
 	uint64_t fingerprint = unwind_fingerprint(frame_address);
-	_Atomic uint64_t *set = contexts.shortcuts[fingerprint % SHORTCUT_SETS];
+	_Atomic uint64_t *set = shortcuts[fingerprint % SHORTCUT_SETS];
 
 	for (size_t way = 0; fingerprint && way < SHORTCUT_WAYS; way++) {
 		uint64_t shortcut = atomic_load_explicit(&set[way], memory_order_acquire);
@@ -121,9 +140,10 @@ uint32_t contexts_number_here(const void *frame_address)
 /* Samples are too few for a shortcut to be in the processor's cache. */
 struct context *contexts_here(const void *frame_address)
 {
-	return contexts_get(settings.hello.schema.sample_bytes
-				    ? unwind_and_find(frame_address)
-				    : contexts_number_here(frame_address));
+	uint32_t number = settings.hello.schema.sample_bytes ? unwind_and_find(frame_address)
+							     : contexts_number_here(frame_address);
+
+	return number ? contexts_get(number) : NULL;
 }
 
 uint32_t contexts_count(void)
@@ -133,5 +153,19 @@ uint32_t contexts_count(void)
 
 struct context *contexts_get(uint32_t number)
 {
-	return contexts.by_number[number];
+	return contexts.by_number[number / NUMBERS_PER_PAGE][number % NUMBERS_PER_PAGE];
+}
+
+void contexts_hold_all(void)
+{
+	lock_take(&contexts.lock);
+	for (uint32_t number = contexts.count; number; number--)
+		lock_take(&contexts_get(number)->lock);
+}
+
+void contexts_release_all(void)
+{
+	for (uint32_t number = contexts.count; number; number--)
+		lock_release(&contexts_get(number)->lock);
+	lock_release(&contexts.lock);
 }

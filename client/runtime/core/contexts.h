@@ -1,4 +1,4 @@
-/* The call stacks seen so far, each with what has happened there since the last report. */
+/* The call stacks seen so far, each with what has happened there. */
 #pragma once
 
 #include "client/runtime/core/lock.h"
@@ -29,15 +29,26 @@ struct context {
 	uint8_t depth;
 	bool cut;
 
-	/* The reporter's own. */
-	bool announced, was_live;
-	struct holding *holding;
-
 	struct lock lock;
-	struct mib_chain chain;
-	struct activity *sides[2]; /* the program writes one while the other is reported */
+	union {
+		/* With a shared table; see figures.c. */
+		struct {
+			struct shared_context *shared;
+			struct cohort *oldest, *youngest, *spare;
+			int64_t interval_end_ms;
+			bool newer_copy;
+		};
+		/* With a reporter's thread; see activity.c. */
+		struct {
+			struct mib_chain chain;
+			struct activity
+				*sides[2];	 /* the program writes one, the other is reported */
+			struct holding *holding; /* these three are the reporter's own */
+			bool announced, was_live;
+		};
+	};
 
-	uint64_t frames[];
+	uint64_t frames[]; /* a shared table has them instead */
 };
 
 /* A block that is being freed, or that a report measures as if it were. */
@@ -49,7 +60,8 @@ struct ended_block {
 	int64_t born_ms, ended_ms;
 };
 
-void contexts_init(void);
+/* False without memory. */
+bool contexts_init(void);
 
 /* The context of the callers of the function with this frame address. NULL without memory. */
 struct context *contexts_here(const void *frame_address);
@@ -60,7 +72,12 @@ uint32_t contexts_number_here(const void *frame_address);
 uint32_t contexts_count(void);
 struct context *contexts_get(uint32_t number);
 
-/* activity.c. What there is no memory for counts as dropped. */
+/* Between these, no context is added or changed. */
+void contexts_hold_all(void);
+void contexts_release_all(void);
+
+/* activity.c, for builds with a reporter's thread. What there is no memory for counts as dropped.
+ */
 void context_count_allocated(struct context *context, unsigned side, size_t size, uint32_t weight);
 void context_count_freed(struct context *context, unsigned side, const struct ended_block *block);
 

@@ -26,7 +26,7 @@ COLD void lock_wait(struct lock *lock)
 	for (unsigned tries = 1;; lock_back_off(tries++)) {
 		const struct thread_state *holder = lock->holder;
 
-		if ((!holder || holder == this_process.interrupted) &&
+		if ((!holder || holder == this_process.interrupted || this_process.is_stray) &&
 		    atomic_compare_exchange_strong(&lock->holder, &holder, &this_thread))
 			return;
 	}

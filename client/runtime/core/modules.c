@@ -5,6 +5,7 @@
 
 #include "client/runtime/core/arena.h"
 #include "client/runtime/core/blocks.h"
+#include "client/runtime/core/identity.h"
 #include "client/runtime/core/lock.h"
 #include "client/runtime/core/unwind.h"
 
@@ -50,7 +51,10 @@ static unsigned add(struct link_map *map, const struct loaded_module *loaded)
 	struct module *module;
 	unsigned number;
 
-	module_path(map, modules.path);
+	if (loaded->is_program && identity_program_path())
+		stpcpy(modules.path, identity_program_path());
+	else
+		module_path(map, modules.path);
 	if (!blocks_watch(map))
 		return 0;
 	if ((number = find_unloaded(loaded, modules.path))) {

@@ -10,10 +10,12 @@ _Static_assert(WIRE_MAX_MODULES < 1U << MODULE_NUMBER_BITS, "numbers fit their b
 struct module {
 	struct loaded_module loaded;
 
-	/* These belong to report/. */
-	bool identified, announced;
+	bool identified; /* identity.c */
 	struct build_id id;
-	struct own_fd file;
+	bool announced; /* in the shared table, or on the reporter's stream */
+	bool has_sent_file;
+	uint32_t defined_on; /* the last link that has had its MODULE */
+	struct own_fd file;  /* held by the reporter's thread */
 
 	char path[];
 };

@@ -2,14 +2,16 @@
 
 #include <stdarg.h>
 #include <stdio.h>
+#include <stdlib.h>
 #include <string.h>
-#include <sys/mman.h>
 #include <unistd.h>
+
+#include "client/runtime/core/sandbox.h"
+#include "proto/transport/mapping.h"
+#include "proto/wire/shared_table.h"
 
 __thread struct thread_state this_thread;
 struct process_state this_process;
-
-static bool cannot_wipe;
 
 void runtime_warn(const char *format, ...)
 {
@@ -28,32 +30,44 @@ void runtime_warn(const char *format, ...)
 
 void runtime_note_gap(enum gap gap)
 {
-	if (!(this_process.gaps & gap))
-		this_process.gaps |= gap;
+	if (this_process.gaps & gap)
+		return;
+	this_process.gaps |= gap;
+	runtime_publish_losses();
 }
 
-void runtime_wipe_on_fork(void *state, size_t size)
+void runtime_note_dropped(int64_t blocks)
 {
-	if (madvise(state, size, MADV_WIPEONFORK) < 0)
-		cannot_wipe = true;
+	this_process.dropped += blocks;
+	runtime_publish_losses();
 }
 
-void *runtime_map_sparse(size_t size)
+/* Another thread may be storing older values meanwhile, so this repeats until they hold. */
+void runtime_publish_losses(void)
 {
-	void *pages = mmap(NULL, size, PROT_READ | PROT_WRITE,
-			   MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
+	struct shared_header *table = this_process.table;
+	int64_t gaps, dropped;
 
-	if (pages == MAP_FAILED)
-		return NULL;
-	madvise(pages, size, MADV_DONTDUMP);
-	madvise(pages, size, MADV_NOHUGEPAGE);
-	runtime_wipe_on_fork(pages, size);
-	return pages;
+	if (!table)
+		return;
+	do {
+		__atomic_store_n(&table->gaps, gaps = this_process.gaps, __ATOMIC_SEQ_CST);
+		__atomic_store_n(&table->dropped, dropped = this_process.dropped, __ATOMIC_SEQ_CST);
+	} while (gaps != this_process.gaps || dropped != this_process.dropped);
 }
 
-bool runtime_can_wipe_on_fork(void)
+/* Of this thread, because the main one has no memory once it has left. */
+int64_t runtime_resident_bytes(void)
 {
-	return !cannot_wipe;
+	char text[128], *resident;
+	int fd = sandbox_allows(NEED_FILES) ? mapping_open("/proc/thread-self/statm") : -1;
+	ssize_t size = fd < 0 ? -1 : read(fd, text, sizeof text - 1);
+
+	if (fd >= 0)
+		close(fd);
+	text[MAX(size, 0)] = '\0';
+	resident = strchr(text, ' ');
+	return resident ? strtol(resident, NULL, 10) * (int64_t)PAGE_BYTES : UNKNOWN;
 }
 
 bool runtime_owns_process(void)

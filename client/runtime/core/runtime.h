@@ -35,6 +35,10 @@ struct WIPED_ON_FORK process_state {
 	_Atomic bool tracking;
 	pid_t pid; /* tells a vfork child, which shares this memory, from its parent */
 	bool forked;
+	bool is_stray; /* a child with its parent's state, whose locks nobody will release */
+	_Atomic(struct shared_header *) table; /* NULL until it is needed */
+	_Atomic int64_t
+		next_check_ms; /* the age at which a sample looks after the table's delivery */
 	int64_t started_wall_ms, started_ns;
 	/* A thread that is exiting from a signal handler, and will never release its locks. */
 	_Atomic(const struct thread_state *) interrupted;
@@ -71,13 +75,21 @@ bool runtime_owns_process(void);
 
 /* Marks a WIPED_ON_FORK struct. Called before its first use. */
 void runtime_wipe_on_fork(void *state, size_t size);
-bool runtime_can_wipe_on_fork(void);
 
-/* Zeroed pages that cost nothing until they are written, and stay out of core dumps. Or NULL. */
+/* For the start-up: pages that cost nothing until written, and are wiped in a child. Or NULL. */
 void *runtime_map_sparse(size_t size);
 
 /* Has every answer warn that this process's profile lacks something. Makes no system call. */
 void runtime_note_gap(enum gap gap);
+
+/* Counts allocations that there was no room to record. */
+void runtime_note_dropped(int64_t blocks);
+
+/* Copies both of those to the shared table, if there is one. */
+void runtime_publish_losses(void);
+
+/* UNKNOWN if /proc cannot be read. */
+int64_t runtime_resident_bytes(void);
 
 /* Writes one line to standard error. */
 void runtime_warn(const char *format, ...) PRINTF_LIKE(1, 2);

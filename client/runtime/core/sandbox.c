@@ -56,11 +56,7 @@ static const struct {
 	CALL(NEED_FILES, readlink),
 	CALL(NEED_FILES, fstat),
 	CALL(NEED_FILES, newfstatat),
-	CALL(NEED_FILES, faccessat),
-	CALL(NEED_FILES, faccessat2),
 	CALL(NEED_FILES, fcntl),
-	CALL(NEED_FILES, munmap),
-	CALL_WITH(NEED_FILES, mmap, ANY, ANY, PROT_READ, MAP_PRIVATE),
 	CALL_WITH(NEED_DAEMON, socket, AF_UNIX, ANY, 0, ANY),
 	CALL_WITH(NEED_DAEMON, mmap, ANY, ANY, READ_WRITE, MAP_SHARED | MAP_FIXED),
 	CALL(NEED_DAEMON, connect),
@@ -97,32 +93,47 @@ _Atomic unsigned sandbox_forbidden;
 
 /* What the filters so far forbid, and what they punish with more than an error. */
 static _Atomic unsigned lasting, fatal;
+static _Atomic unsigned changes; /* in progress */
 
-void sandbox_begin_change(void)
+struct sandbox_loss sandbox_judge(const struct sock_fprog *filter)
 {
-	sandbox_forbidden = NEED_ALL;
-}
+	struct sandbox_loss loss = {0};
 
-void sandbox_end_change(const struct sock_fprog *filter)
-{
-	for (size_t i = 0; filter && i < COUNT_OF(calls); i++) {
+	for (size_t i = 0; i < COUNT_OF(calls); i++) {
 		enum seccomp_verdict verdict = seccomp_judge(filter, &calls[i].call);
 
 		if (verdict != VERDICT_ALLOWED)
-			lasting |= calls[i].need;
+			loss.forbidden |= calls[i].need;
 		if (verdict == VERDICT_FATAL)
-			fatal |= calls[i].need;
+			loss.fatal |= calls[i].need;
 	}
-	sandbox_forbidden = lasting;
+	return loss;
 }
 
-void sandbox_forbid(unsigned needs)
+void sandbox_begin_change(struct sandbox_loss loss)
 {
-	lasting |= needs;
-	sandbox_forbidden |= needs;
+	if (!loss.forbidden)
+		return;
+	changes++;
+	sandbox_forbidden |= loss.forbidden;
+}
+
+void sandbox_end_change(struct sandbox_loss loss, bool has_succeeded)
+{
+	if (has_succeeded) {
+		lasting |= loss.forbidden;
+		fatal |= loss.fatal;
+	}
+	if (!--changes && !has_succeeded)
+		sandbox_forbidden = lasting;
+}
+
+bool sandbox_allowed_before(unsigned needs)
+{
+	return !(lasting & needs);
 }
 
 bool sandbox_kills_next_runtime(void)
 {
-	return fatal;
+	return fatal & (NEEDS_OF_DELIVERY | NEED_PROTECT);
 }

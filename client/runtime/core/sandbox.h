@@ -19,13 +19,14 @@ enum need {
 	NEED_IDS = 1 << 4,	   /* getpid, gettid and tgkill */
 	NEED_SLEEP = 1 << 5,	   /* nanosleep, futex and membarrier */
 	NEED_CLOCK = 1 << 6,	   /* the time stamp counter, and the precise clocks */
-	NEED_FILES = 1 << 7,	   /* opening, reading and mapping files, and readlink */
+	NEED_FILES = 1 << 7,	   /* opening and reading files, and readlink */
 	NEED_DAEMON = 1 << 8,	   /* sockets, memfds and spool files */
 	NEED_THREAD = 1 << 9,	   /* starting the reporter's thread, and its waits */
 	NEED_PROTECT = 1 << 10,	   /* mprotect */
 	NEED_ALL = (1 << 11) - 1,
-	/* What it takes to hand anything to the daemon. */
-	NEEDS_OF_DELIVERY = NEED_ALL & ~(NEED_THREAD | NEED_PROTECT),
+	/* What it takes to hand a shared table to the daemon, and to stream a report. */
+	NEEDS_OF_DELIVERY = NEED_ALL & ~(NEED_THREAD | NEED_PROTECT | NEED_SLEEP),
+	NEEDS_OF_REPORT = NEEDS_OF_DELIVERY | NEED_SLEEP,
 };
 
 extern _Atomic unsigned sandbox_forbidden HIDDEN;
@@ -36,16 +37,19 @@ static ALWAYS_INLINE bool sandbox_allows(unsigned needs)
 	return LIKELY(!(atomic_load_explicit(&sandbox_forbidden, memory_order_relaxed) & needs));
 }
 
-/*
- * Loading a filter takes two steps, because it can fail, and because it can apply to other threads
- * at once. The first forbids everything. The second gets the
- * filter that the kernel has accepted, or NULL if nothing has changed.
- */
-void sandbox_begin_change(void);
-void sandbox_end_change(const struct sock_fprog *filter);
+/* The needs that a restriction takes away, and those of them whose calls it would kill. */
+struct sandbox_loss {
+	unsigned forbidden, fatal;
+};
 
-/* For restrictions other than filters. */
-void sandbox_forbid(unsigned needs);
+struct sandbox_loss sandbox_judge(const struct sock_fprog *filter);
+
+/* A restriction holds for us from before its call, which can apply it to other threads too. */
+void sandbox_begin_change(struct sandbox_loss loss);
+void sandbox_end_change(struct sandbox_loss loss, bool has_succeeded);
+
+/* Between those two: whether the kernel itself still allows it. */
+bool sandbox_allowed_before(unsigned needs);
 
 /* Whether a filter would kill the runtime in the next program, where it starts knowing nothing. */
 bool sandbox_kills_next_runtime(void);

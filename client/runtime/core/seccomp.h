@@ -20,6 +20,6 @@ enum seccomp_verdict {
 	VERDICT_FATAL, /* or anything else that the program would notice */
 };
 
-/* The worst that can happen. The kernel must have accepted the filter, which proves it valid. */
+/* The worst that can happen. A filter that the kernel would refuse gives any verdict. */
 enum seccomp_verdict seccomp_judge(const struct sock_fprog *filter,
 				   const struct seccomp_call *call);

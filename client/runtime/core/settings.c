@@ -81,7 +81,7 @@ bool settings_read(bool counts, bool has_histograms)
 		return refuse(SPOOL_DIR_VARIABLE, "it is too long");
 	if (!places_find(&settings.places, NULL, INGEST_SOCKET))
 		return refuse(RUNTIME_DIR_VARIABLE, "it is too long for a socket's path");
-	settings.counts_accesses = counts;
+	settings.counts_accesses = settings.has_thread = counts;
 	settings.keeps_stats = wants_stats || !schema->sample_bytes;
 	schema->histograms = has_histograms;
 	wire_schema_set_fields(schema,

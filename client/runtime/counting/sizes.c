@@ -1,7 +1,6 @@
 #include "client/runtime/counting/sizes.h"
 
-#include <sys/mman.h>
-
+#include "client/runtime/core/pages.h"
 #include "client/runtime/core/runtime.h"
 #include "proto/base/buf.h"
 #include "proto/model/mib.h"
@@ -13,18 +12,18 @@
 /* A varint may run past the end of its leaf. */
 #define LEAF_BYTES (((size_t)1 << LEAF_BITS) / GRAIN + VARINT_MAX_BYTES)
 
-static struct WIPED_ON_FORK {
-	_Atomic(uint8_t *) leaves[(size_t)1 << (ADDRESS_BITS - LEAF_BITS)];
-} sizes;
+#define LEAF_COUNT ((size_t)1 << (ADDRESS_BITS - LEAF_BITS))
 
-void sizes_init(void)
+static _Atomic(uint8_t *) *leaves;
+
+bool sizes_init(void)
 {
-	runtime_wipe_on_fork(&sizes, sizeof sizes);
+	return (leaves = runtime_map_sparse(LEAF_COUNT * sizeof *leaves));
 }
 
 static _Atomic(uint8_t *) *leaf_of(const void *block)
 {
-	return &sizes.leaves[((uintptr_t)block >> LEAF_BITS) % COUNT_OF(sizes.leaves)];
+	return &leaves[((uintptr_t)block >> LEAF_BITS) % LEAF_COUNT];
 }
 
 static size_t offset_of(const void *block)
@@ -34,15 +33,13 @@ static size_t offset_of(const void *block)
 
 static COLD uint8_t *add_leaf(_Atomic(uint8_t *) *place)
 {
-	KEEP_ERRNO;
-	uint8_t *leaf = runtime_map_sparse(LEAF_BYTES), *other = NULL;
+	uint8_t *leaf = pages_map_sparse(LEAF_BYTES), *other = NULL;
 
 	if (!leaf)
 		return NULL;
-	madvise(leaf, LEAF_BYTES, MADV_DONTFORK);
 	if (atomic_compare_exchange_strong(place, &other, leaf))
 		return leaf;
-	munmap(leaf, LEAF_BYTES);
+	pages_unmap(leaf, LEAF_BYTES);
 	return other;
 }
 

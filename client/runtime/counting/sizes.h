@@ -7,7 +7,8 @@
 
 #include "client/runtime/arch/attributes.h"
 
-void sizes_init(void);
+/* False without memory. */
+bool sizes_init(void);
 
 /* False without memory. */
 bool sizes_put(const void *block, size_t size);

@@ -2,11 +2,11 @@
 
 #include <inttypes.h>
 #include <stdio.h>
-#include <stdlib.h>
+#include <unistd.h>
 
 #include "client/runtime/core/settings.h"
+#include "client/runtime/core/shared.h"
 #include "client/runtime/counting/sizes.h"
-#include "proto/transport/mapping.h"
 
 static struct WIPED_ON_FORK {
 	_Atomic bool missed_a_call, missed_a_size;
@@ -14,99 +14,101 @@ static struct WIPED_ON_FORK {
 
 static bool knows_overhead;
 
-void statistics_init(void)
+bool statistics_init(void)
 {
 	runtime_wipe_on_fork(&statistics, sizeof statistics);
 	knows_overhead = allocator_is_complete();
+	if (!settings.keeps_stats)
+		return true;
+	settings.table_flags = SHARED_KNOWS_CALLS | SHARED_KNOWS_FREES |
+			       (knows_overhead ? SHARED_KNOWS_OVERHEAD : 0);
+	return sizes_init();
 }
 
-static struct stats *own_counts(void)
+static COLD void note_missed(_Atomic bool *missed, enum shared_flag no_longer_known)
+{
+	*missed = true;
+	if (!settings.has_thread && shared_get())
+		shared_set_flags(no_longer_known, false);
+}
+
+static struct worker *own_worker(void)
 {
 	struct worker *worker = worker_get();
 
 	if (UNLIKELY(!worker))
-		statistics.missed_a_call = true;
-	return worker ? &worker->counts : NULL;
+		note_missed(&statistics.missed_a_call, SHARED_KNOWS_CALLS);
+	return worker;
 }
+
+/* The table gets a copy, so that a count is not lost while the table moves. */
+#define PUBLISH(worker, field) \
+	__atomic_store_n(&(worker)->shared->field, (worker)->counts.field, __ATOMIC_RELAXED)
 
 void statistics_note_block(void *block, size_t size, usable_size_function *usable_size)
 {
-	/* tcmalloc allocates when it is first asked. */
+	/* tcmalloc allocates in its first call. */
 	size_t room = knows_overhead && usable_size ? UNTRACKED(usable_size(block)) : size;
-	struct stats *counts = own_counts();
+	struct worker *worker = own_worker();
 
-	if (counts)
-		statistics_count_malloc(counts, size, room - MIN(size, room));
+	if (worker)
+		statistics_count_malloc(&worker->counts, size, room - MIN(size, room));
+	if (worker && worker->shared) {
+		PUBLISH(worker, malloced);
+		PUBLISH(worker, malloced_overhead);
+		if (size <= STATS_LARGEST_CLASSED)
+			PUBLISH(worker, by_class[stats_class_of(size)]);
+		else
+			PUBLISH(worker, malloc_large);
+	}
 	if (UNLIKELY(!sizes_put(block, size)))
-		statistics.missed_a_size = true;
+		statistics_miss_frees();
 }
 
 void statistics_note_free(int64_t size)
 {
-	struct stats *counts = size == UNKNOWN ? NULL : own_counts();
+	struct worker *worker = size == UNKNOWN ? NULL : own_worker();
 
-	if (counts)
-		statistics_count_free(counts, (size_t)size);
+	if (worker)
+		statistics_count_free(&worker->counts, (size_t)size);
+	if (worker && worker->shared) {
+		PUBLISH(worker, frees);
+		PUBLISH(worker, freed);
+	}
 }
 
 void statistics_miss_frees(void)
 {
-	statistics.missed_a_size = true;
+	note_missed(&statistics.missed_a_size, SHARED_KNOWS_FREES);
 }
 
 void statistics_note_realloc(size_t size)
 {
-	struct stats *counts = own_counts();
+	struct worker *worker = own_worker();
 
-	if (counts) {
-		counts->reallocs++;
-		counts->realloced += (int64_t)size;
+	if (worker) {
+		worker->counts.reallocs++;
+		worker->counts.realloced += (int64_t)size;
 	}
-}
-
-/* Of this thread, because the main one has no memory once it has left. */
-static int64_t resident_bytes(void)
-{
-	char text[128], *resident;
-	int fd = mapping_open("/proc/thread-self/statm");
-	ssize_t size = fd < 0 ? -1 : read(fd, text, sizeof text - 1);
-
-	if (fd >= 0)
-		close(fd);
-	text[MAX(size, 0)] = '\0';
-	resident = strchr(text, ' ');
-	return resident ? strtol(resident, NULL, 10) * (int64_t)PAGE_BYTES : UNKNOWN;
-}
-
-static void read_calls(struct stats *stats)
-{
-	workers_add_counts(stats);
-	stats->class_count = STATS_CLASS_COUNT;
-	stats->mallocs = stats->malloc_large;
-	for (size_t i = 0; i < STATS_CLASS_COUNT; i++)
-		stats->mallocs += stats->by_class[i];
-	if (statistics.missed_a_size)
-		stats->frees = stats->freed = UNKNOWN;
-	/* No block waits in a quarantine. */
-	stats->real_frees = stats->frees;
-	stats->really_freed = stats->freed;
-	if (!knows_overhead)
-		stats->malloced_overhead = UNKNOWN;
-	if (heap_is_in_use())
-		heap_read_stats(stats);
-	else
-		stats->mmaps = stats->mmaped = stats->munmaps = stats->munmaped = UNKNOWN;
+	if (worker && worker->shared) {
+		PUBLISH(worker, reallocs);
+		PUBLISH(worker, realloced);
+	}
 }
 
 void statistics_read(struct stats *stats)
 {
-	*stats = (struct stats){0};
-	if (this_process.tracking && settings.keeps_stats && !statistics.missed_a_call)
-		read_calls(stats);
-	else
-		for (size_t i = 0; i < STATS_FIELD_COUNT; i++)
-			stats->field[i] = UNKNOWN;
-	stats->resident_bytes = resident_bytes();
+	bool knows_calls =
+		this_process.tracking && settings.keeps_stats && !statistics.missed_a_call;
+	struct call_counts calls = {0};
+
+	if (knows_calls)
+		workers_add_counts(&calls);
+	*stats = stats_of_calls(knows_calls ? &calls : NULL, !statistics.missed_a_size,
+				knows_overhead);
+	if (knows_calls && heap_is_in_use())
+		heap_read_stats(stats);
+	stats->resident_bytes = runtime_resident_bytes();
 }
 
 struct figure {

@@ -4,7 +4,7 @@
 #include "client/runtime/core/allocator.h"
 #include "client/runtime/counting/workers.h"
 
-static ALWAYS_INLINE void statistics_count_malloc(struct stats *counts, size_t size,
+static ALWAYS_INLINE void statistics_count_malloc(struct call_counts *counts, size_t size,
 						  size_t overhead)
 {
 	counts->malloced += (int64_t)size;
@@ -15,13 +15,14 @@ static ALWAYS_INLINE void statistics_count_malloc(struct stats *counts, size_t s
 		counts->malloc_large++;
 }
 
-static ALWAYS_INLINE void statistics_count_free(struct stats *counts, size_t size)
+static ALWAYS_INLINE void statistics_count_free(struct call_counts *counts, size_t size)
 {
 	counts->frees++;
 	counts->freed += (int64_t)size;
 }
 
-void statistics_init(void);
+/* False without memory. */
+bool statistics_init(void);
 
 /* For blocks of the allocator underneath. A free's size is that from sizes_take. */
 void statistics_note_block(void *block, size_t size, usable_size_function *usable_size);

@@ -7,6 +7,9 @@
 
 #include "client/runtime/core/arena.h"
 #include "client/runtime/core/contexts.h"
+#include "client/runtime/core/sandbox.h"
+#include "client/runtime/core/settings.h"
+#include "client/runtime/core/shared.h"
 
 /* Each new thread looks at this many others, so finished ones cannot pile up between reports. */
 #define CHECKED_BY_NEW_THREAD 3
@@ -16,7 +19,7 @@ static struct WIPED_ON_FORK {
 	struct lock lock;
 	struct worker *all, **next_to_check;
 	unsigned side;
-	struct stats finished;
+	struct call_counts finished;
 } workers;
 
 void workers_init(void)
@@ -64,27 +67,26 @@ static void end_streaks(struct worker *worker)
 		worker_end_streak(worker, &worker->streaks[i]);
 }
 
-static void add_counts(struct stats *sum, const struct stats *counts)
+static bool is_gone(const struct worker *worker)
 {
-	for (size_t i = 0; i < STATS_FIELD_COUNT; i++)
-		sum->field[i] += __atomic_load_n(&counts->field[i], __ATOMIC_RELAXED);
-	for (size_t i = 0; i < STATS_CLASS_COUNT; i++)
-		sum->by_class[i] += __atomic_load_n(&counts->by_class[i], __ATOMIC_RELAXED);
+	KEEP_ERRNO;
+
+	return worker->thread_id && sandbox_allows(NEED_IDS) &&
+	       tgkill(this_process.pid, worker->thread_id, 0) < 0 && errno == ESRCH;
 }
 
 /* Folds the worker into the total and removes it, if its thread is gone. */
 static bool reap(struct worker **link)
 {
-	KEEP_ERRNO;
 	struct worker *worker = *link;
 
-	if (tgkill(this_process.pid, worker->thread_id, 0) == 0 || errno != ESRCH)
+	if (!is_gone(worker))
 		return false;
 	end_streaks(worker);
 	for (size_t i = 0; i < HEAP_CACHED_CLASSES; i++)
 		if (worker->cache.lists[i].first)
 			heap_spill(&worker->cache, i, SIZE_MAX);
-	add_counts(&workers.finished, &worker->counts);
+	call_counts_add(&workers.finished, &worker->counts);
 	*link = worker->next;
 	if (workers.next_to_check == &worker->next)
 		workers.next_to_check = link;
@@ -92,41 +94,69 @@ static bool reap(struct worker **link)
 	return true;
 }
 
-static void reap_some(void)
+/*
+ * An entry of a shared table cannot be removed, so there a new thread goes on with the counts of a
+ * finished one. Returns that worker, or NULL.
+ */
+static struct worker *check_some(void)
 {
 	for (size_t i = 0; i < CHECKED_BY_NEW_THREAD && workers.all; i++) {
+		struct worker *worker;
+
 		if (!workers.next_to_check || !*workers.next_to_check)
 			workers.next_to_check = &workers.all;
-		if (!reap(workers.next_to_check))
-			workers.next_to_check = &(*workers.next_to_check)->next;
+		worker = *workers.next_to_check;
+		if (settings.has_thread && reap(workers.next_to_check))
+			continue;
+		workers.next_to_check = &worker->next;
+		if (!settings.has_thread && is_gone(worker))
+			return worker;
 	}
+	return NULL;
+}
+
+static struct worker *add_new(void)
+{
+	struct worker *worker = arena_zeroed(worker_bytes());
+
+	if (!worker)
+		return NULL;
+	if (!settings.has_thread) {
+		if ((worker->shared =
+			     shared_begin_entry(SHARED_CALLS, sizeof *worker->shared, false)))
+			shared_end_entry();
+		else
+			shared_set_flags(SHARED_KNOWS_CALLS, false);
+	}
+	worker->side = workers.side;
+	worker->next = workers.all;
+	return workers.all = worker;
 }
 
 COLD struct worker *workers_add(void)
 {
+	bool may_ask = sandbox_allows(NEED_IDS);
 	struct worker *worker;
 
 	/* A vfork child would leave its parent's thread with a worker that looks finished. */
-	if (!runtime_owns_process() || !(worker = arena_zeroed(worker_bytes())))
+	if (may_ask && !runtime_owns_process())
 		return NULL;
-	worker->thread_id = gettid();
 	lock_take(&workers.lock);
-	reap_some();
-	worker->side = workers.side;
-	worker->next = workers.all;
-	workers.all = worker;
+	if ((worker = check_some()) || (worker = add_new()))
+		worker->thread_id = may_ask ? gettid() : 0;
 	lock_release(&workers.lock);
 	return this_thread.worker = worker;
 }
 
 COLD void worker_wait(struct worker *worker)
 {
+	/* A stray child has no reporter that would let it go on. */
 	do {
 		worker->inside = NULL;
-		for (unsigned tries = 1; worker->paused; tries++)
+		for (unsigned tries = 1; worker->paused && !this_process.is_stray; tries++)
 			lock_back_off(tries);
 		worker->inside = &this_thread;
-	} while (worker->paused);
+	} while (worker->paused && !this_process.is_stray);
 }
 
 static void pause_worker(struct worker *worker)
@@ -171,11 +201,21 @@ void workers_resume(void)
 	lock_release(&workers.lock);
 }
 
-void workers_add_counts(struct stats *sum)
+void workers_add_counts(struct call_counts *sum)
 {
 	lock_take(&workers.lock);
-	add_counts(sum, &workers.finished);
+	call_counts_add(sum, &workers.finished);
 	for (const struct worker *worker = workers.all; worker; worker = worker->next)
-		add_counts(sum, &worker->counts);
+		call_counts_add(sum, &worker->counts);
+	lock_release(&workers.lock);
+}
+
+/* If a thread counts meanwhile, its next call makes its copy right again. */
+void workers_republish(void)
+{
+	lock_take(&workers.lock);
+	for (const struct worker *worker = workers.all; worker; worker = worker->next)
+		if (worker->shared)
+			*worker->shared = worker->counts;
 	lock_release(&workers.lock);
 }

@@ -13,7 +13,8 @@
 struct worker {
 	struct worker *next;
 	pid_t thread_id;
-	struct stats counts; /* written by its thread alone, without a lock */
+	struct call_counts counts;  /* written by its thread alone, without a lock */
+	struct call_counts *shared; /* their copy in the shared table, or NULL */
 
 	/* Only with the runtime's own heap. */
 	struct heap_cache cache;
@@ -60,4 +61,7 @@ void workers_collect(unsigned side, bool hold);
 void workers_resume(void);
 
 /* The sum of the counts of all threads, past and present. */
-void workers_add_counts(struct stats *sum);
+void workers_add_counts(struct call_counts *sum);
+
+/* Copies each thread's counts to the shared table. */
+void workers_republish(void);

@@ -1,60 +1,65 @@
 #include "client/runtime/interpose/lifecycle.h"
 
-#include <dlfcn.h>
 #include <errno.h>
 #include <fcntl.h>
-#include <grp.h>
-#include <linux/capability.h>
-#include <sched.h>
 #include <stdarg.h>
 #include <stdlib.h>
+#include <sys/single_threaded.h>
+#include <sys/stat.h>
 #include <sys/syscall.h>
 #include <unistd.h>
 
-#include "client/runtime/core/runtime.h"
+#include "client/runtime/arch/stack.h"
+#include "client/runtime/core/sandbox.h"
+#include "client/runtime/core/settings.h"
+#include "client/runtime/interpose/confinement.h"
+#include "client/runtime/interpose/next.h"
+#include "client/runtime/report/delivery.h"
 #include "client/runtime/report/reporter.h"
 
-/* X(name, parameters, arguments) */
-#define CHANGING_IDS(X)                                                                    \
-	X(setuid, (uid_t user), (user))                                                    \
-	X(setgid, (gid_t group), (group))                                                  \
-	X(seteuid, (uid_t user), (user))                                                   \
-	X(setegid, (gid_t group), (group))                                                 \
-	X(setreuid, (uid_t real, uid_t effective), (real, effective))                      \
-	X(setregid, (gid_t real, gid_t effective), (real, effective))                      \
-	X(setresuid, (uid_t real, uid_t effective, uid_t saved), (real, effective, saved)) \
-	X(setresgid, (gid_t real, gid_t effective, gid_t saved), (real, effective, saved)) \
-	X(setgroups, (size_t count, const gid_t *groups), (count, groups))                 \
-	X(initgroups, (const char *user, gid_t group), (user, group))
+#define PASSED_ON(X) X(_exit) X(daemon) X(execve) X(execveat) X(execvpe) X(fexecve)
+DEFINE_NEXT(lifecycle_resolve, PASSED_ON)
 
-#define PASSED_ON(X) \
-	X(_exit)     \
-	X(daemon) X(execve) X(execveat) X(execvpe) X(fexecve) X(setns) X(unshare) CHANGING_IDS(X)
-
-static struct {
-#define X(name, ...) __typeof__(name) *name;
-	PASSED_ON(X)
-#undef X
-} next;
-
-void lifecycle_resolve(void)
+/* The caller may be a clone with no thread-local storage, so that is not touched before we know. */
+static void report_ending(enum wire_ending ending, int64_t exit_status)
 {
-#define X(name, ...) next.name = dlsym(RTLD_NEXT, #name);
-	PASSED_ON(X)
-#undef X
+	if (!this_process.tracking)
+		return;
+	if (!sandbox_allows(NEED_IDS))
+		delivery_end_unsure(ending, exit_status);
+	else if (runtime_owns_process())
+		(settings.has_thread ? reporter_report : delivery_end)(ending, exit_status);
 }
-
-/* Another library's constructor may get here before ours has run. */
-#define NEXT(name) (next.name ? next.name : (lifecycle_resolve(), next.name))
 
 static void say_goodbye(int status, void *argument UNUSED)
 {
-	reporter_report(WIRE_GOODBYE, status & 0xff);
+	report_ending(WIRE_GOODBYE, status & 0xff);
 }
 
 static void say_goodbye_quickly(void)
 {
-	reporter_report(WIRE_GOODBYE, UNKNOWN);
+	report_ending(WIRE_GOODBYE, UNKNOWN);
+}
+
+void lifecycle_report_now(void)
+{
+	if (settings.has_thread)
+		reporter_report(WIRE_RUNNING, UNKNOWN);
+	else if (this_process.tracking && sandbox_allows(NEED_IDS) && runtime_owns_process() &&
+		 !this_thread.locked)
+		delivery_report();
+}
+
+void lifecycle_note_raw_exit(int status, bool ends_all_threads)
+{
+	if (ends_all_threads || __libc_single_threaded) {
+		say_goodbye(status, NULL);
+	} else if (settings.has_thread && sandbox_allows(NEED_IDS) &&
+		   gettid() == this_process.pid) {
+		/* The main thread may be the last, and ours must not keep the process alive. */
+		reporter_report(WIRE_RUNNING, UNKNOWN);
+		reporter_stop();
+	}
 }
 
 /* Registered before the program starts, these run after its handlers and all destructors. */
@@ -74,14 +79,14 @@ EXPORT void _exit(int status)
 EXPORT void _Exit(int status) __attribute__((alias("_exit")));
 
 /* Reports that the process is over, makes the call, and takes that back if the call returns. */
-#define UNLESS_IT_FAILS(call)                                   \
-	({                                                      \
-		int result_;                                    \
-		reporter_report(WIRE_EXEC, UNKNOWN);            \
-		result_ = (call);                               \
-		if (result_ < 0)                                \
-			reporter_report(WIRE_RUNNING, UNKNOWN); \
-		result_;                                        \
+#define UNLESS_IT_FAILS(call)                                 \
+	({                                                    \
+		int result_;                                  \
+		report_ending(WIRE_EXEC, UNKNOWN);            \
+		result_ = (call);                             \
+		if (result_ < 0)                              \
+			report_ending(WIRE_RUNNING, UNKNOWN); \
+		result_;                                      \
 	})
 
 /* Its parent leaves through an _exit inside libc, which cannot be interposed. */
@@ -90,28 +95,77 @@ EXPORT int daemon(int keep_directory, int keep_descriptors)
 	return UNLESS_IT_FAILS(NEXT(daemon)(keep_directory, keep_descriptors));
 }
 
+/* The room that mark_environment needs; 1 if it has nothing to do. */
+static size_t room_to_mark(char *const environment[])
+{
+	bool preloads = false;
+	size_t count = 0;
+
+	for (; sandbox_kills_next_runtime() && environment && environment[count]; count++) {
+		if (strcmp(environment[count], CONFINED_SETTING) == 0)
+			return 1;
+		preloads |= strncmp(environment[count], "LD_PRELOAD=", strlen("LD_PRELOAD=")) == 0;
+	}
+	return preloads ? count + 2 : 1;
+}
+
+/* Tells the next program's runtime of a filter that would kill it. */
+static char *const *mark_environment(char *const environment[], char *copy[], size_t room)
+{
+	if (sandbox_kills_next_runtime())
+		runtime_note_gap(GAP_CONFINED);
+	if (room == 1)
+		return environment;
+	memcpy(copy, environment, (room - 2) * sizeof *copy);
+	copy[room - 2] = CONFINED_SETTING;
+	copy[room - 1] = NULL;
+	return copy;
+}
+
+#define MARK(environment)                        \
+	size_t room = room_to_mark(environment); \
+	char *copy[room];                        \
+	char *const *marked = mark_environment(environment, copy, room)
+
+/* Shells try each directory of PATH in turn, which is not worth a report each. */
+static bool is_missing(const char *path)
+{
+	struct stat status;
+
+	return this_process.tracking && sandbox_allows(NEED_FILES) &&
+	       raw_system_call(SYS_newfstatat, AT_FDCWD, (long)path, (long)&status, 0, 0, 0) ==
+		       -ENOENT;
+}
+
 EXPORT int execve(const char *path, char *const arguments[], char *const environment[])
 {
-	/* Shells try each directory of PATH in turn. */
-	if (faccessat(AT_FDCWD, path, F_OK, AT_EACCESS) < 0 && errno == ENOENT)
-		return NEXT(execve)(path, arguments, environment);
-	return UNLESS_IT_FAILS(NEXT(execve)(path, arguments, environment));
+	MARK(environment);
+
+	if ((!this_process.forked || this_process.table || settings.has_thread) && is_missing(path))
+		return NEXT(execve)(path, arguments, marked);
+	return UNLESS_IT_FAILS(NEXT(execve)(path, arguments, marked));
 }
 
 EXPORT int execveat(int directory, const char *path, char *const arguments[],
 		    char *const environment[], int flags)
 {
-	return UNLESS_IT_FAILS(NEXT(execveat)(directory, path, arguments, environment, flags));
+	MARK(environment);
+
+	return UNLESS_IT_FAILS(NEXT(execveat)(directory, path, arguments, marked, flags));
 }
 
 EXPORT int fexecve(int fd, char *const arguments[], char *const environment[])
 {
-	return UNLESS_IT_FAILS(NEXT(fexecve)(fd, arguments, environment));
+	MARK(environment);
+
+	return UNLESS_IT_FAILS(NEXT(fexecve)(fd, arguments, marked));
 }
 
 EXPORT int execvpe(const char *file, char *const arguments[], char *const environment[])
 {
-	return UNLESS_IT_FAILS(NEXT(execvpe)(file, arguments, environment));
+	MARK(environment);
+
+	return UNLESS_IT_FAILS(NEXT(execvpe)(file, arguments, marked));
 }
 
 EXPORT int execv(const char *path, char *const arguments[])
@@ -162,52 +216,3 @@ static int exec_listed(__typeof__(execve) *exec, const char *path, bool has_envi
 DEFINE_LISTED(execl, execve, false)
 DEFINE_LISTED(execle, execve, true)
 DEFINE_LISTED(execlp, execvpe, false)
-
-/* The kernel refuses several kinds of namespace to a process with a second thread. */
-#define WITHOUT_REPORTER(call)                                             \
-	({                                                                 \
-		int error_ = errno, result_;                               \
-		bool stopped_ = runtime_owns_process() && reporter_stop(); \
-		errno = error_;                                            \
-		result_ = (call);                                          \
-		error_ = errno;                                            \
-		if (stopped_)                                              \
-			reporter_start();                                  \
-		errno = error_;                                            \
-		result_;                                                   \
-	})
-
-EXPORT int unshare(int flags)
-{
-	return WITHOUT_REPORTER(NEXT(unshare)(flags));
-}
-
-EXPORT int setns(int fd, int kind)
-{
-	return WITHOUT_REPORTER(NEXT(setns)(fd, kind));
-}
-
-/* UNKNOWN if the thread is gone. */
-static int64_t capabilities_of(pid_t thread)
-{
-	KEEP_ERRNO;
-	struct __user_cap_header_struct header = {_LINUX_CAPABILITY_VERSION_3, thread};
-	struct __user_cap_data_struct sets[_LINUX_CAPABILITY_U32S_3];
-
-	return syscall(SYS_capget, &header, sets) < 0 ? UNKNOWN : sets[0].effective;
-}
-
-/*
- * glibc repeats a change of ids on every thread, and aborts unless all have the same result. Ours
- * would not, once the program has changed the capabilities of what it takes for its only thread.
- */
-#define X(name, parameters, arguments)                                           \
-	EXPORT int name parameters                                               \
-	{                                                                        \
-		pid_t reporter = reporter_thread_id();                           \
-		if (reporter && capabilities_of(reporter) == capabilities_of(0)) \
-			return NEXT(name) arguments;                             \
-		return WITHOUT_REPORTER(NEXT(name) arguments);                   \
-	}
-CHANGING_IDS(X)
-#undef X

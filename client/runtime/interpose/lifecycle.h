@@ -1,7 +1,13 @@
-/* The calls that end a process's image, or that our thread would get in the way of. */
+/* The calls that end a process's image. */
 #pragma once
 
-/* Looks up libc's functions ahead of time: dlsym is not safe in a signal handler or after vfork. */
-void lifecycle_resolve(void);
+#include <stdbool.h>
 
+void lifecycle_resolve(void);
 void lifecycle_watch_exit(void);
+
+/* Gets the present figures to the daemon, and waits briefly for that. */
+void lifecycle_report_now(void);
+
+/* The program is about to make the system call `exit` or `exit_group` through `syscall`. */
+void lifecycle_note_raw_exit(int status, bool ends_all_threads);

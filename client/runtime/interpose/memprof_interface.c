@@ -1,7 +1,7 @@
 /* What instrumented code calls, and the functions of clang's sanitizer/memprof_interface.h. */
 #include "client/runtime/counting/counters.h"
 #include "client/runtime/counting/statistics.h"
-#include "client/runtime/report/reporter.h"
+#include "client/runtime/interpose/lifecycle.h"
 
 #define DEFINE(result, name, parameters) \
 	EXPORT result name parameters;   \
@@ -64,7 +64,7 @@ DEFINE(void *, __memprof_memset, (void *start, int byte, size_t size))
 
 DEFINE(int, __memprof_profile_dump, (void))
 {
-	reporter_report(WIRE_RUNNING, UNKNOWN);
+	lifecycle_report_now();
 	return 0;
 }
 

@@ -1,22 +1,25 @@
 /* The runtime's start, in a new program and in a forked child. It wires the parts together. */
 #include "client/runtime/interpose/start.h"
 
-#include <pthread.h>
 #include <string.h>
 #include <unistd.h>
 
 #include "client/runtime/core/age.h"
 #include "client/runtime/core/arena.h"
+#include "client/runtime/core/identity.h"
+#include "client/runtime/core/pages.h"
 #include "client/runtime/core/settings.h"
+#include "client/runtime/core/shared.h"
 #include "client/runtime/counting/counters.h"
 #include "client/runtime/counting/heap_blocks.h"
 #include "client/runtime/counting/instrumented.h"
-#include "client/runtime/counting/sizes.h"
 #include "client/runtime/counting/statistics.h"
+#include "client/runtime/interpose/confinement.h"
+#include "client/runtime/interpose/forking.h"
 #include "client/runtime/interpose/lifecycle.h"
 #include "client/runtime/interpose/redirect.h"
 #include "client/runtime/interpose/track.h"
-#include "client/runtime/report/module_files.h"
+#include "client/runtime/report/delivery.h"
 #include "client/runtime/report/report.h"
 #include "client/runtime/report/reporter.h"
 #include "proto/base/clock.h"
@@ -34,15 +37,40 @@ static void begin_process(void)
 	atomic_store(&this_process.tracking, true);
 }
 
+extern char **__libc_stack_end; /* where the kernel put argc, argv and the environment */
+
 /* The functions in .preinit_array run before libc has set `environ` and the program's name. */
+static bool is_before_libc(void)
+{
+	return !environ && !program_invocation_short_name[0];
+}
+
+static char **first_environment(void)
+{
+	return __libc_stack_end + (uintptr_t)__libc_stack_end[0] + 2;
+}
+
+/* The program that started this one may have left a filter that kills for our calls. */
+static void heed_inherited_filter(void)
+{
+	const struct sandbox_loss all = {NEED_ALL, NEED_ALL};
+
+	for (char **each = is_before_libc() ? first_environment() : environ; each && *each;
+	     each++) {
+		if (strcmp(*each, CONFINED_SETTING) == 0) {
+			sandbox_begin_change(all);
+			sandbox_end_change(all, true);
+		}
+	}
+}
+
 static bool read_settings(enum instrumentation instrumentation)
 {
-	extern char **__libc_stack_end; /* where the kernel put argc, argv and the environment */
 	char **environment = environ, *name = program_invocation_short_name;
-	bool is_early = !environ && !name[0], is_valid;
+	bool is_early = is_before_libc(), is_valid;
 
 	if (is_early) {
-		environ = __libc_stack_end + (uintptr_t)__libc_stack_end[0] + 2;
+		environ = first_environment();
 		if (__libc_stack_end[1])
 			program_invocation_short_name = basename(__libc_stack_end[1]);
 	}
@@ -55,31 +83,44 @@ static bool read_settings(enum instrumentation instrumentation)
 	return is_valid;
 }
 
+static bool init_parts(void)
+{
+	if (!pages_init()) {
+		runtime_warn("not profiling: this kernel or sandbox lacks MADV_WIPEONFORK");
+		return false;
+	}
+	arena_init();
+	identity_init();
+	modules_init(&module_listener);
+	unwind_init();
+	blocks_init();
+	if (settings.has_thread) {
+		access_counters = (struct access_counters){counters_sum, counters_of_words};
+		report_init(&report_sources);
+		reporter_init();
+	} else {
+		shared_init();
+		delivery_init(workers_republish);
+	}
+	if (contexts_init() && statistics_init())
+		return true;
+	runtime_warn("not profiling: there is no address space for the runtime's tables");
+	return false;
+}
+
 COLD bool start_tracking(void)
 {
 	KEEP_ERRNO;
 
 	if (atomic_flag_test_and_set(&started))
 		return false;
+	heed_inherited_filter();
 	redirect_start();
-	if (!read_settings(instrumented_find()))
+	if (!sandbox_allows(NEEDS_OF_DELIVERY) || !read_settings(instrumented_find()) ||
+	    !init_parts())
 		return false;
-	runtime_wipe_on_fork(&this_process, sizeof this_process);
-	arena_init();
-	modules_init(&module_listener);
-	unwind_init();
-	contexts_init();
-	blocks_init();
-	sizes_init();
-	statistics_init();
-	report_init(&report_sources);
-	if (settings.counts_accesses)
-		access_counters = (struct access_counters){counters_sum, counters_of_words};
-	reporter_init();
-	if (!runtime_can_wipe_on_fork()) {
-		runtime_warn("not profiling: this kernel or sandbox lacks MADV_WIPEONFORK");
-		return false;
-	}
+	/* The first check comes once the constructor has listed the modules. */
+	this_process.next_check_ms = INT64_MAX;
 	/* Any other allocator has functions of its own that the program may hand a block to. */
 	if (settings.counts_accesses && !settings.hello.schema.sample_bytes &&
 	    allocator_is_glibc() && allocator_is_interposed())
@@ -100,7 +141,11 @@ static void restart_in_child(void)
 	this_process.forked = true;
 	this_process.gaps = redirect_gaps();
 	begin_process();
-	reporter_start();
+	/* With a shared table, the child does nothing more until its first sample. */
+	if (settings.has_thread) {
+		this_process.next_check_ms = INT64_MAX;
+		reporter_start();
+	}
 }
 
 __attribute__((constructor)) static void start_with_program(void)
@@ -108,8 +153,11 @@ __attribute__((constructor)) static void start_with_program(void)
 	KEEP_ERRNO;
 
 	this_thread.busy = true;
+	heed_inherited_filter();
 	redirect_start();
 	lifecycle_resolve();
+	confinement_resolve();
+	forking_resolve();
 	/* A profile of no allocations would say that the program makes none. */
 	if (allocator_is_interposed())
 		start_tracking();
@@ -117,10 +165,10 @@ __attribute__((constructor)) static void start_with_program(void)
 	if (this_process.tracking) {
 		/* An allocator registers its fork handlers on first use; ours must come after. */
 		next_allocator.free(next_allocator.malloc(1));
-		pthread_atfork(NULL, NULL, restart_in_child);
+		forking_watch(restart_in_child);
 		lifecycle_watch_exit();
 		modules_add_loaded();
-		reporter_start();
+		(settings.has_thread ? reporter_start : delivery_check)();
 	} else {
 		track_nothing();
 	}

@@ -9,6 +9,7 @@
 #include "client/runtime/counting/spaced.h"
 #include "client/runtime/counting/statistics.h"
 #include "client/runtime/interpose/start.h"
+#include "client/runtime/report/delivery.h"
 #include "proto/base/hash.h"
 
 static bool tracks_nothing;
@@ -106,11 +107,12 @@ void *track_finish(const struct allocation *allocation, void *block)
 			counters_clear(block, allocation->size);
 		if (UNLIKELY(!context ||
 			     !blocks_add(block, allocation->size, allocation->weight, context)))
-			this_process.dropped += allocation->weight;
+			runtime_note_dropped(allocation->weight);
 	}
 	if (allocation->seen)
 		statistics_note_block(block, allocation->size, allocation->usable_size);
 	runtime_leave();
+	delivery_check_if_due();
 	return block;
 }
 
@@ -163,6 +165,8 @@ void track_forget(void *block)
 	if (settings.keeps_stats)
 		statistics_note_free(sizes_take(block));
 	runtime_leave();
+	if (!this_thread.busy)
+		delivery_check_if_due();
 }
 
 static NOINLINE void free_in_allocator(void *block)

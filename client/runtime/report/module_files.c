@@ -1,21 +1,15 @@
 #include "client/runtime/report/module_files.h"
 
-#include <sys/auxv.h>
+#include "client/runtime/core/identity.h"
 
 /* The files of further modules are opened only when a report needs them. */
 #define MAX_OPENED_EARLY 256
 
 static void open_file(struct module *module, int descriptor_floor)
 {
-	struct build_id id;
-
+	identity_of_module(module);
 	module->file =
-		own_fd_adopt(module_open(&module->loaded, module->path, &id), descriptor_floor);
-	if (!module->identified)
-		module->id = id;
-	module->identified = true;
-	if (!build_id_equal(&id, &module->id))
-		own_fd_close(&module->file);
+		own_fd_adopt(module_open(&module->loaded, module->path, NULL), descriptor_floor);
 }
 
 void module_files_open(unsigned first, unsigned last, int descriptor_floor)
@@ -43,17 +37,4 @@ bool module_files_announce(struct stream *stream, unsigned number)
 		module_announce(stream, number, &module->id, module->path, module->file);
 	module->file.held = false;
 	return module->announced;
-}
-
-void module_files_describe_program(struct wire_hello *hello, int descriptor_floor)
-{
-	unsigned number = modules_number_at(getauxval(AT_ENTRY));
-	struct module *program = modules_get(number);
-
-	if (!number)
-		return;
-	if (!program->identified)
-		open_file(program, descriptor_floor);
-	hello->program = slice_of_text(program->path);
-	hello->build_id = build_id_bytes(&program->id);
 }

@@ -9,6 +9,3 @@ void module_files_close(void);
 
 /* Defines the module on the stream, once. */
 bool module_files_announce(struct stream *stream, unsigned number);
-
-/* The main program's path and id. They point at memory that lasts. */
-void module_files_describe_program(struct wire_hello *hello, int descriptor_floor);

@@ -1,6 +1,7 @@
 #include "client/runtime/report/report.h"
 
 #include "client/runtime/core/blocks.h"
+#include "client/runtime/core/identity.h"
 #include "client/runtime/core/settings.h"
 #include "client/runtime/report/module_files.h"
 #include "client/runtime/report/spool.h"
@@ -10,7 +11,6 @@ static struct WIPED_ON_FORK {
 	bool has_stream;
 	unsigned side;
 	struct stream stream;
-	struct wire_hello hello;
 	struct wire_stack stack;
 } report;
 
@@ -25,16 +25,6 @@ void report_init(const struct report_sources *given)
 struct stream *report_stream(void)
 {
 	return report.has_stream ? &report.stream : NULL;
-}
-
-static bool start_stream(int descriptor_floor)
-{
-	report.hello = settings.hello;
-	report.hello.started_ms = this_process.started_wall_ms;
-	stream_new_process_id(report.hello.process_id);
-	module_files_describe_program(&report.hello, descriptor_floor);
-	report.has_stream = stream_init(&report.stream, &settings.places, &report.hello);
-	return report.has_stream;
 }
 
 static bool announce(struct context *context)
@@ -85,7 +75,8 @@ void report_make(enum wire_ending ending, int64_t exit_status, int descriptor_fl
 		.ending = ending, .exit_status = exit_status, .has_stats = true};
 	unsigned side = report.side;
 
-	if (!report.has_stream && !start_stream(descriptor_floor))
+	if (!report.has_stream && !(report.has_stream = stream_init(
+					    &report.stream, &settings.places, identity_greeting())))
 		return;
 	report.stream.descriptor_floor = descriptor_floor;
 	/* An exec may fail again and again, so its reports have a limit too. */
@@ -106,8 +97,11 @@ void report_make(enum wire_ending ending, int64_t exit_status, int descriptor_fl
 
 void report_spool(void)
 {
-	if (report.has_stream)
-		spool_write(&report.stream, report.hello.process_id);
+	struct spool_file file;
+
+	if (report.has_stream && spool_open(&file, identity_greeting()->process_id))
+		spool_close(&file, spool_write(&file, &report.stream.definitions) &&
+					   spool_write(&file, &report.stream.queue));
 }
 
 void report_release(void)

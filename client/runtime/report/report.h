@@ -1,4 +1,4 @@
-/* Turns the tables into reports. One thread at a time. */
+/* Turns the contexts' activity into streamed reports. One thread at a time. */
 #pragma once
 
 #include "client/lib/stream.h"
@@ -14,7 +14,7 @@ void report_init(const struct report_sources *given);
 /* The process's stream, or NULL before its first report. */
 struct stream *report_stream(void);
 
-/* Queues a report. While the daemon is behind, only a last one: the tables go on merging. */
+/* Queues a report. While the daemon is behind, only a last one: the contexts go on merging. */
 void report_make(enum wire_ending ending, int64_t exit_status, int descriptor_floor);
 
 /* Leaves what the daemon has not confirmed in the spool directory. */

@@ -14,14 +14,13 @@
 #include "client/runtime/arch/futex.h"
 #include "client/runtime/core/contexts.h"
 #include "client/runtime/core/runtime.h"
+#include "client/runtime/core/sandbox.h"
 #include "client/runtime/core/settings.h"
+#include "client/runtime/report/link.h"
 #include "client/runtime/report/module_files.h"
 #include "client/runtime/report/report.h"
 #include "proto/transport/mapping.h"
 
-/* How long a daemon that takes nothing may delay an exit, and how long a slow one may. */
-#define EXIT_STALL_MS 200
-#define EXIT_LIMIT_MS (5 * SECOND_MS)
 /* Covers the measuring of a very large heap too. */
 #define LAST_REPORT_LIMIT_MS (60 * SECOND_MS)
 #define SEND_SLICE_MS 20
@@ -40,7 +39,7 @@ static struct WIPED_ON_FORK {
 	_Atomic enum wire_ending ending;
 	int64_t exit_status;
 	_Atomic bool running, stopping;
-	bool main_thread_left;
+	bool main_thread_left, has_prepared, had_socket;
 	pthread_t thread;
 	_Atomic pid_t thread_id;
 	sigset_t program_mask;
@@ -93,8 +92,8 @@ static bool send_while_it_moves(struct stream *stream, int64_t limit_ms)
 static void report_and_send(enum wire_ending ending, int64_t exit_status, int descriptor_floor)
 {
 	bool spools = settings.spool_dir[0];
-	/* What waits in the socket of a frozen daemon is lost if that is killed. */
-	enum stream_goal goal = spools ? STREAM_READ : STREAM_SENT;
+	/* What the daemon has not committed is lost if it is killed. */
+	enum stream_goal goal = spools ? STREAM_ACKNOWLEDGED : STREAM_SENT;
 	struct stream *stream;
 
 	report_make(ending, exit_status, descriptor_floor);
@@ -105,6 +104,7 @@ static void report_and_send(enum wire_ending ending, int64_t exit_status, int de
 		send_while_it_moves(stream, EXIT_LIMIT_MS);
 		return;
 	}
+	stream->wants_commit = spools;
 	stream_pump(stream);
 	/* With no daemon there is nothing to wait for, unless one is just being restarted. */
 	if (stream->socket.held || ((stream->progress || stream->error == EAGAIN) && !spools))
@@ -225,7 +225,7 @@ static void end_turn(const sigset_t *mask)
 
 static void on_main_thread_exit(void *value UNUSED)
 {
-	if (!runtime_owns_process() || !reporter_stop())
+	if (!reporter.running || !runtime_owns_process() || !reporter_stop())
 		return;
 	reporter.main_thread_left = true;
 	reporter_start();
@@ -236,6 +236,8 @@ void reporter_start(void)
 	bool was_busy = this_thread.busy;
 	sigset_t mask;
 
+	if (!sandbox_allows(NEEDS_OF_REPORT | NEED_THREAD))
+		return;
 	this_thread.busy = true;
 	take_turn(&mask);
 	if (!has_main_thread_key)
@@ -264,6 +266,8 @@ bool reporter_stop(void)
 	sigset_t mask;
 	int cancel;
 
+	if (!reporter.running)
+		return false;
 	pthread_setcancelstate(PTHREAD_CANCEL_DISABLE, &cancel);
 	take_turn(&mask);
 	if ((was_running = reporter.running)) {
@@ -302,7 +306,7 @@ void reporter_report(enum wire_ending ending, int64_t exit_status)
 	KEEP_ERRNO;
 	sigset_t mask;
 
-	if (!runtime_owns_process())
+	if (!sandbox_allows(NEEDS_OF_REPORT) || !runtime_owns_process())
 		return;
 	/* This is a signal handler that interrupted the runtime. Only an exit never goes back. */
 	if (this_thread.locked) {
@@ -310,7 +314,7 @@ void reporter_report(enum wire_ending ending, int64_t exit_status)
 			return;
 		this_process.interrupted = &this_thread;
 	}
-	if (this_process.forked && !contexts_count() && !report_stream())
+	if (this_process.forked && !contexts_count() && !report_stream() && !reporter.has_prepared)
 		return;
 	take_turn(&mask);
 	if (reporter.ending != WIRE_GOODBYE) {
@@ -326,4 +330,27 @@ void reporter_report(enum wire_ending ending, int64_t exit_status)
 		}
 	}
 	end_turn(&mask);
+}
+
+static bool sees_socket(void)
+{
+	for (size_t place = 0; place < settings.places.count; place++)
+		if (link_identity(place).inode)
+			return true;
+	return false;
+}
+
+void reporter_prepare(bool hides_files)
+{
+	reporter.had_socket |= sandbox_allows(NEED_FILES) && sees_socket();
+	/* The thread keeps its connection. A child that only changes its user is about to exec. */
+	if (!hides_files)
+		return;
+	reporter.has_prepared = true;
+	reporter_report(WIRE_RUNNING, UNKNOWN);
+}
+
+bool reporter_is_cut_off(void)
+{
+	return reporter.had_socket && !sees_socket();
 }

@@ -1,4 +1,4 @@
-/* The one thread that reports. */
+/* The thread that reports, in builds that count accesses. The others have delivery.h instead. */
 #pragma once
 
 #include <sys/types.h>
@@ -21,6 +21,10 @@ void reporter_note_module(unsigned number);
 
 /* Waits briefly until the file of an unloaded module is open, since the program may delete it. */
 void reporter_await_module(unsigned number);
+
+/* The daemon may soon be out of reach, and with `hides_files` the modules' files too. */
+void reporter_prepare(bool hides_files);
+bool reporter_is_cut_off(void);
 
 /* Reports now and waits, briefly, until that is sent. Safe in a signal handler and after vfork. */
 void reporter_report(enum wire_ending ending, int64_t exit_status);
