@@ -8,7 +8,8 @@ CREATE TABLE evictions (
     PRIMARY KEY (service, uid, kind, build_id)
 ) STRICT, WITHOUT ROWID;
 
--- 1 if the process's live rows and levels have been summed into the overflow context.
+-- 1 if the process's live rows and levels have been summed into the overflow context, and 2 if
+-- it has reported again since then.
 ALTER TABLE processes ADD COLUMN folded INTEGER NOT NULL DEFAULT 0;
 
 DROP INDEX series_by_user;

@@ -5,6 +5,8 @@
 
 /* Old days begin to go when they and the last hour take this part of max-disk. */
 #define USABLE_SHARE 0.8
+/* New builds come now and then, so new stacks are averaged over this many days. */
+#define STACK_DAYS 14
 /* What a row takes beside its values, and how full SQLite keeps a page. */
 #define ROW_OVERHEAD_BYTES 5
 #define PAGE_FILL 0.88
@@ -83,16 +85,16 @@ static double newest_context(struct db *db, int64_t day_ms)
 	return (double)db_integer(db, db_query(db, sql, "i", day_ms), 0);
 }
 
-/* Contexts get rising row ids, so the ids tell how many were new on a day. */
+/* The part of all stacks that is new on an average day. Row ids rise, so they tell what is new. */
 static double share_of_new_stacks(struct db *db, int64_t day_ms)
 {
-	int64_t earlier_ms = last_day_ms(db, day_ms);
+	int64_t first_ms = forecast_reach(db, RESOLUTION_COARSEST).oldest_ms;
+	int64_t earlier_ms = last_day_ms(db, MAX(day_ms - STACK_DAYS * DAY_MS, first_ms) + 1);
 	double all =
 		(double)db_integer(db, db_query(db, "SELECT sum(contexts) FROM quotas", ""), 0);
+	double added = newest_context(db, day_ms) - newest_context(db, earlier_ms);
 
-	if (earlier_ms == UNKNOWN || !all)
-		return 0;
-	return MAX(newest_context(db, day_ms) - newest_context(db, earlier_ms), 0) / all;
+	return added > 0 && all ? added / all * DAY_MS / (double)(day_ms - earlier_ms) : 0;
 }
 
 int64_t forecast_days(struct db *db, int64_t max_disk, int64_t now_ms)

@@ -149,7 +149,7 @@ static size_t write_report(struct item_writer *items, const struct resolution *r
 				    "i", report.process),
 			   0);
 	/* A folded process has come back. Its stacks get rows again, so their old sum must go. */
-	db_run(report.db, "UPDATE processes SET folded = 0 WHERE id = ? AND folded", "i",
+	db_run(report.db, "UPDATE processes SET folded = 2 WHERE id = ? AND folded = 1", "i",
 	       report.process);
 	report.parts_changed = sqlite3_changes(report.db->handle);
 	while (done < count && rows[done].process == report.process &&
