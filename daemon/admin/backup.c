@@ -3,33 +3,8 @@
 #include <stdatomic.h>
 
 #include "daemon/http/exchange.h"
+#include "daemon/store/read/backup.h"
 #include "proto/transport/mapping.h"
-
-#define STEPS_BETWEEN_CHECKS 1000
-
-static int is_cancelled(void *reader)
-{
-	return *((const struct reader *)reader)->cancelled;
-}
-
-/* One statement reads one snapshot, and leaves out free pages with what was deleted from them. */
-static int copy_database(struct report *report, const char *path)
-{
-	struct db db;
-	int rc = db_open(&db, report->daemon->database_path, false, report->problem);
-
-	if (rc < 0)
-		return rc;
-	sqlite3_progress_handler(db.handle, STEPS_BETWEEN_CHECKS, is_cancelled, report->reader);
-	db_script(&db, "PRAGMA synchronous = OFF");
-	db_run(&db, "VACUUM INTO ?", "t", path);
-	if (db.error) {
-		rc = problem_set(report->problem, -EIO, "cannot copy the database: %s", db.message);
-		problem_hint(report->problem, "the state directory needs room for a second copy");
-	}
-	db_close(&db);
-	return rc;
-}
 
 static int attach(struct exchange *exchange, struct report *report, const char *path)
 {
@@ -70,7 +45,8 @@ static int back_up(struct exchange *exchange, struct report *report)
 		return -EBUSY;
 	}
 	files_incoming_path(report->daemon->config, "backup.db", path);
-	if ((rc = copy_database(report, path)) == 0)
+	if ((rc = backup_copy(report->daemon->database_path, path, report->reader->cancelled,
+			      report->problem)) == 0)
 		rc = attach(exchange, report, path);
 	unlink(path);
 	atomic_flag_clear(&running);

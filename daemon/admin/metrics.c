@@ -2,7 +2,7 @@
 #include <inttypes.h>
 
 #include "daemon/admin/status.h"
-#include "daemon/query/export/ledger.h"
+#include "daemon/query/export/scrape_totals.h"
 #include "proto/base/text.h"
 
 static void put_family(struct buf *out, const char *name, bool is_counter, const char *help)
@@ -34,7 +34,7 @@ static void put_label_value(struct buf *out, const char *text)
 	buf_free(&printable);
 }
 
-static void write_services(struct ledger *ledger, const struct scope *scope)
+static void write_services(struct scrape_totals *totals, const struct scope *scope)
 {
 	static const struct {
 		const char *name, *help;
@@ -54,14 +54,14 @@ static void write_services(struct ledger *ledger, const struct scope *scope)
 	for (size_t i = 0; i < COUNT_OF(families); i++) {
 		put_family(out, families[i].name, families[i].metric->kind == METRIC_ADDS,
 			   families[i].help);
-		TABLE_FOREACH (struct ledger_entry, entry, &ledger->entries) {
-			struct figures figures = ledger_figures(entry);
+		TABLE_FOREACH (struct scrape_entry, entry, &totals->entries) {
+			struct figures figures = scrape_figures(entry);
 			int64_t value = metric_value(families[i].metric, &figures);
 
 			if (!entry->size || value == UNKNOWN)
 				continue;
 			buf_printf(out, "memprofd_%s{service=\"", families[i].name);
-			put_label_value(out, (const char *)ledger->names.data + entry->start);
+			put_label_value(out, (const char *)totals->names.data + entry->start);
 			buf_printf(out, "\"} %" PRId64 "\n", value);
 		}
 	}
@@ -110,7 +110,7 @@ static int report_metrics(struct report *report)
 
 	/* Each collector gives its own part, which Prometheus adds up. */
 	reader_stay_local(report->reader);
-	ledger_scrape(report, GROUP_SERVICE, write_services);
+	scrape_totals_write(report, GROUP_SERVICE, write_services);
 	status_report(report);
 	database = json_object_get(report->result, "database");
 	put_family(out, "build_info", false, "The daemon's release.");

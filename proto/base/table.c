@@ -1,5 +1,7 @@
 #include "proto/base/table.h"
 
+#include <stdlib.h>
+
 #include "proto/base/hash.h"
 #include "proto/base/memory.h"
 
@@ -22,6 +24,18 @@ static size_t probe(const struct table *table, const void *key)
 	return slot;
 }
 
+static void index_entries(struct table *table)
+{
+	memset(table->slots, 0, table->slot_count * sizeof *table->slots);
+	for (size_t i = 0; i < table->count; i++) {
+		size_t slot = home_slot(table, table_at(table, i));
+
+		while (table->slots[slot])
+			slot = (slot + 1) & (table->slot_count - 1);
+		table->slots[slot] = (uint32_t)i + 1;
+	}
+}
+
 static bool grow_slots(struct table *table)
 {
 	size_t slot_count = MAX(table->slot_count * 2, (size_t)16);
@@ -31,17 +45,10 @@ static bool grow_slots(struct table *table)
 		slots = memory_resize(NULL, 0, slot_count * sizeof *slots);
 	if (!slots)
 		return false;
-	memset(slots, 0, slot_count * sizeof *slots);
 	memory_free(table->slots, table->slot_count * sizeof *slots);
 	table->slots = slots;
 	table->slot_count = slot_count;
-	for (size_t i = 0; i < table->count; i++) {
-		size_t slot = home_slot(table, table_at(table, i));
-
-		while (slots[slot])
-			slot = (slot + 1) & (slot_count - 1);
-		slots[slot] = (uint32_t)i + 1;
-	}
+	index_entries(table);
 	return true;
 }
 
@@ -97,6 +104,15 @@ void table_remove(struct table *table, void *entry)
 	}
 	table->count--;
 	table->entries.size -= table->entry_size;
+}
+
+void table_sort(struct table *table, int (*compare)(const void *, const void *, void *),
+		void *argument)
+{
+	if (!table->count)
+		return;
+	qsort_r(table->entries.data, table->count, table->entry_size, compare, argument);
+	index_entries(table);
 }
 
 void table_free(struct table *table)

@@ -31,6 +31,10 @@ void *table_insert(struct table *table, const void *key, bool *added);
 /* The last entry takes the place of the removed one. */
 void table_remove(struct table *table, void *entry);
 
+/* Reorders the entries, as qsort_r would. Sorting them in any other way breaks later lookups. */
+void table_sort(struct table *table, int (*compare)(const void *, const void *, void *),
+		void *argument);
+
 /* Leaves the table empty and usable. */
 void table_free(struct table *table);
 

@@ -46,9 +46,30 @@ static void random_insertions_and_removals(void **state UNUSED)
 	table_free(&table);
 }
 
+static int by_value(const void *left, const void *right, void *unused UNUSED)
+{
+	return ORDER(((const struct entry *)left)->value, ((const struct entry *)right)->value);
+}
+
+static void a_sorted_table_still_finds_its_entries(void **state UNUSED)
+{
+	struct table table = TABLE_OF(struct entry);
+
+	table_sort(&table, by_value, NULL);
+	for (struct entry each = {0}; each.key < 1000; each.key++)
+		((struct entry *)table_insert(&table, &each.key, NULL))->value = 999 - each.key;
+	table_sort(&table, by_value, NULL);
+	for (struct entry each = {0}; each.key < 1000; each.key++)
+		assert_ptr_equal(table_find(&table, &each.key), table_at(&table, 999 - each.key));
+	table_free(&table);
+}
+
 int main(void)
 {
-	const struct CMUnitTest tests[] = {cmocka_unit_test(random_insertions_and_removals)};
+	const struct CMUnitTest tests[] = {
+		cmocka_unit_test(random_insertions_and_removals),
+		cmocka_unit_test(a_sorted_table_still_finds_its_entries),
+	};
 
 	return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -29,7 +29,7 @@ struct amount {
 	int64_t contexts, bytes, cold_bytes;
 };
 
-/* The function of the innermost frame that no longer matches, and the contexts that it spoils. */
+/* A function that has changed, with the contexts in which it is the innermost frame to differ. */
 struct culprit {
 	uint64_t key;
 	struct amount amount;
@@ -89,7 +89,7 @@ static json_t *amount_to_json(const struct amount *amount)
 			 (json_int_t)amount->bytes, "cold_bytes", (json_int_t)amount->cold_bytes);
 }
 
-static int by_bytes(const void *left, const void *right)
+static int by_bytes(const void *left, const void *right, void *unused UNUSED)
 {
 	const struct culprit *a = left, *b = right;
 
@@ -97,7 +97,6 @@ static int by_bytes(const void *left, const void *right)
 						  : ORDER(a->key, b->key);
 }
 
-/* This sorts the culprits, whose table is of no use afterwards. */
 static json_t *answer_to_json(struct checking *checking)
 {
 	json_t *answer = json_pack("{so}", "total", amount_to_json(&checking->total)),
@@ -107,8 +106,7 @@ static json_t *answer_to_json(struct checking *checking)
 	for (size_t i = 0; i < VERDICT_COUNT; i++)
 		json_object_set_new(answer, verdicts[i].key,
 				    amount_to_json(&checking->by_verdict[i]));
-	if (count)
-		qsort(table_at(&checking->culprits, 0), count, sizeof(struct culprit), by_bytes);
+	table_sort(&checking->culprits, by_bytes, NULL);
 	for (size_t i = 0; i < count && (!limit || i < limit); i++) {
 		const struct culprit *culprit = table_at(&checking->culprits, i);
 		json_t *row = json_pack("{so ss?}", "guid",
@@ -145,7 +143,6 @@ static void add_amount_cells(struct grid *grid, json_t *amount, json_t *answer)
 static void print_culprits(json_t *answer)
 {
 	json_t *rows = json_object_get(answer, "rows"), *row;
-	int64_t more = number_at(answer, "row_count") - (int64_t)json_array_size(rows);
 	struct grid grid = {0};
 	struct buf name = {0};
 	size_t index;
@@ -160,10 +157,8 @@ static void print_culprits(json_t *answer)
 			buf_printf(&name, "%s (in no --binary)", text_at(row, "guid"));
 		grid_cell_from(&grid, &name);
 	}
-	grid_print(&grid);
+	rows_print(&(struct listing){NULL, answer, grid, json_array_size(rows)});
 	buf_free(&name);
-	if (more)
-		printf("… and %s more; --limit 0 lists all\n", human_count(more).text);
 }
 
 static void print_answer(json_t *answer)

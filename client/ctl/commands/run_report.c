@@ -91,13 +91,28 @@ static int run_for_people(struct invocation *invocation, struct problem *problem
 	return status == EXIT_DONE && !answer ? EXIT_FAILED : status;
 }
 
+static int take_context(struct invocation *invocation)
+{
+	const struct command *command = invocation->command;
+
+	if (command->takes & TAKES_CONTEXT && invocation->operand_count != 1)
+		return fail_usage(command, "name one context, by its id from 'memprofctl query'");
+	if (invocation->operand_count > 1)
+		return fail_usage(command, "name at most one context");
+	return invocation->operand_count
+		       ? invocation_set(invocation, "context", invocation->operands[0])
+		       : EXIT_DONE;
+}
+
 int run_report(struct invocation *invocation)
 {
 	bool wants_csv = invocation_option(invocation, "csv");
 	bool wants_json = invocation_option(invocation, "json");
 	struct problem problem;
-	int status;
+	int status = take_context(invocation);
 
+	if (status != EXIT_DONE)
+		return status;
 	if (request_check(&invocation->request, invocation->command->takes, &problem) < 0)
 		return fail_with(EXIT_USAGE, &problem);
 	if (wants_csv && wants_json)

@@ -136,17 +136,6 @@ static void print_context(const struct invocation *invocation UNUSED, json_t *ro
 		print_stack(row);
 }
 
-static int run_show(struct invocation *invocation)
-{
-	int status;
-
-	if (invocation->operand_count != 1)
-		return fail_usage(invocation->command,
-				  "name one context, by its id from 'memprofctl query'");
-	status = invocation_set(invocation, "context", invocation->operands[0]);
-	return status == EXIT_DONE ? run_report(invocation) : status;
-}
-
 COMMAND(show) = {
 	.name = "show",
 	.topic = TOPIC_ASK,
@@ -159,6 +148,6 @@ COMMAND(show) = {
 	.example = "memprofctl show 3fa9c2d0 --since 1h",
 	.takes = SHOW_TAKES,
 	.options = report_options,
-	.run = run_show,
+	.run = run_report,
 	.print = print_context,
 };

@@ -60,12 +60,10 @@ static void print_retention(json_t *retention)
 	print_reach(retention, "hours", "hours");
 	print_reach(retention, "host_hours", "hours by host");
 	print_reach(retention, "days", "days");
-	print_line(
-		"  At the present rate, about %s days fit in max-disk (%s); keep-days is %" PRId64
-		".",
-		human_count(number_at(retention, "days_that_fit")).text,
-		human_bytes(number_at(retention, "max_disk")).text,
-		number_at(retention, "keep_days"));
+	print_line("  At the present rate, %s days fit in max-disk (%s); keep-days is %" PRId64 ".",
+		   human_quantity(number_at(retention, "days_that_fit")).text,
+		   human_bytes(number_at(retention, "max_disk")).text,
+		   number_at(retention, "keep_days"));
 }
 
 static void print_status(const struct invocation *invocation UNUSED, json_t *status)

@@ -80,17 +80,6 @@ static void print_timeline(const struct invocation *invocation UNUSED, json_t *a
 	print_points(rows, metric, most, step_ms % SECOND_MS);
 }
 
-static int run_timeline(struct invocation *invocation)
-{
-	int status = EXIT_DONE;
-
-	if (invocation->operand_count > 1)
-		return fail_usage(invocation->command, "name at most one context");
-	if (invocation->operand_count)
-		status = invocation_set(invocation, "context", invocation->operands[0]);
-	return status == EXIT_DONE ? run_report(invocation) : status;
-}
-
 COMMAND(timeline) = {
 	.name = "timeline",
 	.topic = TOPIC_ASK,
@@ -103,6 +92,6 @@ COMMAND(timeline) = {
 	.example = "memprofctl timeline --service api --by live-bytes --since 6h",
 	.takes = TIMELINE_TAKES,
 	.options = report_options,
-	.run = run_timeline,
+	.run = run_report,
 	.print = print_timeline,
 };

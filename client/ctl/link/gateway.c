@@ -1,5 +1,6 @@
 #include "client/ctl/link/gateway.h"
 
+#include <assert.h>
 #include <errno.h>
 #include <event2/buffer.h>
 #include <event2/event.h>
@@ -142,6 +143,7 @@ static void on_finished(evutil_socket_t fd UNUSED, short events UNUSED, void *ar
 	else
 		refuse(relay->request, HTTP_BAD_GATEWAY, relay->problem.cause, relay->problem.hint);
 	free_relay(relay);
+	assert(gateway->relay_count > 0);
 	if (!--gateway->relay_count && gateway->stopping)
 		event_base_loopbreak(gateway->base);
 }

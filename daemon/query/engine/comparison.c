@@ -127,25 +127,23 @@ static bool overlap(const struct scope *a, const struct scope *b)
 	return false;
 }
 
-static void explain_empty_base(json_t *result, const struct scope *base)
+static void explain_empty_base(const struct scope *base)
 {
 	struct problem why, whole;
 	const char *name = empty_explain(base->report, &base->filter, &why);
+	char parameter[32];
 
+	snprintf(parameter, sizeof parameter, "base-%s", name ? name : "");
 	problem_describe(&whole, "on the base side, %.480s", why.cause);
-	json_object_set_new(result, "empty",
-			    json_pack("{so so so}", "filter",
-				      name ? json_sprintf("base-%s", name) : json_null(), "reason",
-				      any_text_to_json(whole.cause), "hint",
-				      any_text_to_json(why.hint)));
+	empty_set(base->report, name ? parameter : NULL, whole.cause, why.hint);
 }
 
-void comparison_add_summary(json_t *result, const struct comparison *comparison)
+void comparison_add_summary(const struct comparison *comparison)
 {
 	const struct side *target = &comparison->target, *base = &comparison->base;
 	struct report *report = target->scope.report;
 	bool normalized = report->request->normalize && comparison->metric->kind != METRIC_MEAN;
-	json_t *base_summary = json_object();
+	json_t *result = report->result, *base_summary = json_object();
 
 	json_object_set_new(result, "per",
 			    optional_text_to_json(!normalized ? NULL
@@ -154,14 +152,14 @@ void comparison_add_summary(json_t *result, const struct comparison *comparison)
 							  : "process-second"));
 	answer_add_totals(result, &target->sums);
 	json_object_set_new(result, "warnings",
-			    warnings_to_json(report, saturating_add(scope_dropped(&target->scope),
-								    scope_dropped(&base->scope))));
+			    warnings_to_json(report, saturating_add(target->scope.dropped,
+								    base->scope.dropped)));
 	if (!target->sums.rows.count)
-		empty_add(result, report, &report->request->filter);
+		empty_add(report, &report->request->filter);
 	answer_add_totals(base_summary, &base->sums);
 	json_object_set_new(result, "base", base_summary);
 	if (target->sums.rows.count && !base->sums.rows.count)
-		explain_empty_base(result, &base->scope);
+		explain_empty_base(&base->scope);
 	else if (overlap(&target->scope, &base->scope))
 		json_array_append_new(
 			json_object_get(result, "warnings"),

@@ -20,7 +20,7 @@ int comparison_open(struct comparison *comparison, struct report *report, const 
 void comparison_close(struct comparison *comparison);
 
 /* Adds the summary of the target, and that of the base under "base". */
-void comparison_add_summary(json_t *result, const struct comparison *comparison);
+void comparison_add_summary(const struct comparison *comparison);
 
 /* Whether sampling alone could well explain a change: it is within two standard errors. */
 static inline bool change_is_within_error(double change, double variance)

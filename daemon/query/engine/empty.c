@@ -1,5 +1,6 @@
 #include "daemon/query/engine/empty.h"
 
+#include <errno.h>
 #include <inttypes.h>
 
 #include "daemon/query/engine/json.h"
@@ -258,17 +259,27 @@ const char *empty_explain(struct report *report, const struct filter *filter, st
 	return NULL;
 }
 
-void empty_add(json_t *result, struct report *report, const struct filter *filter)
+void empty_set(struct report *report, const char *parameter, const char *reason, const char *hint)
+{
+	json_object_set_new(report->result, "empty",
+			    json_pack("{ss? so so}", "filter", parameter, "reason",
+				      any_text_to_json(reason), "hint", any_text_to_json(hint)));
+}
+
+void empty_add(struct report *report, const struct filter *filter)
 {
 	struct problem why;
-	int64_t gaps = report->gaps, dropped = report->dropped;
 	const char *name = empty_explain(report, filter, &why);
 
-	/* The explanation looks at wider scopes, whose losses are not the answer's. */
-	report->gaps = gaps;
-	report->dropped = dropped;
-	json_object_set_new(result, "empty",
-			    json_pack("{ss? so so}", "filter", name, "reason",
-				      any_text_to_json(why.cause), "hint",
-				      any_text_to_json(why.hint)));
+	empty_set(report, name, why.cause, why.hint);
+}
+
+int empty_refuse_export(struct report *report)
+{
+	struct problem why;
+
+	empty_explain(report, &report->request->filter, &why);
+	problem_describe(report->problem, "nothing to export: %.480s", why.cause);
+	problem_hint(report->problem, "%s", why.hint);
+	return -ENOENT;
 }

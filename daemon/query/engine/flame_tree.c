@@ -1,5 +1,6 @@
 #include "daemon/query/engine/flame_tree.h"
 
+#include <assert.h>
 #include <math.h>
 #include <stdlib.h>
 
@@ -30,11 +31,6 @@ struct growing {
 	double least_width;
 };
 
-static void put_name(struct flame_tree *tree, uint32_t name)
-{
-	buf_put(&tree->names, &name, sizeof name);
-}
-
 void flame_tree_add(struct flame_tree *tree, const struct sums *sums, const struct metric *metric,
 		    double divisor, bool is_base)
 {
@@ -47,19 +43,14 @@ void flame_tree_add(struct flame_tree *tree, const struct sums *sums, const stru
 			.amount = (double)measured.amount / divisor,
 			.variance =
 				measured.variance < 0 ? NAN : measured.variance / divisor / divisor,
-			.class = sum_class(sum, &tree->report->request->thresholds),
+			.class = classified_class(&sum->classified,
+						  &tree->report->request->thresholds),
 			.is_base = is_base,
 		};
-		struct named_stack stack;
 
 		if (path.amount <= 0)
 			continue;
-		stack = stacks_read(stacks, sum->context, tree->reading);
-		if (stack.cut && stack.recorded)
-			put_name(tree, stacks_intern(stacks, CUT_STACK_ROOT));
-		for (size_t i = stack.depth; i--;)
-			put_name(tree, stacks_name_of(stacks, stack.frames[i]));
-		path.depth = (uint32_t)(BUF_COUNT(&tree->names, uint32_t) - path.first);
+		path.depth = stacks_put_names(stacks, sum->context, tree->reading, &tree->names);
 		buf_put(&tree->paths, &path, sizeof path);
 	}
 	if (tree->names.failed || tree->paths.failed)
@@ -99,6 +90,7 @@ static void deal(struct growing *growing, struct flame_node *node, uint32_t firs
 		struct branch *branch;
 
 		next = path->next;
+		assert(path->depth >= node->depth && path->amount > 0);
 		add_amounts(&node->amounts, path);
 		if (path->depth == node->depth)
 			continue;

@@ -17,8 +17,7 @@ static struct sum *listed_at(const struct full_rows *rows, size_t index)
 
 void full_rows_list(struct full_rows *rows, struct sum *sum)
 {
-	if (!buf_push(&rows->listed, &sum, sizeof(struct sum *)))
-		reader_out_of_memory(reader_of(rows));
+	reader_push(reader_of(rows), &rows->listed, &sum, sizeof(struct sum *));
 }
 
 static void add_mib(void *argument, const struct stored_series *series,

@@ -212,7 +212,7 @@ void answer_add_summary(const struct sums *sums, bool has_matches)
 
 	answer_add_totals(report->result, sums);
 	json_object_set_new(report->result, "warnings",
-			    warnings_to_json(report, scope_dropped(sums->scope)));
+			    warnings_to_json(report, sums->scope->dropped));
 	if (!has_matches)
-		empty_add(report->result, report, &report->request->filter);
+		empty_add(report, &report->request->filter);
 }

@@ -173,6 +173,29 @@ void scope_processes(const struct scope *scope, process_visitor *visit, void *ar
 	     scope->filter.pid, PROCESSES_ALL, pass_process, &pass);
 }
 
+struct holding {
+	struct scope *scope;
+	struct tally live;
+};
+
+static void add_level(void *argument, const struct stored_series *series UNUSED,
+		      const struct reading *reading)
+{
+	struct holding *holding = argument;
+
+	if (scope_admits(holding->scope, reading->context))
+		tally_add(&holding->live, &reading->live);
+}
+
+struct tally scope_last_level(struct scope *scope, const struct stored_process *process)
+{
+	struct holding holding = {.scope = scope};
+
+	READ(live, scope->report->reader, (struct process_set){process, 1},
+	     &(struct scan){.detail = DETAIL_NONE}, add_level, &holding);
+	return holding.live;
+}
+
 bool scope_has_live(const struct scope *scope)
 {
 	SCOPE_FOREACH (series, scope)
@@ -187,11 +210,6 @@ bool scope_has_accesses(const struct scope *scope)
 		if (series_has_accesses(series))
 			return true;
 	return false;
-}
-
-int64_t scope_dropped(const struct scope *scope)
-{
-	return scope->dropped;
 }
 
 /* As finely as that is still known. */

@@ -69,6 +69,9 @@ void scope_read_some(struct scope *scope, series_chooser *choose, const struct s
 void scope_summed_levels(const struct scope *scope, int64_t time_ms, const struct scan *scan,
 			 reading_visitor *visit, void *argument);
 
+/* What a process held at its last report, in the contexts that the scope admits. */
+struct tally scope_last_level(struct scope *scope, const struct stored_process *process);
+
 /* Whether those levels include this process's. */
 static inline bool scope_sums_up(const struct scope *scope, const struct stored_process *process)
 {
@@ -80,7 +83,6 @@ unsigned scope_merges(const struct scope *scope, unsigned merges);
 
 bool scope_has_live(const struct scope *scope); /* not for imports alone */
 bool scope_has_accesses(const struct scope *scope);
-int64_t scope_dropped(const struct scope *scope);
 
 /* The start of its series' first window, whatever the range; or UNKNOWN. */
 int64_t scope_first_ms(const struct scope *scope);

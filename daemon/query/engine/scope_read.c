@@ -163,8 +163,9 @@ static void list_process(void *argument, const struct stored_process *process)
 	struct reading_pass *pass = argument;
 	enum share share = share_of(pass, process);
 
-	if (share != SHARE_COUNT && !buf_push(&pass->processes[share], process, sizeof *process))
-		reader_out_of_memory(pass->scope->report->reader);
+	if (share != SHARE_COUNT)
+		reader_push(pass->scope->report->reader, &pass->processes[share], process,
+			    sizeof *process);
 }
 
 static void read_all(struct reading_pass *pass)
@@ -212,9 +213,8 @@ static void keep_chosen(struct scope *scope, struct buf *series, series_chooser 
 	struct buf chosen = {0};
 
 	for (size_t i = 0; i < all.count; i++)
-		if (choose(argument, counted_as(&pass, &all.all[i])) &&
-		    !buf_push(&chosen, &all.all[i], sizeof all.all[i]))
-			reader_out_of_memory(scope->report->reader);
+		if (choose(argument, counted_as(&pass, &all.all[i])))
+			reader_push(scope->report->reader, &chosen, &all.all[i], sizeof all.all[i]);
 	*series = chosen;
 }
 

@@ -1,11 +1,14 @@
 #include "daemon/query/engine/stacks.h"
 
+#include <assert.h>
 #include <fnmatch.h>
 #include <inttypes.h>
 #include <stdlib.h>
 
 #include "proto/base/function_name.h"
 
+/* Stands above a stack whose outer frames are not known, in a flame graph. */
+#define CUT_STACK_ROOT "[cut short]"
 #define MODULE_PREFIX "module:"
 /* In place of a location, for the context that takes in all those beyond the limit. */
 #define OVERFLOW_LOCATION (-1)
@@ -207,6 +210,7 @@ static size_t add_to_current(struct stacks *stacks, size_t count, const int64_t 
 	uint64_t known[WIRE_MAX_DEPTH];
 	uint32_t *frames = NULL;
 
+	assert(depth <= COUNT_OF(known));
 	/* In a loop of their own, these loads wait for memory together rather than in turn. */
 	for (size_t i = 0; i < depth; i++)
 		known[i] = id_map_get(&stacks->locations, locations[i]);
@@ -254,6 +258,20 @@ struct named_stack stacks_read(struct stacks *stacks, int64_t context, unsigned 
 	stack.depth = count - skipped;
 	note_flaws(stacks, context, &stack);
 	return stack;
+}
+
+uint32_t stacks_put_names(struct stacks *stacks, int64_t context, unsigned how, struct buf *names)
+{
+	struct named_stack stack = stacks_read(stacks, context, how);
+	size_t start = names->size;
+
+	if (stack.cut && stack.recorded)
+		buf_put(names, &(uint32_t){stacks_intern(stacks, CUT_STACK_ROOT)},
+			sizeof(uint32_t));
+	for (size_t i = stack.depth; i--;)
+		buf_put(names, &(uint32_t){stacks_name_of(stacks, stack.frames[i])},
+			sizeof(uint32_t));
+	return (uint32_t)((names->size - start) / sizeof(uint32_t));
 }
 
 size_t stacks_site(struct stacks *stacks, const struct named_stack *stack)

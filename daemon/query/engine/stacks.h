@@ -4,9 +4,6 @@
 #include "daemon/store/read/reader.h"
 #include "proto/base/hash.h"
 
-/* Stands above a stack whose outer frames are not known, in a flame graph. */
-#define CUT_STACK_ROOT "[cut short]"
-
 struct named_frame {
 	const struct stored_location *location;
 	const struct frame *frame;
@@ -55,6 +52,9 @@ void stacks_init(struct stacks *stacks, struct reader *reader, const struct requ
 void stacks_free(struct stacks *stacks);
 
 struct named_stack stacks_read(struct stacks *stacks, int64_t context, unsigned how);
+
+/* Appends the stack's names as uint32_t, outermost first, and returns their number. */
+uint32_t stacks_put_names(struct stacks *stacks, int64_t context, unsigned how, struct buf *names);
 
 /* The index of its first frame that is no wrapper, unless the request keeps those. */
 size_t stacks_site(struct stacks *stacks, const struct named_stack *stack);

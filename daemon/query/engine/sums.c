@@ -1,8 +1,27 @@
 #include "daemon/query/engine/sums.h"
 
+#include <assert.h>
 #include <stdlib.h>
 
 #include "daemon/query/engine/top.h"
+
+void classified_add(struct classified *classified, const struct mib *mib)
+{
+	classified->blocks = saturating_add(classified->blocks, mib->AllocCount);
+	classified->bytes = saturating_add(classified->bytes, mib->TotalSize);
+	classified->lifetime_ms = saturating_add(classified->lifetime_ms, mib->TotalLifetime);
+	classified->density = saturating_add(classified->density, mib->TotalLifetimeAccessDensity);
+}
+
+enum mib_class classified_class(const struct classified *classified,
+				const struct thresholds *thresholds)
+{
+	struct mib mib = {.AllocCount = classified->blocks,
+			  .TotalLifetime = classified->lifetime_ms,
+			  .TotalLifetimeAccessDensity = classified->density};
+
+	return mib_classify(&mib, thresholds);
+}
 
 void sum_add(struct sum *sum, const struct reading *reading)
 {
@@ -26,12 +45,8 @@ struct sum sum_without_mibs(const struct sum *sum)
 void sum_add_mib(struct sum *sum, const struct mib *mib)
 {
 	figures_add_mib(&sum->figures, mib);
-	if (!mib_can_classify(mib))
-		return;
-	sum->measured.blocks = saturating_add(sum->measured.blocks, mib->AllocCount);
-	sum->measured.lifetime_ms = saturating_add(sum->measured.lifetime_ms, mib->TotalLifetime);
-	sum->measured.density =
-		saturating_add(sum->measured.density, mib->TotalLifetimeAccessDensity);
+	if (mib_can_classify(mib))
+		classified_add(&sum->classified, mib);
 }
 
 /* Then each context has a row of its own, which the placements find: the table needs no index. */
@@ -73,6 +88,7 @@ struct sum *sums_row_at(const struct sums *sums, int64_t source)
 {
 	uint64_t placement = id_map_get(&sums->placements, source);
 
+	assert(placement <= sums->rows.count);
 	return placement ? table_at(&sums->rows, placement - 1) : NULL;
 }
 
@@ -131,16 +147,6 @@ const char *sums_name(const struct sums *sums, struct sum *sum)
 	if (!sum->name && sums->keys.group == GROUP_STACK)
 		sum->name = keys_context_id(sums->scope->report->reader, sum->context);
 	return sum->name ? sum->name : "";
-}
-
-enum mib_class sum_class(const struct sum *sum, const struct thresholds *thresholds)
-{
-	struct mib mib = {0};
-
-	mib.AllocCount = sum->measured.blocks;
-	mib.TotalLifetime = sum->measured.lifetime_ms;
-	mib.TotalLifetimeAccessDensity = sum->measured.density;
-	return mib_classify(&mib, thresholds);
 }
 
 struct ranking {

@@ -3,14 +3,21 @@
 
 #include "daemon/query/engine/keys.h"
 
+/* Totals of only those blocks that have a lifetime and access counts, and so can get a class. */
+struct classified {
+	int64_t blocks, bytes, lifetime_ms, density;
+};
+
+void classified_add(struct classified *classified, const struct mib *mib);
+enum mib_class classified_class(const struct classified *classified,
+				const struct thresholds *thresholds);
+
 struct sum {
 	struct hash128 key;
 	char *name;	 /* the group's; a stack has none until sums_name asks for its id */
 	int64_t context; /* the handle of one context in it */
 	struct figures figures;
-	struct {
-		int64_t blocks, lifetime_ms, density;
-	} measured;		 /* only the blocks that have all that a class needs */
+	struct classified classified;
 	uint32_t place_in_batch; /* for full_rows.c: its index there plus 1, or 0 */
 };
 
@@ -51,5 +58,3 @@ void sum_add_mib(struct sum *sum, const struct mib *mib);
 
 /* A copy that has only the tallies, for sum_add_mib to fill in. */
 struct sum sum_without_mibs(const struct sum *sum);
-
-enum mib_class sum_class(const struct sum *sum, const struct thresholds *thresholds);

@@ -1,5 +1,6 @@
 #include "daemon/query/engine/trend.h"
 
+#include <assert.h>
 #include <math.h>
 
 #define MIN_RISES 3
@@ -20,6 +21,7 @@ static struct line fit(const int64_t *times_ms, const int64_t *levels, size_t co
 {
 	double mean_x = 0, mean_y = 0, xx = 0, xy = 0, yy = 0;
 
+	assert(count > 2);
 	for (size_t i = 0; i < count; i++) {
 		mean_x += (double)(times_ms[i] - times_ms[0]) / (double)count;
 		mean_y += (double)(levels[i] - levels[0]) / (double)count;

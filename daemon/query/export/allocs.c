@@ -1,7 +1,7 @@
 /* The route at which Parca and Alloy scrape a Go program's heap. */
-#include "daemon/query/export/ledger.h"
+#include "daemon/query/export/scrape_totals.h"
 
-static void write_samples(struct ledger *ledger, const struct scope *scope)
+static void write_samples(struct scrape_totals *totals, const struct scope *scope)
 {
 	/* Always the same types, and no duration, which would mark the values as differences. */
 	struct pprof_header header = {
@@ -11,21 +11,21 @@ static void write_samples(struct ledger *ledger, const struct scope *scope)
 		0};
 	struct buf samples = {0};
 
-	TABLE_FOREACH (struct ledger_entry, entry, &ledger->entries) {
-		struct figures figures = ledger_figures(entry);
+	TABLE_FOREACH (struct scrape_entry, entry, &totals->entries) {
+		struct figures figures = scrape_figures(entry);
 
 		if (entry->size)
 			pprof_put_sample(
 				&samples,
-				(struct slice){ledger->names.data + entry->start, entry->size},
+				(struct slice){totals->names.data + entry->start, entry->size},
 				&figures, &header);
 	}
-	pprof_finish(&ledger->pprof, scope, &header, &samples);
+	pprof_finish(&totals->pprof, scope, &header, &samples);
 }
 
 static int report_allocs(struct report *report)
 {
-	ledger_scrape(report, GROUP_STACK, write_samples);
+	scrape_totals_write(report, GROUP_STACK, write_samples);
 	report->content_type = "application/octet-stream";
 	report->result = json_object();
 	return 0;

@@ -5,7 +5,7 @@
 
 struct export_format {
 	const char *name, *content_type;
-	/* Fills the report's body, and sets its result to {"contexts", "bytes", "warnings", ...}.
+	/* Fills the report's body, and sets its result to the summary: contexts, bytes, warnings.
 	 */
 	report_function *write;
 };

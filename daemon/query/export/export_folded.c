@@ -34,26 +34,6 @@ static void put_name(struct buf *out, const char *name)
 		out->data[end - 1] = '_';
 }
 
-static struct line line_of(struct folding *folding, const struct sum *sum,
-			   const struct metric *metric)
-{
-	struct named_stack stack = stacks_read(folding->stacks, sum->context, STACK_WHOLE);
-	struct line line = {BUF_COUNT(&folding->names, uint32_t), stack.depth,
-			    metric->read(&sum->figures).amount};
-
-	if (stack.cut && stack.recorded) {
-		buf_put(&folding->names,
-			&(uint32_t){stacks_intern(folding->stacks, CUT_STACK_ROOT)},
-			sizeof(uint32_t));
-		line.depth++;
-	}
-	for (size_t i = stack.depth; i--;)
-		buf_put(&folding->names,
-			&(uint32_t){stacks_name_of(folding->stacks, stack.frames[i])},
-			sizeof(uint32_t));
-	return line;
-}
-
 static int by_stack(const void *left, const void *right, void *argument)
 {
 	const struct folding *folding = argument;
@@ -101,9 +81,16 @@ static void write_lines(struct report *report, const struct sums *sums, const st
 
 	if (!lines)
 		return;
-	TABLE_FOREACH (struct sum, sum, &sums->rows)
-		if (metric->read(&sum->figures).amount > 0)
-			lines[count++] = line_of(&folding, sum, metric);
+	TABLE_FOREACH (struct sum, sum, &sums->rows) {
+		struct line line = {BUF_COUNT(&folding.names, uint32_t),
+				    .amount = metric->read(&sum->figures).amount};
+
+		if (line.amount <= 0)
+			continue;
+		line.depth =
+			stacks_put_names(folding.stacks, sum->context, STACK_WHOLE, &folding.names);
+		lines[count++] = line;
+	}
 	if ((report->body.failed = !prepare_texts(&folding)))
 		count = 0;
 	qsort_r(lines, count, sizeof *lines, by_stack, &folding);

@@ -5,20 +5,12 @@
 #include "daemon/query/engine/empty.h"
 #include "daemon/query/engine/json.h"
 
-static int refuse_nothing(struct report *report, const struct sums *sums,
-			  const struct metric *metric)
+static int refuse_metric(struct report *report, const struct metric *metric)
 {
-	struct problem why;
-
-	if (!sums->rows.count) {
-		empty_explain(report, &report->request->filter, &why);
-	} else {
-		problem_describe(&why, "these profiles have no %s", metric->name);
-		problem_hint(&why, "%s%s", metric->missing_hint,
-			     metric->kind == METRIC_LEVEL ? "; --pid gives an ended one's" : "");
-	}
-	problem_describe(report->problem, "nothing to export: %.480s", why.cause);
-	problem_hint(report->problem, "%s", why.hint);
+	problem_describe(report->problem, "nothing to export: these profiles have no %s",
+			 metric->name);
+	problem_hint(report->problem, "%s%s", metric->missing_hint,
+		     metric->kind == METRIC_LEVEL ? "; --pid gives an ended one's" : "");
 	return -ENOENT;
 }
 
@@ -40,9 +32,9 @@ int export_sums(struct report *report, sums_writer *write)
 						       ? sums.total.figures.live
 						       : sums.total.figures.allocated)
 					  .bytes,
-				  "warnings", warnings_to_json(report, scope_dropped(&scope)));
+				  "warnings", warnings_to_json(report, scope.dropped));
 	} else {
-		rc = refuse_nothing(report, &sums, metric);
+		rc = sums.rows.count ? refuse_metric(report, metric) : empty_refuse_export(report);
 	}
 	sums_free(&sums);
 	scope_close(&scope);

@@ -106,7 +106,7 @@ static json_t *amount_to_json(const struct export_amount *amount, const char *re
 static json_t *summary_to_json(struct llvm_export *export)
 {
 	json_t *summary = amount_to_json(&export->exported, NULL), *left_out = json_array();
-	json_t *general = warnings_to_json(export->report, scope_dropped(export->rows.sums->scope));
+	json_t *general = warnings_to_json(export->report, export->rows.sums->scope->dropped);
 
 	for (size_t i = 0; i < OMISSION_COUNT; i++)
 		if (export->omitted[i].contexts)
@@ -127,7 +127,6 @@ static json_t *summary_to_json(struct llvm_export *export)
 static int refuse_empty(const struct llvm_export *export)
 {
 	struct report *report = export->report;
-	struct problem why;
 
 	for (size_t i = OMISSION_COUNT; i--;) {
 		if (!export->omitted[i].contexts)
@@ -138,10 +137,7 @@ static int refuse_empty(const struct llvm_export *export)
 		problem_hint(report->problem, "%s", omissions[i].hint);
 		return -ENOENT;
 	}
-	empty_explain(report, &report->request->filter, &why);
-	problem_describe(report->problem, "nothing to export: %s", why.cause);
-	problem_hint(report->problem, "%s", why.hint);
-	return -ENOENT;
+	return empty_refuse_export(report);
 }
 
 int llvm_export_run(struct report *report, void (*write)(struct llvm_export *export))

@@ -1,5 +1,7 @@
 #include "daemon/query/export/pprof.h"
 
+#include <assert.h>
+
 #include "daemon/query/export/gzip.h"
 
 /* Field numbers, from pprof's profile.proto. */
@@ -201,6 +203,7 @@ void pprof_put_stack(struct pprof *pprof, struct buf *out, struct stacks *stacks
 			known->count = stacks_frame(stacks, stack.frames[i])->left_in_location;
 			known->id = location_of(pprof, stacks, stack.frames[i], known->count);
 		}
+		assert(known->count > 0);
 		buf_put_varint(out, known->id);
 		i += known->count;
 	}

@@ -8,14 +8,9 @@
 /* Hosts are read together, as many as keep their measures below this number. */
 #define MEASURES_AT_ONCE ((size_t)1 << 20)
 
-/* What a class depends on. */
-struct measure {
-	int64_t blocks, bytes, lifetime_ms, density;
-};
-
 struct candidate {
 	struct sum *sum;
-	struct measure all;
+	struct classified all;
 	enum mib_class class;
 	int64_t cold_bytes;
 	struct {
@@ -30,7 +25,7 @@ struct survey {
 	struct candidate *candidates; /* one for each row of the sums */
 	struct buf series;	      /* struct stored_series with access counts, by host */
 	struct table hosts;	      /* struct host_index, of the series being read */
-	struct measure *on_host;      /* for each of their hosts, one for each candidate */
+	struct classified *on_host;   /* for each of their hosts, one for each candidate */
 };
 
 struct host_index {
@@ -38,28 +33,11 @@ struct host_index {
 	size_t index;
 };
 
-static enum mib_class class_of(const struct survey *survey, const struct measure *measure)
-{
-	struct mib mib = {.AllocCount = measure->blocks,
-			  .TotalLifetime = measure->lifetime_ms,
-			  .TotalLifetimeAccessDensity = measure->density};
-
-	return mib_classify(&mib, survey->thresholds);
-}
-
-static void add_measure(struct measure *measure, const struct mib *mib)
-{
-	measure->blocks = saturating_add(measure->blocks, mib->AllocCount);
-	measure->bytes = saturating_add(measure->bytes, mib->TotalSize);
-	measure->lifetime_ms = saturating_add(measure->lifetime_ms, mib->TotalLifetime);
-	measure->density = saturating_add(measure->density, mib->TotalLifetimeAccessDensity);
-}
-
-static void judge_host(struct survey *survey, const char *host, const struct measure *measures)
+static void judge_host(struct survey *survey, const char *host, const struct classified *measures)
 {
 	for (size_t i = 0; i < survey->sums.rows.count; i++) {
 		struct candidate *candidate = &survey->candidates[i];
-		enum mib_class class = class_of(survey, &measures[i]);
+		enum mib_class class = classified_class(&measures[i], survey->thresholds);
 
 		if (!measures[i].blocks)
 			continue;
@@ -84,8 +62,9 @@ static void add_reading(void *argument, const struct stored_series *series,
 		return;
 	index = table_index(&survey->sums.rows, sum);
 	survey->candidates[index].sum = sum;
-	add_measure(&survey->candidates[index].all, &reading->mib);
-	add_measure(&survey->on_host[host->index * survey->sums.rows.count + index], &reading->mib);
+	classified_add(&survey->candidates[index].all, &reading->mib);
+	classified_add(&survey->on_host[host->index * survey->sums.rows.count + index],
+		       &reading->mib);
 }
 
 static int by_host(const void *left, const void *right)
@@ -152,7 +131,7 @@ static int by_cold_bytes(const void *left, const void *right)
 }
 
 /* Moves those that are cold anywhere to the front, and returns their number. */
-static size_t rank(struct survey *survey, struct measure *cold, bool *any_measured)
+static size_t rank(struct survey *survey, struct classified *cold, bool *any_measured)
 {
 	size_t count = 0;
 
@@ -160,7 +139,7 @@ static size_t rank(struct survey *survey, struct measure *cold, bool *any_measur
 		struct candidate *candidate = &survey->candidates[i];
 
 		*any_measured |= candidate->all.blocks > 0;
-		candidate->class = class_of(survey, &candidate->all);
+		candidate->class = classified_class(&candidate->all, survey->thresholds);
 		if (candidate->class == CLASS_COLD) {
 			candidate->cold_bytes = candidate->all.bytes;
 			cold->blocks = saturating_add(cold->blocks, candidate->all.blocks);
@@ -196,21 +175,9 @@ static json_t *verdicts_to_json(const struct candidate *candidate)
 			 "hosts", hosts, "disagreeing_hosts", dissent);
 }
 
-static json_t *nothing_cold_to_json(bool any_measured)
-{
-	if (!any_measured)
-		return json_pack(
-			"{sn ss ss}", "filter", "reason", "these profiles have no access counts",
-			"hint",
-			"profile a build made with 'memprofctl flags', or import LLVM's raw profiles");
-	return json_pack(
-		"{sn ss ss}", "filter", "reason", "no context is cold", "hint",
-		"blocks must live as long as --cold-lifetime, 200s unless given, so lower that for a short run");
-}
-
 static void answer(struct report *report, struct survey *survey)
 {
-	struct measure cold = {0};
+	struct classified cold = {0};
 	bool any_measured = false;
 	size_t count = rank(survey, &cold, &any_measured);
 	struct full_rows rows = {.sums = &survey->sums};
@@ -223,8 +190,14 @@ static void answer(struct report *report, struct survey *survey)
 	report->result = json_pack("{s{sI sI}}", "cold", "blocks", (json_int_t)cold.blocks, "bytes",
 				   (json_int_t)cold.bytes);
 	answer_add_summary(&survey->sums, survey->sums.rows.count);
-	if (!count && survey->sums.rows.count)
-		json_object_set_new(report->result, "empty", nothing_cold_to_json(any_measured));
+	if (!any_measured && survey->sums.rows.count)
+		empty_set(
+			report, NULL, "these profiles have no access counts",
+			"profile a build made with 'memprofctl flags', or import LLVM's raw profiles");
+	else if (!count && survey->sums.rows.count)
+		empty_set(
+			report, NULL, "no context is cold",
+			"blocks must live as long as --cold-lifetime, 200s unless given, so lower that for a short run");
 	rows_end(report, count);
 	full_rows_free(&rows);
 }

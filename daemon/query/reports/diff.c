@@ -152,7 +152,7 @@ static void answer(struct comparison *comparison, struct report *report, struct 
 		put_change(comparison, full_rows_at(&rows, i), &changes[i]);
 	report->result = json_pack("{ss so so}", "by", comparison->metric->name, "group",
 				   group_to_json(request), "diff", change_to_json(&total));
-	comparison_add_summary(report->result, comparison);
+	comparison_add_summary(comparison);
 	rows_end(report, count);
 	full_rows_free(&rows);
 }

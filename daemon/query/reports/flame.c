@@ -60,7 +60,7 @@ static int report_compared(struct report *report)
 	flame_tree_add(&tree, &both.target.sums, both.metric, both.target.divisor, false);
 	flame_tree_add(&tree, &both.base.sums, both.metric, both.base.divisor, true);
 	put_nodes(&tree, true);
-	comparison_add_summary(report->result, &both);
+	comparison_add_summary(&both);
 	rows_end(report, report->rows.count);
 	comparison_close(&both);
 	return 0;

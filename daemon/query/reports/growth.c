@@ -1,10 +1,10 @@
 /* The contexts whose live bytes keep rising. Each process is judged alone, so restarts hide
  * nothing. */
+#include <assert.h>
 #include <math.h>
 #include <stdlib.h>
 
 #include "daemon/query/engine/json.h"
-#include "daemon/query/engine/top.h"
 #include "daemon/query/engine/trend.h"
 
 #define MAX_POINTS 32
@@ -75,6 +75,7 @@ static struct range divide(struct growth *growth, const struct stored_process *p
 	growth->origin_ms = window_start(from_ms, span_ms);
 	growth->stride_ms = ((last_ms - growth->origin_ms) / span_ms / MAX_POINTS + 1) * span_ms;
 	growth->count = (size_t)((last_ms - growth->origin_ms) / growth->stride_ms + 1);
+	assert(growth->count >= 1 && growth->count <= MAX_POINTS);
 	/* What a program frees on its way out says nothing of how it ran. */
 	growth->count -= process->state == PROCESS_EXITED && !process_runs_at(process, range.to_ms);
 	memset(growth->times_ms, 0, sizeof growth->times_ms);
@@ -186,20 +187,17 @@ static void put_rising(const struct sums *sums, const struct full_row *row,
 
 static void answer(struct growth *growth, struct report *report)
 {
-	size_t count = growth->rising.count, listed;
-	struct rising_context *ranked = table_next(&growth->rising, NULL);
+	size_t count = growth->rising.count, shown = rows_shown(report, count);
 	struct sums sums;
 	struct full_rows rows = {.sums = &sums};
 
-	/* Nothing is looked up in the table after this. */
-	listed = top_sort(ranked, count, sizeof *ranked, (size_t)report->request->limit, by_rate,
-			  growth->reader);
+	table_sort(&growth->rising, by_rate, growth->reader);
 	sums_collect(&sums, &growth->scope, keys_within(&growth->scope, GROUP_STACK), DETAIL_NONE,
 		     NULL);
-	for (size_t i = 0; ranked && i < listed; i++)
-		full_rows_list(&rows, sums_find(&sums, &ranked[i].key));
-	for (size_t i = 0; ranked && i < listed && !reader_failed(report->reader); i++)
-		put_rising(&sums, full_rows_at(&rows, i), &ranked[i]);
+	for (size_t i = 0; i < shown; i++)
+		full_rows_list(&rows, sums_find(&sums, table_at(&growth->rising, i)));
+	for (size_t i = 0; i < shown && !reader_failed(report->reader); i++)
+		put_rising(&sums, full_rows_at(&rows, i), table_at(&growth->rising, i));
 	report->result =
 		json_pack("{s{sI sI sI}}", "processes", "examined", (json_int_t)growth->examined,
 			  "too_short", (json_int_t)growth->too_short, "least_time",

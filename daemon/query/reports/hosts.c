@@ -2,10 +2,11 @@
 #include <inttypes.h>
 #include <stdlib.h>
 
+#include "daemon/query/engine/empty.h"
 #include "daemon/query/engine/json.h"
 
 struct listed {
-	struct stored_host host; /* owns its texts */
+	struct stored_host host;
 	bool shares_name, shares_origin;
 };
 
@@ -14,25 +15,14 @@ struct listing {
 	struct buf all; /* struct listed */
 };
 
-static void free_texts(const struct stored_host *host)
-{
-	free((char *)host->name);
-	free((char *)host->release);
-}
-
 static void list_host(void *argument, const struct stored_host *host)
 {
 	struct listing *listing = argument;
-	struct listed *kept;
+	struct listed listed = {.host = *host};
 
-	if (!buf_push(&listing->all, &(struct listed){.host = *host}, sizeof *kept)) {
-		reader_out_of_memory(listing->reader);
-		return;
-	}
-	kept = BUF_ITEMS(&listing->all, struct listed) + BUF_COUNT(&listing->all, struct listed) -
-	       1;
-	kept->host.name = reader_allocated(listing->reader, strdup(host->name));
-	kept->host.release = reader_allocated(listing->reader, strdup(host->release));
+	listed.host.name = reader_keep_text(listing->reader, host->name);
+	listed.host.release = reader_keep_text(listing->reader, host->release);
+	reader_push(listing->reader, &listing->all, &listed, sizeof listed);
 }
 
 static int by_origin(const void *left, const void *right)
@@ -107,17 +97,13 @@ static int report_hosts(struct report *report)
 		find_twins(all, count);
 		qsort(all, count, sizeof *all, by_trouble);
 	}
-	for (size_t i = 0; i < count; i++) {
-		if (i < rows_shown(report, count) && !reader_failed(report->reader))
-			rows_put(report, host_to_json(&all[i], request->now_ms));
-		free_texts(&all[i].host);
-	}
-	report->result =
-		count ? json_object()
-		      : json_pack(
-				"{s{sn ss ss}}", "empty", "filter", "reason",
-				"no host has forwarded to this daemon", "hint",
-				"ask a collector with --server, or start a host's daemon with --upstream");
+	for (size_t i = 0; i < rows_shown(report, count) && !reader_failed(report->reader); i++)
+		rows_put(report, host_to_json(&all[i], request->now_ms));
+	report->result = json_object();
+	if (!count)
+		empty_set(
+			report, NULL, "no host has forwarded to this daemon",
+			"ask a collector with --server, or start a host's daemon with --upstream");
 	rows_end(report, count);
 	buf_free(&listing.all);
 	return 0;

@@ -36,7 +36,7 @@ static void add_checks(void *argument, int64_t handle, const struct checks *chec
 	summing->total = saturating_add(summing->total, checks->count);
 }
 
-static int by_count(const void *left, const void *right)
+static int by_count(const void *left, const void *right, void *unused UNUSED)
 {
 	const struct site *a = left, *b = right;
 
@@ -69,22 +69,19 @@ static int report_sanstats(struct report *report)
 	if (scope.has_allocated)
 		READ(checks, report->reader, series_set_of(&scope.series), &scope.range, add_checks,
 		     &summing);
-	if ((count = summing.sites.count))
-		qsort(table_at(&summing.sites, 0), count, sizeof(struct site), by_count);
+	count = summing.sites.count;
+	table_sort(&summing.sites, by_count, NULL);
 	for (size_t i = 0; i < rows_shown(report, count); i++)
 		rows_put(report, site_to_json(report->reader, table_at(&summing.sites, i)));
 	report->result = json_pack(
 		"{so s{sI} so}", "range", range_to_json(&scope.range, request->now_ms), "total",
 		"count", (json_int_t)summing.total, "warnings", warnings_to_json(report, 0));
 	if (!scope.series.size && !filter_is_all(&request->filter))
-		empty_add(report->result, report, &request->filter);
+		empty_add(report, &request->filter);
 	else if (!count)
-		json_object_set_new(
-			report->result, "empty",
-			json_pack(
-				"{sn ss ss}", "filter", "reason", "no sanitizer statistics match",
-				"hint",
-				"import the file that SANITIZER_STATS_PATH names with 'memprofctl import'"));
+		empty_set(
+			report, NULL, "no sanitizer statistics match",
+			"import the file that SANITIZER_STATS_PATH names with 'memprofctl import'");
 	rows_end(report, count);
 	table_free(&summing.sites);
 	scope_close(&scope);

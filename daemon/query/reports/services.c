@@ -226,7 +226,7 @@ static int report_labels(struct report *report)
 	report->result =
 		json_pack("{so}", "range", range_to_json(&scope.range, report->request->now_ms));
 	if (!count)
-		empty_add(report->result, report, &scope.filter);
+		empty_add(report, &scope.filter);
 	put_in_order_of_keys(report, found);
 	rows_end(report, json_object_size(found));
 	json_decref(found);

@@ -29,9 +29,8 @@ static void list_process(void *argument, const struct stored_process *process)
 
 	listing->matched = true;
 	entry.process.program = NULL;
-	if (READ(stats, listing->reader, process, &entry.stats) &&
-	    !buf_push(&listing->entries, &entry, sizeof entry))
-		reader_out_of_memory(listing->reader);
+	if (READ(stats, listing->reader, process, &entry.stats))
+		reader_push(listing->reader, &listing->entries, &entry, sizeof entry);
 }
 
 static bool is_running(const struct entry *entry)
@@ -63,14 +62,8 @@ static int by_service(const void *left, const void *right)
 	return order ? order : by_relevance(left, right);
 }
 
-static void add_level(void *live, const struct stored_series *series UNUSED,
-		      const struct reading *reading)
-{
-	tally_add(live, &reading->live);
-}
-
 /* The entries are in order of relevance. If none runs, the memory is that of the last to end. */
-static struct usage add_up(struct reader *reader, const struct entry *entries, size_t count)
+static struct usage add_up(struct scope *scope, const struct entry *entries, size_t count)
 {
 	struct usage sum = {.processes = (int64_t)count, .stats.class_count = STATS_CLASS_COUNT};
 
@@ -78,11 +71,13 @@ static struct usage add_up(struct reader *reader, const struct entry *entries, s
 		struct stats stats = entry->stats;
 
 		sum.running += is_running(entry);
-		if (is_running(entry) || entry == entries)
-			reader_live(reader, &entry->process, &(struct scan){.detail = DETAIL_NONE},
-				    add_level, &sum.live);
-		else
+		if (is_running(entry) || entry == entries) {
+			struct tally live = scope_last_level(scope, &entry->process);
+
+			tally_add(&sum.live, &live);
+		} else {
 			stats.resident_bytes = 0;
+		}
 		for (size_t i = 0; i < STATS_FIELD_COUNT; i++)
 			sum.stats.field[i] = add_known(sum.stats.field[i], stats.field[i]);
 		for (size_t i = 0; i < stats.class_count; i++)
@@ -126,10 +121,10 @@ static json_t *with_usage(json_t *object, const struct usage *sum)
 	return object;
 }
 
-static json_t *process_to_json(struct reader *reader, const struct entry *entry)
+static json_t *process_to_json(struct scope *scope, const struct entry *entry)
 {
 	const struct stored_process *process = &entry->process;
-	struct usage sum = add_up(reader, entry, 1);
+	struct usage sum = add_up(scope, entry, 1);
 
 	return with_usage(json_pack("{ss so ss ss sI sb so}", "id", process_id_of(process).text,
 				    "pid", optional_to_json(process->pid), "service",
@@ -147,7 +142,7 @@ static json_t *sum_to_json(json_t *object, struct usage sum)
 	return with_usage(object, &sum);
 }
 
-static json_t *services_to_json(struct reader *reader, struct entry *entries, size_t count)
+static json_t *services_to_json(struct scope *scope, struct entry *entries, size_t count)
 {
 	json_t *services = json_array();
 
@@ -159,7 +154,7 @@ static json_t *services_to_json(struct reader *reader, struct entry *entries, si
 		json_array_append_new(services,
 				      sum_to_json(json_pack("{ss}", "service",
 							    entries[first].process.series->service),
-						  add_up(reader, &entries[first], end - first)));
+						  add_up(scope, &entries[first], end - first)));
 	}
 	return services;
 }
@@ -167,8 +162,7 @@ static json_t *services_to_json(struct reader *reader, struct entry *entries, si
 static int report_stats(struct report *report)
 {
 	const struct request *request = report->request;
-	struct reader *reader = report->reader;
-	struct listing listing = {.reader = reader};
+	struct listing listing = {.reader = report->reader};
 	struct entry *entries;
 	struct scope scope;
 	size_t count;
@@ -179,14 +173,14 @@ static int report_stats(struct report *report)
 	if ((count = BUF_COUNT(&listing.entries, struct entry)))
 		qsort(entries, count, sizeof *entries, by_relevance);
 	for (size_t i = 0; i < rows_shown(report, count); i++)
-		rows_put(report, process_to_json(reader, &entries[i]));
+		rows_put(report, process_to_json(&scope, &entries[i]));
 	report->result = json_pack(
 		"{so so so}", "range", range_to_json(&scope.range, request->now_ms), "warnings",
-		warnings_to_json(report, scope_dropped(&scope)), "total",
-		count ? sum_to_json(json_object(), add_up(reader, entries, count)) : json_null());
-	json_object_set_new(report->result, "services", services_to_json(reader, entries, count));
+		warnings_to_json(report, scope.dropped), "total",
+		count ? sum_to_json(json_object(), add_up(&scope, entries, count)) : json_null());
+	json_object_set_new(report->result, "services", services_to_json(&scope, entries, count));
 	if (!listing.matched)
-		empty_add(report->result, report, &request->filter);
+		empty_add(report, &request->filter);
 	rows_end(report, count);
 	buf_free(&listing.entries);
 	scope_close(&scope);

@@ -1,4 +1,5 @@
 /* One metric over time. */
+#include <assert.h>
 #include <errno.h>
 #include <math.h>
 #include <stdlib.h>
@@ -120,6 +121,7 @@ static struct point *point_at(const struct timeline *timeline, int64_t time_ms)
 {
 	size_t index = (size_t)(MAX(time_ms - timeline->origin_ms, 0) / timeline->step_ms);
 
+	assert(timeline->count > 0);
 	return &timeline->points[MIN(index, timeline->count - 1)];
 }
 

@@ -142,12 +142,6 @@ int reader_end(struct reader *reader, struct problem *problem);
 void reader_series(struct reader *reader, const struct filter *filter, struct buf *series);
 void reader_free_series(struct buf *series);
 
-static inline void reader_live(struct reader *reader, const struct stored_process *process,
-			       const struct scan *scan, reading_visitor *visit, void *argument)
-{
-	READ(live, reader, (struct process_set){process, 1}, scan, visit, argument);
-}
-
 static inline void reader_context(struct reader *reader, int64_t handle,
 				  struct stored_context *context)
 {
@@ -175,6 +169,17 @@ static inline void *reader_allocated(struct reader *reader, void *pointer)
 	db_allocated(&reader->db, pointer);
 	return pointer;
 }
+
+/* Appends to an array, and fails the reader if memory runs out. */
+static inline void reader_push(struct reader *reader, struct buf *array, const void *item,
+			       size_t size)
+{
+	if (!buf_push(array, item, size))
+		reader_out_of_memory(reader);
+}
+
+/* A copy that lasts until reader_end. NULL for NULL, and without memory. */
+char *reader_keep_text(struct reader *reader, const char *text);
 
 static inline bool reader_failed(const struct reader *reader)
 {

@@ -10,9 +10,6 @@ void reader_fail_overdue(struct reader *reader);
 void reader_offer_series(struct reader *reader, const struct filter *filter,
 			 struct stored_series series, struct buf *out);
 
-/* A copy that lasts until reader_end. NULL for NULL, and without memory. */
-char *reader_keep_text(struct reader *reader, const char *text);
-
 /* NULL if it has not been added; and after a failure. */
 const struct stored_module *reader_module(const struct reader *reader, int64_t id);
 const struct stored_module *reader_add_module(struct reader *reader, int64_t id,

@@ -1,4 +1,4 @@
-#include "daemon/query/export/ledger.h"
+#include "daemon/query/export/scrape_totals.h"
 
 #include <inttypes.h>
 #include <pthread.h>
@@ -6,22 +6,22 @@
 #include "daemon/query/engine/sums.h"
 #include "proto/base/clock.h"
 
-/* Beyond either, the ledger scraped longest ago starts again from the stored rows. */
-#define MAX_LEDGERS 1024
+/* Beyond either, the totals that were scraped longest ago start again from the stored rows. */
+#define MAX_FILTERS 1024
 #define MAX_BYTES ((size_t)64 << 20)
 
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
-static struct table ledgers = {.key_size = sizeof(struct hash128),
-			       .entry_size = sizeof(struct ledger)};
+static struct table by_filter = {.key_size = sizeof(struct hash128),
+				 .entry_size = sizeof(struct scrape_totals)};
 
 static void put_part(struct buf *out, const char *text)
 {
 	buf_put_sized(out, text, text ? strlen(text) : 0);
 }
 
-static struct ledger *ledger_of(const struct filter *filter, enum group group)
+static struct scrape_totals *totals_of(const struct filter *filter, enum group group)
 {
-	struct ledger *ledger = NULL;
+	struct scrape_totals *totals = NULL;
 	struct buf text = {0};
 	struct hash128 key;
 	bool added;
@@ -33,58 +33,58 @@ static struct ledger *ledger_of(const struct filter *filter, enum group group)
 	for (size_t i = 0; i < filter->label_count; i++)
 		put_part(&text, filter->labels[i]);
 	key = hash128(text.data, text.size);
-	if (!text.failed && (ledger = table_insert(&ledgers, &key, &added)) && added) {
-		ledger->entries = TABLE_OF(struct ledger_entry);
-		pprof_init(&ledger->pprof);
+	if (!text.failed && (totals = table_insert(&by_filter, &key, &added)) && added) {
+		totals->entries = TABLE_OF(struct scrape_entry);
+		pprof_init(&totals->pprof);
 	}
 	buf_free(&text);
-	return ledger;
+	return totals;
 }
 
-static void drop(struct ledger *ledger)
+static void drop(struct scrape_totals *totals)
 {
-	table_free(&ledger->entries);
-	buf_free(&ledger->names);
-	pprof_free(&ledger->pprof);
-	table_remove(&ledgers, ledger);
+	table_free(&totals->entries);
+	buf_free(&totals->names);
+	pprof_free(&totals->pprof);
+	table_remove(&by_filter, totals);
 }
 
-static size_t bytes_of(const struct ledger *ledger)
+static size_t bytes_of(const struct scrape_totals *totals)
 {
-	const struct pprof *pprof = &ledger->pprof;
+	const struct pprof *pprof = &totals->pprof;
 	size_t numbered = pprof->strings.count + pprof->functions.count + pprof->locations.count;
 
-	return ledger->entries.entries.size + ledger->names.size + pprof->tables.size +
+	return totals->entries.entries.size + totals->names.size + pprof->tables.size +
 	       numbered * 2 * sizeof(struct hash128);
 }
 
 static void keep_within_limits(void)
 {
 	for (;;) {
-		struct ledger *oldest = NULL;
+		struct scrape_totals *oldest = NULL;
 		size_t bytes = 0;
 
-		TABLE_FOREACH (struct ledger, ledger, &ledgers) {
-			bytes += bytes_of(ledger);
-			oldest = oldest && oldest->used_ms <= ledger->used_ms ? oldest : ledger;
+		TABLE_FOREACH (struct scrape_totals, totals, &by_filter) {
+			bytes += bytes_of(totals);
+			oldest = oldest && oldest->used_ms <= totals->used_ms ? oldest : totals;
 		}
-		if (!oldest || (ledgers.count <= MAX_LEDGERS && bytes <= MAX_BYTES))
+		if (!oldest || (by_filter.count <= MAX_FILTERS && bytes <= MAX_BYTES))
 			return;
 		drop(oldest);
 	}
 }
 
 /* A stack's name changes when better symbols arrive. */
-static void name_entry(struct ledger *ledger, struct ledger_entry *entry, struct report *report,
-		       const struct sum *sum)
+static void name_entry(struct scrape_totals *totals, struct scrape_entry *entry,
+		       struct report *report, const struct sum *sum)
 {
-	struct buf *names = &ledger->names;
+	struct buf *names = &totals->names;
 	size_t start = names->size, size;
 
 	if (sum->name)
 		buf_put(names, sum->name, strlen(sum->name) + 1);
 	else
-		pprof_put_stack(&ledger->pprof, names, &report->stacks, sum->context);
+		pprof_put_stack(&totals->pprof, names, &report->stacks, sum->context);
 	size = names->size - start;
 	if (names->failed || reader_failed(report->reader) ||
 	    (size == entry->size &&
@@ -104,19 +104,19 @@ static bool is_overflow(struct reader *reader, int64_t handle)
 	return context.cut && !context.depth;
 }
 
-static void take_sums(struct ledger *ledger, const struct sums *sums)
+static void take_sums(struct scrape_totals *totals, const struct sums *sums)
 {
 	struct report *report = sums->scope->report;
 
-	TABLE_FOREACH (struct ledger_entry, entry, &ledger->entries) {
+	TABLE_FOREACH (struct scrape_entry, entry, &totals->entries) {
 		entry->count.stored = entry->bytes.stored = 0;
 		entry->live = (struct tally){0};
 	}
-	pprof_begin(&ledger->pprof, sums->scope);
+	pprof_begin(&totals->pprof, sums->scope);
 	TABLE_FOREACH (struct sum, sum, &sums->rows) {
 		bool added;
-		struct ledger_entry *entry = reader_allocated(
-			report->reader, table_insert(&ledger->entries, &sum->key, &added));
+		struct scrape_entry *entry = reader_allocated(
+			report->reader, table_insert(&totals->entries, &sum->key, &added));
 
 		if (!entry)
 			return;
@@ -126,17 +126,17 @@ static void take_sums(struct ledger *ledger, const struct sums *sums)
 		entry->bytes.stored = sum->figures.allocated.bytes;
 		entry->live = sum->figures.live;
 		entry->has_live |= sum->figures.has_live;
-		name_entry(ledger, entry, report, sum);
+		name_entry(totals, entry, report, sum);
 	}
 }
 
 /* Folding moves figures that were counted already from their stacks to the overflow context. */
-static void discount_folded(struct ledger *ledger)
+static void discount_folded(struct scrape_totals *totals)
 {
-	struct ledger_entry *overflow = NULL;
+	struct scrape_entry *overflow = NULL;
 	int64_t count = 0, bytes = 0;
 
-	TABLE_FOREACH (struct ledger_entry, entry, &ledger->entries) {
+	TABLE_FOREACH (struct scrape_entry, entry, &totals->entries) {
 		if (entry->is_overflow)
 			overflow = entry;
 		count = saturating_add(count, MAX(entry->count.seen - entry->count.stored, 0));
@@ -157,7 +157,7 @@ static void advance(struct running_total *running, bool counts)
 }
 
 /* Reads the rows from a time on. Only if that time is the same as before do they count. */
-static void read_since(struct ledger *ledger, struct scope *scope, struct report *report,
+static void read_since(struct scrape_totals *totals, struct scope *scope, struct report *report,
 		       enum group group, int64_t since_ms)
 {
 	struct filter filter = report->request->filter;
@@ -167,40 +167,40 @@ static void read_since(struct ledger *ledger, struct scope *scope, struct report
 	scope_open(scope, report, &filter);
 	/* Keyed by ids, since handles are used again once their contexts have gone. */
 	sums_collect(&sums, scope, (struct keys){report, .group = group}, DETAIL_NONE, NULL);
-	take_sums(ledger, &sums);
+	take_sums(totals, &sums);
 	sums_free(&sums);
 	if (reader_failed(report->reader))
 		return;
-	discount_folded(ledger);
-	TABLE_FOREACH (struct ledger_entry, entry, &ledger->entries) {
-		advance(&entry->count, since_ms == ledger->since_ms);
-		advance(&entry->bytes, since_ms == ledger->since_ms);
+	discount_folded(totals);
+	TABLE_FOREACH (struct scrape_entry, entry, &totals->entries) {
+		advance(&entry->count, since_ms == totals->since_ms);
+		advance(&entry->bytes, since_ms == totals->since_ms);
 	}
-	ledger->since_ms = since_ms;
+	totals->since_ms = since_ms;
 }
 
-void ledger_scrape(struct report *report, enum group group, ledger_writer *write)
+void scrape_totals_write(struct report *report, enum group group, scrape_writer *write)
 {
 	/* Yesterday stays open for late reports. */
 	int64_t yesterday_ms = window_start(report->request->now_ms, DAY_MS) - DAY_MS;
-	struct ledger *ledger;
+	struct scrape_totals *totals;
 	struct scope scope;
 
 	pthread_mutex_lock(&lock);
-	if ((ledger = reader_allocated(report->reader,
-				       ledger_of(&report->request->filter, group)))) {
-		read_since(ledger, &scope, report, group, ledger->since_ms);
+	if ((totals = reader_allocated(report->reader,
+				       totals_of(&report->request->filter, group)))) {
+		read_since(totals, &scope, report, group, totals->since_ms);
 		/* Earlier rows are read for the last time only once their stacks have names. */
-		if (yesterday_ms > ledger->since_ms && !report->reader->saw_pending) {
+		if (yesterday_ms > totals->since_ms && !report->reader->saw_pending) {
 			scope_close(&scope);
-			read_since(ledger, &scope, report, group, yesterday_ms);
+			read_since(totals, &scope, report, group, yesterday_ms);
 		}
-		if (!reader_failed(report->reader) && !ledger->names.failed)
-			write(ledger, &scope);
+		if (!reader_failed(report->reader) && !totals->names.failed)
+			write(totals, &scope);
 		scope_close(&scope);
-		ledger->used_ms = monotonic_ms();
-		if ((report->body.failed |= ledger->names.failed || ledger->pprof.failed))
-			drop(ledger);
+		totals->used_ms = monotonic_ms();
+		if ((report->body.failed |= totals->names.failed || totals->pprof.failed))
+			drop(totals);
 		keep_within_limits();
 	}
 	pthread_mutex_unlock(&lock);

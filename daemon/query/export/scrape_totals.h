@@ -11,15 +11,15 @@ struct running_total {
 	int64_t stored, seen; /* what the rows add up to: now, and at the scrape before */
 };
 
-struct ledger_entry {
+struct scrape_entry {
 	struct hash128 key;
 	struct running_total count, bytes;
 	struct tally live;
 	bool has_live, is_overflow;
-	size_t start, size; /* among the ledger's names: a service's, or a stack for pprof */
+	size_t start, size; /* within `names`: a service's, or a stack for pprof */
 };
 
-struct ledger {
+struct scrape_totals {
 	struct hash128 key;
 	int64_t since_ms; /* earlier rows are in the totals for good, and are not read again */
 	int64_t used_ms;
@@ -28,7 +28,7 @@ struct ledger {
 	struct pprof pprof;
 };
 
-static inline struct figures ledger_figures(const struct ledger_entry *entry)
+static inline struct figures scrape_figures(const struct scrape_entry *entry)
 {
 	return (struct figures){{.count = entry->count.total, .bytes = entry->bytes.total},
 				entry->live,
@@ -37,10 +37,11 @@ static inline struct figures ledger_figures(const struct ledger_entry *entry)
 				.accesses = UNKNOWN};
 }
 
-typedef void ledger_writer(struct ledger *ledger, const struct scope *scope);
+typedef void scrape_writer(struct scrape_totals *totals, const struct scope *scope);
 
 /*
- * Brings the ledger of the request's filter up to date, by GROUP_STACK or GROUP_SERVICE, and writes
- * it. It must be the report's first read, so that each scrape sees a later snapshot than the last.
+ * Brings the totals of the request's filter up to date, by GROUP_STACK or GROUP_SERVICE, and writes
+ * them. This must be the report's first read, so that each scrape sees a later snapshot than the
+ * last.
  */
-void ledger_scrape(struct report *report, enum group group, ledger_writer *write);
+void scrape_totals_write(struct report *report, enum group group, scrape_writer *write);
