@@ -66,8 +66,7 @@ int request_set(struct request *request, unsigned takes, const char *name, const
 		return -EINVAL;
 	}
 	request->given |= bit;
-	expected = parameter->parse(
-		request, parameter->set == TAKES_BASE ? &request->base : &request->filter, value);
+	expected = parameter->parse((char *)request + parameter->offset, value, request);
 	if (!expected)
 		return 0;
 	problem_describe(problem, "'%.200s' is not valid for %s", value, name);
@@ -97,6 +96,11 @@ static int check_format(const struct request *request, struct problem *problem)
 	if (request->terse && strcmp(format, "text") != 0)
 		return refuse(problem, "only the text format has a terse layout",
 			      "leave --terse out, or give --format text");
+	if (strcmp(format, "pprof") == 0 && !request->by->pprof_type) {
+		problem_describe(problem, "a pprof profile has no %s", request->by->name);
+		problem_hint(problem, "give another metric with --by, or --format folded or svg");
+		return -EINVAL;
+	}
 	if ((request->skip.count || request->by != metrics[0]) &&
 	    !strstr("pprof folded svg", format))
 		return refuse(problem, "LLVM's formats hold whole stacks and every field",

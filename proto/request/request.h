@@ -95,9 +95,8 @@ struct parameter {
 	const char *help;  /* NULL if memprofctl sets it by other means than an option */
 	unsigned set;
 	bool repeats;
-	/* Returns NULL, or a description of what is valid. `filter` is the one that it belongs to.
-	 */
-	const char *(*parse)(struct request *request, struct filter *filter, const char *value);
+	const char *(*parse)(void *field, const char *value, struct request *request);
+	size_t offset; /* of its field in struct request */
 };
 
 /* Ends with a NULL name. */

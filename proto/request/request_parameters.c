@@ -10,24 +10,27 @@
 
 #define LABEL_GROUP_PREFIX "label:"
 
-#define PARSER(name)                                                    \
-	static const char *parse_##name(struct request *request UNUSED, \
-					struct filter *filter UNUSED, const char *value)
+/* Each stores a value in `field`. It returns NULL, or else describes what a valid value is. */
+#define PARSER(name)                                                  \
+	static const char *set_##name(void *field, const char *value, \
+				      struct request *request UNUSED)
 
 const char *const group_names[] = {"stack", "line",  "function", "module", "service",
 				   "host",  "build", "label",	 NULL};
 
-static const char *set_text(char **field, const char *value)
+PARSER(text)
 {
+	char **text = field;
+
 	if (!value[0])
 		return "a value that is not empty";
-	*field = text_valid(slice_of_text(value));
-	return *field ? NULL : "a shorter value: memory ran out";
+	*text = text_valid(slice_of_text(value));
+	return *text ? NULL : "a shorter value: memory ran out";
 }
 
-static bool set_hex(char **field, const char *value, size_t most_digits)
+static bool copy_hex(char **field, const char *value, size_t most_digits)
 {
-	if (!text_is_hex(value) || strlen(value) > most_digits || set_text(field, value))
+	if (!text_is_hex(value) || strlen(value) > most_digits || set_text(field, value, NULL))
 		return false;
 	for (char *digit = *field; *digit; digit++)
 		*digit = (char)tolower((unsigned char)*digit);
@@ -42,62 +45,84 @@ static int index_of(const char *const *names, const char *value)
 	return -1;
 }
 
-PARSER(service)
-{
-	return set_text(&filter->service, value);
-}
-
-PARSER(host)
-{
-	return set_text(&filter->host, value);
-}
-
 PARSER(build)
 {
-	if (!set_hex(&filter->build, value, (size_t)2 * WIRE_MAX_BUILD_ID))
-		return "a build id or its first hex digits";
-	return NULL;
+	return copy_hex(field, value, (size_t)2 * WIRE_MAX_BUILD_ID)
+		       ? NULL
+		       : "a build id or its first hex digits";
+}
+
+PARSER(id)
+{
+	if (copy_hex(field, value, 16))
+		return NULL;
+	return field == &request->zoom
+		       ? "the id of a node of the flame graph"
+		       : "a context's id from 'memprofctl query', or its first hex digits";
 }
 
 PARSER(label)
 {
 	struct label_matcher matcher = filter_label(value);
+	struct filter *filter = field;
 
 	if (!matcher.key.size || !matcher.value)
 		return "KEY=VALUE or KEY!=VALUE, where VALUE may be a glob such as 'eu-*'";
 	if (filter->label_count == WIRE_MAX_LABELS)
 		return "at most 32 labels";
-	return set_text(&filter->labels[filter->label_count++], value);
+	return set_text(&filter->labels[filter->label_count++], value, NULL);
 }
 
-PARSER(uid)
+PARSER(number)
 {
-	return parse_count(value, &filter->uid) ? NULL : "a numeric user id";
+	if (parse_count(value, field))
+		return NULL;
+	return field == &request->limit	       ? "a number of rows, or 0 for all"
+	       : field == &request->filter.uid ? "a numeric user id"
+					       : "a numeric process id";
 }
 
-PARSER(pid)
+PARSER(points)
 {
-	return parse_count(value, &filter->pid) ? NULL : "a numeric process id";
+	const int64_t *points = field;
+
+	return parse_count(value, field) && *points && *points <= REQUEST_MAX_POINTS
+		       ? NULL
+		       : "a number from 1 to 10000";
 }
 
-PARSER(since)
+PARSER(time)
 {
-	return parse_time(value, request->now_ms, &filter->since_ms) ? NULL : TIME_FORMS;
+	return parse_time(value, request->now_ms, field) ? NULL : TIME_FORMS;
 }
 
-PARSER(until)
+PARSER(duration)
 {
-	return parse_time(value, request->now_ms, &filter->until_ms) ? NULL : TIME_FORMS;
+	return parse_duration(value, field) ? NULL : DURATION_FORMS;
 }
 
-PARSER(by)
+PARSER(step)
+{
+	return parse_duration(value, field) && request->step_ms ? NULL : DURATION_FORMS;
+}
+
+/* A bare number is in seconds, as clang takes it. */
+PARSER(seconds)
+{
+	int64_t *ms = field;
+
+	if (!parse_count(value, ms))
+		return set_duration(ms, value, NULL);
+	*ms = saturating_multiply(*ms, SECOND_MS);
+	return NULL;
+}
+
+PARSER(metric)
 {
 	const struct metric *metric = metric_named(value);
 
-	if (!metric)
-		return "one of " METRIC_NAMES;
-	request->by = metric;
-	return NULL;
+	*(const struct metric **)field = metric ? metric : metrics[0];
+	return metric ? NULL : "one of " METRIC_NAMES;
 }
 
 PARSER(group)
@@ -107,54 +132,11 @@ PARSER(group)
 
 	if (strncmp(value, LABEL_GROUP_PREFIX, prefix) == 0 && value[prefix]) {
 		request->group = GROUP_LABEL;
-		return set_text(&request->group_label, value + prefix);
+		return set_text(&request->group_label, value + prefix, NULL);
 	}
 	if (group < 0 || group == GROUP_LABEL)
 		return "one of " GROUP_NAMES;
-	request->group = (enum group)group;
-	return NULL;
-}
-
-PARSER(limit)
-{
-	return parse_count(value, &request->limit) ? NULL : "a number of rows, or 0 for all";
-}
-
-PARSER(context)
-{
-	if (!set_hex(&request->context, value, 16))
-		return "a context's id from 'memprofctl query', or its first hex digits";
-	return NULL;
-}
-
-static const char *set_density(float *density, const char *value)
-{
-	char *end;
-
-	*density = strtof(value, &end);
-	if (!isdigit((unsigned char)value[value[0] == '.']) || *end || isinf(*density))
-		return "accesses per byte per second, such as 0.05";
-	return NULL;
-}
-
-PARSER(cold_density)
-{
-	return set_density(&request->thresholds.cold_density, value);
-}
-
-PARSER(hot_density)
-{
-	return set_density(&request->thresholds.hot_density, value);
-}
-
-/* A bare number is in seconds, as clang takes it. */
-PARSER(cold_lifetime)
-{
-	int64_t *ms = &request->thresholds.cold_lifetime_ms;
-
-	if (!parse_count(value, ms))
-		return parse_duration(value, ms) ? NULL : DURATION_FORMS;
-	*ms = saturating_multiply(*ms, SECOND_MS);
+	*(enum group *)field = (enum group)group;
 	return NULL;
 }
 
@@ -166,144 +148,106 @@ PARSER(format)
 
 	if (format < 0)
 		return "one of " FORMAT_NAMES;
-	request->format = names[format];
+	*(const char **)field = names[format];
 	return NULL;
 }
 
-static const char *set_flag(bool *flag, const char *value)
+PARSER(density)
 {
+	float *density = field;
+	char *end;
+
+	*density = strtof(value, &end);
+	if (!isdigit((unsigned char)value[value[0] == '.']) || *end || isinf(*density))
+		return "accesses per byte per second, such as 0.05";
+	return NULL;
+}
+
+PARSER(flag)
+{
+	bool *flag = field;
+
 	*flag = strcmp(value, "false") != 0;
 	return !*flag || !value[0] || strcmp(value, "true") == 0 ? NULL : "true or false";
 }
 
-PARSER(terse)
+PARSER(glob)
 {
-	return set_flag(&request->terse, value);
-}
+	struct globs *globs = field;
 
-PARSER(csv)
-{
-	return set_flag(&request->csv, value);
-}
-
-PARSER(normalize)
-{
-	return set_flag(&request->normalize, value);
-}
-
-PARSER(keep_wrappers)
-{
-	return set_flag(&request->keep_wrappers, value);
-}
-
-static const char *add_glob(struct globs *globs, const char *value)
-{
 	if (!value[0] || !filter_glob_is_valid(value))
 		return "a glob, in which * is any text, ? any character, [a-z] one of a set, and \\ "
 		       "makes the next character plain, as in 'operator\\[]'";
 	if (globs->count == REQUEST_MAX_GLOBS)
 		return "at most 32 globs";
-	return set_text(&globs->all[globs->count++], value);
+	return set_text(&globs->all[globs->count++], value, NULL);
 }
 
-PARSER(skip)
-{
-	return add_glob(&request->skip, value);
-}
-
-PARSER(focus)
-{
-	return add_glob(&request->focus, value);
-}
-
-PARSER(min_lifetime)
-{
-	return parse_duration(value, &request->min_lifetime_ms) ? NULL : DURATION_FORMS;
-}
-
-PARSER(max_lifetime)
-{
-	return parse_duration(value, &request->max_lifetime_ms) ? NULL : DURATION_FORMS;
-}
-
-PARSER(step)
-{
-	return parse_duration(value, &request->step_ms) && request->step_ms ? NULL : DURATION_FORMS;
-}
-
-PARSER(points)
-{
-	int64_t *points = &request->points;
-
-	return parse_count(value, points) && *points && *points <= REQUEST_MAX_POINTS
-		       ? NULL
-		       : "a number from 1 to 10000";
-}
-
-PARSER(zoom)
-{
-	return set_hex(&request->zoom, value, 16) ? NULL : "the id of a node of the flame graph";
-}
+#define ONCE(parser, member) false, set_##parser, offsetof(struct request, member)
+#define REPEATED(parser, member) true, set_##parser, offsetof(struct request, member)
 
 const struct parameter request_parameters[] = {
-	{"format", "FORMAT", "one of " FORMAT_NAMES, TAKES_FORMAT, false, parse_format},
-	{"terse", NULL, "with --format text, one line for each context", TAKES_FORMAT, false,
-	 parse_terse},
-	{"service", "NAME", "only this service; NAME may be a glob", TAKES_SERIES, false,
-	 parse_service},
-	{"host", "NAME", "only this host; NAME may be a glob", TAKES_SERIES, false, parse_host},
-	{"build", "ID", "only programs whose build id starts so", TAKES_SERIES, false, parse_build},
+	{"format", "FORMAT", "one of " FORMAT_NAMES, TAKES_FORMAT, ONCE(format, format)},
+	{"terse", NULL, "with --format text, one line for each context", TAKES_FORMAT,
+	 ONCE(flag, terse)},
+	{"service", "NAME", "only this service; NAME may be a glob", TAKES_SERIES,
+	 ONCE(text, filter.service)},
+	{"host", "NAME", "only this host; NAME may be a glob", TAKES_SERIES,
+	 ONCE(text, filter.host)},
+	{"build", "ID", "only programs whose build id starts so", TAKES_SERIES,
+	 ONCE(build, filter.build)},
 	{"label", "K=V",
 	 "only with this label, or without it: K!=V; V may be a glob; repeat to require several",
-	 TAKES_SERIES, true, parse_label},
-	{"uid", "N", "only this user's programs", TAKES_SERIES, false, parse_uid},
-	{"pid", "N", "only this process, which gives live figures alone", TAKES_PID_AND_TIME, false,
-	 parse_pid},
+	 TAKES_SERIES, REPEATED(label, filter)},
+	{"uid", "N", "only this user's programs", TAKES_SERIES, ONCE(number, filter.uid)},
+	{"pid", "N", "only this process, which gives live figures alone", TAKES_PID_AND_TIME,
+	 ONCE(number, filter.pid)},
 	{"since", "TIME", "from then: 5m (ago), RFC 3339 or Unix seconds", TAKES_PID_AND_TIME,
-	 false, parse_since},
-	{"until", "TIME", "up to then", TAKES_PID_AND_TIME, false, parse_until},
-	{"base-service", "NAME", "compare with this service", TAKES_BASE, false, parse_service},
-	{"base-host", "NAME", "compare with this host", TAKES_BASE, false, parse_host},
-	{"base-build", "ID", "compare with this build", TAKES_BASE, false, parse_build},
+	 ONCE(time, filter.since_ms)},
+	{"until", "TIME", "up to then", TAKES_PID_AND_TIME, ONCE(time, filter.until_ms)},
+	{"base-service", "NAME", "compare with this service", TAKES_BASE, ONCE(text, base.service)},
+	{"base-host", "NAME", "compare with this host", TAKES_BASE, ONCE(text, base.host)},
+	{"base-build", "ID", "compare with this build", TAKES_BASE, ONCE(build, base.build)},
 	{"base-label", "K=V", "compare with this value of a label; may be repeated", TAKES_BASE,
-	 true, parse_label},
+	 REPEATED(label, base)},
 	{"base-since", "TIME",
-	 "compare with the time from then to --base-until, or else to --since", TAKES_BASE, false,
-	 parse_since},
-	{"base-until", "TIME", "compare with the time up to then", TAKES_BASE, false, parse_until},
-	{"normalize", NULL, "per process-second; live figures per process", TAKES_BASE, false,
-	 parse_normalize},
+	 "compare with the time from then to --base-until, or else to --since", TAKES_BASE,
+	 ONCE(time, base.since_ms)},
+	{"base-until", "TIME", "compare with the time up to then", TAKES_BASE,
+	 ONCE(time, base.until_ms)},
+	{"normalize", NULL, "per process-second; live figures per process", TAKES_BASE,
+	 ONCE(flag, normalize)},
 	{"focus", "GLOB",
 	 "only stacks with such a function, or module:GLOB; repeat to allow several", TAKES_STACKS,
-	 true, parse_focus},
+	 REPEATED(glob, focus)},
 	{"skip", "GLOB", "charge such functions, or module:GLOB, to their callers; may be repeated",
-	 TAKES_STACKS, true, parse_skip},
+	 TAKES_STACKS, REPEATED(glob, skip)},
 	{"keep-wrappers", NULL,
 	 "do not charge std::*, xmalloc, strdup and the like to their callers in sites, lines and functions",
-	 TAKES_STACKS, false, parse_keep_wrappers},
+	 TAKES_STACKS, ONCE(flag, keep_wrappers)},
 	{"min-lifetime", "DUR", "only contexts whose blocks live this long on average",
-	 TAKES_STACKS, false, parse_min_lifetime},
+	 TAKES_STACKS, ONCE(duration, min_lifetime_ms)},
 	{"max-lifetime", "DUR", "only those whose blocks live at most this long", TAKES_STACKS,
-	 false, parse_max_lifetime},
-	{"by", "METRIC", "one of " METRIC_NAMES " (default: the first)", TAKES_METRIC, false,
-	 parse_by},
+	 ONCE(duration, max_lifetime_ms)},
+	{"by", "METRIC", "one of " METRIC_NAMES " (default: the first)", TAKES_METRIC,
+	 ONCE(metric, by)},
 	{"group", "KEY", "one row for each " GROUP_NAMES " (default: the first)", TAKES_GROUP,
-	 false, parse_group},
-	{"limit", "N", "at most N rows, or 0 for all (default: 20)", TAKES_LIMIT, false,
-	 parse_limit},
+	 ONCE(group, group)},
+	{"limit", "N", "at most N rows, or 0 for all (default: 20)", TAKES_LIMIT,
+	 ONCE(number, limit)},
 	{"step", "DUR", "the time that each row covers, rounded up to whole stored windows",
-	 TAKES_STEP, false, parse_step},
+	 TAKES_STEP, ONCE(step, step_ms)},
 	{"points", "N", "without --step, choose one for at most N rows (default: 40)", TAKES_STEP,
-	 false, parse_points},
+	 ONCE(points, points)},
 	{"cold-density", "X", "cold is under X accesses per byte per second (default: 0.05)",
-	 TAKES_THRESHOLDS, false, parse_cold_density},
+	 TAKES_THRESHOLDS, ONCE(density, thresholds.cold_density)},
 	{"cold-lifetime", "DUR", "and lives at least this long on average (default: 200s)",
-	 TAKES_THRESHOLDS, false, parse_cold_lifetime},
+	 TAKES_THRESHOLDS, ONCE(seconds, thresholds.cold_lifetime_ms)},
 	{"hot-density", "X", "hot is over X accesses per byte per second (default: 1000)",
-	 TAKES_THRESHOLDS, false, parse_hot_density},
-	{"context", "ID", NULL, TAKES_CONTEXT | TAKES_OPTIONAL_CONTEXT, false, parse_context},
-	{"zoom", "ID", NULL, TAKES_ZOOM, false, parse_zoom},
-	{"csv", NULL, NULL, TAKES_CSV, false, parse_csv},
+	 TAKES_THRESHOLDS, ONCE(density, thresholds.hot_density)},
+	{"context", "ID", NULL, TAKES_CONTEXT | TAKES_OPTIONAL_CONTEXT, ONCE(id, context)},
+	{"zoom", "ID", NULL, TAKES_ZOOM, ONCE(id, zoom)},
+	{"csv", NULL, NULL, TAKES_CSV, ONCE(flag, csv)},
 	{0},
 };
 

@@ -11,10 +11,8 @@ static const struct command_option options[] = {
 static void print_outcome(json_t *answer)
 {
 	int64_t running = number_at(answer, "running_processes");
-	struct buf range = {0};
 
-	human_put_range(&range, json_object_get(answer, "range"));
-	print_line("%-10s %s", "Range", buf_text(&range));
+	print_line("%-10s %s", "Range", human_range(answer).text);
 	print_line("%-10s %s", "Series", human_count(number_at(answer, "series")).text);
 	print_line("%-10s stored rows: %s, ended processes: %s", "Deleted",
 		   human_count(number_at(answer, "stored_rows")).text,
@@ -22,7 +20,6 @@ static void print_outcome(json_t *answer)
 	if (running)
 		print_line("%-10s running processes, with their live figures: %s", "Kept",
 			   human_count(running).text);
-	buf_free(&range);
 }
 
 static int run_delete(struct invocation *invocation)

@@ -55,11 +55,7 @@ static void add_row(struct grid *grid, json_t *row, const struct listing *listin
 
 static void print_side(const char *title, json_t *summary, struct human amount)
 {
-	struct buf range = {0};
-
-	human_put_range(&range, json_object_get(summary, "range"));
-	printf("%-10s %s, %s\n", title, amount.text, buf_text(&range));
-	buf_free(&range);
+	printf("%-10s %s, %s\n", title, amount.text, human_range(summary).text);
 }
 
 static void print_totals(json_t *answer, const struct metric *metric)

@@ -32,10 +32,7 @@ static void add_row(struct grid *grid, json_t *process, const struct listing *li
 		buf_printf(&text, "%s%s", index ? " " : "", json_string_value(value));
 	grid_cell_from(grid, &text);
 	grid_cell(grid, human_bytes(number_at(process, "live_bytes")).text);
-	grid_cell(grid,
-		  human_error(number_at(json_object_get(process, "standard_error"), "live_bytes"),
-			      number_at(process, "live_bytes"))
-			  .text);
+	grid_cell(grid, human_error_at(process, "live_bytes").text);
 	grid_cell(grid, human_time(text_at(process, "reported")).text);
 	grid_cell(grid, sample_bytes ? human_bytes(sample_bytes).text : "all");
 	json_object_foreach (json_object_get(process, "labels"), key, value)

@@ -24,8 +24,7 @@ static void add_row(struct grid *grid, json_t *row, const struct listing *listin
 	int64_t value = number_at(row, key);
 
 	grid_cell(grid, human_metric(ranking, value).text);
-	grid_cell(grid,
-		  human_error(number_at(json_object_get(row, "standard_error"), key), value).text);
+	grid_cell(grid, human_error_at(row, key).text);
 	grid_cell(grid, human_percent(value, number_at(total, key)).text);
 	METRIC_FOREACH (metric)
 		if (metric != ranking)

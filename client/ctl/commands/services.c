@@ -9,10 +9,7 @@ static void add_row(struct grid *grid, json_t *row, const struct listing *listin
 	grid_cell(grid, human_count(number_at(row, "running")).text);
 	grid_cell(grid, human_bytes(number_at(row, "live_bytes")).text);
 	grid_cell(grid, human_bytes(number_at(row, "alloc_bytes")).text);
-	grid_cell(grid,
-		  human_error(number_at(json_object_get(row, "standard_error"), "alloc_bytes"),
-			      number_at(row, "alloc_bytes"))
-			  .text);
+	grid_cell(grid, human_error_at(row, "alloc_bytes").text);
 	rows_list_cell(grid, json_object_get(row, "builds"), SHORT_BUILD_DIGITS);
 	rows_list_cell(grid, json_object_get(row, "hosts"), WIRE_MAX_PATH);
 	grid_cell(grid, human_time(text_at(row, "reported")).text);

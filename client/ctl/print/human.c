@@ -136,15 +136,20 @@ struct human human_time(const char *rfc3339)
 	return local;
 }
 
-void human_put_range(struct buf *out, json_t *range)
+struct human human_range(json_t *answer)
 {
-	const char *since = text_at(range, "since");
+	json_t *range = json_object_get(answer, "range");
+	struct human until = human_time(text_at(range, "until"));
 
-	if (since)
-		buf_printf(out, "from %s to %s", human_time(since).text,
-			   human_time(text_at(range, "until")).text);
-	else
-		buf_printf(out, "up to %s", human_time(text_at(range, "until")).text);
+	if (!text_at(range, "since"))
+		return FORMATTED("up to %s", until.text);
+	return FORMATTED("from %s to %s", human_time(text_at(range, "since")).text, until.text);
+}
+
+struct human human_error_at(json_t *object, const char *key)
+{
+	return human_error(number_at(json_object_get(object, "standard_error"), key),
+			   number_at(object, key));
 }
 
 void human_put_function(struct buf *out, json_t *frame, bool brief)

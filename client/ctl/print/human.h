@@ -8,7 +8,7 @@
 
 /* Returned by value, so that a call can stand in an argument list: human_bytes(n).text */
 struct human {
-	char text[48];
+	char text[56];
 };
 
 struct human human_bytes(int64_t bytes);
@@ -19,13 +19,14 @@ struct human human_metric(const struct metric *metric, int64_t value);
 struct human human_amount(const struct metric *metric, double value,
 			  bool with_sign); /* NAN is unknown */
 struct human human_percent(int64_t part, int64_t whole);
-struct human human_error(int64_t error, int64_t value); /* ±3%; "" for no error */
+struct human human_error(int64_t error, int64_t value);	      /* ±3%; "" for no error */
+struct human human_error_at(json_t *object, const char *key); /* of one of an answer's figures */
 
 /* An RFC 3339 time, in local time. */
 struct human human_time(const char *rfc3339);
 
 /* An answer's "range". */
-void human_put_range(struct buf *out, json_t *range);
+struct human human_range(json_t *answer);
 
 /* A frame's function, else its module and address. `brief` leaves C++ argument lists out. */
 void human_put_function(struct buf *out, json_t *frame, bool brief);

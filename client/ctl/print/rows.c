@@ -47,11 +47,7 @@ static void print_total(json_t *answer, const char *title, const char *bytes_key
 
 void rows_print_summary(json_t *answer)
 {
-	struct buf range = {0};
-
-	human_put_range(&range, json_object_get(answer, "range"));
-	printf("%-10s %s\n", "Range", buf_text(&range));
-	buf_free(&range);
+	printf("%-10s %s\n", "Range", human_range(answer).text);
 	print_total(answer, "Allocated", "alloc_bytes", "allocs");
 	print_total(answer, "Live", "live_bytes", "live_objects");
 }

@@ -1,13 +1,16 @@
 /* A file format of `memprofctl export`. */
 #pragma once
 
-#include "daemon/query/engine/report.h"
+#include "daemon/query/export/llvm_export.h"
 
+typedef void sums_writer(struct report *report, const struct sums *sums,
+			 const struct metric *metric);
+
+/* It has one of the two writers, which fills the report's body. */
 struct export_format {
 	const char *name, *content_type;
-	/* Fills the report's body, and sets its result to the summary: contexts, bytes, warnings.
-	 */
-	report_function *write;
+	sums_writer *write_sums;			/* for viewers: from each stack's sums */
+	void (*write_mibs)(struct llvm_export *export); /* for LLVM: from the whole MIBs */
 };
 
 #define EXPORT_FORMAT(name) REGISTERED(export_formats, struct export_format, name##_format)

@@ -3,7 +3,7 @@
 #include <inttypes.h>
 #include <stdlib.h>
 
-#include "daemon/query/export/export_sums.h"
+#include "daemon/query/export/export.h"
 #include "proto/base/text.h"
 
 struct line {
@@ -107,9 +107,4 @@ static void write_lines(struct report *report, const struct sums *sums, const st
 	free(lines);
 }
 
-static int write_folded(struct report *report)
-{
-	return export_sums(report, write_lines);
-}
-
-EXPORT_FORMAT(folded) = {"folded", "text/plain; charset=utf-8", write_folded};
+EXPORT_FORMAT(folded) = {"folded", "text/plain; charset=utf-8", .write_sums = write_lines};

@@ -1,6 +1,5 @@
 /* The profile for clang, indexed or as YAML. */
 #include "daemon/query/export/export.h"
-#include "daemon/query/export/llvm_export.h"
 #include "proto/formats/indexed.h"
 #include "proto/formats/yaml.h"
 
@@ -101,8 +100,12 @@ static void collect(struct llvm_export *export, struct heap_records *records)
 	buf_free(&conversion.stack);
 }
 
-static void write_records(struct llvm_export *export,
-			  void (*write)(struct report *, const struct heap_records *))
+static void flush(void *report)
+{
+	report_flush(report);
+}
+
+static void write_records(struct llvm_export *export)
 {
 	struct heap_records records = heap_records_new();
 
@@ -113,46 +116,13 @@ static void write_records(struct llvm_export *export,
 		llvm_export_count(export, &context->mib);
 	if (records.failed)
 		reader_out_of_memory(export->report->reader);
+	else if (strcmp(export->report->request->format, "yaml") == 0)
+		yaml_write(&export->report->body, &records, flush, export->report);
 	else
-		write(export->report, &records);
+		indexed_write(&export->report->body, &records);
 	heap_records_free(&records);
 }
 
-static void put_indexed(struct report *report, const struct heap_records *records)
-{
-	indexed_write(&report->body, records);
-}
+EXPORT_FORMAT(memprof) = {"memprof", "application/octet-stream", .write_mibs = write_records};
 
-static void flush(void *report)
-{
-	report_flush(report);
-}
-
-static void put_yaml(struct report *report, const struct heap_records *records)
-{
-	yaml_write(&report->body, records, flush, report);
-}
-
-static void write_indexed(struct llvm_export *export)
-{
-	write_records(export, put_indexed);
-}
-
-static void write_yaml(struct llvm_export *export)
-{
-	write_records(export, put_yaml);
-}
-
-static int export_indexed(struct report *report)
-{
-	return llvm_export_run(report, write_indexed);
-}
-
-static int export_yaml(struct report *report)
-{
-	return llvm_export_run(report, write_yaml);
-}
-
-EXPORT_FORMAT(memprof) = {"memprof", "application/octet-stream", export_indexed};
-
-EXPORT_FORMAT(yaml) = {"yaml", "application/yaml", export_yaml};
+EXPORT_FORMAT(yaml) = {"yaml", "application/yaml", .write_mibs = write_records};

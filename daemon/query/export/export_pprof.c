@@ -1,7 +1,5 @@
 /* A time range as a pprof profile. What was not measured has no sample type, rather than zeros. */
-#include <errno.h>
-
-#include "daemon/query/export/export_sums.h"
+#include "daemon/query/export/export.h"
 #include "daemon/query/export/pprof.h"
 
 static struct pprof_header header_of(const struct sums *sums, const struct metric *metric,
@@ -40,19 +38,4 @@ static void write_samples(struct report *report, const struct sums *sums,
 	buf_free(&stack);
 }
 
-static int write_pprof(struct report *report)
-{
-	struct buf names = {0};
-
-	if (report->request->by->pprof_type)
-		return export_sums(report, write_samples);
-	METRIC_FOREACH (metric)
-		if (metric->pprof_type)
-			buf_printf(&names, "%s%s", names.size ? ", " : "", metric->name);
-	problem_describe(report->problem, "a pprof profile has no %s", report->request->by->name);
-	problem_hint(report->problem, "give --by one of %s", buf_text(&names));
-	buf_free(&names);
-	return -EINVAL;
-}
-
-EXPORT_FORMAT(pprof) = {"pprof", "application/octet-stream", write_pprof};
+EXPORT_FORMAT(pprof) = {"pprof", "application/octet-stream", .write_sums = write_samples};

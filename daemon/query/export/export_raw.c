@@ -2,7 +2,6 @@
 #include <stdlib.h>
 
 #include "daemon/query/export/export.h"
-#include "daemon/query/export/llvm_export.h"
 #include "proto/formats/raw.h"
 
 /* Each module gets an address range of this size. */
@@ -92,9 +91,4 @@ static void write_raw(struct llvm_export *export)
 	raw_finish(&writer, &export->report->body);
 }
 
-static int export_raw(struct report *report)
-{
-	return llvm_export_run(report, write_raw);
-}
-
-EXPORT_FORMAT(raw) = {"raw", "application/octet-stream", export_raw};
+EXPORT_FORMAT(raw) = {"raw", "application/octet-stream", .write_mibs = write_raw};

@@ -3,7 +3,7 @@
 #include <stdlib.h>
 
 #include "daemon/query/engine/flame_tree.h"
-#include "daemon/query/export/export_sums.h"
+#include "daemon/query/export/export.h"
 #include "proto/base/function_name.h"
 #include "proto/base/text.h"
 #include "proto/base/units.h"
@@ -182,9 +182,4 @@ static void write_graph(struct report *report, const struct sums *sums, const st
 	flame_tree_free(&tree);
 }
 
-static int write_svg(struct report *report)
-{
-	return export_sums(report, write_graph);
-}
-
-EXPORT_FORMAT(svg) = {"svg", "image/svg+xml", write_svg};
+EXPORT_FORMAT(svg) = {"svg", "image/svg+xml", .write_sums = write_graph};

@@ -2,7 +2,6 @@
 #include <inttypes.h>
 
 #include "daemon/query/export/export.h"
-#include "daemon/query/export/llvm_export.h"
 #include "proto/base/text.h"
 
 /* Each "%" takes the next value, and each "&" the mean of the next. */
@@ -137,9 +136,4 @@ static void write_text(struct llvm_export *export)
 	buf_free(&contexts);
 }
 
-static int export_text(struct report *report)
-{
-	return llvm_export_run(report, write_text);
-}
-
-EXPORT_FORMAT(text) = {"text", "text/plain; charset=utf-8", export_text};
+EXPORT_FORMAT(text) = {"text", "text/plain; charset=utf-8", .write_mibs = write_text};

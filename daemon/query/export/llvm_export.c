@@ -148,11 +148,6 @@ int llvm_export_run(struct report *report, void (*write)(struct llvm_export *exp
 		report, {.sums = &sums}, .modules = TABLE_OF(struct exported_module)};
 	int rc = 0;
 
-	if (report->request->skip.count) {
-		problem_describe(report->problem, "LLVM's formats need whole stacks");
-		problem_hint(report->problem, "leave --skip out");
-		return -EINVAL;
-	}
 	export.warnings = json_array();
 	reader_series(report->reader, &report->request->filter, &export.series);
 	scope_open(&scope, report, &report->request->filter);
