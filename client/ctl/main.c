@@ -31,7 +31,7 @@ static int server_words(char **argv)
 	return 0;
 }
 
-/* Those options may also stand before the command. */
+/* --server and its companions may also come before the command's name. */
 static void move_command_first(int argc, char **argv)
 {
 	int at = 0;

@@ -75,7 +75,7 @@ static void put_numbers(struct buf *out, json_t *status, const char *section)
 	json_t *value;
 
 	json_object_foreach (json_object_get(status, section), key, value) {
-		/* This one is the number open now. */
+		/* `connections` is the number open now, so it is a gauge. */
 		bool is_counter = are_counters && strcmp(key, "connections") != 0;
 		char name[128], help[192];
 
@@ -87,7 +87,7 @@ static void put_numbers(struct buf *out, json_t *status, const char *section)
 	}
 }
 
-/* Of the work that a section of the status is about, if the daemon does it. */
+/* The gauges for forwarding or for ClickHouse, if the daemon does that. */
 static void put_progress(struct buf *out, json_t *status, const char *section, const char *waiting)
 {
 	json_t *progress = json_object_get(status, section);
@@ -108,7 +108,7 @@ static int report_metrics(struct report *report)
 	struct buf *out = &report->body;
 	json_t *database;
 
-	/* Each collector gives its own part, which Prometheus adds up. */
+	/* With ClickHouse, report only this collector's data: Prometheus adds the collectors up. */
 	reader_stay_local(report->reader);
 	scrape_totals_write(report, GROUP_SERVICE, write_services);
 	status_report(report);

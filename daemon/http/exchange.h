@@ -1,4 +1,4 @@
-/* One request and its answer, apart from the connection, so that a worker can have it alone. */
+/* One request and its reply. It is separate from the connection, so a worker thread can own it. */
 #pragma once
 
 #include <event2/buffer.h>
@@ -11,7 +11,7 @@
 struct exchange {
 	struct work work;
 	TAILQ_ENTRY(exchange) link;  /* among the downloads */
-	struct evhttp_request *http; /* the loop's own */
+	struct evhttp_request *http; /* only the event loop's thread may use it */
 	const char *method;
 	char *path, *query;
 	struct evbuffer *body;

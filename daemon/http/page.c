@@ -39,7 +39,7 @@ static void put_metrics(struct buf *out)
 	free(text);
 }
 
-/* The page keeps its state in the query string, which is not for the daemon. */
+/* The query string holds the page's own state, so it is ignored here. */
 static int serve_file(struct exchange *exchange, struct report *report)
 {
 	const char *name = exchange->path[1] ? exchange->path + strlen(FILES_PATH) : "index.html";

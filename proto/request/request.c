@@ -118,7 +118,7 @@ int request_check(const struct request *request, unsigned takes, struct problem 
 		return refuse(problem, "min-lifetime is longer than max-lifetime", "swap them");
 	if (takes & TAKES_CONTEXT && !request->context)
 		return refuse(problem, "no context is named", "give an id from 'memprofctl query'");
-	/* A flame graph needs no other side. */
+	/* A flame graph can be drawn without a base. */
 	if (takes & TAKES_BASE && filter_is_all(&request->base) &&
 	    (request->normalize || !(takes & TAKES_ZOOM)))
 		return refuse(

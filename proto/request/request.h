@@ -8,7 +8,7 @@
 
 #define GROUP_NAMES "stack, line, function, module, service, host, build, label:KEY"
 #define FORMAT_NAMES "memprof, raw, yaml, text, pprof, folded, svg"
-/* What a context with no frames that is cut short goes by. */
+/* The name of the overflow context, which has no frames and is marked as cut. */
 #define OVERFLOW_NAME "[overflow]"
 #define SUMMARY_HEADER "Memprofd-Summary"
 #define REQUEST_DEFAULT_LIMIT 20
@@ -106,10 +106,10 @@ extern const char *const group_names[];
 void request_init(struct request *request, int64_t now_ms);
 void request_free(struct request *request);
 
-/* Both return 0 or -EINVAL. request_check is for what only all parameters together can tell. */
+/* Both return 0 or -EINVAL. request_check checks the parameters against each other. */
 int request_set(struct request *request, unsigned takes, const char *name, const char *value,
 		struct problem *problem);
 int request_check(const struct request *request, unsigned takes, struct problem *problem);
 
-/* The metric asked for; but one process has live figures only. */
+/* The metric asked for. With --pid it is the live counterpart, since only that is stored. */
 const struct metric *request_metric(const struct request *request);

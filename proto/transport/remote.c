@@ -8,7 +8,7 @@
 #include <sys/socket.h>
 #include <unistd.h>
 
-/* Linked in, its thirty libraries would slow every start, though one machine never needs them. */
+/* Loaded on demand: linking it and its thirty dependencies would slow every start. */
 #define LIBRARY "libcurl.so.4"
 #define CONNECT_TIMEOUT_MS 10000L
 #define MAX_HEAD_BYTES ((size_t)256 << 10)

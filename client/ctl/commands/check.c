@@ -237,7 +237,7 @@ COMMAND(check) = {
 		"Compares an indexed profile with the debug information of a build. A frame\n"
 		"matches if its function still has code at its line offset and column. Clang\n"
 		"gives no hint where the allocation has changed, and cannot tell contexts apart\n"
-		"by a caller that has. It needs no daemon.",
+		"by a caller that has changed. This command needs no daemon.",
 	.example = "memprofctl check api.memprof --binary build/api",
 	.takes = TAKES_LIMIT | TAKES_THRESHOLDS,
 	.options = options,

@@ -14,7 +14,7 @@
 
 #define OPTIONS_VARIABLE "MEMPROF_OPTIONS"
 
-/* A later option wins: the user may choose the depth, but not the place or the format. */
+/* In MEMPROF_OPTIONS a later option wins. So the user can set the depth, but not the output. */
 static bool direct_output(char directory[PATH_MAX])
 {
 	const char *temporary = getenv("TMPDIR"), *given = getenv(OPTIONS_VARIABLE);

@@ -106,8 +106,8 @@ COMMAND(diff) = {
 	.summary = "compare builds, label values, hosts or time ranges",
 	.description =
 		"Compares what the filter matches, the target, with a base: the same filter, "
-		"changed by the --base options. If one side takes in the other, it stands for the "
-		"rest. Stacks are matched by their functions' names, so they survive a rebuild. "
+		"changed by the --base options. If one side includes the other, the smaller is "
+		"subtracted from it. Stacks are matched by function name, so builds can differ. "
 		"Changes within two standard errors are marked and listed last.",
 	.example = "memprofctl diff --service api --label version=1.5 --base-label version=1.4",
 	.takes = DIFF_TAKES,

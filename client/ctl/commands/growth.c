@@ -82,9 +82,9 @@ COMMAND(growth) = {
 	.summary = "find leaks: contexts whose live bytes keep rising",
 	.description =
 		"Lists the contexts whose live bytes keep rising, the fastest first. Each process "
-		"is judged alone, by the later half of its time in the range, so restarts, churn "
-		"and caches that have levelled off do not hide a leak. RATE is the mean of the "
-		"processes in which it rises. REACHED, TREND and PID are of the steepest one.",
+		"is examined separately, over the later half of its time in the range, so "
+		"restarts, churn and full caches do not hide a leak. RATE is the mean over the "
+		"processes in which it rises. REACHED, TREND and PID describe the steepest one.",
 	.example = "memprofctl growth --service api --since 6h",
 	.takes = GROWTH_TAKES,
 	.options = report_options,

@@ -16,7 +16,7 @@ static const struct command_option options[] = {
 	{"binary", "PATH",
 	 "an executable, library or debug file, or a directory of them; may be repeated", 0},
 	{"time", "TIME",
-	 "date the data so: now, 5m (ago), RFC 3339 or Unix seconds (default: each file's modification time)",
+	 "the time to store the data under: now, 5m (ago), RFC 3339 or Unix seconds (default: each file's modification time)",
 	 0},
 	{"json", NULL, "print the summary as JSON", 0},
 	{0},
@@ -108,7 +108,7 @@ COMMAND(import) = {
 	.description =
 		"Imports files, directories, or standard input (-): raw MemProf profiles of\n"
 		"versions 1 to 5 and files of -fsanitize-stats, plain, gzip or zstd. A file that\n"
-		"was imported before counts once. Of a bad file nothing is stored.",
+		"was imported before counts once. Nothing is stored from a bad file.",
 	.example = "memprofctl import --service api --binary build/api profiles/",
 	.options = options,
 	.run = run_import,

@@ -106,7 +106,7 @@ static bool lacks_module(const struct import_result *result)
 	return result->lacks_binary && !result->dumps;
 }
 
-/* One line, however many files it is true of. */
+/* Prints one line, however many files the message applies to. */
 static void warn_of(const struct job *job, bool (*holds)(const struct import_result *),
 		    const char *what)
 {

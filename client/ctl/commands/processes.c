@@ -65,7 +65,7 @@ COMMAND(processes) = {
 	.description =
 		"Lists profiled processes, the running ones first. LIVE is what each held at its\n"
 		"last report. A process is running, disconnected, exited, replaced (by exec), or\n"
-		"lost: gone without a goodbye, as after a crash or a kill.",
+		"lost, which means that it ended without a last report, as in a crash or a kill.",
 	.example = "memprofctl processes --service api --since 1d",
 	.takes = PROCESSES_TAKES,
 	.options = report_options,

@@ -7,8 +7,9 @@
 
 const struct command_option server_options[] = {
 	{"server", "URL", "ask this collector, in place of this machine's daemon", 0},
-	{"token-file", "FILE", "holds its read token", 0},
-	{"ca-file", "FILE", "trust these certificates for it, in place of the system's", 0},
+	{"token-file", "FILE", "the file with the collector's read token", 0},
+	{"ca-file", "FILE", "trust these certificates for the collector, instead of the system's",
+	 0},
 	{0},
 };
 

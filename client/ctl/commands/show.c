@@ -143,7 +143,7 @@ COMMAND(show) = {
 	.summary = "show one context's stack and statistics",
 	.description =
 		"Shows one context in full, with its access histogram if it has one. CONTEXT is "
-		"its id from 'memprofctl query', or as many of its first digits as tell it apart. "
+		"its id from 'memprofctl query', or any unique prefix of that id. "
 		"--json has every field of its MIB.",
 	.example = "memprofctl show 3fa9c2d0 --since 1h",
 	.takes = SHOW_TAKES,

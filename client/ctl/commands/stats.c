@@ -15,7 +15,7 @@ static struct human count_at(json_t *object, const char *key)
 	return human_count(number_at(object, key));
 }
 
-/* It is negative where blocks have pages that were never touched. */
+/* The gap is negative if live blocks have pages that were never touched. */
 static struct human human_gap(json_t *figures)
 {
 	json_t *gap = json_object_get(figures, "gap_bytes");

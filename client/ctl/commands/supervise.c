@@ -11,7 +11,7 @@
 
 #include "client/ctl/print/output.h"
 
-/* All but job control, which must stop this process too for the shell to notice. */
+/* All signals except those of job control, which must stop this process too for the shell. */
 static void passed_signals(sigset_t *signals)
 {
 	sigfillset(signals);
@@ -24,7 +24,7 @@ static _Noreturn void become(char **command, pid_t parent)
 {
 	int error;
 
-	/* SIGKILL cannot be passed on by hand. */
+	/* The parent cannot catch SIGKILL to forward it, so have the kernel do that. */
 	prctl(PR_SET_PDEATHSIG, SIGKILL);
 	if (getppid() != parent)
 		raise(SIGKILL);
@@ -42,7 +42,7 @@ static bool came_to_both(const siginfo_t *signal, pid_t child)
 	return signal->si_code == SI_KERNEL && !hangup_to_leader && getpgid(child) == getpgrp();
 }
 
-/* Keeps the number taken, so that nothing that we open later gets it. */
+/* Replaces the descriptor with /dev/null, so that a file opened later does not get its number. */
 static void let_go(int fd)
 {
 	int null = open("/dev/null", O_RDWR);

@@ -86,7 +86,7 @@ COMMAND(timeline) = {
 	.operands = "[CONTEXT]",
 	.summary = "show a metric over time",
 	.description =
-		"Shows a metric over time, for all that matches or for one context. Live figures "
+		"Shows a metric over time, for everything that matches or for one context. Live figures "
 		"are those at the end of each step. Accesses and lifetimes are those of the blocks "
 		"freed in it.",
 	.example = "memprofctl timeline --service api --by live-bytes --since 6h",

@@ -17,8 +17,8 @@ static const struct command_option options[] = {
 };
 
 /*
- * Any user can read a command's arguments, so the browser gets not the address, which holds the
- * token, but a private file that leads there. Leaves its name in `path`, or "".
+ * Any user can read a command's arguments, and the address holds the token. So the browser is given
+ * a private file that redirects there. Sets `path` to that file, or to "".
  */
 static void open_browser(const char *url, const char *query, char path[PATH_MAX])
 {
@@ -62,7 +62,7 @@ static int run_web(struct invocation *invocation)
 		return fail_with(EXIT_FAILED, &problem);
 	printf("%s%s%s\n", gateway_url(gateway), query[0] ? "?" : "", query);
 	fflush(stdout);
-	fputs("Open that address, and keep it to yourself: it holds the key. Ctrl-C stops.\n",
+	fputs("Open that address, and keep it to yourself: it holds the access token. Ctrl-C stops.\n",
 	      stderr);
 	if (!invocation_option(invocation, "no-open") &&
 	    (getenv("DISPLAY") || getenv("WAYLAND_DISPLAY")))
@@ -81,7 +81,7 @@ COMMAND(web) = {
 	.description =
 		"Serves the daemon's web page on 127.0.0.1 until it is stopped, prints its address "
 		"and, on a desktop, opens it. The address holds a random token, without which other "
-		"users and web sites get nothing. The filter is where the page starts.",
+		"users and web sites get nothing. The filter sets what the page shows first.",
 	.example = "memprofctl web --service api --since 1h",
 	.takes = TAKES_FILTER,
 	.options = options,

@@ -166,7 +166,7 @@ static bool start_relay(struct gateway *gateway, struct evhttp_request *request,
 	return true;
 }
 
-/* What follows the token, or NULL. The time taken does not tell how much of a guess was right. */
+/* Returns the path after the token, or NULL. The comparison takes constant time. */
 static const char *target_in(const struct gateway *gateway, const char *uri)
 {
 	volatile int differs = 0;
@@ -178,7 +178,7 @@ static const char *target_in(const struct gateway *gateway, const char *uri)
 	return differs || uri[1 + TOKEN_DIGITS] != '/' ? NULL : uri + 1 + TOKEN_DIGITS;
 }
 
-/* A web site can point a name of its own at the loopback address. */
+/* Guards against DNS rebinding, in which a web site points its own name at 127.0.0.1. */
 static bool is_for_loopback(struct evhttp_request *request)
 {
 	const char *host = evhttp_request_get_host(request);
@@ -199,7 +199,7 @@ static void on_request(struct evhttp_request *request, void *gateway)
 		       "ask again shortly");
 }
 
-/* Requests on their way are waited for, unless the signal comes again. */
+/* The first signal waits for requests in progress. A second one ends the process at once. */
 static void on_signal(evutil_socket_t number, short events UNUSED, void *argument)
 {
 	struct gateway *gateway = argument;

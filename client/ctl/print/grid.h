@@ -10,8 +10,8 @@ enum column_style {
 	COLUMN_RIGHT = 1,
 	COLUMN_SHRINKS = 2,    /* loses its end when the terminal is narrow */
 	COLUMN_KEEPS_END = 4,  /* loses its start instead, as suits a path */
-	COLUMN_OPTIONAL = 8,   /* goes when shrinking is not enough, the rightmost first */
-	COLUMN_IF_FILLED = 16, /* goes if every cell is empty or "-" */
+	COLUMN_OPTIONAL = 8,   /* is dropped if shrinking is not enough, rightmost first */
+	COLUMN_IF_FILLED = 16, /* is dropped if every cell is empty or "-" */
 };
 
 struct grid {

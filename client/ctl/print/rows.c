@@ -72,7 +72,7 @@ static void put_site(struct buf *out, json_t *frames, size_t site)
 		if (!i && text_at(frame, "file") && number_at(frame, "line") != UNKNOWN)
 			buf_printf(out, " (%s:%" PRId64 ")", text_basename(text_at(frame, "file")),
 				   number_at(frame, "line"));
-		/* What calls main is the same in every program. */
+		/* The callers of main are the same in every program, so stop here. */
 		if (text_at(frame, "function") && strcmp(text_at(frame, "function"), "main") == 0)
 			return;
 	}

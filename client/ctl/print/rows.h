@@ -13,7 +13,7 @@ struct listing {
 	size_t count; /* of the rows that have come */
 };
 
-/* The metric that an answer goes by. */
+/* The metric that an answer is ranked by. */
 const struct metric *rows_metric(json_t *answer);
 
 /* The columns for rows_id_cell and rows_site_cell. */

@@ -19,7 +19,7 @@ static bool has_series(const struct scope *scope, int64_t row)
 	return series_set_find(series_set_of(&scope->series), row);
 }
 
-/* "The new build against all" means against all the others. */
+/* If one side includes the other, as in "the new build against all", compare with the rest. */
 static void take_out_if_within(struct scope *larger, const struct scope *smaller)
 {
 	if (series_count(larger) <= series_count(smaller))

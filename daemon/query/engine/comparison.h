@@ -15,7 +15,7 @@ struct comparison {
 	struct side target, base;
 };
 
-/* Collects both sides, with keys_across if `group` is given. On success, the caller closes it. */
+/* Collects both sides. With `group`, their keys match across builds. On success, close it. */
 int comparison_open(struct comparison *comparison, struct report *report, const enum group *group);
 void comparison_close(struct comparison *comparison);
 

@@ -10,7 +10,7 @@
 
 struct inquiry {
 	struct report *report;
-	struct filter filter; /* the parts that have been found to match something */
+	struct filter filter; /* the parts of the request's filter that are known to match */
 	struct problem *why;
 };
 
@@ -106,7 +106,7 @@ static size_t count_series(struct report *report, const struct filter *filter)
 	return count;
 }
 
-/* Takes one more part of the filter on. True, with the reason, if that leaves no series. */
+/* Adds one more part of the filter. Returns true, with the reason, if then no series matches. */
 static bool leaves_none(struct inquiry *inquiry, const struct filter *next, const char *name,
 			const char *value)
 {
@@ -172,7 +172,7 @@ static void note_reading(void *found, const struct stored_series *series UNUSED,
 	*(bool *)found = true;
 }
 
-/* Whether the filter has any reading, under another request's focus and lifetimes. */
+/* Whether the filter matches any data, using the --focus and lifetime bounds of `request`. */
 static bool has_readings(struct report *report, const struct filter *filter,
 			 const struct request *request)
 {
@@ -246,7 +246,7 @@ const char *empty_explain(struct report *report, const struct filter *filter, st
 		name = filter->since_ms > span.last_ms || filter->until_ms == UNKNOWN ? "since"
 										      : "until";
 		format_time(last, span.last_ms);
-		problem_describe(why, "nothing was reported in the time that --%s leaves", name);
+		problem_describe(why, "nothing was reported in the range that --%s selects", name);
 		problem_hint(why, "widen the range; the last report is from %s", last);
 		return name;
 	}

@@ -1,4 +1,4 @@
-/* Says which part of a request left its answer empty, and what there is instead. */
+/* Explains which part of a request made its answer empty, and suggests values that exist. */
 #pragma once
 
 #include "daemon/query/engine/report.h"

@@ -6,17 +6,17 @@
 
 #define NONE UINT32_MAX
 
-/* A stack, as `depth` of the tree's names from the root on. */
+/* One stack: `depth` entries of the tree's `names`, from `first` on, outermost first. */
 struct path {
 	size_t first;
 	uint32_t depth;
-	uint32_t next; /* among those through the node being made */
+	uint32_t next; /* the next path through the node being built */
 	double amount, variance;
 	enum mib_class class;
 	bool is_base, in_view;
 };
 
-/* The paths that go on to one name. */
+/* The paths that continue from a node to the same function. It becomes a child node. */
 struct branch {
 	uint32_t name, first_path;
 	double width;
@@ -27,7 +27,7 @@ struct growing {
 	struct path *paths;
 	const uint32_t *names;
 	struct branch *by_name; /* scratch; empty between nodes */
-	struct buf branches;	/* a stack: those still to be made, of each node on the way down */
+	struct buf branches;	/* a stack of the children still to be built */
 	double least_width;
 };
 
@@ -82,7 +82,7 @@ static void add_amounts(struct flame_amounts *amounts, const struct path *path)
 	}
 }
 
-/* Adds up the node's paths, and deals them out to branches. */
+/* Adds up the node's paths, and groups them into branches by their next function. */
 static void deal(struct growing *growing, struct flame_node *node, uint32_t first_path)
 {
 	for (uint32_t at = first_path, next; at != NONE; at = next) {
@@ -145,7 +145,7 @@ static bool add_node(struct growing *growing, struct flame_node node, uint32_t f
 	return fits;
 }
 
-/* Returns the width of the paths through a node. */
+/* Marks the paths that pass through a node, and returns their total amount. */
 static double choose_paths(struct growing *growing, size_t count, uint64_t id)
 {
 	double width = 0;

@@ -1,4 +1,4 @@
-/* Stacks merged from the root down, by their functions' names, without what is too thin to see. */
+/* A flame graph: stacks merged by function name, without the nodes too narrow to see. */
 #pragma once
 
 #include "daemon/query/engine/sums.h"
@@ -8,7 +8,7 @@
 struct flame_amounts {
 	double value, base;
 	double variance;		/* of their difference; NAN if it is not known */
-	double by_class[CLASS_HOT + 1]; /* the value, divided up */
+	double by_class[CLASS_HOT + 1]; /* the value, split by class */
 };
 
 struct flame_node {
@@ -21,10 +21,10 @@ struct flame_tree {
 	struct report *report;
 	unsigned reading; /* for stacks_read */
 	struct buf paths, names;
-	struct buf nodes; /* each before its children, and those in the order of their names */
+	struct buf nodes; /* in preorder; siblings are sorted by name */
 };
 
-/* Adds one side's stacks, of a tree that starts as {report, reading}. */
+/* Adds the stacks of one side. Initialize the tree as {report, reading} first. */
 void flame_tree_add(struct flame_tree *tree, const struct sums *sums, const struct metric *metric,
 		    double divisor, bool is_base);
 

@@ -4,12 +4,12 @@
 #include "daemon/query/engine/full_rows.h"
 #include "daemon/query/engine/rows.h"
 
-/* null for UNKNOWN and for NULL. */
+/* These give JSON's null for UNKNOWN and for NULL. */
 json_t *optional_to_json(int64_t value);
 json_t *optional_text_to_json(const char *text);
 json_t *time_to_json(int64_t ms);
 
-/* Any bytes, made valid. */
+/* For text that may not be valid UTF-8. Invalid bytes are escaped. */
 json_t *any_text_to_json(const char *text);
 
 json_t *group_to_json(const struct request *request);
@@ -36,8 +36,8 @@ void answer_add_figures(json_t *object, const struct figures *figures);
 /* An integer where the value is whole; null for NAN. */
 json_t *figure_to_json(double value);
 
-/* Of dropped data, and of the stacks read so far: cut ones and missing symbols. */
+/* Warnings of dropped data, and of cut stacks and missing symbols among the stacks read so far. */
 json_t *warnings_to_json(const struct report *report, int64_t dropped);
 
-/* The root of a variance, or null for a negative one. */
+/* The square root of a variance; null if that is negative, which means unknown. */
 json_t *standard_error_to_json(double variance);

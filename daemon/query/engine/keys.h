@@ -3,16 +3,16 @@
 
 #include "daemon/query/engine/scope.h"
 
-/* Gives each reading of a scope its key. */
+/* Computes the key under which each stored row is summed. */
 struct keys {
 	struct report *report;
 	enum group group;
 	bool by_names;	/* stacks are the same if their functions are, whatever the build */
-	bool by_handle; /* one user's contexts differ in their handles, so ids need not be read */
+	bool by_handle; /* all contexts are one user's, so a handle is a unique key */
 	struct buf text;
 };
 
-/* Keys that hold within one scope; and keys that hold across scopes and builds. */
+/* The first are valid within one scope. The second also match across scopes and builds. */
 struct keys keys_within(const struct scope *scope, enum group group);
 struct keys keys_across(struct report *report, enum group group);
 void keys_free(struct keys *keys);
@@ -44,5 +44,5 @@ struct hash128 keys_of(struct keys *keys, const struct stored_series *series, in
 /* A context's id, for the caller to free. */
 char *keys_context_id(struct reader *reader, int64_t context);
 
-/* By their ids, which unlike handles are the same wherever they are stored. */
+/* Compares two contexts by id. Unlike handles, ids are the same in every database. */
 int keys_order_contexts(struct reader *reader, int64_t left, int64_t right);

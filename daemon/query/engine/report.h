@@ -48,13 +48,13 @@ struct route {
 	const char *method, *path; /* the path is a glob */
 	unsigned takes;
 	report_function *report;
-	/* In place of a report; it reads its own parameters. */
+	/* Set instead of `report` by a route that parses its own parameters. */
 	int (*action)(struct exchange *exchange, struct report *report);
 };
 
 #define ROUTE(name) REGISTERED(routes, struct route, name##_route)
 
-/* Runs the function in a snapshot; again, if symbols that it lacked have arrived meanwhile. */
+/* Runs the function in one read transaction. If symbols were pending, waits and runs it again. */
 int report_run(struct report *report, report_function *function);
 
 /* Moves the body to the file once it is large. Call it between the parts of a long answer. */
@@ -66,5 +66,5 @@ void report_clear(struct report *report);
 /* Takes over a JSON string, and adds it to the warnings of whatever the answer will be, once. */
 void report_warn(struct report *report, json_t *warning);
 
-/* The whole id of the request's context; or -ENOENT, or -EINVAL if several start so. */
+/* Expands the request's context prefix. Returns -ENOENT if no id matches, -EINVAL if several do. */
 int report_find_context(struct report *report, char id[CONTEXT_ID_SIZE]);

@@ -15,7 +15,7 @@ void scope_split(const struct scope *scope, struct range *range, int64_t coarses
 		range_split(range, scope->resolutions, coarsest);
 		return;
 	}
-	/* Each series has rows of only one of the two. */
+	/* A series has rows in only one of these two resolutions, so nothing counts twice. */
 	range->pieces[0] = (struct range_piece){RESOLUTION_HOUR, range->from_ms, range->to_ms};
 	range->pieces[1] = (struct range_piece){RESOLUTION_BY_HOST, range->from_ms, range->to_ms};
 	range->count = range->from_ms < range->to_ms ? 2 : 0;
@@ -53,7 +53,7 @@ static bool needs_hosts(const struct scope *scope)
 	const struct request *request = scope->report->request;
 	const struct filter *filter = &scope->filter;
 
-	/* Processes that have exited go with the rows of their hosts. */
+	/* --normalize needs the processes, and those expire together with the per-host rows. */
 	if (request->normalize &&
 	    range_cover(scope->resolutions, filter->since_ms, filter->until_ms, request->now_ms)
 			    .from_ms < scope->resolutions[RESOLUTION_BY_HOST].complete_since_ms)
@@ -212,7 +212,7 @@ bool scope_has_accesses(const struct scope *scope)
 	return false;
 }
 
-/* As finely as that is still known. */
+/* Uses the finest resolution that still reaches back that far. */
 int64_t scope_first_ms_of(const struct scope *scope, struct series_set series)
 {
 	struct reader *reader = scope->report->reader;

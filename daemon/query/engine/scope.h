@@ -1,4 +1,4 @@
-/* What one filter matches, and the rules by which windows and live blocks add up within it. */
+/* A scope is the series and the time range that one filter matches. Reports read through it. */
 #pragma once
 
 #include "daemon/query/engine/report.h"
@@ -11,17 +11,17 @@ struct scope {
 	struct report *report;
 	struct filter filter; /* borrows its text */
 	bool by_host;
-	struct resolution resolutions[RESOLUTION_IDS]; /* as far as this scope can use them */
+	struct resolution resolutions[RESOLUTION_IDS]; /* limited to what this scope can read */
 	struct range range;
 	struct buf matching; /* struct stored_series of every kind; the next three borrow from it */
-	struct buf series;   /* those whose rows count */
+	struct buf series;   /* those whose rows are added up */
 	struct buf owners;   /* those that have a host, labels and processes */
 	struct buf sums;     /* the summed ones among `series` */
-	bool has_allocated;  /* not for one process */
-	int64_t process;     /* the one that the pid means */
+	bool has_allocated;  /* false with --pid */
+	int64_t process;     /* with --pid, the row of that process */
 	int64_t dropped;
 	int64_t processes_since_ms; /* if not 0, processes that ended before it may be missing */
-	struct table verdicts;	    /* on contexts, if the request narrows them */
+	struct table verdicts;	    /* whether each context passes --focus and the like */
 };
 
 #define SCOPE_FOREACH(each, scope)                                             \
@@ -40,12 +40,12 @@ static inline const struct stored_series *scope_next(const struct scope *scope,
 void scope_open(struct scope *scope, struct report *report, const struct filter *filter);
 void scope_close(struct scope *scope);
 
-/* The same in two steps, for a caller that takes series out in between. */
+/* scope_open in two steps, for a caller that removes series in between. */
 void scope_find(struct scope *scope, struct report *report, const struct filter *filter);
 void scope_settle(struct scope *scope);
 void scope_take_out(struct scope *scope, const struct scope *other);
 
-/* Widens a filter's times to the rows that the scope has; and divides a range into such rows. */
+/* The first widens a filter's times to whole stored windows. The second picks their resolutions. */
 struct range scope_cover(const struct scope *scope, const struct filter *filter);
 void scope_split(const struct scope *scope, struct range *range, int64_t coarsest);
 
@@ -56,7 +56,7 @@ bool scope_admits(struct scope *scope, int64_t context);
 /* The processes that ran in the range; for a pid, the last one that had it. */
 void scope_processes(const struct scope *scope, process_visitor *visit, void *argument);
 
-/* Every reading that counts, once: what was allocated and freed, and what is held at the end. */
+/* Visits each stored row once: what was allocated and freed, and what is live at the end. */
 void scope_read(struct scope *scope, const struct scan *scan, reading_visitor *visit,
 		void *argument);
 
@@ -72,16 +72,16 @@ void scope_summed_levels(const struct scope *scope, int64_t time_ms, const struc
 /* What a process held at its last report, in the contexts that the scope admits. */
 struct tally scope_last_level(struct scope *scope, const struct stored_process *process);
 
-/* Whether those levels include this process's. */
+/* Whether scope_summed_levels already includes this process. */
 static inline bool scope_sums_up(const struct scope *scope, const struct stored_process *process)
 {
 	return !scope->by_host && process->series->kind == SERIES_FORWARDED;
 }
 
-/* What a reader may merge, of what the visitor does not tell apart. */
+/* Limits `merges`: contexts cannot be merged if the request filters by context. */
 unsigned scope_merges(const struct scope *scope, unsigned merges);
 
-bool scope_has_live(const struct scope *scope); /* not for imports alone */
+bool scope_has_live(const struct scope *scope); /* false if it has only imports */
 bool scope_has_accesses(const struct scope *scope);
 
 /* The start of its series' first window, whatever the range; or UNKNOWN. */

@@ -1,4 +1,4 @@
-/* Reads all that counts within a scope, once. */
+/* Reads the rows of a scope, so that each allocation is counted once. */
 #include <math.h>
 
 #include "daemon/query/engine/scope.h"
@@ -75,7 +75,7 @@ static void add_summed(void *argument, const struct stored_series *series,
 	tally_add_signed(&level->live, &reading->live, reading->time_ms ? -1 : 1);
 }
 
-/* The level now, less the changes since. */
+/* A past level is the current level minus the changes since then. */
 void scope_summed_levels(const struct scope *scope, int64_t time_ms, const struct scan *scan,
 			 reading_visitor *visit, void *argument)
 {
@@ -108,7 +108,7 @@ static bool is_sum_of(const struct stored_series *sum, const struct stored_serie
 	return fields_equal(series_fields, sum, &summed);
 }
 
-/* Visitors see only the scope's own series. */
+/* Maps a host's series to the summed series that stands for it in this scope. */
 static const struct stored_series *counted_as(struct reading_pass *pass,
 					      const struct stored_series *series)
 {
@@ -141,7 +141,7 @@ static void pass_reading(void *argument, const struct stored_series *series,
 	pass->visit(pass->argument, counted_as(pass, series), reading);
 }
 
-/* SHARE_COUNT for nothing. */
+/* Returns SHARE_COUNT if the process adds nothing. */
 static enum share share_of(const struct reading_pass *pass, const struct stored_process *process)
 {
 	const struct scope *scope = pass->scope;
@@ -279,7 +279,7 @@ bool scope_admits(struct scope *scope, int64_t context)
 	return verdict->admitted;
 }
 
-/* After an exec, and with time, several processes have had one pid. The last one is meant. */
+/* Several processes can have had one pid, through exec or reuse. --pid means the latest. */
 static void find_latest(void *argument, const struct stored_process *process)
 {
 	struct stored_process *latest = argument;

@@ -10,7 +10,7 @@
 /* Stands above a stack whose outer frames are not known, in a flame graph. */
 #define CUT_STACK_ROOT "[cut short]"
 #define MODULE_PREFIX "module:"
-/* In place of a location, for the context that takes in all those beyond the limit. */
+/* A made-up location for the overflow context, which has no frames. */
 #define OVERFLOW_LOCATION (-1)
 
 enum trait {
@@ -18,7 +18,7 @@ enum trait {
 	TRAIT_FOCUSED = 2,
 };
 
-/* Where a location's frames are, among the named ones. */
+/* The range of `frames` that belongs to one location. */
 struct frame_run {
 	uint32_t first, count;
 };
@@ -111,7 +111,7 @@ static struct frame_run run_of(uint64_t packed)
 	return (struct frame_run){(uint32_t)packed, (uint32_t)(packed >> 32)};
 }
 
-/* Has no frames after a failure. */
+/* The run is empty after a failure. */
 static struct frame_run frames_at(struct stacks *stacks, int64_t id)
 {
 	uint64_t known = id_map_get(&stacks->locations, id);
@@ -134,8 +134,10 @@ static bool matches_any(struct stacks *stacks, const struct named_frame *frame,
 		bool of_module =
 			strncmp(*glob, MODULE_PREFIX, prefix) == 0 && (*glob)[prefix] != ':';
 
-		/* Only a glob with brackets sees arguments, so that *json* is not all that takes
-		 * one. */
+		/*
+		 * Arguments are matched only by a glob with ( or < in it. Otherwise *json* would
+		 * match every function that takes a JSON argument.
+		 */
 		if (of_module
 			    ? module && filter_matches(*glob + prefix, module->name)
 			    : strcmp(*glob, name) == 0 ||
@@ -203,7 +205,7 @@ static void note_flaws(struct stacks *stacks, int64_t context, const struct name
 		note_module(stacks, site->location->module);
 }
 
-/* Leaves the frames of some locations in `current`, after the `count` that are there. */
+/* Appends these locations' frames to `current`, which has `count`. Returns the new count. */
 static size_t add_to_current(struct stacks *stacks, size_t count, const int64_t *locations,
 			     size_t depth)
 {
@@ -211,7 +213,7 @@ static size_t add_to_current(struct stacks *stacks, size_t count, const int64_t 
 	uint32_t *frames = NULL;
 
 	assert(depth <= COUNT_OF(known));
-	/* In a loop of their own, these loads wait for memory together rather than in turn. */
+	/* A separate loop lets the CPU overlap the cache misses of these lookups. */
 	for (size_t i = 0; i < depth; i++)
 		known[i] = id_map_get(&stacks->locations, locations[i]);
 	for (size_t i = 0; i < depth; i++) {
@@ -252,7 +254,7 @@ struct named_stack stacks_read(struct stacks *stacks, int64_t context, unsigned 
 	}
 	if (!count)
 		return stack;
-	/* With no caller left to charge, the outermost frame takes it. */
+	/* If every frame is skipped, keep the outermost one. */
 	skipped = MIN(skipped, count - 1);
 	stack.frames = BUF_ITEMS(&stacks->current, uint32_t) + skipped;
 	stack.depth = count - skipped;

@@ -30,14 +30,14 @@ struct stacks {
 	size_t cut_count, unnamed_count;
 	bool saw_overflow;
 	size_t module_count;
-	const struct stored_module *modules[3]; /* the first of those that lack symbols */
+	const struct stored_module *modules[3]; /* the first few that lack symbols */
 };
 
 /* Innermost first, without the frames that are skipped. Valid until the next one is read. */
 struct named_stack {
 	char id[CONTEXT_ID_SIZE];
 	bool cut;
-	bool recorded;		/* otherwise its one frame stands for none */
+	bool recorded;		/* if false, its only frame is a placeholder */
 	size_t depth;		/* at least 1, unless the reader has failed */
 	const uint32_t *frames; /* for stacks_frame */
 };
@@ -56,11 +56,11 @@ struct named_stack stacks_read(struct stacks *stacks, int64_t context, unsigned 
 /* Appends the stack's names as uint32_t, outermost first, and returns their number. */
 uint32_t stacks_put_names(struct stacks *stacks, int64_t context, unsigned how, struct buf *names);
 
-/* The index of its first frame that is no wrapper, unless the request keeps those. */
+/* The index of the allocation site: the first frame that is not a skipped wrapper. */
 size_t stacks_site(struct stacks *stacks, const struct named_stack *stack);
 bool stacks_in_focus(struct stacks *stacks, int64_t context);
 
-/* The number of any name, such as one that stands for missing frames. */
+/* Returns the index of a name, and adds the name if it is new. */
 uint32_t stacks_intern(struct stacks *stacks, const char *text);
 
 /* Valid until the next stack is read. */
@@ -69,7 +69,7 @@ static inline struct named_frame *stacks_frame(const struct stacks *stacks, uint
 	return BUF_ITEMS(&stacks->frames, struct named_frame) + index;
 }
 
-/* A function, the same in every build; without symbols, a module and an address. */
+/* A function's name, which is the same in every build. Without symbols it is MODULE+ADDRESS. */
 static inline const struct function_name *stacks_name(const struct stacks *stacks, uint32_t name)
 {
 	return table_at(&stacks->names, name);

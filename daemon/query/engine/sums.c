@@ -49,7 +49,10 @@ void sum_add_mib(struct sum *sum, const struct mib *mib)
 		classified_add(&sum->classified, mib);
 }
 
-/* Then each context has a row of its own, which the placements find: the table needs no index. */
+/*
+ * Whether each context has a row of its own. Then `placements` finds the rows, and they are
+ * appended without hashing, so only sums_find can look them up.
+ */
 static bool is_unique(const struct keys *keys)
 {
 	return keys->group == GROUP_STACK && keys->by_handle;
@@ -78,7 +81,10 @@ static struct sum *add_row(struct sums *sums, const struct stored_series *series
 		sum->figures = figures_new(sums->scope->has_allocated, false);
 	} else if (sum && sums->keys.by_names && sums->keys.group == GROUP_STACK &&
 		   keys_order_contexts(reader, context, sum->context) < 0) {
-		/* Whichever was read first, the same one stands for them all. */
+		/*
+		 * Show the context with the lowest id, so the answer does not depend on the order
+		 * of reading.
+		 */
 		sum->context = context;
 	}
 	return sum;

@@ -1,4 +1,4 @@
-/* A scope's figures by key, without whole MIBs: enough to rank, compare and draw, and quick. */
+/* A scope's figures, summed by key. They are small and quick to read, and enough for ranking. */
 #pragma once
 
 #include "daemon/query/engine/keys.h"
@@ -35,7 +35,7 @@ void sums_collect(struct sums *sums, struct scope *scope, struct keys keys, enum
 		  const struct buf *contexts);
 void sums_free(struct sums *sums);
 
-/* The row that a source, or a reading, went into; or NULL. */
+/* The row that a source (see keys_source) or a stored row was added to; or NULL. */
 struct sum *sums_row_at(const struct sums *sums, int64_t source);
 struct sum *sums_row_of(const struct sums *sums, const struct stored_series *series,
 			int64_t context);

@@ -22,7 +22,9 @@ size_t top_sort(void *items, size_t count, size_t size, size_t limit,
 		limit = count;
 	if (!limit)
 		return 0;
-	/* Those that beat the last of the best gather behind it, until there are as many again. */
+	/*
+	 * Collect the items that beat the current top `limit`. Sort again once there are as many.
+	 */
 	qsort_r(all, kept = limit, size, compare, argument);
 	for (size_t i = limit; i < count; i++) {
 		if (compare(all + i * size, all + (limit - 1) * size, argument) < 0)

@@ -1,4 +1,4 @@
-/* The first few of many, without sorting them all. */
+/* Partial sorting: finds the top few of many items. */
 #pragma once
 
 #include <stddef.h>

@@ -78,7 +78,7 @@ static bool has_levelled_off(const struct rises *rises, size_t count, double ris
 
 struct trend trend_of(const int64_t *times_ms, const int64_t *levels, size_t count)
 {
-	/* The later half decides, so that warming up is left behind. */
+	/* Only the later half is used, so that a warm-up is not taken for a leak. */
 	size_t recent = MAX((count + 1) / 2, MIN(count, MIN_RECENT_POINTS)), first = count - recent;
 	struct trend none = {0, first};
 	struct rises rises;
@@ -91,12 +91,12 @@ struct trend trend_of(const int64_t *times_ms, const int64_t *levels, size_t cou
 	rises = rises_of(levels + first, recent);
 	if (line.slope <= 0 || !rises.count)
 		return none;
-	/* Few points need a wider margin, as in Student's t. */
+	/* With few points the slope must exceed its error by more, as in Student's t-test. */
 	if (rises.largest_fall && line.slope < (4 + 24 / (double)(recent - 2)) * line.slope_error)
 		return none;
 	rise_per_point =
 		line.slope * (double)(times_ms[count - 1] - times_ms[first]) / (double)(recent - 1);
-	/* Steps may be too far apart for the later half alone. */
+	/* Rises may be so far apart that the later half has too few, so look at all the points. */
 	if (rises.count < MIN_RISES) {
 		rises = rises_of(levels, recent = count);
 		if (rises.count < MIN_RISES || rises.largest_fall)
@@ -104,7 +104,9 @@ struct trend trend_of(const int64_t *times_ms, const int64_t *levels, size_t cou
 	}
 	if (has_levelled_off(&rises, recent, rise_per_point))
 		return none;
-	/* What rises steadily but ever slower, as a cache that is nearly full, goes by its end. */
+	/*
+	 * If the rise is slowing down, as in a cache that is nearly full, report the latest rate.
+	 */
 	if (!rises.largest_fall && rises.longest_gap <= 2 && count >= 2 * TREND_MIN_POINTS) {
 		size_t last = count - TREND_MIN_POINTS;
 		double slope = fit(times_ms + last, levels + last, TREND_MIN_POINTS).slope;

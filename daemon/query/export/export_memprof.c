@@ -16,7 +16,9 @@ struct conversion {
 	bool has_declaration_lines;
 };
 
-/* The system's libraries are not rebuilt with the profile, and only some hosts have their symbols.
+/*
+ * Leave out system libraries: they are not rebuilt with the profile, and not all hosts have their
+ * symbols.
  */
 static bool is_of_use(struct llvm_export *export, const struct stored_location *location)
 {

@@ -6,7 +6,7 @@
 
 /* Each module gets an address range of this size. */
 #define MODULE_SPAN ((uint64_t)1 << 40)
-/* In no module. It also takes the first place of each stack, where LLVM has its own malloc. */
+/* An address in no module. It also starts each stack, where LLVM expects its own malloc. */
 #define NOWHERE 1
 
 static uint64_t bias_of(const struct llvm_export *export, const struct exported_module *module)

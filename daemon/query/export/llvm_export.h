@@ -1,4 +1,4 @@
-/* What the exports in LLVM's formats share: the contexts, and the account of what went in. */
+/* Shared by the exports in LLVM's formats: the contexts, and counts of what was left out. */
 #pragma once
 
 #include "daemon/query/engine/full_rows.h"
@@ -30,7 +30,7 @@ struct exported_module {
 	uint64_t lowest, highest; /* of its addresses that were asked for */
 };
 
-/* Runs `write` over what the request matches, and sums up. Nothing exported is an error. */
+/* Calls `write` on what the request matches, and sets the summary. Fails if nothing is exported. */
 int llvm_export_run(struct report *report, void (*write)(struct llvm_export *export));
 
 /* The row's blocks that have access counts, or NULL. The others are counted as left out. */

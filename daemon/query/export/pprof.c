@@ -180,7 +180,10 @@ void pprof_begin(struct pprof *pprof, const struct scope *scope)
 	const struct stored_series *first = scope_next(scope, NULL);
 
 	pprof->of_frame.size = 0;
-	/* The first mapping is taken for the main executable. A frame in it will name it. */
+	/*
+	 * pprof treats the first mapping as the main executable. Its name is set by its first
+	 * frame.
+	 */
 	if (first && first->build_id[0])
 		mapping_of(pprof, first->build_id, NULL);
 }

@@ -156,7 +156,10 @@ static void advance(struct running_total *running, bool counts)
 	running->seen = running->stored;
 }
 
-/* Reads the rows from a time on. Only if that time is the same as before do they count. */
+/*
+ * Reads the stored rows from `since_ms` on. If that is the same time as in the last read, any rise
+ * is added to the totals. Otherwise the read only sets a new baseline.
+ */
 static void read_since(struct scrape_totals *totals, struct scope *scope, struct report *report,
 		       enum group group, int64_t since_ms)
 {
@@ -181,7 +184,7 @@ static void read_since(struct scrape_totals *totals, struct scope *scope, struct
 
 void scrape_totals_write(struct report *report, enum group group, scrape_writer *write)
 {
-	/* Yesterday stays open for late reports. */
+	/* Keep reading yesterday's rows, because late reports may still change them. */
 	int64_t yesterday_ms = window_start(report->request->now_ms, DAY_MS) - DAY_MS;
 	struct scrape_totals *totals;
 	struct scope scope;
@@ -190,7 +193,7 @@ void scrape_totals_write(struct report *report, enum group group, scrape_writer 
 	if ((totals = reader_allocated(report->reader,
 				       totals_of(&report->request->filter, group)))) {
 		read_since(totals, &scope, report, group, totals->since_ms);
-		/* Earlier rows are read for the last time only once their stacks have names. */
+		/* Stop reading older rows, but only once their symbols have been looked up. */
 		if (yesterday_ms > totals->since_ms && !report->reader->saw_pending) {
 			scope_close(&scope);
 			read_since(totals, &scope, report, group, yesterday_ms);

@@ -5,7 +5,7 @@
 #include "daemon/query/engine/json.h"
 
 #define MAX_NAMED_HOSTS 5
-/* Hosts are read together, as many as keep their measures below this number. */
+/* Hosts are read in groups, so that about this many totals are in memory at once. */
 #define MEASURES_AT_ONCE ((size_t)1 << 20)
 
 struct candidate {

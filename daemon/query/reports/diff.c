@@ -12,7 +12,7 @@ struct change {
 	double rank; /* the size of the change, or -1 if that is unknown */
 };
 
-/* A side that measures a metric has 0 of it for what it never saw; but a mean needs blocks. */
+/* A row that one side lacks counts as 0 there, unless the metric is unknown there or is a mean. */
 static double value_of(const struct side *side, const struct sum *sum, const struct metric *metric)
 {
 	int64_t value = sum ? metric_value(metric, &sum->figures) : UNKNOWN;
@@ -24,8 +24,8 @@ static double value_of(const struct side *side, const struct sum *sum, const str
 }
 
 /*
- * No samples are no proof of no allocations. Then the variance is what the other side's
- * allocations would have under this side's sampling.
+ * A side with no samples may still have allocated. Its variance is then estimated from the other
+ * side's allocations, at this side's sampling rate.
  */
 static double variance_of(const struct side *side, const struct sum *sum, const struct side *other,
 			  const struct sum *others, const struct metric *metric)

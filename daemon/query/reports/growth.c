@@ -1,5 +1,4 @@
-/* The contexts whose live bytes keep rising. Each process is judged alone, so restarts hide
- * nothing. */
+/* Finds the contexts whose live bytes keep rising, in each process separately. */
 #include <assert.h>
 #include <math.h>
 #include <stdlib.h>
@@ -18,7 +17,7 @@ struct track {
 };
 
 struct rising_context {
-	struct hash128 key; /* as among the sums */
+	struct hash128 key; /* the same as in struct sums */
 	int64_t context;
 	int64_t processes;
 	double ms, bytes, variance; /* of the rises that the rates are taken from */
@@ -76,7 +75,7 @@ static struct range divide(struct growth *growth, const struct stored_process *p
 	growth->stride_ms = ((last_ms - growth->origin_ms) / span_ms / MAX_POINTS + 1) * span_ms;
 	growth->count = (size_t)((last_ms - growth->origin_ms) / growth->stride_ms + 1);
 	assert(growth->count >= 1 && growth->count <= MAX_POINTS);
-	/* What a program frees on its way out says nothing of how it ran. */
+	/* Drop the last point of a process that exited: what it frees at exit would hide a leak. */
 	growth->count -= process->state == PROCESS_EXITED && !process_runs_at(process, range.to_ms);
 	memset(growth->times_ms, 0, sizeof growth->times_ms);
 	range.from_ms = MAX(range.from_ms, growth->origin_ms);
@@ -149,7 +148,9 @@ static void add_process(void *argument, const struct stored_process *process)
 	READ(levels, growth->reader, (struct process_set){process, 1}, range.from_ms, &all,
 	     add_level, growth);
 	READ(level_changes, growth->reader, process, &range, &all, add_level, growth);
-	/* A point is dated by its last change; without any, by its end. */
+	/*
+	 * A point's time is that of its last change, or the end of its stride if nothing changed.
+	 */
 	for (size_t i = 0; i < growth->count; i++)
 		if (!growth->times_ms[i])
 			growth->times_ms[i] =

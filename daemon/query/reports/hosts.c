@@ -1,4 +1,4 @@
-/* The hosts that forward here: those in trouble first. */
+/* Lists the hosts that forward here. Those that are silent or have gaps come first. */
 #include <inttypes.h>
 #include <stdlib.h>
 

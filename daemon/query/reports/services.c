@@ -1,4 +1,4 @@
-/* What there is to filter on: services with their hosts and builds, and labels. */
+/* Lists the values that a filter can use: services with their hosts and builds, and labels. */
 #include <stdlib.h>
 
 #include "daemon/query/engine/empty.h"
@@ -99,7 +99,7 @@ static struct presence *list_present(const struct scope *scope, size_t *count)
 	return survey.all;
 }
 
-/* Takes an object, and returns its keys. */
+/* Frees the object, and returns an array of its keys. */
 static json_t *keys_in(json_t *set)
 {
 	json_t *list = json_array(), *unused;

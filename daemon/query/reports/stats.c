@@ -15,7 +15,7 @@ struct listing {
 	bool matched; /* some process, with statistics or without */
 };
 
-/* The counters add up over all processes. Memory is a level, which ended ones no longer add to. */
+/* Counters are summed over all processes. Memory is summed over the running ones only. */
 struct usage {
 	int64_t processes, running;
 	struct stats stats;

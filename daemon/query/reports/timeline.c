@@ -17,7 +17,7 @@ struct timeline {
 	struct reader *reader;
 	const struct metric *metric;
 	struct scan scan;
-	struct range range; /* in rows that fit into the steps */
+	struct range range; /* split into resolutions no coarser than a step */
 	int64_t origin_ms, step_ms, end_ms;
 	struct point *points;
 	size_t count;
@@ -44,7 +44,7 @@ static void add_activity(void *argument, const struct stored_process *process)
 		    process->ended_ms == UNKNOWN ? activity->now_ms : process->ended_ms);
 }
 
-/* An end that the request leaves open is where the data ends. */
+/* Where the request gives no --since or --until, use the start or the end of the data. */
 static void find_range(struct timeline *timeline, int64_t now_ms)
 {
 	const struct scope *scope = &timeline->scope;
@@ -250,7 +250,7 @@ static void answer(struct timeline *timeline, struct report *report, const char 
 	has_matches = sums.rows.count;
 	report->result = json_pack("{ss ss? sI}", "by", timeline->metric->name, "context", id,
 				   "step", (json_int_t)timeline->step_ms);
-	/* A level can have been there within the range, and be gone at its end. */
+	/* A context may have held memory during the range, even if it holds none at the end. */
 	read_points(timeline);
 	for (size_t i = 0; i < timeline->count; i++)
 		has_matches |= timeline->points[i].level_change != 0;
