@@ -7,6 +7,7 @@
 #include "client/runtime/core/blocks.h"
 #include "client/runtime/core/identity.h"
 #include "client/runtime/core/lock.h"
+#include "client/runtime/core/sandbox.h"
 #include "client/runtime/core/unwind.h"
 
 static struct WIPED_ON_FORK {
@@ -33,14 +34,25 @@ static unsigned number_of(const void *link_map)
 	return 0;
 }
 
-/* A library that is loaded again and again takes up one number. */
-static unsigned find_unloaded(const struct loaded_module *loaded, const char *path)
+/* Without a build id, this tells a library from one that was rebuilt in its place. 0 if unknown. */
+static uint64_t stamp_of(const struct loaded_module *loaded, const char *path)
 {
-	for (unsigned number = modules.count; number && loaded->build_id.size; number--) {
+	struct stat status;
+
+	if (loaded->build_id.size || !sandbox_allows(NEED_FILES) || stat(path, &status) < 0)
+		return 0;
+	return hash64(&status.st_ctim, sizeof status.st_ctim, status.st_ino);
+}
+
+/* A library that is loaded again and again takes up one number. */
+static unsigned find_unloaded(const struct loaded_module *loaded, const char *path, uint64_t stamp)
+{
+	for (unsigned number = modules.count; number; number--) {
 		const struct module *module = modules.all[number];
 
 		if (!modules.link_maps[number] && strcmp(module->path, path) == 0 &&
-		    build_id_equal(&module->loaded.build_id, &loaded->build_id))
+		    build_id_equal(&module->loaded.build_id, &loaded->build_id) &&
+		    module->loaded.layout == loaded->layout && module->stamp == stamp)
 			return number;
 	}
 	return 0;
@@ -50,6 +62,7 @@ static unsigned add(struct link_map *map, const struct loaded_module *loaded)
 {
 	struct module *module;
 	unsigned number;
+	uint64_t stamp;
 
 	if (loaded->is_program && identity_program_path())
 		stpcpy(modules.path, identity_program_path());
@@ -57,7 +70,8 @@ static unsigned add(struct link_map *map, const struct loaded_module *loaded)
 		module_path(map, modules.path);
 	if (!blocks_watch(map))
 		return 0;
-	if ((number = find_unloaded(loaded, modules.path))) {
+	stamp = stamp_of(loaded, modules.path);
+	if ((number = find_unloaded(loaded, modules.path, stamp))) {
 		modules.all[number]->loaded.bias = loaded->bias;
 	} else {
 		size_t path_size = strlen(modules.path) + 1;
@@ -66,6 +80,7 @@ static unsigned add(struct link_map *map, const struct loaded_module *loaded)
 		    !(module = arena_zeroed(sizeof *module + path_size)))
 			return 0;
 		module->loaded = *loaded;
+		module->stamp = stamp;
 		memcpy(module->path, modules.path, path_size);
 		number = modules.count + 1;
 		modules.all[number] = module;

@@ -9,6 +9,7 @@ _Static_assert(WIRE_MAX_MODULES < 1U << MODULE_NUMBER_BITS, "numbers fit their b
 
 struct module {
 	struct loaded_module loaded;
+	uint64_t stamp; /* of its file, if it has no build id */
 
 	bool identified; /* identity.c */
 	struct build_id id;

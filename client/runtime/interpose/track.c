@@ -181,6 +181,9 @@ void track_free(void *block)
 		free_in_allocator(block);
 	} else if (may_count()) {
 		runtime_enter();
+		/* The loader's link maps are watched, wherever they were allocated. */
+		if (UNLIKELY(blocks_may_hold(block)))
+			blocks_remove(block);
 		heap_blocks_free(block);
 		runtime_leave();
 	}
