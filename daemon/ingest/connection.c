@@ -82,6 +82,9 @@ void connection_reply(struct connection *connection)
 	}
 	if (connection->session.syncs_asked && !connection->syncs_waiting)
 		event_active(connection->session.ingest->barrier, 0, 0);
+	if (connection->session.wants_signs &&
+	    !evtimer_pending(connection->session.ingest->sign_timer, NULL))
+		timer_set(connection->session.ingest->sign_timer, SECOND_MS);
 }
 
 static void reject(struct connection *connection, const char *why)

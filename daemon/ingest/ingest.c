@@ -16,6 +16,7 @@
 /* One user's tables must not hold up another's SYNC, or the daemon's stop, for long. */
 #define OTHERS_TABLES_PATIENCE_MS (2 * SECOND_MS)
 #define LAST_READING_LIMIT_MS (30 * SECOND_MS)
+#define LONGEST_COMMIT_MS (20 * SECOND_MS)
 
 static void on_accept(struct evconnlistener *listener UNUSED, evutil_socket_t fd,
 		      struct sockaddr *address UNUSED, int size UNUSED, void *ingest)
@@ -150,6 +151,27 @@ static void on_barrier(evutil_socket_t fd UNUSED, short events UNUSED, void *arg
 	commit_soon(ingest);
 }
 
+/* A large table takes a while to store. Whoever waits for it may ask to hear that it goes on. */
+static void on_sign_due(evutil_socket_t fd UNUSED, short events UNUSED, void *argument)
+{
+	struct ingest *ingest = argument;
+	bool is_stuck =
+		ingest->retry_ms ||
+		(ingest->is_writing && monotonic_ms() - ingest->last_commit_ms > LONGEST_COMMIT_MS);
+	struct connection *connection;
+
+	TAILQ_FOREACH (connection, &ingest->connections, link) {
+		struct session *session = &connection->session;
+
+		session->wants_signs &= connection->syncs_waiting || session->syncs_asked;
+		if (session->wants_signs && !is_stuck && !session->replies.size) {
+			wire_put_numbers(&session->replies, WIRE_WORKING, NULL, 0);
+			buf_settle(&session->replies, 0);
+		}
+		connection_reply(connection);
+	}
+}
+
 static void on_pause_change(struct ingest *ingest)
 {
 	struct connection *connection;
@@ -186,6 +208,7 @@ static void free_ingest(struct ingest *ingest)
 	processes_stop(ingest);
 	commit_free(ingest);
 	event_free_if_any(ingest->barrier);
+	event_free_if_any(ingest->sign_timer);
 	catalog_free(&ingest->catalog);
 	buf_free(&ingest->input);
 	free(ingest->records);
@@ -204,6 +227,7 @@ int ingest_start(struct daemon *daemon, int listening_fd, struct ingest **out,
 	ingest->on_pause_change = on_pause_change;
 	ingest->on_commit = on_commit;
 	ingest->barrier = evtimer_new(daemon->base, on_barrier, ingest);
+	ingest->sign_timer = evtimer_new(daemon->base, on_sign_due, ingest);
 	TAILQ_INIT(&ingest->connections);
 	ingest->descriptor_budget = limits_descriptor_budget();
 	ingest->catalog = catalog_new();
@@ -211,7 +235,8 @@ int ingest_start(struct daemon *daemon, int listening_fd, struct ingest **out,
 	ingest->listener = evconnlistener_new(daemon->base, on_accept, ingest,
 					      LEV_OPT_CLOSE_ON_EXEC, 0, listening_fd);
 	if (!commit_start(ingest) || !ingest->listener || !ingest->records || !ingest->barrier ||
-	    !tables_start(ingest) || (rc = processes_start(ingest, tables_recover, problem)) < 0 ||
+	    !ingest->sign_timer || !tables_start(ingest) ||
+	    (rc = processes_start(ingest, tables_recover, problem)) < 0 ||
 	    (rc = spool_start(ingest, problem)) < 0) {
 		free_ingest(ingest);
 		return rc;

@@ -316,6 +316,8 @@ static const char *handle_message(struct session *session, const struct wire_mes
 	if (message->type == WIRE_HELLO)
 		return handle_hello(session, message->payload);
 	if (message->type == WIRE_SYNC) {
+		session->wants_signs =
+			message->payload.size && message->payload.data[0] & WIRE_SYNC_WANTS_SIGNS;
 		session->syncs_asked++;
 		return NULL;
 	}

@@ -17,6 +17,7 @@ struct session {
 	int offered_table;	  /* a descriptor for the caller to take, or -1 */
 	bool wants_reading;	  /* likewise: the process has asked for its table to be read now */
 	int64_t acknowledged;
+	bool wants_signs;     /* of progress, while a SYNC waits */
 	uint64_t syncs_asked; /* SYNCs that the barrier has not taken up yet */
 };
 

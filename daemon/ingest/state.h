@@ -53,5 +53,6 @@ struct ingest {
 	struct evconnlistener *listener;
 	struct spool *spool;
 	struct event *barrier; /* answers SYNC */
+	struct event *sign_timer;
 	bool draining, syncs_await_tables;
 };

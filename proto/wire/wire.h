@@ -32,6 +32,7 @@ enum wire_type {
 	WIRE_FIRST_OPTIONAL = 128, /* from here on, a type that the reader lacks is skipped */
 	WIRE_TABLE = 128,
 	WIRE_READ_NOW = 129,
+	WIRE_WORKING = 192,
 };
 
 /* Why an imported batch was not stored. */
@@ -118,6 +119,7 @@ struct wire_batch {
 enum {
 	WIRE_HELLO_HISTOGRAMS = 1,
 	WIRE_HELLO_IMPORT = 2,
+	WIRE_SYNC_WANTS_SIGNS = 1,
 	WIRE_STACK_CUT = 1,
 	WIRE_PART_ALLOCATED = 1,
 	WIRE_PART_FREED = 2,

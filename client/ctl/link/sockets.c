@@ -11,7 +11,9 @@
 
 #define STARTUP_GRACE_MS 300
 #define RETRY_MS 10
+/* For a daemon that says nothing, and for one that says it is working. */
 #define SYNC_TIMEOUT_MS (5 * SECOND_MS)
+#define SYNC_LIMIT_MS (2 * MINUTE_MS)
 
 static int connect_to(const struct sockaddr_un *address, int64_t timeout_ms)
 {
@@ -72,18 +74,20 @@ int socket_connect(const char *name, int64_t timeout_ms, struct problem *problem
 
 int socket_sync(struct problem *problem)
 {
-	static const uint8_t sync[WIRE_HEADER_SIZE] = {0, 0, 0, 0, WIRE_SYNC};
+	static const uint8_t sync[] = {1, 0, 0, 0, WIRE_SYNC, WIRE_SYNC_WANTS_SIGNS};
+	int64_t deadline_ms = monotonic_ms() + SYNC_LIMIT_MS;
 	int fd = socket_connect(INGEST_SOCKET, SYNC_TIMEOUT_MS, problem);
-	uint8_t reply[WIRE_HEADER_SIZE];
-	bool synced;
+	uint8_t reply[WIRE_HEADER_SIZE], type;
 
 	if (fd < 0)
 		return fd;
-	synced = send(fd, sync, sizeof sync, MSG_NOSIGNAL) == sizeof sync &&
-		 recv(fd, reply, sizeof reply, MSG_WAITALL) == sizeof reply &&
-		 reply[WIRE_HEADER_SIZE - 1] == WIRE_SYNCED;
+	type = send(fd, sync, sizeof sync, MSG_NOSIGNAL) == sizeof sync ? WIRE_WORKING : 0;
+	while (type == WIRE_WORKING && monotonic_ms() < deadline_ms)
+		type = recv(fd, reply, sizeof reply, MSG_WAITALL) == sizeof reply
+			       ? reply[WIRE_HEADER_SIZE - 1]
+			       : 0;
 	close(fd);
-	if (synced)
+	if (type == WIRE_SYNCED)
 		return 0;
 	problem_describe(problem, "the daemon has not confirmed that the profile is stored");
 	problem_hint(problem, "see 'memprofctl status'");

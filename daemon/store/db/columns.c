@@ -6,8 +6,20 @@
 void columns_put_list(struct buf *out, const int64_t *values, size_t count)
 {
 	buf_put_byte(out, '[');
-	for (size_t i = 0; i < count; i++)
-		buf_printf(out, "%s%" PRId64, i ? "," : "", values[i]);
+	/* Each new stack is such a list, and printf would take a tenth of the writer's time. */
+	for (size_t i = 0; i < count; i++) {
+		uint64_t rest = values[i] < 0 ? -(uint64_t)values[i] : (uint64_t)values[i];
+		char text[24], *end = text + sizeof text, *start = end;
+
+		do
+			*--start = (char)('0' + rest % 10);
+		while (rest /= 10);
+		if (values[i] < 0)
+			*--start = '-';
+		if (i)
+			*--start = ',';
+		buf_put(out, start, (size_t)(end - start));
+	}
 	buf_put_byte(out, ']');
 }
 

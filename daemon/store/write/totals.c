@@ -38,7 +38,8 @@ static void write_stored(struct db *db, const struct totals_change *change,
 	sqlite3_stmt *statement;
 	const char *text;
 
-	columns_put_list(&sums, stored->freed.field, MIB_FIELD_COUNT);
+	columns_put_list(&sums, stored->freed.field,
+			 mib_is_empty(&stored->freed) ? 0 : MIB_FIELD_COUNT);
 	text = buf_text(&sums);
 	if (sums.failed)
 		db_out_of_memory(db);
