@@ -3,9 +3,11 @@
 
 #include <elf.h>
 
+#include "proto/base/buf.h"
 #include "proto/base/cursor.h"
 #include "proto/base/hash.h"
-#include "proto/wire/wire.h"
+#include "proto/model/limits.h"
+#include "proto/model/record.h"
 
 struct build_id {
 	uint8_t size; /* 0: none */

@@ -9,8 +9,9 @@ import time
 
 import pytest
 from support.old_daemon import OldDaemon
+from support.paths import RUNTIME
 from support.programs import run
-from support.runtime import ALL, COUNTING, DENSE, advance, finish, total_at
+from support.runtime import ALL, COUNTING, DENSE, advance, finish, started, total_at
 from support.waiting import wait_for
 
 pytestmark = [pytest.mark.release_only, pytest.mark.as_root]
@@ -175,6 +176,20 @@ def test_no_spool_file_is_left_when_the_daemon_confirms(daemon, work, mode):
         return len(list(work.glob("*.memprofd"))) == before
 
     assert any(leaves_none() for _ in range(10))
+
+
+@pytest.mark.parametrize("is_killed", [False, True])
+def test_a_table_that_cannot_be_shared_is_sent_at_exit_or_missed(daemon, work, is_killed):
+    with started("prlimit", "--fsize=100000", "env", f"LD_PRELOAD={RUNTIME}", "MEMPROFD_SAMPLE=all",
+                 ALL.build("deaths.c"), "obey", work / "count", env=daemon.env) as process:
+        assert process.stdout.readline() == b"done\n" and advance(process) == "done"
+        daemon.sync()
+        assert only_process(daemon)["gaps"] == ["unreadable"]
+        if not is_killed:
+            finish(process)
+    daemon.sync()
+    assert (counted(daemon), only_process(daemon)["gaps"]) == (
+        (0, ["end_unseen"]) if is_killed else (100, []))
 
 
 def test_a_large_table_is_whole_when_run_returns(daemon, work):

@@ -1,15 +1,18 @@
 """The daemon's reading of shared tables, which it may trust in nothing."""
+import ctypes
 import fcntl
 import os
 import random
+import select
 import struct
 
 import pytest
 from support import table as shared, wire
 from support.table import Table, figures
+from support.traffic import AsUser
 from support.waiting import wait_for
 
-pytestmark = pytest.mark.threaded
+pytestmark = [pytest.mark.threaded, pytest.mark.as_root]
 
 
 def total(daemon, service="test"):
@@ -114,6 +117,37 @@ def test_a_damaged_table_is_dropped_and_shown_as_a_gap(daemon):
     table.write(context, 1, figures(2, allocated=3, live=9))
     wait_for(lambda: process_of(daemon)["gaps"] == ["unreadable"])
     assert total(daemon)["allocs"] == 3 and "shared table is damaged" in daemon.log
+
+
+def pin_first_page(table, pipe):
+    """The kernel waits about 150 ms for such a page whenever it is asked to seal the table."""
+    first = ctypes.c_char.from_buffer(table.bytes)
+    vector = (ctypes.c_size_t * 2)(ctypes.addressof(first), 1)
+    assert ctypes.CDLL(None).vmsplice(pipe, vector, 1, 0) == 1
+
+
+def test_tables_that_are_slow_to_read_delay_only_their_own_user(daemon):
+    daemon.state_dir.parent.chmod(0o755)
+    stranger, pipes = AsUser(daemon, 12345), [os.pipe() for _ in range(60)]
+    slow = [Table(stranger, "slow", interval_ms=60000).hand_over() for _ in pipes]
+    for table, (_, pipe) in zip(slow, pipes):
+        pin_first_page(table, pipe)
+        table.die()
+    with stranger.connect() as waiting:
+        waiting.sendall(wire.message(wire.SYNC, b"\x01"))
+        own = Table(daemon)
+        own.write(own.context(0x1000), 0, figures(1, allocated=7))
+        own.hand_over()
+        assert total(daemon)["allocs"] == 7
+        assert wire.receive(waiting) == (wire.WORKING, b"")
+        while select.select([waiting], [], [], 0)[0]:
+            assert wire.receive(waiting) == (wire.WORKING, b"")
+        for pipe in pipes:
+            os.close(pipe[0])
+            os.close(pipe[1])
+        while (reply := wire.receive(waiting)[0]) == wire.WORKING:
+            pass
+        assert reply == wire.SYNCED
 
 
 @pytest.mark.soak

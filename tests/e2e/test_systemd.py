@@ -11,6 +11,7 @@ from support.daemon import row_at, rows_at
 from support.machine import booted
 from support.paths import BUILD, ROOT
 from support.programs import build, run
+from support.runtime import advance, finish, started
 from support.waiting import wait_for
 
 pytestmark = [pytest.mark.release_only, pytest.mark.as_root]
@@ -55,6 +56,10 @@ def drop_in(machine, text):
     machine.run("systemctl", "daemon-reload")
 
 
+def processes(machine):
+    return json.loads(machine.run("memprofctl", "processes", "--json").stdout)["rows"]
+
+
 def profile_a_unit(machine, prefix):
     units = machine.root / "etc/systemd/system"
     (units / "cache.service").write_text(
@@ -90,6 +95,38 @@ def test_activation_another_users_unit_and_restart_after_sigkill(installed):
     wait_for(lambda: installed.unit(SERVICE, "MainPID") not in (pid, "0"))
     assert_profiled(installed)
     assert installed.unit(SERVICE, "ActiveState") == "active"
+
+
+@pytest.mark.parametrize("how", ["kill", "restart"])
+def test_systemd_keeps_the_table_of_a_process_that_dies_while_no_daemon_runs(installed, how):
+    def stored_descriptors():
+        return int(installed.unit(SERVICE, "NFileDescriptorStore"))
+
+    shutil.copy(build("runtime/deaths.c", "-w"), installed.root / "home/alice/deaths")
+    installed.run("install", "-d", "-o", "alice", "/tmp/spool")
+    command = installed.command(
+        "env", "LD_PRELOAD=libmemprofd_rt.so", "MEMPROFD_SAMPLE=all", "MEMPROFD_INTERVAL=1h",
+        "MEMPROFD_SPOOL_DIR=/tmp/spool", "/home/alice/deaths", "obey", "/home/alice/count",
+        user="alice")
+    with started(*command) as killed, started(*command) as exiting:
+        assert killed.stdout.readline() == exiting.stdout.readline() == b"done\n"
+        wait_for(lambda: stored_descriptors() == 2 and len(processes(installed)) == 2)
+        if how == "restart":
+            installed.run("systemctl", "restart", SERVICE)
+            wait_for(lambda: len(processes(installed)) == 2)
+        pid = installed.unit(SERVICE, "MainPID")
+        installed.run("kill", "-STOP", pid)
+        assert advance(exiting) == "done" and advance(killed, b"a") == ""
+        killed.wait()
+        finish(exiting)
+        installed.run("kill", "-KILL", pid)
+    wait_for(lambda: installed.unit(SERVICE, "MainPID") not in (pid, "0"))
+    wait_for(lambda: stored_descriptors() == 0)
+    assert sum(row["allocs"] for row in rows_at(query(installed), "make_counted")) == 200
+    assert sorted((row["state"], row["uid"], row["gaps"]) for row in processes(installed)) == [
+        ("exited", 2001, []), ("lost", 2001, [])]
+    if how == "kill":
+        assert not list((installed.root / "tmp/spool").iterdir())
 
 
 def test_anyone_sends_and_only_the_group_queries(installed):

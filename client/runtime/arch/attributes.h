@@ -19,10 +19,3 @@ static inline void restore_errno(const int *saved)
 
 /* errno is as it was when the enclosing block ends. */
 #define KEEP_ERRNO __attribute__((cleanup(restore_errno), unused)) const int kept_errno = errno
-
-/* An assertion that must never end a user's program, so only a build with the tests has it. */
-#ifdef CHECKS_INVARIANTS
-#define INVARIANT(condition) (LIKELY(condition) ? (void)0 : __builtin_trap())
-#else
-#define INVARIANT(condition) ((void)0)
-#endif

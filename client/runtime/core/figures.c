@@ -1,5 +1,7 @@
 #include "client/runtime/core/figures.h"
 
+#include <assert.h>
+
 #include "client/runtime/core/arena.h"
 #include "client/runtime/core/identity.h"
 #include "client/runtime/core/settings.h"
@@ -100,7 +102,7 @@ static struct cohort *join_cohort(struct context *context, int64_t now_ms)
 
 static void leave_cohort(struct context *context, struct cohort *cohort)
 {
-	INVARIANT(cohort->blocks > 0);
+	assert(cohort->blocks > 0);
 	if (--cohort->blocks)
 		return;
 	*(cohort->older ? &cohort->older->younger : &context->oldest) = cohort->younger;

@@ -1,5 +1,6 @@
 #include "client/runtime/core/shared.h"
 
+#include <assert.h>
 #include <fcntl.h>
 #include <sys/mman.h>
 #include <sys/resource.h>
@@ -139,7 +140,7 @@ static void *begin_entry(enum shared_kind kind, size_t size, bool is_last_resort
 static void end_entry(void)
 {
 	shared.used += shared.entry_bytes;
-	INVARIANT(shared.used <= shared.current_offset + shared.segments[shared.current].size);
+	assert(shared.used <= shared.current_offset + shared.segments[shared.current].size);
 	__atomic_store_n(&header()->used, (int64_t)shared.used, __ATOMIC_RELEASE);
 }
 

@@ -12,7 +12,7 @@
 #define LAST_RETRY_MS (10 * MINUTE_MS)
 
 static struct WIPED_ON_FORK {
-	bool was_made;
+	bool was_made, is_unfinished;
 	size_t place;
 	struct socket_identity socket;
 	int64_t retry_ms, retry_after_ms;
@@ -153,17 +153,29 @@ void offer_files(struct link *link, bool all)
 	link_send(link, -1);
 }
 
+/* This lists the process, so that its figures are missed if it is killed. */
+static void say_that_table_is_private(struct link *link)
+{
+	size_t start = wire_begin_totals(&link->output, ++offer.batch, wall_ms());
+
+	wire_put_status(&link->output,
+			&(struct wire_status){.exit_status = UNKNOWN, .gaps = GAP_UNREADABLE});
+	wire_end(&link->output, start);
+	link_send(link, -1);
+}
+
 void offer_table(struct link *link)
 {
 	bool is_repeated = is_same_socket(link->place) && is_unanswered();
 	int fd;
 
 	/* A new daemon may lack them, if its predecessor was killed before it had copied them. */
-	for (unsigned number = modules_count(); number && offer.was_made && !is_repeated; number--)
-		modules_get(number)->has_sent_file = false;
+	if (offer.was_made && !is_repeated && !offer.is_unfinished)
+		for (unsigned number = modules_count(); number; number--)
+			modules_get(number)->has_sent_file = false;
 	offer_files(link, false);
 	/* Nothing is decided yet if the socket was full. The next check goes on from here. */
-	if (link->error && !link->deadline_ms)
+	if ((offer.is_unfinished = link->error && !link->deadline_ms))
 		return;
 	offer.retry_after_ms =
 		is_repeated ? MIN(2 * offer.retry_after_ms, LAST_RETRY_MS) : FIRST_RETRY_MS;
@@ -172,11 +184,12 @@ void offer_table(struct link *link)
 	offer.place = link->place;
 	offer.socket = link_identity(link->place);
 	/* It goes last: a daemon that reads no tables would take it for the next module's file. */
-	if ((fd = own_fd_above_standard(shared_new_file())) < 0)
-		return;
-	if (figures_move(fd))
+	if ((fd = own_fd_above_standard(shared_new_file())) >= 0 && figures_move(fd))
 		link_say(link, WIRE_TABLE, fd);
-	close(fd);
+	else
+		say_that_table_is_private(link);
+	if (fd >= 0)
+		close(fd);
 }
 
 static bool begin_reading(struct shared_reading *reading, enum wire_ending ending)

@@ -61,10 +61,14 @@ class Machine:
         self.pid = pid
         self.root = pathlib.Path(f"/proc/{pid}/root")
 
-    def run(self, *command, user=None, **options):
+    def command(self, *command, user=None):
+        """What runs a command on this machine."""
         become = ["setpriv", "--reuid", user, "--regid", user, "--init-groups"] if user else []
-        return run("nsenter", "--all", "--target", self.pid, *become, *command,
-                   env={"PATH": "/usr/local/bin:/usr/sbin:/usr/bin"}, **options)
+        return ["env", "-i", "PATH=/usr/local/bin:/usr/sbin:/usr/bin", "nsenter", "--all",
+                "--target", self.pid, *become, *command]
+
+    def run(self, *command, user=None, **options):
+        return run(*self.command(*command, user=user), **options)
 
     def unit(self, name, key):
         return self.run("systemctl", "show", "--value", "-p", key, name).stdout.strip()
