@@ -1,17 +1,22 @@
-/* What the cluster knows things by. These are stored, so they must never change. */
+/*
+ * The ids of contexts, series, locations and processes in the cluster. They are stored there, so
+ * these functions must never change.
+ */
 #pragma once
 
 #include <stdbool.h>
 
 #include "proto/base/hash.h"
 
-/* The user can be taken out again, which gives the context's id without a query. */
+/* Applying this twice with one uid gives the original id, so a reader needs no query for it. */
 static inline int64_t cluster_context(uint64_t id, int64_t uid)
 {
 	return (int64_t)(id ^ (uint64_t)uid * 0x9e3779b97f4a7c15);
 }
 
-/* Above 0. The last bit of a series says whether it is imported, so that queries can group by that.
+/*
+ * Always above 0. The last bit of a series' id says whether it is imported, so that queries can
+ * group by that.
  */
 static inline int64_t cluster_id(const void *identity, size_t size, uint64_t seed, bool last_bit)
 {

@@ -20,8 +20,8 @@ enum {
 };
 
 /*
- * Without the first three, a shard that is down would not fail an insert, or would fail a query
- * only after its status. The rest leave room for lists of ids.
+ * The first three settings make a statement fail, with an error status, when a shard is down. The
+ * others leave room for long lists of ids.
  */
 #define TARGET                                                                      \
 	"/?insert_distributed_sync=1&skip_unavailable_shards=0&wait_end_of_query=1" \

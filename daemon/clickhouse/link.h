@@ -16,13 +16,12 @@ struct link {
 	const char *servers[MAX_CLICKHOUSE_SERVERS];
 	size_t server_count, server; /* `server` is the one that answered last */
 
-	/* The caller may set either. Servers are told the limit, and stop a statement themselves.
-	 */
+	/* The caller may change these limits. Servers are told them, and stop by themselves. */
 	int64_t timeout_ms;  /* for each statement */
 	int64_t deadline_ms; /* for all statements, on the monotonic clock */
 };
 
-/* Free it in any case. */
+/* The caller closes the link even if this fails. */
 int link_open(struct link *link, const struct config *config, const _Atomic bool *cancelled,
 	      struct problem *problem);
 void link_close(struct link *link);
@@ -35,7 +34,7 @@ void link_close(struct link *link);
 int link_run_on(struct link *link, size_t server, const struct buf *statement, struct buf *result,
 		struct problem *problem);
 
-/* Appends text as a string that no quote or backslash in it can end. */
+/* Appends a string literal. Every byte is escaped, so no text can break out of it. */
 void sql_put_text(struct buf *sql, struct slice text);
 
 /* Values in the RowBinary format. */

@@ -13,7 +13,7 @@ struct pusher {
 	struct cluster_rows rows;
 	struct periodic periodic;
 	int64_t day, expired_ms;
-	_Atomic bool redefines; /* set this, and all definitions are sent again as rows need them */
+	_Atomic bool redefines; /* set this to have stacks and series sent again */
 };
 
 int pusher_start(const struct daemon *daemon, struct pusher **pusher, struct problem *problem);

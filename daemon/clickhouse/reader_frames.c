@@ -7,7 +7,7 @@
 #include "daemon/clickhouse/ids.h"
 #include "daemon/clickhouse/reader.h"
 
-/* NULL for the handle 0 that a failure gives. */
+/* NULL for handle 0, which is what a failure leaves. */
 static struct cluster_context *context_at(const struct reader *reader, int64_t handle)
 {
 	return handle ? table_at(&reader->cluster->contexts, (size_t)handle - 1) : NULL;
@@ -70,7 +70,10 @@ static void want_context(struct reader *reader, struct buf *wanted, struct clust
 		reader_out_of_memory(reader);
 }
 
-/* Those that were chosen along with it; or else those that were seen after it. */
+/*
+ * Lists the contexts that the report will probably need next, so that one query reads them all.
+ * Those are the others of the last scan's choice, or else those that were seen after this one.
+ */
 static void list_likely(struct reader *reader, struct cluster_context *needed, struct buf *wanted)
 {
 	struct cluster_reader *cluster = reader->cluster;

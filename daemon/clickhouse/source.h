@@ -1,8 +1,8 @@
-/* Has a reader answer from ClickHouse, across all collectors. */
+/* Makes a reader answer from ClickHouse, and so for all collectors. */
 #pragma once
 
 #include "daemon/core/config.h"
 #include "daemon/store/read/reader.h"
 
-/* For a reader that has just been opened. reader_close undoes it, also after a failure. */
+/* Call this just after reader_open. reader_close undoes it, also after a failure. */
 int cluster_attach(struct reader *reader, const struct config *config, struct problem *problem);

@@ -4,7 +4,7 @@
 #include "daemon/http/exchange.h"
 #include "daemon/store/write/forwarded.h"
 
-/* NULL if the request is wrong; its reply then says how. */
+/* NULL if the request is invalid. The exchange then has the error reply. */
 struct host_request *host_request_open(struct exchange *exchange);
 
 /* Roughly, the memory that it holds. */

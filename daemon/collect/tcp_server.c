@@ -40,7 +40,7 @@ static int judge(const struct access *access, const struct exchange *exchange, e
 	const char *kind = sends ? "write" : "read";
 
 	if (!sends && strcmp(exchange->method, "GET") != 0) {
-		problem_describe(problem, "over TCP nothing can be changed");
+		problem_describe(problem, "requests that change data are not accepted over TCP");
 		problem_hint(problem, "run memprofctl on that machine, without --server");
 		return -EACCES;
 	}

@@ -1,4 +1,4 @@
-/* Who may do what over TCP, and the server's side of TLS. */
+/* The tokens that give access over TCP, and the server's TLS certificate. */
 #pragma once
 
 #include <openssl/ssl.h>
@@ -21,5 +21,5 @@ struct access {
 int access_read(struct access *access, const struct config *config, struct problem *problem);
 void access_free(struct access *access);
 
-/* For the value of an Authorization header, or NULL. */
+/* The right that an Authorization header gives. Its value may be NULL. */
 enum right access_right(const struct access *access, const char *authorization);

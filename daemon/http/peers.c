@@ -1,5 +1,6 @@
 #include "daemon/http/peers.h"
 
+#include <assert.h>
 #include <event2/buffer.h>
 #include <event2/bufferevent_ssl.h>
 #include <stdlib.h>
@@ -13,7 +14,7 @@
 #define MAX_HEAD_BYTES ((size_t)16 << 10)
 #define STRANGER_BODY_BYTES (32 * KIBIBYTE)
 #define STRANGER_TIMEOUT_SECONDS 10
-/* Longer than any answer takes: libevent keeps the clock running meanwhile. */
+/* libevent's timeout also runs while a reply is being made, so this is longer than that takes. */
 #define TIMEOUT_SECONDS 120
 #define AUTHORIZATION "\nAuthorization:"
 
@@ -56,7 +57,7 @@ static void read_head(struct peer *peer, char *head)
 	evhttp_connection_set_max_body_size(peer->connection, FLEET_MAX_BODY_BYTES);
 }
 
-/* This sees the bytes before libevent's parser does. */
+/* Sees the bytes before libevent's parser does, so that a write token can raise the body limit. */
 static void on_input(struct evbuffer *input, const struct evbuffer_cb_info *change, void *argument)
 {
 	struct peer *peer = argument;
@@ -112,12 +113,16 @@ static bool enlist(struct peer *peer)
 		counters.limit_connections++;
 		log_limited(
 			"there are 4096 TCP connections; closing the oldest that has shown no token");
+		assert(!TAILQ_EMPTY(&peers->strangers)); /* the new one has shown no token yet */
 		evhttp_connection_free(TAILQ_FIRST(&peers->strangers)->connection);
 	}
 	return true;
 }
 
-/* Only now has libevent made the connection, which it gives to the stream's callbacks. */
+/*
+ * libevent makes the connection only after new_stream has returned, so this runs just afterwards.
+ * It finds the connection as the argument of the stream's callbacks.
+ */
 static void on_arrived(evutil_socket_t fd UNUSED, short events UNUSED, void *argument)
 {
 	struct peers *peers = argument;

@@ -1,7 +1,7 @@
 /*
- * The TCP connections. libevent reads a whole request before it says a word, and has no limit on
- * connections, so this keeps those without a token small, short-lived and unable to crowd others
- * out.
+ * Keeps track of TCP connections. libevent reads a whole request before it calls us, and does not
+ * limit connections. So connections that have shown no token ("strangers") get a small body limit
+ * and a short timeout, and are the first to be closed when there are too many.
  */
 #pragma once
 
@@ -22,8 +22,11 @@ struct peers {
 bool peers_start(struct peers *peers, struct event_base *base, struct evhttp *http,
 		 const struct access *access);
 
-/* After evhttp_free. */
+/* Call this after evhttp_free. */
 void peers_stop(struct peers *peers);
 
-/* A whole request has come. False on a plain connection that libevent made for lack of memory. */
+/*
+ * Call this for each request. False if the connection is untracked: when new_stream runs out of
+ * memory, libevent makes a plain connection instead, and that must be refused.
+ */
 bool peers_note_request(struct peers *peers, struct evhttp_request *request, enum right right);

@@ -1,6 +1,6 @@
 /*
- * Symbols are looked up in a child process, so that a huge or malformed file can cost the daemon
- * neither its memory nor its life. The child is this program again, under another name.
+ * Symbols are looked up in a child process, so that a huge or malformed file cannot crash the
+ * daemon or use up its memory. The child is memprofd itself, started under another name.
  */
 #pragma once
 
@@ -11,12 +11,12 @@
 #define CHILD_NAME "memprofd-symbolizer"
 #define CHILD_MAX_FILES 32
 
-/* Its arguments. It reads 64-bit addresses from standard input, and answers as said below. */
+/* The child's arguments. It reads 64-bit addresses from standard input. */
 enum {
 	CHILD_ARG_MEMORY = 1,
-	CHILD_ARG_QUALITY, /* the best to try for */
+	CHILD_ARG_QUALITY, /* the highest quality to try */
 	CHILD_ARG_BUILD_ID,
-	CHILD_ARG_FILES, /* the best first */
+	CHILD_ARG_FILES, /* the most trusted first */
 };
 
 struct child_task {
@@ -28,12 +28,12 @@ struct child_task {
 	const _Atomic bool *interrupted;
 };
 
-/* In the daemon. Returns 0, -EINTR if interrupted, -EAGAIN if it could not start, or -EIO. */
+/* Runs the child. Returns 0, -EINTR if interrupted, -EAGAIN if it could not start, or -EIO. */
 int child_run(const struct child_task *task, struct buf *answer, struct problem *problem);
 
 int child_main(int argc, char **argv);
 
-/* The child answers with this, and then with code_symbols for each address. */
+/* The child's answer starts with these values. After them comes code_symbols for each address. */
 static inline void child_code_module(struct coder *coder, struct module_info *module)
 {
 	module->code_address = code_optional(coder, module->code_address);

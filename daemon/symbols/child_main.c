@@ -17,7 +17,7 @@
 #include "proto/transport/mapping.h"
 
 #define LOW_PRIORITY 5
-/* Making a name valid can make it four times as long. */
+/* Escaping a name's invalid UTF-8 can make it four times as long. */
 #define MAX_SYMBOL_BYTES ((size_t)FRAME_MAX_TEXT / 4)
 
 struct candidate {
@@ -42,7 +42,7 @@ static void limit_self(rlim_t memory)
 	setpriority(PRIO_PROCESS, 0, LOW_PRIORITY);
 	setrlimit(RLIMIT_CORE, &(struct rlimit){0, 0});
 #if defined(__SANITIZE_ADDRESS__) || defined(__SANITIZE_THREAD__)
-	(void)memory; /* a sanitizer's shadow would count against it */
+	(void)memory; /* a sanitizer's shadow memory would exceed the limit */
 #else
 	setrlimit(RLIMIT_DATA, &(struct rlimit){memory, memory});
 #endif
@@ -115,7 +115,10 @@ static char *demangle(const char *name)
 		       : NULL;
 }
 
-/* Valid UTF-8 of a bounded length, which lasts until the address is answered. NULL for NULL. */
+/*
+ * Returns a copy in valid UTF-8 and of bounded length, or NULL for NULL. The copy lasts until this
+ * address has been answered.
+ */
 static const char *keep(struct buf *kept, const char *text)
 {
 	char *valid = text ? text_valid((struct slice){(const uint8_t *)text,
@@ -127,7 +130,10 @@ static const char *keep(struct buf *kept, const char *text)
 	return valid;
 }
 
-/* `symbol` may have a qualified name where DWARF has none, as for gcc's local C++ functions. */
+/*
+ * The symbol table may have a qualified name where DWARF has none, as for gcc's local C++
+ * functions.
+ */
 static void finish_frame(struct buf *kept, struct frame *frame, const char *directory,
 			 const char *symbol)
 {

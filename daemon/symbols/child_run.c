@@ -1,4 +1,5 @@
 /* The daemon's side of a lookup. */
+#include <assert.h>
 #include <errno.h>
 #include <fcntl.h>
 #include <inttypes.h>
@@ -30,6 +31,7 @@ static int spawn(const struct child_task *task, int input, int output, pid_t *pi
 	snprintf(memory, sizeof memory, "%" PRId64, task->memory);
 	snprintf(quality, sizeof quality, "%d", task->quality);
 	for (size_t at = 0; at < task->files->size && count + 1 < COUNT_OF(arguments); count++) {
+		assert(!task->files->data[task->files->size - 1]);
 		arguments[count] = (const char *)task->files->data + at;
 		at += strlen(arguments[count]) + 1;
 	}
@@ -77,7 +79,9 @@ static int supervise(const struct child_task *task, pid_t pid, int fd, struct bu
 		;
 	if (rc < 0 || !status)
 		return rc;
-	/* Ctrl-C and a stopping unit signal the child too, and that says nothing about the file. */
+	/*
+	 * Ctrl-C and systemd's stop also signal the child. That does not mean that the file is bad.
+	 */
 	if (WIFSIGNALED(status) && (WTERMSIG(status) == SIGINT || WTERMSIG(status) == SIGTERM))
 		return -EINTR;
 	return problem_set(problem, -EIO, "the file is damaged, or needs more than symbol-memory");

@@ -19,7 +19,7 @@
 #include "proto/transport/mapping.h"
 
 #define ABANDONED_AFTER_MS HOUR_MS
-/* What a file costs beside its content, so that the quota bounds their number too. */
+/* Each file counts for this much more than its size, so that the quota also limits their number. */
 #define OVERHEAD_BYTES (16 * KIBIBYTE)
 
 struct kept_file {

@@ -4,9 +4,7 @@
 
 #include "proto/base/spans.h"
 
-/*
- * Of several names for one function, people know the one without underscores, and the public one.
- */
+/* Ranks a function's names. People know the public one, and the one without underscores. */
 static uint64_t familiarity(const GElf_Sym *symbol, const char *name)
 {
 	return 2 * (8 - MIN(strspn(name, "_"), 8)) + (GELF_ST_BIND(symbol->st_info) != STB_LOCAL);

@@ -1,4 +1,4 @@
-/* Addresses to function names, from .symtab or .dynsym. Runs in the child only. */
+/* Finds the function at an address in .symtab or .dynsym. Only the child process uses this. */
 #pragma once
 
 #include <libelf.h>
@@ -8,5 +8,5 @@
 /* Indexes the functions in the section of this type. False if there are none. */
 bool symbol_table_read(struct buf *spans, Elf *elf, unsigned section_type);
 
-/* The function whose extent holds the address, or NULL: never merely the nearest one. */
+/* The function that contains the address, or NULL. It never falls back on the nearest one. */
 const char *symbol_table_name(const struct buf *spans, uint64_t address);

@@ -12,7 +12,7 @@ struct unit_functions {
 	struct buf spans;
 };
 
-/* A partial answer would look like a whole one, so the process fails instead. */
+/* Out of memory, the process exits, because a partial answer would look like a whole one. */
 static void need(bool memory)
 {
 	if (!memory)
@@ -58,7 +58,7 @@ void debug_info_close(struct debug_info *info)
 	info->dwarf = NULL;
 }
 
-/* Functions can stand anywhere: in namespaces, classes and other functions. */
+/* Functions can be nested anywhere: in namespaces, classes and other functions. */
 static void index_functions(struct buf *spans, Dwarf_Die *unit)
 {
 	Dwarf_Die path[MAX_NESTING];
@@ -94,7 +94,7 @@ static bool find_function(struct debug_info *info, Dwarf_Die *unit, uint64_t add
 	return span && dwarf_offdie(info->dwarf, span->value, function);
 }
 
-/* Extends `chain`, which starts with a function, by the calls inlined at the address. */
+/* `chain` starts with a function. This appends the calls that are inlined at the address. */
 static size_t find_inlined(Dwarf_Die chain[MAX_INLINE_DEPTH], uint64_t address)
 {
 	size_t count = 1;

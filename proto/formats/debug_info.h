@@ -1,4 +1,7 @@
-/* Addresses to source positions. libdw exits when out of memory, so the daemon never calls this. */
+/*
+ * Finds the source positions of addresses. libdw exits when it runs out of memory, so the daemon
+ * uses this only in a child process.
+ */
 #pragma once
 
 #include <elfutils/libdw.h>

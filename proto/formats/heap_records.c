@@ -1,5 +1,6 @@
 #include "proto/formats/heap_records.h"
 
+#include <assert.h>
 #include <md5.h>
 #include <stdlib.h>
 
@@ -17,7 +18,7 @@ struct heap_call {
 	size_t first, depth;
 };
 
-/* Takes a last part ".llvm.X" or ".part.X" off a name. */
+/* Removes a suffix such as ".llvm.123" or ".part.4" from a name. */
 static struct slice without_suffix(struct slice name, const char *suffix)
 {
 	const uint8_t *dot = name.size ? memrchr(name.data, '.', name.size) : NULL;
@@ -89,7 +90,9 @@ static size_t put_words(struct heap_records *records, const uint32_t *words, siz
 	return first;
 }
 
-/* The frames of one address are a call of each of their functions, but for the one that allocates.
+/*
+ * Adds the frames of one address as a call site to each of their functions. The function that
+ * allocates gets an allocation site instead, in list_allocation.
  */
 static void add_call(struct heap_records *records, const uint32_t *words, size_t depth,
 		     bool allocates)
@@ -111,7 +114,9 @@ static void add_call(struct heap_records *records, const uint32_t *words, size_t
 	}
 }
 
-/* Builds differ in what they inline. A frame counts as inlined if it is in any, which serves all.
+/*
+ * Builds differ in what they inline. A frame is marked as inlined if any build inlines it, because
+ * a profile marked in that way works for all of them.
  */
 static void add_context(struct heap_records *records, struct hash128 key, const uint32_t *words,
 			size_t depth, const struct mib *mib)
@@ -128,6 +133,7 @@ static void add_context(struct heap_records *records, struct hash128 key, const 
 		context->first = put_words(records, words, depth);
 		context->depth = depth;
 	}
+	assert(context->depth == depth);
 	for (size_t i = 0; i < depth && !records->failed; i++)
 		words_at(records, context->first)[i] |= words[i];
 	fields.buckets = 0;
@@ -140,6 +146,7 @@ void heap_records_add(struct heap_records *records, const struct heap_frame *fra
 	uint32_t *words = calloc(depth, sizeof *words);
 	struct hash128 key;
 
+	assert(depth && !frames[depth - 1].inlined && !records->sites.size);
 	records->failed |= !words;
 	for (size_t i = 0; i < depth && !records->failed; i++) {
 		struct known_place *place = table_insert(&records->places, &frames[i].place, NULL);
@@ -194,7 +201,10 @@ static int by_record(const void *left, const void *right, void *records)
 	return ORDER(a->depth, b->depth);
 }
 
-/* Clang may meet the allocation in any of the functions that it was inlined into. */
+/*
+ * Lists the allocation under its own function and each that it was inlined into, since clang may
+ * look for it in any of them.
+ */
 static void list_allocation(struct heap_records *records, const struct heap_context *context)
 {
 	const uint32_t *words = words_at(records, context->first);

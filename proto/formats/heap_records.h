@@ -1,6 +1,7 @@
 /*
- * A profile as clang wants it: for each function, the contexts that allocate in it and the calls
- * through which contexts pass. Frames name source positions, so any builds merge.
+ * A profile in the shape that clang wants. Each function has the contexts that allocate in it, and
+ * the call sites that contexts pass through. Frames are source positions, so data from different
+ * builds can merge.
  */
 #pragma once
 
@@ -21,7 +22,7 @@ struct heap_frame {
 };
 
 struct heap_site {
-	uint64_t function;     /* whose record holds it */
+	uint64_t function;     /* the GUID of the function whose record has this site */
 	const struct mib *mib; /* NULL for a call */
 	size_t first, depth;
 };
@@ -46,11 +47,13 @@ uint64_t function_guid(struct slice linkage_name);
 struct heap_records heap_records_new(void);
 void heap_records_free(struct heap_records *records);
 
-/* `frames` are innermost first, and the last is not inlined. Equal places merge. */
+/* `frames` are innermost first, and the last is not inlined. Stacks with equal places merge. */
 void heap_records_add(struct heap_records *records, const struct heap_frame *frames, size_t depth,
 		      const struct mib *mib);
 
-/* Ends the adding. Sites go by function, allocations first, in an order that depends on them alone.
+/*
+ * Call this after the last heap_records_add. It sorts the sites by function, with allocations
+ * before calls. The order does not depend on the order of adding.
  */
 void heap_records_sort(struct heap_records *records);
 
@@ -64,5 +67,5 @@ struct heap_record {
 	size_t allocation_count, call_count;
 };
 
-/* Moves a record, zeroed at first, on to the next. False at the end. */
+/* Advances `record`, which starts zeroed, to the next function. False at the end. */
 bool heap_records_next(const struct heap_records *records, struct heap_record *record);

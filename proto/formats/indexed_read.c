@@ -28,7 +28,10 @@ struct reading {
 
 typedef bool item_function(struct reading *reading, uint64_t key, struct slice data);
 
-/* Buckets lie back to back, so they are walked in order, and no offset can lead in a circle. */
+/*
+ * The buckets are read one after another, not through their offsets, so a damaged offset cannot
+ * cause a loop.
+ */
 static bool walk_table(struct reading *reading, struct cursor in, uint64_t directory,
 		       bool has_key_sizes, item_function *handle)
 {
@@ -103,7 +106,7 @@ static bool read_array_stack(struct reading *reading, uint64_t id)
 	for (uint64_t depth = cursor_fixed(&in, sizeof(uint32_t)); depth; depth--) {
 		int64_t word = (int32_t)cursor_fixed(&in, sizeof(uint32_t));
 
-		/* A jump forward, to outer frames that stacks share. */
+		/* A negative word jumps forward, to outer frames that several stacks share. */
 		if (word < 0) {
 			cursor_take(&in, (uint64_t)(-word - 1) * sizeof(uint32_t));
 			word = (int64_t)cursor_fixed(&in, sizeof(uint32_t));
@@ -150,7 +153,10 @@ static bool read_record(struct reading *reading, uint64_t function, struct slice
 		    !(reading->version == 2 ? read_keyed_stack : read_array_stack)(reading, id) ||
 		    !reading->stack.size)
 			return false;
-		/* The functions that it was inlined into have the context too. */
+		/*
+		 * An inlined allocation is listed under each enclosing function. Visit it only
+		 * once.
+		 */
 		frames = BUF_ITEMS(&reading->stack, struct heap_frame);
 		if (frames[0].place.function == function)
 			reading->visit(reading->argument, frames,

@@ -1,4 +1,5 @@
-/* Container version 12, with MemProf version 3. */
+/* Writes an indexed profile of container version 12, with MemProf version 3. */
+#include <assert.h>
 #include <stdlib.h>
 
 #include "proto/formats/indexed.h"
@@ -45,6 +46,7 @@ static void put_words(struct buf *out, const uint64_t *words, size_t count)
 
 static void set_word(struct buf *out, size_t at, uint64_t value)
 {
+	assert(out->failed || at + WORD <= out->size);
 	if (!out->failed)
 		memcpy(out->data + at, &value, WORD);
 }
@@ -78,6 +80,7 @@ static void put_sites(struct writing *writing, const struct heap_site *sites, si
 		const struct numbered_stack *stack = table_find(&writing->stacks, &site->first);
 		struct narrow_mib narrow;
 
+		assert(stack || writing->out->failed);
 		buf_put_fixed(writing->out, stack ? stack->number : 0, sizeof(uint32_t));
 		if (!site->mib)
 			continue;
@@ -170,11 +173,12 @@ static void put_memprof(struct writing *writing)
 void indexed_write(struct buf *out, const struct heap_records *records)
 {
 	static const uint64_t header[9] = {INDEXED_MAGIC, CONTAINER_VERSION | INDEXED_HAS_MEMPROF};
-	/* There are no execution counts, but their summary and their table must be there. */
+	/* The profile has no execution counts, but LLVM requires their summary and their table. */
 	static const uint64_t empty_summary[8] = {6}, empty_table[3] = {1};
 	struct writing writing = {records, TABLE_OF(struct numbered_frame),
 				  TABLE_OF(struct numbered_stack), .out = out};
 
+	assert(!out->size); /* offsets in the file are offsets in the buffer */
 	put_words(out, header, COUNT_OF(header));
 	put_words(out, empty_summary, COUNT_OF(empty_summary));
 	set_word(out, COUNTS_OFFSET_AT, out->size);

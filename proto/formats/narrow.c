@@ -2,7 +2,7 @@
 
 #define INDEX_OF(name) (offsetof(struct mib, name) / sizeof(int64_t))
 
-/* Bits that are shifted out set the last bit, so that the sum rounds to the same float. */
+/* If any set bit is shifted out, the lowest bit is set. The sum then rounds to the same float. */
 uint64_t narrow_sum(int64_t sum, unsigned shift)
 {
 	uint64_t value = (uint64_t)MAX(sum, 0), kept = value >> shift;

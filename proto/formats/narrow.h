@@ -10,7 +10,10 @@ struct narrow_mib {
 	unsigned shift; /* every sum has been halved this often */
 };
 
-/* Averages and the class survive. Extremes stop at their field's greatest value; unknown is 0. */
+/*
+ * The averages and the class stay the same. A minimum or maximum stops at its field's greatest
+ * value. Unknown fields become 0.
+ */
 struct narrow_mib narrow_mib(const struct mib *mib);
 
 uint64_t narrow_sum(int64_t sum, unsigned shift);

@@ -2,7 +2,7 @@
 
 #include "proto/base/cursor.h"
 
-/* Whether the bytes have no control characters but tabs and line ends. */
+/* Whether the only control characters in the bytes are tabs and line ends. */
 static inline bool text_is_plain(struct slice bytes)
 {
 	for (size_t i = 0; i < bytes.size; i++)

@@ -1,5 +1,6 @@
 #include "proto/formats/raw.h"
 
+#include <assert.h>
 #include <errno.h>
 #include <inttypes.h>
 
@@ -36,7 +37,7 @@ static size_t bucket_size(unsigned version)
 	return version == 4 ? sizeof(uint64_t) : sizeof(uint16_t);
 }
 
-/* Where the next dump starts, also if the bytes end within its magic; else their size. */
+/* The offset of the next dump, even if the bytes end within its magic. Without one, their size. */
 static size_t find_dump(struct slice bytes)
 {
 	const uint8_t *found = bytes.size ? memmem(bytes.data, bytes.size, magic, WORD) : NULL;
@@ -209,6 +210,7 @@ struct raw_segment raw_segment(const struct raw_dump *dump, size_t index)
 	struct cursor in = cursor_at(dump->segments, index * segment_size(dump->version));
 	struct raw_segment segment = {0};
 
+	assert(index < dump->segment_count);
 	segment.start = cursor_fixed(&in, WORD);
 	segment.end = cursor_fixed(&in, WORD);
 	segment.offset = cursor_fixed(&in, WORD);
@@ -250,7 +252,9 @@ bool raw_mib(const struct raw_dump *dump, const struct raw_entry *entry, struct 
 	if (dump->version == 1) {
 		for (size_t i = VERSION_1_FIELDS - 1; i < MIB_FIELD_COUNT; i++)
 			mib->field[i] = UNKNOWN;
-		/* These were merged as minimums. */
+		/*
+		 * LLVM's runtime of that version merged these two as minimums, so they are wrong.
+		 */
 		if (mib->AllocCount > 1)
 			mib->MaxSize = mib->MaxAccessCount = UNKNOWN;
 	}

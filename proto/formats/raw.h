@@ -34,8 +34,8 @@ struct raw_file {
 bool raw_is_in(struct slice bytes);
 
 /*
- * Checks all of a file, and indexes it in *file, which starts zeroed and is freed in any case.
- * Returns 0, -ENODATA if more bytes could make it whole, or another negative errno.
+ * Checks the whole file, and indexes it in *file. That starts zeroed, and the caller frees it even
+ * on failure. Returns 0, -ENODATA if the file is truncated, or another negative errno.
  */
 int raw_read(struct raw_file *file, struct slice bytes, struct problem *problem);
 void raw_free(struct raw_file *file);

@@ -8,7 +8,7 @@
 
 struct sanstats_entry {
 	const char *module; /* its path, within the file */
-	uint64_t address;   /* within the call that counted */
+	uint64_t address;   /* of a byte in the call that counted the check */
 	struct checks checks;
 };
 

@@ -9,7 +9,10 @@
 #include "proto/transport/mapping.h"
 
 #define PAGE ((uint64_t)4096)
-/* Unwinding through code without frame pointers leaves some PCs that follow no call. */
+/*
+ * Not 100, because unwinding through code without frame pointers gives some PCs that follow no
+ * call.
+ */
 #define LEAST_PERCENT_OF_CALLS 90
 
 #define FOREACH_BINARY(each, binaries)                                      \
@@ -32,7 +35,7 @@ int binaries_open(const struct binaries *binaries, const char *path)
 
 	if (!binaries->on_behalf)
 		return mapping_open(path);
-	/* Merely opening a device can have effects. */
+	/* Check the type first: opening a device can have side effects. */
 	if (path[0] != '/' || stat(path, &status) < 0 || !S_ISREG(status.st_mode) ||
 	    (fd = mapping_open(path)) < 0)
 		return -1;
@@ -44,7 +47,10 @@ int binaries_open(const struct binaries *binaries, const char *path)
 	return -1;
 }
 
-/* Another user could shrink a mapped file, and a read past its end would kill the daemon. */
+/*
+ * On behalf of a user, only the start of the file is read, and it is not mapped. That user could
+ * shrink a mapped file, and a read past its end would kill the daemon.
+ */
 static struct slice content_of(const struct binaries *binaries, int fd, struct buf *head)
 {
 	ssize_t size;
@@ -55,7 +61,7 @@ static struct slice content_of(const struct binaries *binaries, int fd, struct b
 	return (struct slice){head->data, (size_t)MAX(size, 0)};
 }
 
-/* `link` gets the name of the debug file that it links to, or "". */
+/* Reads the file's id and code segment. `link` gets the name in its .gnu_debuglink, or "". */
 static bool describe(const struct binaries *binaries, const char *path, struct binary *binary,
 		     char link[NAME_MAX + 1])
 {
@@ -92,7 +98,9 @@ static bool keep(struct binaries *binaries, struct binary *binary, const char *p
 {
 	if (!(binary->path = realpath(path, NULL)))
 		return false;
-	/* A link such as libc.so.6 is the name that people know. */
+	/*
+	 * Keep the name of a symbolic link such as libc.so.6, since that is the name people know.
+	 */
 	if (strcmp(text_basename(binary->path), text_basename(path)) != 0 && path[0] == '/') {
 		free(binary->path);
 		binary->path = strdup(path);
@@ -104,7 +112,9 @@ static bool keep(struct binaries *binaries, struct binary *binary, const char *p
 	return false;
 }
 
-/* The daemon checks that it belongs to the module. */
+/*
+ * Adds the debug file that `owner` links to. The daemon checks later that the two belong together.
+ */
 static void add_linked(struct binaries *binaries, struct binary owner, const char *link)
 {
 	static const char *const subdirectories[] = {"", ".debug/"};

@@ -1,4 +1,4 @@
-/* The ELF files that an import may need, and which of them a profile means. */
+/* The ELF files that an import may need, and ways to find the one that a profile refers to. */
 #pragma once
 
 #include <sys/stat.h>
@@ -7,7 +7,7 @@
 
 struct binary {
 	char *path;
-	struct build_id id; /* for a debug file that another links to, that one's */
+	struct build_id id; /* a linked debug file has the id of the file that links to it */
 	bool has_build_id;
 	Elf64_Phdr code;
 	dev_t device;
@@ -23,8 +23,9 @@ struct binaries {
 };
 
 /*
- * Adds a file, with the debug file that it links to. Returns it, valid until the next is added, or
- * NULL with errno set: to ENOEXEC if it is not 64-bit ELF with code.
+ * Adds a file, and the debug file that it links to. The result is valid until the next file is
+ * added. Returns NULL and sets errno on failure: to ENOEXEC if the file is not 64-bit ELF with
+ * code.
  */
 const struct binary *binaries_add(struct binaries *binaries, const char *path);
 
@@ -40,14 +41,17 @@ int binaries_open(const struct binaries *binaries, const char *path);
 const struct binary *binaries_of_build(const struct binaries *binaries, const struct build_id *id,
 				       const struct binary *previous);
 
-/* The file with the last component of this path as its name, if they are all of one build. */
+/*
+ * The file that has the same base name as `path`. NULL if there is none, or if several builds do.
+ */
 const struct binary *binaries_named(const struct binaries *binaries, const char *path);
 
 bool binaries_include(const struct binaries *binaries, const struct stat *file);
 
 /*
- * For a segment without a build id: the one build that has code of its place and size, with calls
- * where the dump's stacks have them. NULL if there is none, or several.
+ * Finds the file for a segment that has no build id. Its code must have the segment's place and
+ * size, and call instructions where the dump's stacks have return addresses. NULL if no build fits,
+ * or if several do.
  */
 const struct binary *binaries_fitting(const struct binaries *binaries, const struct raw_file *file,
 				      const struct raw_dump *dump,

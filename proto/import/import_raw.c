@@ -7,7 +7,7 @@
 
 #define LLVM_DEFAULT_DEPTH 30
 
-/* A segment of the dump being sent. Without a build id, it is in no module. */
+/* A segment of the dump being sent. PCs in a segment without a build id belong to no module. */
 struct mapping {
 	struct raw_segment segment;
 	uint64_t bias;
@@ -47,7 +47,7 @@ static struct mapping map_segment(const struct sender *sender, size_t index)
 	return mapping;
 }
 
-/* The program comes first, also where segments go by address. */
+/* The first segment is the program's, also in dumps that sort their segments by address. */
 static struct build_id find_program(const struct sender *sender)
 {
 	return sender->dump->segment_count ? map_segment(sender, 0).segment.build_id
@@ -193,8 +193,8 @@ static bool may_be_cut(const struct raw_file *file)
 }
 
 /*
- * A dump's digest covers the dumps before it, so a file that has grown adds only its new ones. The
- * dumps are a millisecond apart, which keeps their order for the merge.
+ * A dump's digest also covers the dumps before it, so a file that has grown adds only its new
+ * dumps. The dumps are dated a millisecond apart, so that they merge in their order.
  */
 static void send_dumps(struct sender *sender, struct import_result *result)
 {

@@ -6,7 +6,10 @@
 #include "proto/formats/sanstats.h"
 #include "proto/import/sending.h"
 
-/* The file names its modules only by path, which is relative if the program was started so. */
+/*
+ * The file names its modules only by path. A path is relative if the program was started by a
+ * relative path, so it is also tried beside the file.
+ */
 static const struct binary *find_binary(struct binaries *binaries, const char *module,
 					const char *path)
 {
@@ -19,7 +22,7 @@ static const struct binary *find_binary(struct binaries *binaries, const char *m
 	return binaries_add(binaries, beside);
 }
 
-/* Two runs often write the same bytes, so the name and the time tell files apart too. */
+/* Two runs often write the same bytes, so the digest also covers the file's name and time. */
 static struct hash128 digest_of(const struct import_source *source)
 {
 	const char *name = text_basename(source->path);
@@ -30,7 +33,7 @@ static struct hash128 digest_of(const struct import_source *source)
 			   digest_join(hash128(name, strlen(name)), time));
 }
 
-/* The entries of one module, or as many as a batch holds. Returns their number. */
+/* Sends the first module's entries, or as many as fit in a batch. Returns how many were sent. */
 static size_t send_module(struct importer *importer, struct import_series *series,
 			  const struct sanstats_entry *entries, size_t count, struct hash128 digest,
 			  struct import_result *result)

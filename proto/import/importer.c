@@ -54,7 +54,9 @@ int importer_read(const struct importer *importer, int fd, struct buf *content,
 	return problem_set(problem, -ENOMEM, "out of memory");
 }
 
-/* Names the files that people mistake for raw profiles. */
+/*
+ * Refuses a file of another kind. Kinds that people mistake for raw profiles get their own message.
+ */
 static int refuse_foreign(struct slice content, struct problem *problem)
 {
 	static const char text[] =

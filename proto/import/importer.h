@@ -10,17 +10,17 @@ struct import_source {
 	const char *path;
 	struct slice content;
 	struct timespec modified;
-	int64_t time_ms; /* what its data is dated by */
+	int64_t time_ms; /* the time at which its data is stored */
 };
 
-/* What a file held. The last four members are set by importer_finish. */
+/* What a file held. importer_finish sets `skipped` and the totals. */
 struct import_result {
 	size_t dumps;	 /* 0 for sanitizer statistics */
 	bool may_be_cut; /* stacks end where LLVM's runtime cuts them by default */
 	bool lacks_binary;
 	size_t first_batch, batch_count;
 
-	enum wire_skip skipped; /* 0 if any of it is new */
+	enum wire_skip skipped; /* 0 if any part of the file is new */
 	int64_t allocs, alloc_bytes, checks;
 };
 
@@ -32,7 +32,7 @@ struct importer {
 
 	/* The rest is the importer's own. */
 	struct buf inflated;
-	struct buf greeting; /* the one in force */
+	struct buf greeting; /* the last one sent */
 	struct wire_schema schema;
 	struct table modules, stacks;
 	struct buf batch;
@@ -51,8 +51,8 @@ int importer_read(const struct importer *importer, int fd, struct buf *content,
 		  struct problem *problem);
 
 /*
- * Sends all of a file, or nothing of a bad one. Returns 0, -ENODATA if more bytes could make it
- * whole, or another negative errno. After an error in `channel`, it is no use going on.
+ * Sends the whole file, or nothing if it is bad. Returns 0, -ENODATA if the file is truncated, or
+ * another negative errno. After an error in `channel`, no further file can be sent.
  */
 int importer_add(struct importer *importer, const struct import_source *source,
 		 struct import_result *result, struct problem *problem);

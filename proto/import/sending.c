@@ -1,10 +1,11 @@
 #include "proto/import/sending.h"
 
+#include <assert.h>
 #include <unistd.h>
 
 #include "proto/base/text.h"
 
-/* With this many stacks defined, a new greeting lets both sides forget them. */
+/* After this many stacks the importer greets again, which lets both sides forget them. */
 #define STACKS_PER_GREETING 50000
 #define FLUSH_AT_BYTES ((size_t)64 << 10)
 
@@ -13,7 +14,7 @@ struct defined {
 	struct hash128 key;
 };
 
-/* The program's name, or else the file's up to its first dot. */
+/* The program's name; without a program, the file's name up to its first dot. */
 static struct slice default_service(const struct import_series *series)
 {
 	const char *name =
@@ -57,6 +58,7 @@ static void greet(struct importer *importer, const struct import_series *series,
 void sending_begin(struct importer *importer, const struct import_series *series, size_t modules,
 		   int64_t time_ms, struct hash128 digest)
 {
+	assert(modules <= WIRE_MAX_MODULES);
 	greet(importer, series, modules);
 	buf_truncate(&importer->batch, 0);
 	wire_begin_batch(&importer->batch,
@@ -64,7 +66,10 @@ void sending_begin(struct importer *importer, const struct import_series *series
 	wire_put_digest(&importer->batch, &digest);
 }
 
-/* Digests name these pieces, so where they end must depend on the file alone, for good. */
+/*
+ * The daemon recognises a repeated import by each batch's digest. So where a batch ends must depend
+ * only on the file, and must stay the same in every release.
+ */
 bool sending_is_full(size_t records, size_t bound)
 {
 	return records == WIRE_MAX_RECORDS || bound > WIRE_MAX_PAYLOAD / 2;
@@ -110,6 +115,7 @@ uint64_t sending_stack(struct importer *importer, struct wire_stack *stack)
 	struct hash128 key = hash128(stack->frames, stack->depth * sizeof stack->frames[0]);
 	bool added;
 
+	assert(stack->depth <= WIRE_MAX_DEPTH);
 	key.low += stack->cut;
 	stack->id = id_of(importer, &importer->stacks, key, &added);
 	if (added)

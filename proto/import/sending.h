@@ -1,9 +1,9 @@
-/* What the importers of each format send with. Failures stick to the channel's output. */
+/* The functions that every import format uses to send. A failure sticks to the channel's output. */
 #pragma once
 
 #include "proto/import/importer.h"
 
-/* Bounds the bytes of a record beside its histogram. */
+/* The most bytes that a record can take without its histogram. */
 #define RECORD_BYTES_BOUND ((size_t)320)
 
 /* The series that a file's batches go to. */
@@ -19,11 +19,14 @@ struct import_batch {
 	enum wire_skip skipped;
 };
 
-/* Starts a batch that may use `modules` modules. Ids from earlier batches are void after it. */
+/*
+ * Starts a batch that uses at most `modules` modules. Ids of modules and stacks from earlier
+ * batches may no longer be valid.
+ */
 void sending_begin(struct importer *importer, const struct import_series *series, size_t modules,
 		   int64_t time_ms, struct hash128 digest);
 
-/* Whether another record could overfill the batch. `bound` sums the bounds of those in it. */
+/* Whether the batch must end. `bound` is the sum of the size bounds of the records in it. */
 bool sending_is_full(size_t records, size_t bound);
 
 /* Each defines its module or stack if that is new, and returns the id. */
@@ -32,7 +35,7 @@ uint64_t sending_stack(struct importer *importer, struct wire_stack *stack);
 
 void sending_end(struct importer *importer, const struct import_batch *batch);
 
-/* A digest of two. */
+/* Combines two digests into one. */
 static inline struct hash128 digest_join(struct hash128 first, struct hash128 second)
 {
 	const struct hash128 both[] = {first, second};
@@ -40,7 +43,7 @@ static inline struct hash128 digest_join(struct hash128 first, struct hash128 se
 	return hash128(both, sizeof both);
 }
 
-/* import_raw.c and import_sanstats.c; as importer_add. */
+/* One function for each format. They return what importer_add does. */
 int import_raw(struct importer *importer, const struct import_source *source,
 	       struct import_result *result, struct problem *problem);
 int import_sanstats(struct importer *importer, const struct import_source *source,

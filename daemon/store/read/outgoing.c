@@ -147,14 +147,14 @@ static size_t define_module(struct part *part, int64_t id)
 static void put_location(struct part *part, int64_t id, struct defined_location *location)
 {
 	struct symbols *symbols = &location->symbols;
-	char *texts[MAX_INLINE_DEPTH];
+	char *texts[MAX_INLINE_DEPTH] = {0};
 	struct db *db = part->db;
 	sqlite3_stmt *row = db_query(db,
 				     "SELECT " FRAME_COLUMNS
 				     " FROM frames WHERE location = ? ORDER BY depth LIMIT ?",
 				     "ii", id, (int64_t)MAX_INLINE_DEPTH);
 
-	for (; db_step(db, row); symbols->count++) {
+	for (symbols->count = 0; db_step(db, row); symbols->count++) {
 		columns_read(db, row, 0, frame_fields, &symbols->frames[symbols->count]);
 		texts[symbols->count] = db_allocated(
 			db, fields_copy_texts(frame_fields, &symbols->frames[symbols->count]));
