@@ -27,7 +27,7 @@ static int set_name(void *name, const char *parameter, const char *value, struct
 	problem_describe(problem, "'%.100s' is not valid for %.100s", value, parameter);
 	problem_hint(
 		problem,
-		"give name, a cluster's in remote_servers, in letters, digits and underscores");
+		"give --name with the cluster's name in remote_servers, in letters, digits and underscores");
 	return -EINVAL;
 }
 
@@ -98,7 +98,7 @@ static int set_time(void *request, const char *name, const char *value, struct p
 	if (strcmp(name, "since") == 0 || strcmp(name, "until") == 0)
 		return request_set(request, TAKES_FILTER, name, value, problem);
 	return problem_set(problem, -EINVAL,
-			   "unknown parameter '%.100s'; there are since and until", name);
+			   "unknown parameter '%.100s'; only since and until are accepted", name);
 }
 
 static void list_again(struct db *db, void *argument)

@@ -16,8 +16,7 @@
 #include "proto/base/clock.h"
 #include "proto/model/mib.h"
 
-/* The rows of one round are read and sent in parts, for which the tables' buffers stay this small.
- */
+/* The rows of one round are read and sent in parts of about this size. */
 #define PART_BYTES ((size_t)24 << 20)
 
 static size_t bytes_of(const struct cluster_rows *rows)
@@ -152,7 +151,7 @@ static int push_round(struct pusher *pusher, struct unsent_round *round, struct 
 	return rc;
 }
 
-/* Rows that stay as they are would expire in the cluster while they are still in use. */
+/* Sends running processes and their live rows again, or they would expire in the cluster. */
 static void renew_lasting_rows(struct db *db, void *argument UNUSED)
 {
 	unsent_add_range(db, RANGE_OPEN - 1, RANGE_OPEN);

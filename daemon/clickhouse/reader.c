@@ -127,7 +127,10 @@ char *cluster_text(struct reader *reader, struct cursor *in)
 	return reader_allocated(reader, text_valid(cursor_sized(in)));
 }
 
-/* The cluster has what this collector's settings keep, but for what some collector got too late. */
+/*
+ * The cluster is complete as far back as this collector's settings say, unless some collector has
+ * recorded a later time because it lacks rows.
+ */
 static void read_resolutions(struct reader *reader, struct resolution resolutions[RESOLUTION_IDS])
 {
 	const struct config *config = reader->cluster->link.config;
@@ -154,7 +157,9 @@ static void read_resolutions(struct reader *reader, struct resolution resolution
 	}
 }
 
-/* A glob is narrowed to its plain start here. The caller matches the rest. */
+/*
+ * Only the part of a glob before its first wildcard is matched here. The caller matches the rest.
+ */
 static void put_match(struct reader *reader, const char *column, const char *pattern)
 {
 	size_t size = pattern ? strcspn(pattern, "*?[\\") : 0;
@@ -305,7 +310,7 @@ static void read_processes(struct reader *reader, struct series_set series,
 			SQL(reader, " AND (state != 'exited' OR ended_ms >= %" PRId64 ")",
 			    range->to_ms);
 		in = cluster_ask(reader);
-		/* The visitor may ask for more. */
+		/* Take the rows over, because the visitor may run further statements. */
 		rows = reader->cluster->result;
 		reader->cluster->result = (struct buf){0};
 		while (cluster_has_row(reader, &in))

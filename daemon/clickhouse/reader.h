@@ -5,7 +5,7 @@
 #include "daemon/clickhouse/source.h"
 #include "daemon/store/read/reader_source.h"
 
-/* More ids than this take several queries. */
+/* A longer list of ids is split over several queries. */
 #define IDS_PER_QUERY ((size_t)50000)
 
 struct cluster_reader {
@@ -13,15 +13,15 @@ struct cluster_reader {
 	struct buf sql, result;
 
 	/*
-	 * Within one report. The cluster's ids are hashes, and reports want small numbers, so a
-	 * handle is the index of the id in one of the first four tables, plus 1.
+	 * The rest lasts for one report. The cluster's ids are hashes, but reports want small
+	 * numbers. So they get handles: the index of the id in one of these four tables, plus 1.
 	 */
 	struct table series, locations, modules; /* struct cluster_id */
 	struct table contexts;			 /* struct cluster_context */
 	struct table stats;			 /* of the processes that were listed */
 	struct buf chosen; /* int64_t: the last contexts that were asked for, likely to be shown */
 	struct buf stacks; /* int64_t locations of the contexts that were read */
-	size_t stacks_named; /* how far the locations of those have been read */
+	size_t stacks_named; /* how many of those have had their frames read */
 	bool has_checked_layout;
 };
 
@@ -36,20 +36,23 @@ struct cluster_context {
 	size_t first, depth; /* within the stacks */
 };
 
-/* 0 without memory. */
+/* Returns the id's handle, or 0 if memory has run out. */
 int64_t cluster_handle(struct reader *reader, struct table *table, int64_t id);
 
-/* Starts a statement, or goes on with it. */
+/* Appends to the statement that is being written. */
 #define SQL(reader, ...) buf_printf(&(reader)->cluster->sql, __VA_ARGS__)
 
 /* " FROM db.table FINAL" */
 void cluster_from(struct reader *reader, const char *table);
 
-/* Appends "COLUMN IN (...)" for a table's handles, or with NULL for ids, `stride` bytes apart. */
+/*
+ * Appends "COLUMN IN (...)". The values lie `stride` bytes apart. They are handles into `table`, or
+ * ids if that is NULL.
+ */
 void cluster_put_ids(struct reader *reader, const char *column, const struct table *table,
 		     const int64_t *first, size_t count, size_t stride);
 
-/* The same for as many series, from `done` on, as one query takes. */
+/* Appends "series IN (...)" for at most IDS_PER_QUERY series, starting at index `done`. */
 void cluster_put_series(struct reader *reader, struct series_set series, size_t done);
 void cluster_put_pieces(struct reader *reader, const struct range *range);
 

@@ -1,4 +1,5 @@
 /* Reads contexts and locations, many at a time, since each query costs milliseconds. */
+#include <assert.h>
 #include <inttypes.h>
 #include <jansson.h>
 #include <stdio.h>
@@ -10,6 +11,7 @@
 /* NULL for handle 0, which is what a failure leaves. */
 static struct cluster_context *context_at(const struct reader *reader, int64_t handle)
 {
+	assert(handle >= 0 && (size_t)handle <= reader->cluster->contexts.count);
 	return handle ? table_at(&reader->cluster->contexts, (size_t)handle - 1) : NULL;
 }
 

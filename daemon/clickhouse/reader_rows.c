@@ -1,11 +1,11 @@
-/* Reads figures, which the cluster merges as far as the scan allows. */
+/* Reads windows, live rows and levels. The cluster sums them as far as the scan allows. */
 #include <inttypes.h>
 #include <stdlib.h>
 
 #include "daemon/clickhouse/reader.h"
 #include "daemon/store/db/columns.h"
 
-/* A sum that has passed this as a real has wrapped as an integer, whatever its sign. */
+/* Each column is also summed as a real. Above this, the integer sum has wrapped around. */
 #define SURELY_WRAPPED 1.5e19
 
 struct pass {
@@ -133,13 +133,16 @@ static void select_figures(const struct pass *pass, const char *time)
 	select_mib(reader, pass->scan.detail);
 }
 
-/* So many that the cluster may as well send all, of which the rest are dropped here. */
+/* Whether the scan lists so many contexts that it is cheaper to read all and filter them here. */
 static bool names_too_many(const struct scan *scan)
 {
 	return scan->contexts && BUF_COUNT(scan->contexts, int64_t) > 4 * IDS_PER_QUERY;
 }
 
-/* Unwanted contexts go before FINAL, and before the other columns are read. Ends with WHERE. */
+/*
+ * PREWHERE drops unwanted contexts before FINAL and before other columns are read. The statement
+ * then ends with WHERE.
+ */
 static void put_source(const struct pass *pass, const char *table)
 {
 	const struct buf *contexts = pass->scan.contexts;
@@ -190,8 +193,10 @@ static void visit_rows(struct pass *pass)
 	struct cursor all = cluster_ask(reader);
 	struct buf rows = reader->cluster->result;
 
-	/* A visitor may read stacks. It finds all contexts of this answer noted, to read them
-	 * together. */
+	/*
+	 * The first pass only notes the contexts. When a visitor asks for a stack in the second,
+	 * all the stacks can then be read in one query.
+	 */
 	reader->cluster->result = (struct buf){0};
 	for (int visits = 0; visits < 2; visits++) {
 		for (struct cursor in = all; cluster_has_row(reader, &in);) {

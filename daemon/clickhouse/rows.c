@@ -14,7 +14,7 @@ const char *const cluster_table_names[TABLE_COUNT] = {
 	"locations", "contexts", "series",	"processes", "windows",	   "sanitizer_stats",
 	"live",	     "levels",	 "summed_live", "hosts",     "resolutions"};
 
-/* What becomes of a column of SQLite's. The first four are rows, which become the cluster's ids. */
+/* How an SQLite column is converted. The first four hold row ids, and become the cluster's ids. */
 enum conversion {
 	AS_LOCATION = TABLE_LOCATIONS,
 	AS_CONTEXT = TABLE_CONTEXTS,
@@ -111,7 +111,9 @@ static void put_strings(struct db *db, struct buf *out, const char *text)
 	json_decref(array);
 }
 
-/* Queries merge only MIBs that lack the same fields, so that what is unknown spoils nothing else.
+/*
+ * Queries group by `unknown_fields`, so that an unknown field (-1) is never summed with known
+ * values.
  */
 static void put_mib(struct db *db, struct buf *out, sqlite3_stmt *row, int first)
 {
@@ -160,7 +162,7 @@ static const struct buf *plan_for(struct cluster_rows *rows, int64_t table, sqli
 	return plan;
 }
 
-/* False if it refers to a row that has gone. */
+/* False if the column refers to a row that is no longer stored. */
 static bool put_column(struct cluster_rows *rows, struct buf *out, enum conversion conversion,
 		       sqlite3_stmt *row, int column)
 {

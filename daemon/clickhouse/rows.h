@@ -8,7 +8,7 @@
 
 struct cluster_rows {
 	struct db *db;
-	struct table defined; /* the ids of series, contexts and locations that were sent of late */
+	struct table defined; /* ids of series, contexts and locations sent recently */
 
 	/* Of the present round. */
 	int64_t collector, version;
@@ -27,5 +27,8 @@ struct cluster_rows cluster_rows_new(struct db *db);
 /* Adds a row as it is now, and the definitions that it needs. Errors stick to the connection. */
 void cluster_rows_add(struct cluster_rows *rows, struct row_key key);
 
-/* Ends a round. After one that the cluster may lack, definitions are sent anew. */
+/*
+ * Empties the buffers. If the cluster may not have got them, pass `forget_definitions`, so that
+ * series, contexts and locations are sent again.
+ */
 void cluster_rows_clear(struct cluster_rows *rows, bool forget_definitions);

@@ -119,7 +119,7 @@ struct exchange *host_request_close(struct host_request *request, bool committed
 	static const struct problem unwritable = {
 		"the collector cannot write to its database",
 		"see 'memprofctl status' there; the host keeps its data"};
-	static const struct problem stale = {"the batch's context numbers no longer hold",
+	static const struct problem stale = {"the batch's context numbers are out of date",
 					     "define its contexts again"};
 	struct exchange *exchange = request->exchange;
 

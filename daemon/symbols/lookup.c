@@ -1,5 +1,6 @@
 #include "daemon/symbols/lookup.h"
 
+#include <assert.h>
 #include <errno.h>
 
 #include "daemon/core/counters.h"
@@ -36,7 +37,7 @@ static bool is_well_formed(const struct lookup *lookup)
 	return !coder.in.failed;
 }
 
-/* If the debug information is too much for the child, the symbol table may still do. */
+/* If the child fails on the debug information, it is run again for the symbol table alone. */
 static int ask_child(const struct config *config, struct lookup *lookup,
 		     const _Atomic bool *interrupted)
 {
@@ -84,6 +85,7 @@ static void store_answer(struct db *db, void *argument)
 	struct module_info module;
 	struct coder coder = read_module(lookup, &module);
 
+	assert(pending->locations.size == pending->addresses.size);
 	if (!symbols_describe_module(db, pending->row, &module))
 		return;
 	for (size_t i = 0; i < BUF_COUNT(&pending->locations, int64_t); i++) {

@@ -1,5 +1,6 @@
 #include "daemon/symbols/symbolizer.h"
 
+#include <assert.h>
 #include <errno.h>
 #include <fcntl.h>
 #include <stdlib.h>
@@ -33,7 +34,10 @@ struct arrival {
 struct symbolizer {
 	const struct daemon *daemon;
 	struct db db;
-	/* Held for a lookup, whose answer would otherwise hide a file that arrived meanwhile. */
+	/*
+	 * Held during a lookup. If a file arrived meanwhile, the lookup's answer would clear the
+	 * mark that has the module looked up again.
+	 */
 	pthread_mutex_t working;
 	_Atomic bool interrupted;
 	int64_t last_uid; /* whose module was looked up last */
@@ -60,7 +64,9 @@ int symbolizer_adopt(struct symbolizer *symbolizer, const struct file_name *name
 	int rc;
 
 	pthread_mutex_lock(&symbolizer->working);
-	/* Marked first, so that a crash in between leaves nothing undone. */
+	/*
+	 * Mark the locations before keeping the file, so that a crash cannot leave the file unused.
+	 */
 	if (writer_call(daemon->writer, mark_pending, &(struct arrival){name, origin}))
 		rc = files_keep(daemon->config, name, path, problem);
 	else
@@ -243,6 +249,7 @@ void symbolizer_stop(struct symbolizer *symbolizer)
 {
 	symbolizer->interrupted = true;
 	worker_stop(&symbolizer->worker);
+	assert(!symbolizer->offers.count);
 	table_free(&symbolizer->offers);
 	db_close(&symbolizer->db);
 	free(symbolizer);

@@ -23,7 +23,7 @@ struct batch_header {
 	uint64_t context_check;	 /* the sum of batch_context_check over the rows */
 };
 
-/* Tells whether a context's number still means to the collector what it does to the host. */
+/* Host and collector both compute this, to check that a number means the same context to both. */
 static inline uint64_t batch_context_check(int64_t number, uint64_t id, int64_t uid)
 {
 	const uint64_t words[] = {(uint64_t)number, id, (uint64_t)uid};

@@ -81,7 +81,7 @@ static void read_module(struct reading *reading, struct coder *coder)
 	struct module_info module = {0};
 
 	code_module(coder, &module);
-	/* It becomes part of a path on the collector. */
+	/* The build id becomes part of a path on the collector, so it must be hex. */
 	if (strlen(module.build_id) < 2 || !text_is_hex(module.build_id))
 		cursor_fail(&coder->in);
 	reading->modules++;

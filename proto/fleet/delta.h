@@ -1,4 +1,6 @@
-/* What some commits of a host have changed: the content of its outbox, and of what it forwards. */
+/*
+ * The changes that one or more commits of a host have made. Outbox entries and batches hold this.
+ */
 #pragma once
 
 #include "proto/base/hash.h"
@@ -7,7 +9,7 @@
 #include "proto/model/record.h"
 #include "proto/model/stats.h"
 
-/* A delta's weight stands for its memory: about one for each row. */
+/* A delta's weight is a measure of its memory. A row weighs about 1. */
 #define DELTA_MAX_WEIGHT 65536
 
 struct delta_series {
@@ -59,7 +61,10 @@ struct delta delta_new(void);
 /* Leaves it empty and usable. */
 void delta_free(struct delta *delta);
 
-/* Each copies its argument. The first two return an index; a process replaces its earlier self. */
+/*
+ * Each copies its argument. The first two return an index. A process that is added again replaces
+ * the earlier copy.
+ */
 size_t delta_add_series(struct delta *delta, const struct stored_series *series);
 size_t delta_add_process(struct delta *delta, const struct delta_process *process);
 void delta_add_row(struct delta *delta, const struct delta_row *row);
@@ -69,5 +74,5 @@ const struct stored_series *delta_series_of(const struct delta *delta, const str
 
 void delta_encode(struct buf *out, const struct delta *delta);
 
-/* Merges encoded bytes in, as the later of the two. Returns NULL, or what is wrong. */
+/* Merges an encoded delta in, as changes that came later. Returns NULL, or what is wrong. */
 const char *delta_decode(struct delta *delta, struct slice bytes);

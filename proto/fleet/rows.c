@@ -28,7 +28,10 @@ enum {
 
 #define COLUMN_OF(name) (FIRST_FIELD + offsetof(struct mib, name) / sizeof(int64_t))
 
-/* As its distance from `guess`, in zigzag form. Reading fails on a result out of bounds. */
+/*
+ * Codes a value as its difference from `guess`, in zigzag form. Reading fails if the result is out
+ * of bounds.
+ */
 static int64_t code_near(struct coder *coder, int64_t value, int64_t guess, int64_t least,
 			 int64_t most)
 {
@@ -87,7 +90,10 @@ static void code_tally(struct coder *columns, struct tally *tally)
 	tally->bytes_variance = code_variance(&columns[BYTES_VARIANCE], tally->bytes_variance);
 }
 
-/* A minimum and a maximum follow their total, and equal the mean where all blocks are alike. */
+/*
+ * Guesses a minimum or a maximum as the mean, which is right when all blocks are alike. In the list
+ * of fields, each total is followed by its minimum and its maximum.
+ */
 static int64_t guess_field(const struct mib *mib, size_t index)
 {
 	size_t back = mib_fields[index].rule == MIB_LEAST  ? 1

@@ -5,6 +5,9 @@
 
 void rows_encode(struct buf *out, const struct delta *delta);
 
-/* The owners' indexes in the input are translated by the two arrays of size_t. */
+/*
+ * `series` and `processes` are arrays of size_t. They map indexes in the input to those in the
+ * delta.
+ */
 bool rows_decode(struct delta *delta, struct cursor in, const struct buf *series,
 		 const struct buf *processes);

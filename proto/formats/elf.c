@@ -112,7 +112,10 @@ struct build_id elf_build_id(struct slice file)
 		if (segment.p_type == PT_NOTE)
 			id = elf_notes_build_id(part_of(file, segment.p_offset, segment.p_filesz),
 						segment.p_align);
-	/* The segments of a separate debug file need not point at its content. */
+	/*
+	 * In a separate debug file the segments may not point at any content, so try the section
+	 * too.
+	 */
 	return id.size ? id : elf_notes_build_id(elf_section(file, ".note.gnu.build-id"), 4);
 }
 

@@ -7,7 +7,7 @@
 
 #define KIND_BITS 3
 
-/* Up to its NUL or the end. Empty unless it could be a path. */
+/* The text up to the next NUL or the end. Empty if it cannot be a path. */
 static struct slice path_at(const struct cursor *in)
 {
 	struct slice path = {in->at, in->left ? strnlen((const char *)in->at, in->left) : 0};

@@ -72,7 +72,7 @@ void unsent_free(struct unsent *unsent)
 	free(unsent);
 }
 
-/* A collector that is new to the cluster, or has run without it, brings all that it has. */
+/* A collector that is new to the cluster, or has run without it, must send everything it has. */
 void unsent_prepare(struct db *db)
 {
 	int64_t id;
@@ -220,7 +220,10 @@ void unsent_confirm(struct db *db, int64_t last_entry, int64_t version)
 void unsent_set_keeps(struct db *db, const struct cluster_keep keeps[RESOLUTION_IDS])
 {
 	for (int64_t i = 0; i < RESOLUTION_IDS; i++) {
-		/* A longer life reaches only the rows that this collector can send again. */
+		/*
+		 * When rows are to be kept longer, only those that this collector can send again
+		 * will be.
+		 */
 		db_run(db,
 		       "UPDATE resolutions SET cluster_since_ms = max(cluster_since_ms, " WHOLE_SINCE
 		       ")"
