@@ -92,6 +92,22 @@ def test_a_process_that_was_lost_during_a_gap_stops_counting(fleet, start_ms):
     assert history(collector, start_ms) == history(host, start_ms) == [100] * 10 + [0] * 170
 
 
+def test_a_process_that_its_host_forgot_during_a_gap_stops_counting(fleet, start_ms):
+    collector = fleet.collector()
+    host = fleet.host("web", collector.url).start()
+    hold(Process(host, BINARY, "forgotten", started_ms=start_ms), start_ms, f0=100)
+    hold(Process(host, BINARY, "idle", started_ms=start_ms), start_ms, f0=7)
+    drain(host)
+    host.stop()
+    llvm.run("sqlite3", host.database,
+             "DELETE FROM processes WHERE id = (SELECT min(id) FROM processes);"
+             " UPDATE origin SET number = number + 1, dropped_records = 1")
+    host.start()
+    wait_for(lambda: collector.query()["total"]["live_bytes"] == 7)
+    assert {row["service"]: row["state"] for row in collector.json("processes")["rows"]} == {
+        "forgotten": "lost", "idle": "disconnected"}
+
+
 class Model:
     """Three hosts whose processes report at made-up times, while things fail at random."""
 

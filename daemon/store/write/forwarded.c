@@ -91,6 +91,31 @@ static void add_rows(struct forwarded *forwarded, const struct delta *delta,
 	buf_free(&own);
 }
 
+/* `row` selects each process's id, the time of its end, and its series. */
+static void lose_processes(struct forwarded *forwarded, sqlite3_stmt *row)
+{
+	struct db *db = forwarded->db;
+	struct stored_series series = {0};
+
+	while (db_step(db, row) && columns_read(db, row, 2, series_fields, &series)) {
+		series = series_summed(series);
+		forwarded_lose_process(forwarded, db_optional(row, 0), series_make_row(db, &series),
+				       db_optional(row, 1));
+	}
+}
+
+/* If a process ended during a gap and its host has removed it since, no snapshot mentions it. */
+static void lose_unconfirmed(struct forwarded *forwarded, int64_t host)
+{
+	lose_processes(
+		forwarded,
+		db_query(forwarded->db,
+			 "SELECT p.id, p.reported_ms, " SERIES_COLUMNS
+			 " FROM processes p CROSS JOIN series s ON s.id = p.series"
+			 " WHERE host_id = ? AND ended_ms IS NULL AND unconfirmed ORDER BY +p.id",
+			 "i", host));
+}
+
 static void take_batch(struct forwarded *forwarded, struct host_request *request)
 {
 	const struct delta *delta = &request->delta;
@@ -106,6 +131,8 @@ static void take_batch(struct forwarded *forwarded, struct host_request *request
 		series[i] = make_series_rows(forwarded->db, table_at(&delta->series, i));
 	add_rows(forwarded, delta, series);
 	forwarded_processes(forwarded, delta, series, host);
+	if (request->header.has_snapshot && request->resync_ms == UNKNOWN)
+		lose_unconfirmed(forwarded, host);
 	request->is_stored = true;
 	free(series);
 }
@@ -144,22 +171,17 @@ void forwarded_write_silence(struct db *db, void *argument)
 {
 	const struct silence *silence = argument;
 	struct forwarded forwarded = {0};
-	struct stored_series series = {0};
-	sqlite3_stmt *row;
 
 	begin(&forwarded, db);
-	row = db_query(
-		db,
-		"SELECT p.id, max(p.reported_ms, h.contact_ms - h.behind_ms), " SERIES_COLUMNS
-		" FROM hosts h"
-		" CROSS JOIN processes p ON p.host_id = h.id AND p.ended_ms IS NULL"
-		" CROSS JOIN series s ON s.id = p.series WHERE NOT h.silent AND h.contact_ms < ? ORDER BY +p.id",
-		"i", silence->since_ms);
-	while (db_step(db, row) && columns_read(db, row, 2, series_fields, &series)) {
-		series = series_summed(series);
-		forwarded_lose_process(&forwarded, db_optional(row, 0),
-				       series_make_row(db, &series), db_optional(row, 1));
-	}
+	lose_processes(
+		&forwarded,
+		db_query(
+			db,
+			"SELECT p.id, max(p.reported_ms, h.contact_ms - h.behind_ms), " SERIES_COLUMNS
+			" FROM hosts h"
+			" CROSS JOIN processes p ON p.host_id = h.id AND p.ended_ms IS NULL"
+			" CROSS JOIN series s ON s.id = p.series WHERE NOT h.silent AND h.contact_ms < ? ORDER BY +p.id",
+			"i", silence->since_ms));
 	forwarded_live_end(&forwarded);
 	db_run(db,
 	       "UPDATE hosts SET silent = 1, resync_ms = coalesce(resync_ms, stored_ms)"

@@ -113,6 +113,8 @@ static void note_gap(struct db *db, const struct host *host, const struct batch_
 	       "iiiiii", host->row, missing, host->running_incarnation ? host->stored_ms : 0,
 	       header->first_ms, (int64_t)is_ours, INT64_MAX);
 	want_snapshot(db, host, earliest_unseen_end_ms(db, host));
+	db_run(db, "UPDATE processes SET unconfirmed = 1 WHERE host_id = ? AND ended_ms IS NULL",
+	       "i", host->row);
 	counters.fleet_gaps++;
 	log_limited(
 		"host %s has a gap in its batches (%" PRId64 " missing): %s", header->host, missing,

@@ -143,21 +143,25 @@ static void take_process(struct forwarded *forwarded, const struct delta_process
 {
 	sqlite3_stmt *row = db_query(
 		forwarded->db,
-		"SELECT ended_ms, host_id IS NULL OR series != ?2 OR batch > ?3 OR (state = 'exited' AND NOT ?4)"
-		" FROM processes WHERE token = ?1",
+		"SELECT ended_ms, host_id IS NULL OR series != ?2 OR batch > ?3 OR (state = 'exited' AND NOT ?4),"
+		" unconfirmed FROM processes WHERE token = ?1",
 		"biii", process_token(&process->info), series.own, process->info.batch,
 		(int64_t)(process->info.state == PROCESS_EXITED));
 	int64_t ended_ms = UNKNOWN;
-	bool is_outdated = false;
+	bool is_outdated = false, is_unconfirmed = false;
 
 	while (db_step(forwarded->db, row)) {
 		ended_ms = db_optional(row, 0);
 		is_outdated = db_optional(row, 1);
+		is_unconfirmed = db_optional(row, 2);
 	}
 	if (is_outdated)
 		return;
 	holder->row = write_process(forwarded, process, series.own, host);
 	holder->summed_series = series.summed;
+	if (is_unconfirmed)
+		db_run(forwarded->db, "UPDATE processes SET unconfirmed = 0 WHERE id = ?", "i",
+		       holder->row);
 	/*
 	 * Undo the end that was stored, since a process that was marked as lost can come back. If
 	 * the process has ended, forwarded_processes takes it out again after its new rows.
