@@ -276,7 +276,7 @@ def test_status_foretells_how_many_days_will_fit(new_daemon):
             .connect().store(ending=wire.GOODBYE, time_ms=clock.now_ms()).close()
         if day == 4:
             foretold = daemon.json("status")["retention"]["days_that_fit"]
-            assert f"about {foretold} days fit in max-disk" in daemon.ctl("status").stdout
+            assert f"about {foretold} at the present rate" in daemon.ctl("status").stdout
         if count(daemon, "evictions WHERE kind = 2"):
             break
     assert 0.7 * day < foretold < 1.1 * day

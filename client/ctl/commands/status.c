@@ -47,8 +47,8 @@ static void print_reach(json_t *retention, const char *key, const char *title)
 	if (strcmp(since, whole_since) == 0)
 		print_line("  %-14s since %s", title, human_time(since).text);
 	else
-		print_line("  %-14s since %s; for every service since %s", title,
-			   human_time(since).text, human_time(whole_since).text);
+		print_line("  %-14s since %s; all services since %s", title, human_time(since).text,
+			   human_time(whole_since).text);
 }
 
 static void print_retention(json_t *retention)
@@ -60,8 +60,9 @@ static void print_retention(json_t *retention)
 	print_reach(retention, "hours", "hours");
 	print_reach(retention, "host_hours", "hours by host");
 	print_reach(retention, "days", "days");
-	print_line("  At the present rate, %s days fit in max-disk (%s); keep-days is %" PRId64 ".",
-		   human_quantity(number_at(retention, "days_that_fit")).text,
+	print_line("  %-14s about %s at the present rate", "days that fit",
+		   human_quantity(number_at(retention, "days_that_fit")).text);
+	print_line("  %-14s max-disk %s, keep-days %" PRId64, "limits",
 		   human_bytes(number_at(retention, "max_disk")).text,
 		   number_at(retention, "keep_days"));
 }
