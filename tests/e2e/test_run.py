@@ -224,4 +224,5 @@ def test_run_says_where_nothing_can_be_intercepted(daemon, work, source, flag, w
         result = daemon.ctl("run", command, env=env, status=plain.returncode)
         assert result.stdout == plain.stdout
         assert f"{program} {words}, so nothing can be intercepted\nhint: " in result.stderr
-    assert {each["service"] for each in processes(daemon)} <= {"env"}
+    listed = [each["gaps"] for each in processes(daemon) if each["service"] != "env"]
+    assert listed == [["allocator"]] * 3 * ("built-in" in words)

@@ -41,6 +41,28 @@ def test_an_allocator_that_a_plugin_brings_is_seen(daemon, mode):
     assert (outcome.gaps, figures(outcome, "work")) == ([], (9 * 2000, 0))
 
 
+@pytest.mark.parametrize("mode", [ALL, COUNTING], ids=str)
+def test_a_plugin_without_a_build_id_takes_one_number_until_its_file_changes(daemon, work, mode):
+    """There are numbers for 4,096 modules. The two files differ in one name only."""
+    for name in "one", "two":
+        (work / f"{name}.c").write_text(
+            "#include <stdlib.h>\n"
+            f"static void make_{name}(void) {{ void *volatile block = malloc(9); free(block); }}\n"
+            f"void touch(void) {{ make_{name}(); }}\n")
+        run("gcc", "-shared", "-fPIC", "-Wl,--build-id=none", f"{name}.c", "-o", name, cwd=work)
+    mode.run(daemon, "loading.c", "reload", work / "plugin.so", work / "one", work / "two")
+    rows = [row for row in daemon.query()["rows"] if row["mib"]["MaxSize"] == 9
+            and row["frames"][0]["module"] == "plugin.so"]
+    assert [(row["allocs"], row["cut"]) for row in rows] == [(2500, False)] * 2
+    assert row_at(daemon.query(), "make_two")
+
+
+def test_a_program_with_its_own_malloc_is_listed_with_a_warning(daemon):
+    assert ALL.run(daemon, "builtin_malloc.c").stdout == "from the pool\n"
+    assert Outcome(daemon).gaps == ["allocator"]
+    assert "cannot be seen" in daemon.ctl("query").stderr
+
+
 def test_an_allocator_inside_a_library_is_warned_of(daemon):
     ALL.run(daemon, "loading.c", "work", plugin("-DBUILT_IN"))
     assert Outcome(daemon).gaps == ["allocator"]

@@ -166,6 +166,14 @@ bool allocator_is_interposed(void)
 	return true;
 }
 
+bool allocator_is_built_in(void)
+{
+	struct dynamic program = dynamic_of(modules_first_loaded());
+
+	return dynamic_symbol(&program, "malloc") &&
+	       !dynamic_symbol(&program, "__interceptor_malloc");
+}
+
 bool allocator_is_operator_new(const void *function)
 {
 	static const char names[][36] = {

@@ -54,6 +54,9 @@ bool allocator_is_complete(void);
 /* Whether the program's calls to malloc come to the runtime. */
 bool allocator_is_interposed(void);
 
+/* Whether the executable defines malloc, other than as part of a sanitizer. */
+bool allocator_is_built_in(void);
+
 /* Whether the module holds jemalloc, tcmalloc or mimalloc, and exports their native functions. */
 bool allocator_has_native_functions(const struct dynamic *module);
 

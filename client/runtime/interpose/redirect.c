@@ -237,6 +237,8 @@ COLD void redirect_start(void)
 	operators_resolve();
 	next_dlmopen = dlsym(RTLD_NEXT, "dlmopen");
 	is_interposed = allocator_is_interposed();
+	if (!is_interposed)
+		note_gap(GAP_ALLOCATOR);
 	for (const struct link_map *module = modules_first_loaded(); is_interposed && module;
 	     module = module->l_next)
 		redirect_module(module);
@@ -244,20 +246,9 @@ COLD void redirect_start(void)
 	atomic_flag_clear(&patching);
 }
 
-/*
- * The _init function of every module calls this hook for gprof, if anyone defines it. So the
- * runtime learns of a module once it is relocated and before its constructors run, without a
- * wrapper of dlopen, which would change where the loader searches.
- */
-EXPORT void __gmon_start__(void);
-
-void __gmon_start__(void)
+void redirect_loaded(const struct link_map *module)
 {
-	const struct link_map *module = module_of(__builtin_return_address(0));
-
-	if (!started) {
-		redirect_start();
-	} else if (is_interposed && module && !atomic_flag_test_and_set(&patching)) {
+	if (is_interposed && module && !atomic_flag_test_and_set(&patching)) {
 		redirect_module(module);
 		atomic_flag_clear(&patching);
 	}

@@ -1,10 +1,13 @@
 /* Makes the calls that would bypass the runtime's exported functions come to it all the same. */
 #pragma once
 
-#include <stdint.h>
+#include <link.h>
 
 /* Redirects the allocators that are loaded, once. Call it before any block is tracked. */
 void redirect_start(void);
+
+/* The same for a module that has just been loaded, if it is an allocator. */
+void redirect_loaded(const struct link_map *module);
 
 /* The gaps that a forked child has too, because it has the same modules. */
 int64_t redirect_gaps(void);

@@ -1,6 +1,7 @@
 /* The runtime's start, in a new program and in a forked child. It wires the parts together. */
 #include "client/runtime/interpose/start.h"
 
+#include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
 
@@ -27,6 +28,7 @@
 static const struct report_sources report_sources = {heap_blocks_survey, statistics_read};
 static const struct module_listener module_listener = {reporter_note_module, reporter_await_module};
 
+static bool is_prepared;
 static atomic_flag started = ATOMIC_FLAG_INIT;
 
 static void begin_process(void)
@@ -108,14 +110,43 @@ static bool init_parts(void)
 	return false;
 }
 
+/* Does all that needs the loader, before the constructor of any other library can run. */
+static void prepare(void)
+{
+	KEEP_ERRNO;
+
+	if (is_prepared)
+		return;
+	is_prepared = true;
+	heed_inherited_filter();
+	redirect_start();
+	lifecycle_resolve();
+	confinement_resolve();
+	forking_resolve();
+}
+
+/*
+ * The _init function of every module calls this hook for gprof, if anyone defines it. So the
+ * runtime learns of a module once it is relocated and before its constructors run, without a
+ * wrapper of dlopen, which would change where the loader searches.
+ */
+EXPORT void __gmon_start__(void);
+
+void __gmon_start__(void)
+{
+	if (!is_prepared)
+		prepare();
+	else
+		redirect_loaded(module_of(__builtin_return_address(0)));
+}
+
 COLD bool start_tracking(void)
 {
 	KEEP_ERRNO;
 
 	if (atomic_flag_test_and_set(&started))
 		return false;
-	heed_inherited_filter();
-	redirect_start();
+	prepare();
 	if (!sandbox_allows(NEEDS_OF_DELIVERY) || !read_settings(instrumented_find()) ||
 	    !init_parts())
 		return false;
@@ -148,18 +179,21 @@ static void restart_in_child(void)
 	}
 }
 
+static bool is_preloaded(void)
+{
+	const char *libraries = getenv("LD_PRELOAD");
+
+	return libraries && strstr(libraries, "libmemprofd_rt");
+}
+
 __attribute__((constructor)) static void start_with_program(void)
 {
 	KEEP_ERRNO;
 
 	this_thread.busy = true;
-	heed_inherited_filter();
-	redirect_start();
-	lifecycle_resolve();
-	confinement_resolve();
-	forking_resolve();
-	/* A profile of no allocations would say that the program makes none. */
-	if (allocator_is_interposed())
+	prepare();
+	/* A program with its own malloc is listed too, so that answers warn of what they lack. */
+	if (allocator_is_interposed() || (is_preloaded() && allocator_is_built_in()))
 		start_tracking();
 	atomic_flag_test_and_set(&started);
 	if (this_process.tracking) {

@@ -81,6 +81,21 @@ static void work(void)
 	}
 }
 
+/* Each further argument is a plug-in. It is moved to the path in the first, and loaded from there
+ * 2,500 times. */
+static void reload(void)
+{
+	for (char **file = arguments + 1; *file; file++) {
+		REQUIRE(rename(*file, arguments[0]) == 0);
+		for (int i = 0; i < 2500; i++) {
+			void *plugin = open_library(RTLD_LAZY);
+
+			((void (*)(void))dlsym(plugin, "touch"))();
+			dlclose(plugin);
+		}
+	}
+}
+
 /* The name is found only through this program's RUNPATH. */
 static void open_namespace(void)
 {
@@ -124,4 +139,5 @@ static void allocate_early(void)
 }
 
 MAIN_OF(SCENARIO(probe), SCENARIO(free_with_sizes), SCENARIO(bind_deeply), SCENARIO(work),
-	SCENARIO(open_namespace), SCENARIO(allocate_in_handler), SCENARIO(allocate_early))
+	SCENARIO(reload), SCENARIO(open_namespace), SCENARIO(allocate_in_handler),
+	SCENARIO(allocate_early))
