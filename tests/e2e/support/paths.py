@@ -10,3 +10,5 @@ MEMPROFCTL = BUILD / "bin/memprofctl"
 LIB = BUILD / "lib"
 RUNTIME = LIB / "libmemprofd_rt.so"
 SANITIZED = "MEMPROFD_SANITIZE:STRING=\n" not in (BUILD / "CMakeCache.txt").read_text()
+# ./dev only unpacks these servers, because installing their packages would start a service.
+SERVERS = ROOT / "build/servers/usr/sbin"
