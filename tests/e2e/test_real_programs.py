@@ -58,7 +58,7 @@ dpkg-query -L libc6
 apt-config dump
 systemd-analyze calendar --base-time=@0 --iterations=0 weekly
 redis-server --version
-nginx -t -e stderr -p . -c /dev/null -g 'pid nginx.pid; events {}'
+nginx -tq -e stderr -p . -c nginx.conf
 haproxy -vv
 node -e 'console.log(JSON.stringify([...Array(1e5).keys()]).length)'
 """.strip().splitlines()
@@ -71,6 +71,7 @@ def pytest_generate_tests(metafunc):
 
 def test_a_real_program_cannot_tell(daemon, work, command):
     (work / "numbers").write_text("".join(f"{n * 7919 % 100003}\n" for n in range(100000)))
+    (work / "nginx.conf").write_text("pid nginx.pid; events {}")
     for name in "words.c", "scenario.h":
         shutil.copy(PROGRAMS / "runtime" / name, work)
     path = f"{daemon.env['PATH']}:/usr/sbin:{SERVERS}"

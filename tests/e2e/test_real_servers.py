@@ -75,7 +75,8 @@ frontend only
 def test_sshds_sandboxed_child_is_profiled(daemon, work, sample):
     for name in "host", "user":
         run("ssh-keygen", "-q", "-t", "ed25519", "-N", "", "-f", work / name)
-    (work / "passwd").write_text(f"root:*:0:0::/:/bin/sh\nsshd:*:{NOBODY - 1}:{NOBODY}::/:/bin/false\n"
+    (work / "passwd").write_text("root:*:0:0::/:/bin/sh\n"
+                                 f"sshd:*:{NOBODY - 1}:{NOBODY}::/:/bin/false\n"
                                  f"guest:*:{NOBODY}:{NOBODY}::/:/bin/sh\n")
     (work / "sshd_config").write_text(f"HostKey {work}/host\nAuthorizedKeysFile {work}/user.pub\n"
                                       "StrictModes no\nLogLevel DEBUG3\n")
@@ -83,8 +84,8 @@ def test_sshds_sandboxed_child_is_profiled(daemon, work, sample):
                                 SERVERS / "sshd", "-i", "-f", work / "sshd_config", "-E",
                                 work / "log"]))
     # The users and the directory that sshd needs exist only in its own mount namespace.
-    (work / "serve").write_text(f"mount --bind {work}/passwd /etc/passwd && mount -t tmpfs none /run &&"
-                                f" mkdir /run/sshd && exec {sshd}\n")
+    (work / "serve").write_text(f"mount --bind {work}/passwd /etc/passwd && "
+                                f"mount -t tmpfs none /run && mkdir /run/sshd && exec {sshd}\n")
     result = run("ssh", "-F", "/dev/null", "-i", work / "user", "-o", "BatchMode=yes",
                  "-o", "StrictHostKeyChecking=no", "-o", "UserKnownHostsFile=/dev/null",
                  "-o", f"ProxyCommand=unshare --mount sh {work}/serve", "guest@nowhere.invalid",

@@ -59,7 +59,8 @@ int main(int count, char **given)
 
 		if (!WIFSTOPPED(status)) {
 			if (stopped == child)
-				result = WIFEXITED(status) ? WEXITSTATUS(status) : 128 + WTERMSIG(status);
+				result = WIFEXITED(status) ? WEXITSTATUS(status)
+							   : 128 + WTERMSIG(status);
 			continue;
 		}
 		if (event == PTRACE_EVENT_CLONE)

@@ -6,14 +6,19 @@
 
 #define CONTEXTS 512
 
+#ifndef ALLOCATE
+#define ALLOCATE malloc
+#define RELEASE free
+#endif
+
 static long rounds;
 
 static SITE void allocate(unsigned path)
 {
-	char *block = used(malloc(16 + path));
+	char *block = used(ALLOCATE(16 + path));
 
 	*(volatile char *)block = 1;
-	free(block);
+	RELEASE(block);
 }
 
 /* Two calls that the optimizer cannot fold into one. */
