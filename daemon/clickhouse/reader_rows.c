@@ -118,6 +118,11 @@ static void get_mib(struct reader *reader, struct cursor *in, enum detail detail
 		mib->histogram[i] = saturate((uint64_t)row_integer(in));
 }
 
+static const char *column_for(const struct pass *pass, const char *allocated, const char *live)
+{
+	return pass->is_live ? live : allocated;
+}
+
 /* `time` is NULL if windows merge. */
 static void select_figures(const struct pass *pass, const char *time)
 {
@@ -127,7 +132,7 @@ static void select_figures(const struct pass *pass, const char *time)
 	    pass->scan.merges & MERGE_SERIES ? "min(series)" : "series",
 	    pass->scan.merges & MERGE_CONTEXTS ? "min(context)" : "context",
 	    time ? time : "toInt64(0)");
-#define X(member, type, allocated, live) SELECT_##type(reader, pass->is_live ? #live : #allocated);
+#define X(member, type, allocated, live) SELECT_##type(reader, column_for(pass, #allocated, #live));
 	TALLY_FIELDS(X)
 #undef X
 	select_mib(reader, pass->scan.detail);

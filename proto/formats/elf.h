@@ -1,4 +1,4 @@
-/* The little of 64-bit ELF that identifies a module. Every offset in the file is checked. */
+/* Reads the parts of 64-bit ELF that identify a module. Every offset in the file is checked. */
 #pragma once
 
 #include <elf.h>
@@ -16,7 +16,9 @@ struct build_id {
 
 #define BUILD_ID_TEXT_SIZE (2 * WIRE_MAX_BUILD_ID + 1)
 
-/* Unused bytes are zeroed, so that an id can be a table's key. Too long an id becomes none. */
+/*
+ * Unused bytes are zeroed, so that an id can be a hash key. An id that is too long becomes empty.
+ */
 struct build_id build_id_of(struct slice bytes);
 
 static inline struct slice build_id_bytes(const struct build_id *id)

@@ -93,3 +93,23 @@ def test_completion(daemon, work):
     }.items():
         assert sorted(set(complete(typed))) == expected, typed
     assert not (work / "made").exists()
+
+
+def test_every_link_leads_to_a_page_and_a_heading():
+    for page in [ROOT / "README.md", *ROOT.glob("docs/*.md")]:
+        for path, anchor in re.findall(r"\]\((?!http)([\w./-]*)(?:#([\w-]+))?\)", page.read_text()):
+            target = page.parent / path if path else page
+            assert target.exists(), (page.name, path)
+            if anchor:
+                headings = re.findall(r"^#+ (.*)", target.read_text(), re.M)
+                assert anchor in [re.sub(r"[^\w -]", "", each).lower().replace(" ", "-")
+                                  for each in headings], (page.name, path, anchor)
+
+
+def test_the_architecture_names_real_files_and_every_thread():
+    text = (ROOT / "docs/architecture.md").read_text()
+    for path in re.findall(r"`(\w+/[\w/.-]+\.\w+)`", text):
+        assert (ROOT / path).exists() or (ROOT / "daemon" / path).exists(), path
+    sources = "".join(path.read_text() for path in ROOT.glob("daemon/**/*.c"))
+    threads = re.findall(r'(?:worker_init|periodic_start)\([^"();]*"(\w+)"', sources)
+    assert set(threads) == set(re.findall(r"^\| `(\w+)` \| \d", text, re.M))
