@@ -10,6 +10,9 @@ target_link_options(interposing INTERFACE
 file(GLOB runtime_sources CONFIGURE_DEPENDS arch/*.c core/*.c counting/*.c report/*.c interpose/*.c)
 add_library(memprofd_rt SHARED ${runtime_sources} ${stream_sources})
 target_link_libraries(memprofd_rt PRIVATE warnings interposing proto_bare Threads::Threads)
+# This puts the structs that fork wipes side by side, where they make one mapping for it to copy.
+target_compile_options(memprofd_rt PRIVATE -fdata-sections)
+target_link_options(memprofd_rt PRIVATE -fdata-sections LINKER:--sort-section=alignment)
 # The path of one allocation runs through several files.
 if(CMAKE_C_COMPILER_ID STREQUAL GNU)
   target_compile_options(memprofd_rt PRIVATE -flto)

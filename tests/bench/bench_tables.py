@@ -14,11 +14,13 @@ SAMPLED = Mode(False, "")
 
 
 def forks(arena, program):
-    for how in "exit", "exec":
-        plain = [program, how, FORKS]
-        costs = arena.costs({"plain": plain, "ours": [f"LD_PRELOAD={RUNTIME}", *plain]}, 15)
+    loop = f"for i in {{1..{FORKS}}}; do (:); done"
+    for name, plain in {"fork and exit": [program, "exit", FORKS],
+                        "fork and exec": [program, "exec", FORKS],
+                        "a subshell of bash": ["bash", "-c", loop]}.items():
+        costs = arena.costs({"plain": plain, "ours": [f"LD_PRELOAD={RUNTIME}", *plain]}, 25)
         ratio = costs["ours"].cpu / costs["plain"].cpu
-        show(f"fork and {how}, CPU time; plain {costs['plain'].cpu / FORKS * 1e6:.0f} µs",
+        show(f"{name}, CPU time; plain {costs['plain'].cpu / FORKS * 1e6:.0f} µs",
              f"{ratio:.2f}x", "<= 1.1x", ratio <= 1.1)
 
 

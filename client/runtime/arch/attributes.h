@@ -8,6 +8,8 @@
 #define EXPORT __attribute__((visibility("default")))
 #define HIDDEN __attribute__((visibility("hidden")))
 #define COLD __attribute__((cold, noinline))
+/* Code that a forked child runs lies together, since each page of it costs the child a fault. */
+#define IN_EVERY_CHILD __attribute__((hot))
 #define NOINLINE __attribute__((noinline))
 #define ALWAYS_INLINE inline __attribute__((always_inline))
 #define CACHE_LINE_ALIGNED __attribute__((aligned(64)))

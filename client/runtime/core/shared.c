@@ -294,6 +294,8 @@ bool shared_move(int fd)
 
 void shared_detach(void)
 {
+	KEEP_ERRNO;
+
 	for (size_t i = 0; i < shared.count && sandbox_allows(NEED_MAP); i++)
 		map_private(shared.segments[i].start, shared.segments[i].size);
 	shared.file_bytes = 0;

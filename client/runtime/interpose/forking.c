@@ -41,9 +41,8 @@ static void in_parent(void)
 /* Returns whether the child has inherited the runtime's state. If not, its worker is gone too. */
 static bool set_aside_if_inherited(void)
 {
-	KEEP_ERRNO;
-
-	if (!this_process.pid) {
+	/* A plain read of the wiped page would cost a fault more than a write does. */
+	if (!__atomic_fetch_add(&this_process.pid, 0, __ATOMIC_RELAXED)) {
 		this_thread.worker = NULL;
 		return false;
 	}
@@ -55,7 +54,7 @@ static bool set_aside_if_inherited(void)
 	return true;
 }
 
-static void in_child(void)
+static IN_EVERY_CHILD void in_child(void)
 {
 	if (set_aside_if_inherited())
 		return;

@@ -21,7 +21,7 @@
 DEFINE_NEXT(lifecycle_resolve, PASSED_ON)
 
 /* The caller may be a clone with no thread-local storage, so that is not touched before we know. */
-static void report_ending(enum wire_ending ending, int64_t exit_status)
+static IN_EVERY_CHILD void report_ending(enum wire_ending ending, int64_t exit_status)
 {
 	if (!this_process.tracking)
 		return;
@@ -69,7 +69,7 @@ void lifecycle_watch_exit(void)
 	at_quick_exit(say_goodbye_quickly);
 }
 
-EXPORT void _exit(int status)
+EXPORT IN_EVERY_CHILD void _exit(int status)
 {
 	say_goodbye(status, NULL);
 	NEXT(_exit)(status);
@@ -137,7 +137,8 @@ static bool is_missing(const char *path)
 		       -ENOENT;
 }
 
-EXPORT int execve(const char *path, char *const arguments[], char *const environment[])
+EXPORT IN_EVERY_CHILD int execve(const char *path, char *const arguments[],
+				 char *const environment[])
 {
 	MARK(environment);
 

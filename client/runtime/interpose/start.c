@@ -98,12 +98,12 @@ static bool init_parts(void)
 	blocks_init();
 	if (settings.has_thread) {
 		access_counters = (struct access_counters){counters_sum, counters_of_words};
-		report_init(&report_sources);
-		reporter_init();
-	} else {
-		shared_init();
-		delivery_init(workers_republish);
 	}
+	/* Both kinds of delivery, so that the wiped pages form one mapping. */
+	report_init(&report_sources);
+	reporter_init();
+	shared_init();
+	delivery_init(workers_republish);
 	if (contexts_init() && statistics_init())
 		return true;
 	runtime_warn("not profiling: there is no address space for the runtime's tables");
@@ -163,10 +163,8 @@ COLD bool start_tracking(void)
 	return true;
 }
 
-static void restart_in_child(void)
+static IN_EVERY_CHILD void restart_in_child(void)
 {
-	KEEP_ERRNO;
-
 	/* Parent and child must share neither their samples nor their clock. */
 	this_thread = (struct thread_state){.busy = this_thread.busy, .locked = this_thread.locked};
 	this_process.forked = true;
@@ -174,6 +172,8 @@ static void restart_in_child(void)
 	begin_process();
 	/* With a shared table, the child does nothing more until its first sample. */
 	if (settings.has_thread) {
+		KEEP_ERRNO;
+
 		this_process.next_check_ms = INT64_MAX;
 		reporter_start();
 	}

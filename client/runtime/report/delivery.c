@@ -223,11 +223,11 @@ static void deliver_ending(void *argument)
 
 static bool is_young_and_empty(void)
 {
-	return this_process.forked && !contexts_count() && !this_process.dropped &&
-	       process_age_ns() / NS_PER_MS < YOUNG_CHILD_MS;
+	return this_process.forked && !(this_process.table && contexts_count()) &&
+	       !this_process.dropped && process_age_ns() / NS_PER_MS < YOUNG_CHILD_MS;
 }
 
-void delivery_end(enum wire_ending ending, int64_t exit_status)
+IN_EVERY_CHILD void delivery_end(enum wire_ending ending, int64_t exit_status)
 {
 	if (!sandbox_allows(NEEDS_OF_DELIVERY) || is_young_and_empty()) {
 		if (this_process.table)
