@@ -105,7 +105,11 @@ def test_growth_is_not_hidden_by_restarts(daemon):
     assert sites(answer) == [("leak", 36_000)]
     growth = answer["rows"][0]["growth"]
     assert (growth["bytes_per_second"], growth["processes"]) == (pytest.approx(10), 3)
-    assert "+35.2 KiB/h" in daemon.ctl("growth").stdout
+    (cache,) = answer["levelled_off"]
+    assert (cache["frames"][0]["function"], cache["risen_bytes"], cache["processes"]) == (
+        "cache", 13 * 10**8, 3)
+    rising, levelled = daemon.ctl("growth").stdout.split("Rose, and has levelled off")
+    assert "+35.2 KiB/h" in rising and "cache" not in rising and "1.21 GiB" in levelled
     filling = daemon.json("growth", *between(start, start + 10 * MINUTE))
     assert [name for name, _ in sites(filling)] == ["cache", "leak"]
     assert "No context's live bytes keep rising" in daemon.ctl("growth", "--focus", "c*").stdout

@@ -89,12 +89,27 @@ static void noise_neither_makes_nor_hides_a_leak(void **state UNUSED)
 	}
 }
 
+#define PLATEAU(...) \
+	trend_plateau_start((int64_t[]){__VA_ARGS__}, COUNT_OF(((int64_t[]){__VA_ARGS__})))
+
+static void a_plateau_follows_a_rise(void **state UNUSED)
+{
+	assert_int_equal(PLATEAU(0, 10, 20, 30, 30, 30), 3);
+	assert_int_equal(PLATEAU(1, 1, 1, 1, 1, 99, 99, 99), 5);
+	assert_int_equal(PLATEAU(0, 50, 100, 90, 110, 95, 112, 100), 2);
+	assert_int_equal(PLATEAU(5, 5, 5, 5, 5), 0);
+	assert_int_equal(PLATEAU(9, 5, 1, 1, 1), 0);
+	assert_int_equal(PLATEAU(0, 10, 20, 30, 40, 50, 60, 70), 0);
+	assert_int_equal(PLATEAU(10, 20, 30, 40, 10, 20, 30, 40), 0);
+}
+
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
 		cmocka_unit_test(leaks_rise),
 		cmocka_unit_test(others_do_not),
 		cmocka_unit_test(a_cache_stops_counting_two_points_after_it_is_full),
+		cmocka_unit_test(a_plateau_follows_a_rise),
 		cmocka_unit_test(noise_neither_makes_nor_hides_a_leak),
 	};
 

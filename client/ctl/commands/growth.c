@@ -19,6 +19,23 @@ static void put_trend(struct buf *out, json_t *levels)
 	human_put_sparkline(out, values, width, least);
 }
 
+/* The cells from REACHED to SERVICE, for one of `count` processes. */
+static void add_process_cells(struct grid *grid, json_t *process, int64_t count)
+{
+	struct buf text = {0};
+
+	grid_cell(grid, human_bytes(number_at(process, "last_bytes")).text);
+	put_trend(&text, json_object_get(process, "levels"));
+	grid_cell_from(grid, &text);
+	if (number_at(process, "pid") != UNKNOWN)
+		buf_printf(&text, "%" PRId64, number_at(process, "pid"));
+	if (count > 1)
+		buf_printf(&text, " +%" PRId64, count - 1);
+	grid_cell_from(grid, &text);
+	grid_cell(grid, text_at(process, "service"));
+	buf_free(&text);
+}
+
 static void add_row(struct grid *grid, json_t *row, const struct listing *listing UNUSED)
 {
 	json_t *growth = json_object_get(row, "growth"),
@@ -30,29 +47,58 @@ static void add_row(struct grid *grid, json_t *row, const struct listing *listin
 	buf_printf(&text, "%s/h", human_amount(&metric_live_bytes, rate * 3600, true).text);
 	grid_cell_from(grid, &text);
 	grid_cell(grid, human_error(llround(fmin(error / rate, 100) * 1e6), 1000000).text);
-	grid_cell(grid, human_bytes(number_at(steepest, "last_bytes")).text);
-	put_trend(&text, json_object_get(steepest, "levels"));
-	grid_cell_from(grid, &text);
-	if (number_at(steepest, "pid") != UNKNOWN)
-		buf_printf(&text, "%" PRId64, number_at(steepest, "pid"));
-	if (number_at(growth, "processes") > 1)
-		buf_printf(&text, " +%" PRId64, number_at(growth, "processes") - 1);
-	grid_cell_from(grid, &text);
-	grid_cell(grid, text_at(steepest, "service"));
+	add_process_cells(grid, steepest, number_at(growth, "processes"));
 	rows_id_cell(grid, row);
 	rows_site_cell(grid, row);
 	buf_free(&text);
 }
 
-static void add_columns(struct grid *grid, const struct listing *listing)
+static void add_process_columns(struct grid *grid)
 {
-	grid_column(grid, "RATE", COLUMN_RIGHT);
-	grid_column(grid, "ERROR", COLUMN_RIGHT | COLUMN_IF_FILLED);
 	grid_column(grid, "REACHED", COLUMN_RIGHT);
 	grid_column(grid, "TREND", COLUMN_OPTIONAL);
 	grid_column(grid, "PID", COLUMN_OPTIONAL | COLUMN_IF_FILLED);
 	grid_column(grid, "SERVICE", COLUMN_OPTIONAL);
+}
+
+static void add_common_columns(struct grid *grid, const struct listing *listing)
+{
+	grid_column(grid, "ERROR", COLUMN_RIGHT | COLUMN_IF_FILLED);
+	add_process_columns(grid);
 	rows_site_columns(grid, listing->request);
+}
+
+static void add_columns(struct grid *grid, const struct listing *listing)
+{
+	grid_column(grid, "RATE", COLUMN_RIGHT);
+	add_common_columns(grid, listing);
+}
+
+static void print_plateaus(const struct listing *listing)
+{
+	json_t *plateaus = json_object_get(listing->answer, "levelled_off"), *each;
+	int64_t more = number_at(listing->answer, "levelled_off_count") -
+		       (int64_t)json_array_size(plateaus);
+	struct grid grid = {0};
+	size_t index;
+
+	if (!json_array_size(plateaus))
+		return;
+	puts("\nRose, and has levelled off");
+	grid_column(&grid, "ROSE BY", COLUMN_RIGHT);
+	add_common_columns(&grid, listing);
+	json_array_foreach (plateaus, index, each) {
+		int64_t risen = number_at(each, "risen_bytes");
+
+		grid_cell(&grid, human_bytes(risen).text);
+		grid_cell(&grid, human_error(number_at(each, "standard_error"), risen).text);
+		add_process_cells(&grid, each, number_at(each, "processes"));
+		rows_id_cell(&grid, each);
+		rows_site_cell(&grid, each);
+	}
+	grid_print(&grid);
+	if (more > 0)
+		printf("… and %s more\n", human_count(more).text);
 }
 
 static void print_growth(struct listing *listing)
@@ -74,6 +120,7 @@ static void print_growth(struct listing *listing)
 		puts("No context's live bytes keep rising.");
 	else
 		rows_print(listing);
+	print_plateaus(listing);
 }
 
 COMMAND(growth) = {
@@ -84,7 +131,8 @@ COMMAND(growth) = {
 		"Lists the contexts whose live bytes keep rising, the fastest first. Each process "
 		"is examined separately, over the later half of its time in the range, so "
 		"restarts, churn and full caches do not hide a leak. RATE is the mean over the "
-		"processes in which it rises. REACHED, TREND and PID describe the steepest one.",
+		"processes in which it rises. REACHED, TREND and PID describe the steepest one. "
+		"Contexts that rose and have levelled off are listed apart.",
 	.example = "memprofctl growth --service api --since 6h",
 	.takes = GROWTH_TAKES,
 	.options = report_options,

@@ -2,6 +2,7 @@
 
 #include <assert.h>
 #include <math.h>
+#include <stdlib.h>
 
 #define MIN_RISES 3
 #define MIN_RECENT_POINTS ((size_t)8)
@@ -116,4 +117,29 @@ struct trend trend_of(const int64_t *times_ms, const int64_t *levels, size_t cou
 			return (struct trend){slope, last};
 	}
 	return (struct trend){line.slope, first};
+}
+
+/* The first point from which on all levels are within `margin` of the last. */
+static size_t steady_since(const int64_t *levels, size_t count, int64_t margin)
+{
+	size_t first = count - 1;
+
+	while (first && llabs(levels[first - 1] - levels[count - 1]) <= margin)
+		first--;
+	return first;
+}
+
+/* A flat plateau shows after two more points. A noisy one must last for half of them. */
+size_t trend_plateau_start(const int64_t *levels, size_t count)
+{
+	int64_t rise = levels[count - 1] - levels[0];
+	size_t flat, noisy;
+
+	if (count < TREND_MIN_POINTS || rise <= 0)
+		return 0;
+	flat = steady_since(levels, count, rise / 20);
+	noisy = steady_since(levels, count, rise / 4);
+	if (count - flat > 2)
+		return flat;
+	return count - noisy > MAX(count / 2, 4) && rise >= levels[count - 1] / 4 ? noisy : 0;
 }

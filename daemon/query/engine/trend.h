@@ -12,3 +12,9 @@ struct trend {
 
 /* The points are about evenly spaced in time, earliest first. */
 struct trend trend_of(const int64_t *times_ms, const int64_t *levels, size_t count);
+
+/*
+ * For a level that does not keep rising: the first point of the plateau that it has risen to, or 0
+ * if there is none.
+ */
+size_t trend_plateau_start(const int64_t *levels, size_t count);

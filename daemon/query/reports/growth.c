@@ -4,6 +4,7 @@
 #include <stdlib.h>
 
 #include "daemon/query/engine/json.h"
+#include "daemon/query/engine/plateaus.h"
 #include "daemon/query/engine/trend.h"
 
 #define MAX_POINTS 32
@@ -29,7 +30,7 @@ struct growth {
 	struct scope scope;
 	struct reader *reader;
 	struct keys keys;
-	struct table rising;
+	struct table rising, plateaus;
 	int64_t examined, too_short;
 
 	/* Of the process being read. */
@@ -97,6 +98,27 @@ static json_t *track_to_json(const struct growth *growth, const struct stored_pr
 			 (json_int_t)track->levels[growth->count - 1], "levels", levels);
 }
 
+/* A rise of less than twice its standard error may be only a few samples that happened to stay. */
+static void look_for_plateau(struct growth *growth, const struct stored_process *process,
+			     const struct track *track)
+{
+	size_t last = growth->count - 1, start = trend_plateau_start(track->levels, growth->count);
+	struct plateau plateau = {.context = track->key,
+				  .risen_bytes = track->levels[last] - track->levels[0]};
+	double error = sqrt(fabs((double)track->variances[last] - track->variances[0]));
+	const char *name;
+
+	if (!start || (double)plateau.risen_bytes < 2 * error ||
+	    !scope_admits(&growth->scope, track->key))
+		return;
+	plateau.key = keys_of(&growth->keys, process->series, track->key, &name);
+	plateau.details = track_to_json(growth, process, track);
+	json_object_set_new(plateau.details, "level_since", time_to_json(growth->times_ms[start]));
+	json_object_set_new(plateau.details, "standard_error",
+			    standard_error_to_json(error * error));
+	plateaus_add(growth->scope.report, &growth->plateaus, plateau);
+}
+
 static void judge(struct growth *growth, const struct stored_process *process, struct track *track)
 {
 	size_t last = growth->count - 1;
@@ -113,6 +135,8 @@ static void judge(struct growth *growth, const struct stored_process *process, s
 		track->variances[i] = track->variances[i - 1];
 	}
 	trend = trend_of(growth->times_ms, track->levels, growth->count);
+	if (trend.per_ms <= 0)
+		look_for_plateau(growth, process, track);
 	if (trend.per_ms <= 0 || !scope_admits(&growth->scope, track->key))
 		return;
 	key = keys_of(&growth->keys, process->series, track->key, &name);
@@ -204,6 +228,7 @@ static void answer(struct growth *growth, struct report *report)
 			  "too_short", (json_int_t)growth->too_short, "least_time",
 			  (json_int_t)TREND_MIN_POINTS *
 				  growth->scope.resolutions[RESOLUTION_FINEST].span_ms);
+	plateaus_answer(report, &growth->plateaus);
 	answer_add_summary(&sums, sums.rows.count || count);
 	rows_end(report, count);
 	full_rows_free(&rows);
@@ -214,6 +239,7 @@ static int report_growth(struct report *report)
 {
 	struct growth growth = {.reader = report->reader,
 				.rising = TABLE_OF(struct rising_context),
+				.plateaus = TABLE_OF(struct plateau),
 				.tracks = TABLE_OF(struct track)};
 
 	report->by_host = true;
