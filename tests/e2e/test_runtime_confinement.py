@@ -10,6 +10,7 @@ SCENARIOS = {
     "allow_only_output": [], "fail_all_but_output": [], "allow_only_output_in_child": [],
     "be_strict": [], "forbid_counter": [], "filter_all_threads": [], "filter_lightly": [],
     "probe_for_seccomp": [], "filter_and_fork": ["child"], "filter_and_exec": ["confined"],
+    "fail_sockets_and_exec": ["confined"],
     "outgrow_reserve": ["confined"], "forbid_files_in_child": [], "jail_worker": [],
     "jail_and_fork": ["child"], "enter_pid_namespace": [], "forbid_descriptors_in_child": [],
     "limit_file_size_and_fork": [], "limit_processes": [], "lock_everything": [],

@@ -112,7 +112,7 @@ static size_t room_to_mark(char *const environment[])
 /* Tells the next program's runtime of a filter that would kill it. */
 static char *const *mark_environment(char *const environment[], char *copy[], size_t room)
 {
-	if (sandbox_kills_next_runtime())
+	if (sandbox_kills_next_runtime() || confinement_cuts_off_children())
 		runtime_note_gap(GAP_CONFINED);
 	if (room == 1)
 		return environment;

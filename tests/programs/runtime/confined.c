@@ -169,6 +169,13 @@ static void filter_and_exec(void)
 	execle("/bin/echo", "echo", "replaced", NULL, environment);
 }
 
+static void fail_sockets_and_exec(void)
+{
+	make_marked(10);
+	FILTER(0, SECCOMP_RET_ALLOW, IF_CALL(socket, SECCOMP_RET_ERRNO | ENOSYS));
+	execl("/bin/echo", "echo", "replaced", NULL);
+}
+
 static SITE void descend(unsigned path)
 {
 	if (path <= 1)
@@ -404,9 +411,10 @@ static void fork_in_handler(void)
 MAIN_OF(SCENARIO(allow_only_output), SCENARIO(fail_all_but_output),
 	SCENARIO(allow_only_output_in_child), SCENARIO(be_strict), SCENARIO(forbid_counter),
 	SCENARIO(filter_all_threads), SCENARIO(filter_lightly), SCENARIO(probe_for_seccomp),
-	SCENARIO(filter_and_fork), SCENARIO(filter_and_exec), SCENARIO(outgrow_reserve),
-	SCENARIO(forbid_files_in_child), SCENARIO(jail_worker), SCENARIO(jail_and_fork),
-	SCENARIO(enter_pid_namespace), SCENARIO(forbid_descriptors_in_child),
-	SCENARIO(limit_file_size_and_fork), SCENARIO(limit_processes), SCENARIO(lock_everything),
-	SCENARIO(end_by_raw_exit), SCENARIO(clone_without_storage), SCENARIO(drop_privileges),
-	SCENARIO(look_at_self), SCENARIO(print_address_space), SCENARIO(fork_in_handler))
+	SCENARIO(filter_and_fork), SCENARIO(filter_and_exec), SCENARIO(fail_sockets_and_exec),
+	SCENARIO(outgrow_reserve), SCENARIO(forbid_files_in_child), SCENARIO(jail_worker),
+	SCENARIO(jail_and_fork), SCENARIO(enter_pid_namespace),
+	SCENARIO(forbid_descriptors_in_child), SCENARIO(limit_file_size_and_fork),
+	SCENARIO(limit_processes), SCENARIO(lock_everything), SCENARIO(end_by_raw_exit),
+	SCENARIO(clone_without_storage), SCENARIO(drop_privileges), SCENARIO(look_at_self),
+	SCENARIO(print_address_space), SCENARIO(fork_in_handler))
