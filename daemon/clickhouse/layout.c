@@ -2,17 +2,24 @@
 
 #include <errno.h>
 #include <inttypes.h>
+#include <pthread.h>
 #include <stdio.h>
 #include <stdlib.h>
 
 #include "daemon/clickhouse/rebalance.h"
 #include "daemon/clickhouse/schema.h"
 #include "proto/base/hash.h"
+#include "proto/base/text.h"
 
 #define REBALANCE_HINT                                                              \
 	"list every server in the setting clickhouse, and run 'memprofctl cluster " \
 	"rebalance --name CLUSTER'"
 #define LIST_HINT "check the name in remote_servers, and list the URL of every server, with commas"
+
+/* The name of the cluster that a database's tables are distributed over; "" on a single server. */
+#define SELECT_CLUSTER                                                   \
+	"SELECT extract(engine_full, '^Distributed.[\\'`]?([^,\\'`]+)')" \
+	" FROM system.tables WHERE database = '%s' AND name = 'series'"
 
 /* A cluster as one server's remote_servers has it. A single server has no shards. */
 struct layout {
@@ -45,10 +52,7 @@ static struct layout read_layout(struct script *script, size_t server, const cha
 	const char *line;
 	char names[512];
 
-	snprintf(names, sizeof names,
-		 cluster ? "'%s'"
-			 : "SELECT extract(engine_full, '^Distributed.[\\'`]?([^,\\'`]+)')"
-			   " FROM system.tables WHERE database = '%s' AND name = 'series'",
+	snprintf(names, sizeof names, cluster ? "'%s'" : SELECT_CLUSTER,
 		 cluster ? cluster : script->database);
 	line = script_run(script, server,
 			  "SELECT replica_num, is_local, shard_weight, port, host_name"
@@ -152,8 +156,21 @@ static struct record first_record(const struct layout *layout)
 	return (struct record){.shards = layout->shards, .digest = layout->digest};
 }
 
+static void add_later_tables(struct script *script, size_t server)
+{
+	char cluster[NAME_MAX];
+
+	snprintf(cluster, sizeof cluster, "%s",
+		 script_run(script, server, SELECT_CLUSTER, script->database));
+	if (!cluster[0] || text_is_identifier(cluster))
+		schema_create_tables_on(script, server, cluster[0] ? cluster : NULL);
+}
+
+/* Gives the first release's database its record, and the tables that have been added since. */
 static void take_over(struct script *script)
 {
+	/* The pusher and the reports can all get here at once. They create the tables in turn. */
+	static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
 	size_t count = script->link->server_count;
 	struct layout layouts[MAX_CLICKHOUSE_SERVERS];
 
@@ -161,8 +178,12 @@ static void take_over(struct script *script)
 		layouts[i] = read_layout(script, i, NULL);
 		check_rows_in_place(script, i, &layouts[i]);
 	}
+	pthread_mutex_lock(&lock);
+	for (size_t i = 0; i < count; i++)
+		add_later_tables(script, i);
 	for (size_t i = 0; i < count; i++)
 		write_record(script, i, first_record(&layouts[i]));
+	pthread_mutex_unlock(&lock);
 }
 
 int layout_check(struct link *link, struct problem *problem)

@@ -171,7 +171,7 @@ static void run_filled(struct script *script, size_t server, struct slice statem
 	buf_free(&sql);
 }
 
-void schema_create_on(struct script *script, size_t server, const char *cluster)
+void schema_create_tables_on(struct script *script, size_t server, const char *cluster)
 {
 	const char *text = embedded_clickhouse[0].content;
 	bool with_ttl = has_ttl(script, server);
@@ -180,6 +180,11 @@ void schema_create_on(struct script *script, size_t server, const char *cluster)
 	while (next_statement(&text, "CREATE ", &statement))
 		if (cluster || !mentions(statement, "{cluster}"))
 			run_filled(script, server, statement, cluster, with_ttl);
+}
+
+void schema_create_on(struct script *script, size_t server, const char *cluster)
+{
+	schema_create_tables_on(script, server, cluster);
 	for (size_t i = 0; i < TABLE_COUNT; i++) {
 		if (cluster)
 			add_missing_columns(script, server, cluster_table_names[i], "_local");

@@ -19,6 +19,9 @@ void schema_put_insert(struct buf *sql, const char *database, const char *table)
 /* Makes the tables and the columns that a server lacks. */
 void schema_create_on(struct script *script, size_t server, const char *cluster);
 
+/* Adds no columns, so collectors of the first release can go on writing. */
+void schema_create_tables_on(struct script *script, size_t server, const char *cluster);
+
 /* Makes only the table `layout`, which the first release did not have. */
 void schema_create_layout_on(struct script *script, size_t server);
 

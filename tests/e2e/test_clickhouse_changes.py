@@ -1,5 +1,6 @@
 """A cluster stays right while its shards, its tables and the retention settings change."""
 import concurrent.futures
+import itertools
 import re
 import signal
 import time
@@ -148,8 +149,12 @@ def assert_whole(collector):
 
 def test_the_first_releases_tables_are_taken_over_whole(fleet, cluster):
     load_the_first_releases(cluster)
+    # As if this table had been added since.
+    for shard, suffix in itertools.product(cluster.shards, ["", "_local"]):
+        shard.sql(f"DROP TABLE memprofd.sanitizer_stats{suffix}")
     collector = fleet.collector(**cluster.settings, clickhouse_interval="100ms", keep_days="20000d")
     assert_whole(collector)
+    assert cluster.shards[1].sql("SELECT count() FROM memprofd.sanitizer_stats") == "0\n"
     sender = Sender(collector, service="new").connect().store()
     push(collector)
     assert totals(collector, "--service", "new") == sent_by(sender)
