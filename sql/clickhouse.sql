@@ -73,6 +73,20 @@ CREATE TABLE IF NOT EXISTS {db}.summed_live{local} (
     live_objects Int64, live_bytes Int64, {sampling}
 ) {engine} ORDER BY (resolution, series, start_ms, context, collector){ttl};
 
+-- Context 0 is the height. Of a day's stacks, only those with the latest time_ms hold.
+CREATE TABLE IF NOT EXISTS {db}.peaks{local} (
+    {common},
+    process Int64, series Int64, resolution Int64, start_ms Int64, context Int64,
+    time_ms Int64, bytes Int64, variance Float64
+) {engine} ORDER BY (process, resolution, start_ms, context){ttl};
+
+-- Context 0 counts the processes that ended, in live_objects.
+CREATE TABLE IF NOT EXISTS {db}.unfreed{local} (
+    {common},
+    resolution Int64, series Int64, start_ms Int64, context Int64,
+    live_objects Int64, live_bytes Int64, {sampling}
+) {engine} ORDER BY (resolution, series, start_ms, context, collector){ttl};
+
 CREATE TABLE IF NOT EXISTS {db}.hosts{local} (
     {common},
     id Int64, name String, release String, origin Int64, contact_ms Int64, behind_ms Int64,
@@ -95,5 +109,7 @@ CREATE TABLE IF NOT EXISTS {db}.sanitizer_stats AS {db}.sanitizer_stats_local EN
 CREATE TABLE IF NOT EXISTS {db}.live AS {db}.live_local ENGINE = Distributed({cluster}, {db}, live_local, intHash64(context));
 CREATE TABLE IF NOT EXISTS {db}.levels AS {db}.levels_local ENGINE = Distributed({cluster}, {db}, levels_local, intHash64(context));
 CREATE TABLE IF NOT EXISTS {db}.summed_live AS {db}.summed_live_local ENGINE = Distributed({cluster}, {db}, summed_live_local, intHash64(context));
+CREATE TABLE IF NOT EXISTS {db}.peaks AS {db}.peaks_local ENGINE = Distributed({cluster}, {db}, peaks_local, intHash64(process));
+CREATE TABLE IF NOT EXISTS {db}.unfreed AS {db}.unfreed_local ENGINE = Distributed({cluster}, {db}, unfreed_local, intHash64(context));
 CREATE TABLE IF NOT EXISTS {db}.hosts AS {db}.hosts_local ENGINE = Distributed({cluster}, {db}, hosts_local, intHash64(id));
 CREATE TABLE IF NOT EXISTS {db}.resolutions AS {db}.resolutions_local ENGINE = Distributed({cluster}, {db}, resolutions_local, intHash64(id));

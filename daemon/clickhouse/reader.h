@@ -71,6 +71,9 @@ int64_t cluster_see_context(struct reader *reader, int64_t id, int64_t uid);
 /* In reader_rows.c and reader_frames.c. */
 DECLARE_READING(cluster, windows);
 DECLARE_READING(cluster, summed_live);
+DECLARE_READING(cluster, unfreed);
+DECLARE_READING(cluster, ends);
+DECLARE_READING(cluster, peaks);
 DECLARE_READING(cluster, checks);
 DECLARE_READING(cluster, live);
 DECLARE_READING(cluster, levels);

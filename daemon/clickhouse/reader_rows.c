@@ -15,6 +15,7 @@ struct pass {
 	struct table series; /* struct listed_series */
 	reading_visitor *visit;
 	void *argument;
+	const char *condition; /* more for the WHERE of a windowed table, or NULL */
 };
 
 struct listed_series {
@@ -31,8 +32,8 @@ static struct pass new_pass(struct reader *reader, const struct scan *scan, bool
 		buf_truncate(chosen, 0);
 		buf_push(chosen, scan->contexts->data, scan->contexts->size);
 	}
-	return (struct pass){reader, *scan,   is_live, false, TABLE_OF(struct listed_series),
-			     visit,  argument};
+	return (struct pass){reader, *scan,    is_live, false, TABLE_OF(struct listed_series),
+			     visit,  argument, NULL};
 }
 
 static void list_series(struct pass *pass, const struct stored_series *series)
@@ -235,7 +236,7 @@ static void read_windowed(struct pass *pass, const char *table, struct series_se
 		select_figures(pass, time);
 		put_source(pass, table);
 		cluster_put_pieces(pass->reader, range);
-		SQL(pass->reader, " AND ");
+		SQL(pass->reader, "%s AND ", pass->condition ? pass->condition : "");
 		cluster_put_series(pass->reader, series, done);
 		group_and_visit(pass, time);
 	}
@@ -259,6 +260,26 @@ void cluster_summed_live(struct reader *reader, struct series_set series, const 
 	pass.scan.detail = DETAIL_NONE;
 	read_windowed(&pass, "summed_live", series, range,
 		      scan->by_window ? "start_ms" : "least(start_ms, toInt64(1))");
+}
+
+void cluster_unfreed(struct reader *reader, struct series_set series, const struct range *range,
+		     const struct scan *scan, reading_visitor *visit, void *argument)
+{
+	struct pass pass = new_pass(reader, scan, true, visit, argument);
+
+	pass.scan.detail = DETAIL_NONE;
+	pass.condition = " AND context != 0";
+	read_windowed(&pass, "unfreed", series, range, scan->by_window ? "start_ms" : NULL);
+}
+
+void cluster_ends(struct reader *reader, struct series_set series, const struct range *range,
+		  reading_visitor *visit, void *argument)
+{
+	struct pass pass = new_pass(reader, &(struct scan){DETAIL_NONE, .merges = MERGE_CONTEXTS},
+				    true, visit, argument);
+
+	pass.condition = " AND context = 0";
+	read_windowed(&pass, "unfreed", series, range, NULL);
 }
 
 static void put_processes(struct pass *pass, struct process_set processes, size_t done)

@@ -11,8 +11,8 @@
 #define MAX_DEFINED 2000000
 
 const char *const cluster_table_names[TABLE_COUNT] = {
-	"locations", "contexts", "series",	"processes", "windows",	   "sanitizer_stats",
-	"live",	     "levels",	 "summed_live", "hosts",     "resolutions"};
+	"locations", "contexts",    "series", "processes",   "windows", "sanitizer_stats", "live",
+	"levels",    "summed_live", "hosts",  "resolutions", "peaks",	"unfreed"};
 
 /* How an SQLite column is converted. The first four hold row ids, and become the cluster's ids. */
 enum conversion {
@@ -174,7 +174,8 @@ static bool put_column(struct cluster_rows *rows, struct buf *out, enum conversi
 	if (conversion <= AS_PROCESS) {
 		put_integer(out,
 			    id = id_of(rows, (enum row_table)conversion, db_optional(row, column)));
-		return id;
+		/* In `peaks` and `unfreed`, context 0 stands for the whole. */
+		return id || (conversion == AS_CONTEXT && !db_optional(row, column));
 	}
 	if (conversion == AS_MIB)
 		put_mib(rows->db, out, row, column);

@@ -19,9 +19,10 @@ static const char *type_of(const char *name)
 
 static json_t *metric_to_json(const struct metric *metric)
 {
-	return json_pack("{ss ss ss sb sb ss}", "title", metric->title, "key", metric->key, "unit",
-			 metric_unit_name(metric->unit), "isLevel", metric->kind == METRIC_LEVEL,
-			 "isMean", metric->kind == METRIC_MEAN, "missingHint",
+	return json_pack("{ss ss ss sb sb sb ss}", "title", metric->title, "key", metric->key,
+			 "unit", metric_unit_name(metric->unit), "isLevel",
+			 metric->kind == METRIC_LEVEL, "isMean", metric->kind == METRIC_MEAN,
+			 "isPeak", metric->kind == METRIC_PEAK, "missingHint",
 			 metric->missing_hint);
 }
 

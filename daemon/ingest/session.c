@@ -240,6 +240,10 @@ static const char *read_records(struct ingest *ingest, struct session *session,
 		if (ingest->record_count > WIRE_MAX_RECORDS)
 			return over_limit(&counters.limit_message_size,
 					  "a batch has more than 4096 records");
+		if (received->record.peak_part && !session->process)
+			return "only a process has peaks";
+		if (received->record.peak_part && received->record.peak_part != PEAK_STACK)
+			continue;
 		if (!(received->stack = definitions_find(&session->stacks, received->record.stack)))
 			return "a record uses a stack that is not defined";
 		if (session->process ? received->record.checks.count : received->record.has_live)

@@ -112,6 +112,7 @@ static enum table_fate read_table(struct table_watch *watch, const struct table_
 					 .status.ending = ending,
 					 .status.stats.resident_bytes = watch->resident_bytes,
 					 .seen = &watch->seen,
+					 .peaks.seen = &watch->peaks_seen,
 					 .repeats_live = repeats_live};
 	int64_t started_ms = monotonic_ms(), spent_ms = 0;
 	enum table_fate fate = TABLE_STAYS;
@@ -179,6 +180,13 @@ static bool is_young_and_empty(const struct table_watch *watch, enum wire_ending
 	       !header->gaps && !header->dropped && age_ms < YOUNG_CHILD_MS;
 }
 
+/* Even a table that never changes is read once in each minute, for the height of that window. */
+static bool lacks_height(const struct table_watch *watch)
+{
+	return watch->header.flags & SHARED_KEEPS_PEAKS &&
+	       watch->peaks_seen.time_ms / MINUTE_MS != wall_ms() / MINUTE_MS;
+}
+
 static enum table_fate look(struct table_watch *watch, const struct table_visit *visit,
 			    bool is_gone)
 {
@@ -216,7 +224,8 @@ static enum table_fate look(struct table_watch *watch, const struct table_visit 
 		       visit->now_ms - watch->repeated_ms >= visit->repeat_after_ms;
 	/* Calls that are no samples change the allocator statistics, and leave no mark. */
 	if (!update_resident(watch, ending) && !has_changed && !watch->may_have_changed &&
-	    !repeats_live && !(header->flags & SHARED_KNOWS_CALLS && watch->schema.sample_bytes))
+	    !repeats_live && !lacks_height(watch) &&
+	    !(header->flags & SHARED_KNOWS_CALLS && watch->schema.sample_bytes))
 		return TABLE_STAYS;
 	/* A second change in the same millisecond leaves no mark either. */
 	watch->may_have_changed = has_changed;

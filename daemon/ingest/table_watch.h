@@ -18,6 +18,7 @@ struct table_watch {
 	struct shared_header header; /* at the last look */
 	struct shared_receipt receipt;
 	struct buf seen;
+	struct peaks_seen peaks_seen;
 	int64_t origin_ms;		       /* when the process began */
 	int64_t due_ms, repeated_ms, alive_ms; /* these four are on the monotonic clock */
 	int64_t resident_bytes;

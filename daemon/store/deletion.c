@@ -2,6 +2,8 @@
 
 #include "daemon/store/db/columns.h"
 #include "daemon/store/retention/expiry.h"
+#include "daemon/store/write/peaks.h"
+#include "daemon/store/write/unfreed.h"
 #include "daemon/store/write/windows.h"
 
 #define IN_RANGE " WHERE resolution = ?1 AND series = ?2 AND start_ms >= ?3 AND start_ms < ?4"
@@ -36,8 +38,10 @@ static void narrow(struct deletion *deletion, const struct resolution *resolutio
 static int64_t remove_rows(struct db *db, int64_t resolution, int64_t series, int64_t from_ms,
 			   int64_t to_ms)
 {
-	int64_t before = sqlite3_total_changes64(db->handle);
+	int64_t before;
 
+	db_run(db, "DELETE FROM unfreed" IN_RANGE, "iiii", resolution, series, from_ms, to_ms);
+	before = sqlite3_total_changes64(db->handle);
 	db_run(db, "DELETE FROM windows" IN_RANGE, "iiii", resolution, series, from_ms, to_ms);
 	db_run(db, "DELETE FROM sanitizer_stats" IN_RANGE, "iiii", resolution, series, from_ms,
 	       to_ms);
@@ -53,6 +57,7 @@ static void rebuild(struct db *db, const struct resolution *resolutions, int64_t
 	if (cut_ms == RANGE_OPEN || cut_ms == start_ms)
 		return;
 	remove_rows(db, resolution, series, start_ms, start_ms + span_ms);
+	unfreed_rebuild(db, resolution, series, start_ms, start_ms + span_ms);
 	windows_add_selected(db, resolutions, resolution, series, start_ms,
 			     db_query(db,
 				      "SELECT context, " ALLOCATED_COLUMNS ", " MIB_COLUMNS
@@ -118,6 +123,7 @@ static void remove_from_series(struct db *db, const struct resolution *resolutio
 	db_run(db, "DELETE FROM imports WHERE series = ? AND time_ms >= ? AND time_ms < ?", "iii",
 	       series, deletion->from_ms, deletion->to_ms);
 	remove_processes(db, deletion, series);
+	peaks_remove(db, series, deletion->from_ms, deletion->to_ms);
 }
 
 static void read_common_resolutions(struct db *db, const struct deletion *deletion,

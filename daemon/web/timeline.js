@@ -44,7 +44,7 @@ export function drawTimeline(element, answer, onRange) {
   }
   const style = getComputedStyle(element);
   const color = (name) => style.getPropertyValue(`--${name}`);
-  const { isLevel, isMean } = METRICS[answer.by];
+  const { isLevel, isMean, isPeak } = METRICS[answer.by];
   const starts = answer.rows.map((row) => Date.parse(row.time) / 1000);
   const values = answer.rows.map((row) => row.value);
   const end = (Math.floor(starts.at(-1) * 1000 / answer.step) + 1) * answer.step / 1000;
@@ -55,7 +55,8 @@ export function drawTimeline(element, answer, onRange) {
     if (width > 3) onRange(at(left), at(left + width));
   }
 
-  const what = isLevel ? "At the end of each" : isMean ? "Mean of the blocks freed in each" : "In each";
+  const what = isLevel ? "At the end of each" : isPeak ? "Highest in each"
+    : isMean ? "Mean of the blocks freed in each" : "In each";
   const holder = make("div");
   fill(element, holder, make("div.caption", `${what} ${duration(answer.step)}${onRange ? " · drag to choose a range" : ""}`));
   charts.set(element, new uPlot({

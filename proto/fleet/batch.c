@@ -31,6 +31,8 @@ static void code_header(struct coder *coder, struct batch_header *header)
 	header->dropped_records = code_count(coder, header->dropped_records);
 	header->has_snapshot = code_flag(coder, header->has_snapshot);
 	header->context_check = code_bits(coder, header->context_check);
+	if (coder->out || coder->in.left)
+		header->peak_check = code_bits(coder, header->peak_check);
 }
 
 void batch_encode(struct buf *out, struct batch_header *header, const struct delta *delta)

@@ -8,7 +8,8 @@ struct delta delta_new(void)
 {
 	return (struct delta){.series = TABLE_OF(struct delta_series),
 			      .processes = TABLE_OF(struct delta_process),
-			      .rows = TABLE_OF(struct delta_row)};
+			      .rows = TABLE_OF(struct delta_row),
+			      .peaks = TABLE_OF(struct delta_peak)};
 }
 
 void delta_free(struct delta *delta)
@@ -22,6 +23,7 @@ void delta_free(struct delta *delta)
 	table_free(&delta->series);
 	table_free(&delta->processes);
 	table_free(&delta->rows);
+	table_free(&delta->peaks);
 	buf_free(&delta->locations);
 	*delta = delta_new();
 }
@@ -93,6 +95,17 @@ void delta_add_row(struct delta *delta, const struct delta_row *row)
 	delta->failed = !mib_merge(&kept->mib, &row->mib);
 	delta->weight += added + (MAX(kept->mib.buckets, buckets) - buckets) * sizeof(int64_t) /
 					 BYTES_PER_WEIGHT;
+}
+
+void delta_add_peak(struct delta *delta, const struct delta_peak *peak)
+{
+	bool added = false;
+	struct delta_peak *kept = table_insert(&delta->peaks, &peak->key, &added);
+
+	if (kept && (added || peak->key.context || peak_is_higher(&peak->peak, &kept->peak)))
+		*kept = *peak;
+	delta->failed |= !kept;
+	delta->weight += added;
 }
 
 void delta_add_location(struct delta *delta, int64_t location)

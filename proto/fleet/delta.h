@@ -49,8 +49,16 @@ struct delta_row {
 	struct mib mib;
 };
 
+/* The height of a process's peak in a window, with context 0; or a stack of a day's peak. */
+struct delta_peak {
+	struct delta_peak_key {
+		int64_t process, start_ms, context;
+	} key;
+	struct peak peak;
+};
+
 struct delta {
-	struct table series, processes, rows;
+	struct table series, processes, rows, peaks;
 	struct buf locations; /* int64_t rows whose symbols have changed; these stay on the host */
 	size_t weight;
 	bool failed; /* for lack of memory */
@@ -68,6 +76,7 @@ void delta_free(struct delta *delta);
 size_t delta_add_series(struct delta *delta, const struct stored_series *series);
 size_t delta_add_process(struct delta *delta, const struct delta_process *process);
 void delta_add_row(struct delta *delta, const struct delta_row *row);
+void delta_add_peak(struct delta *delta, const struct delta_peak *peak);
 void delta_add_location(struct delta *delta, int64_t location);
 
 const struct stored_series *delta_series_of(const struct delta *delta, const struct delta_row *row);

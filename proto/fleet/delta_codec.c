@@ -10,6 +10,7 @@ enum section {
 	SECTION_PROCESS = 2,
 	SECTION_ROWS = 3,
 	SECTION_LOCATIONS = 4,
+	SECTION_PEAKS = 16,
 };
 
 struct decoding {
@@ -37,6 +38,17 @@ static void code_process(struct coder *coder, struct delta_process *process)
 		fields_code(coder, (struct fields){process_fields.all + i, 1}, &process->info);
 }
 
+static void code_peak(struct coder *coder, struct delta_peak *peak)
+{
+	peak->key.process = code_count(coder, peak->key.process);
+	peak->key.context = code_count(coder, peak->key.context);
+	peak->peak.time_ms = code_within(coder, peak->peak.time_ms, 0, TIME_MAX_MS);
+	peak->key.start_ms = peak->peak.time_ms -
+			     code_within(coder, peak->peak.time_ms - peak->key.start_ms, 0, DAY_MS);
+	peak->peak.bytes = code_count(coder, peak->peak.bytes);
+	peak->peak.variance = code_variance(coder, peak->peak.variance);
+}
+
 void delta_encode(struct buf *out, const struct delta *delta)
 {
 	struct buf content = {0};
@@ -56,6 +68,10 @@ void delta_encode(struct buf *out, const struct delta *delta)
 		rows_encode(&content, delta);
 		section_put(out, SECTION_ROWS, &content);
 	}
+	TABLE_FOREACH (struct delta_peak, peak, &delta->peaks)
+		code_peak(&coder, peak);
+	if (delta->peaks.count)
+		section_put(out, SECTION_PEAKS, &content);
 	for (size_t i = 0; i < BUF_COUNT(&delta->locations, int64_t); i++)
 		code_count(&coder, BUF_ITEMS(&delta->locations, int64_t)[i]);
 	if (delta->locations.size)
@@ -90,6 +106,21 @@ static bool decode_process(struct decoding *decoding, struct coder *coder)
 	return note_index(&decoding->processes, delta_add_process(decoding->delta, &process));
 }
 
+static bool decode_peaks(struct decoding *decoding, struct coder *coder)
+{
+	while (coder->in.left && decoding->delta->weight <= DELTA_MAX_WEIGHT) {
+		struct delta_peak peak = {0};
+
+		code_peak(coder, &peak);
+		if ((size_t)peak.key.process >= BUF_COUNT(&decoding->processes, size_t))
+			return false;
+		peak.key.process =
+			(int64_t)BUF_ITEMS(&decoding->processes, size_t)[peak.key.process];
+		delta_add_peak(decoding->delta, &peak);
+	}
+	return true;
+}
+
 static bool decode_section(struct decoding *decoding, uint64_t tag, struct coder *coder)
 {
 	switch (tag) {
@@ -100,6 +131,8 @@ static bool decode_section(struct decoding *decoding, uint64_t tag, struct coder
 	case SECTION_ROWS:
 		return rows_decode(decoding->delta, coder->in, &decoding->series,
 				   &decoding->processes);
+	case SECTION_PEAKS:
+		return decode_peaks(decoding, coder);
 	case SECTION_LOCATIONS:
 		while (coder->in.left && decoding->delta->weight <= DELTA_MAX_WEIGHT)
 			delta_add_location(decoding->delta, code_count(coder, 0));

@@ -54,7 +54,7 @@ static int64_t code_likely(struct coder *coder, int64_t value, int64_t guess)
 }
 
 /* Twice its value if that is whole, as it nearly always is; else twice its bits, plus 1. */
-static double code_variance(struct coder *coder, double value)
+double code_variance(struct coder *coder, double value)
 {
 	uint64_t bits;
 

@@ -3,6 +3,8 @@
 
 #include "proto/fleet/delta.h"
 
+double code_variance(struct coder *coder, double value);
+
 void rows_encode(struct buf *out, const struct delta *delta);
 
 /*

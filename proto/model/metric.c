@@ -2,7 +2,8 @@
 
 #include <string.h>
 
-#define LIVE_HINT "live figures are those of processes that still run at the end of the range"
+#define LIVE_HINT \
+	"live figures are those of processes that still run at the end of the range; for ended ones, choose unfreed-bytes or peak-bytes"
 #define OTHER_HINT "choose another metric"
 
 struct figures figures_new(bool has_allocated, bool has_live)
@@ -30,6 +31,11 @@ static struct measurement blocks_of(const struct tally *tally, bool is_known)
 {
 	return (struct measurement){is_known ? tally->count : UNKNOWN, 1, tally->count_variance,
 				    tally};
+}
+
+static struct measurement of_moment(const struct figures *figures, const struct metric *metric)
+{
+	return bytes_of(&figures->moment, figures->moment_metric == metric && figures->has_moment);
 }
 
 /* A MIB carries no variance, so that is known only where nothing was sampled. */
@@ -69,6 +75,16 @@ METRIC(live_bytes, bytes_of(&figures->live, figures->has_live), .column = "LIVE"
 METRIC(live_objects, blocks_of(&figures->live, figures->has_live), .column = "BLOCKS",
        .title = "Live blocks", .unit = UNIT_BLOCKS, .kind = METRIC_LEVEL, .position = 2,
        .pprof_type = "inuse_objects", .missing_hint = LIVE_HINT);
+
+METRIC(peak_bytes, of_moment(figures, &metric_peak_bytes), .column = "PEAK", .title = "Peak",
+       .unit = UNIT_BYTES, .kind = METRIC_PEAK, .position = 6, .pprof_type = "peak_space",
+       .missing_hint =
+	       "imports, the library, builds that count accesses and the first release keep no peaks");
+
+METRIC(unfreed_bytes, of_moment(figures, &metric_unfreed_bytes), .column = "UNFREED",
+       .title = "Unfreed", .unit = UNIT_BYTES, .kind = METRIC_AT_END, .position = 7,
+       .pprof_type = "unfreed_space",
+       .missing_hint = "it is what the processes that ended in the range held at their end");
 
 METRIC(accesses, of_mibs(figures, figures->accesses, 1), .column = "ACCESSES", .title = "Accesses",
        .unit = UNIT_ACCESSES, .kind = METRIC_ADDS, .needs_mibs = true, .position = 4,

@@ -7,12 +7,14 @@
 #include "proto/model/record.h"
 
 /* In the order in which people see them. The first is the default. */
-#define METRICS(FIRST, NEXT)               \
-	FIRST(alloc_bytes, "alloc-bytes")  \
-	NEXT(allocs, "allocs")             \
-	NEXT(live_bytes, "live-bytes")     \
-	NEXT(live_objects, "live-objects") \
-	NEXT(accesses, "accesses")         \
+#define METRICS(FIRST, NEXT)                 \
+	FIRST(alloc_bytes, "alloc-bytes")    \
+	NEXT(allocs, "allocs")               \
+	NEXT(live_bytes, "live-bytes")       \
+	NEXT(live_objects, "live-objects")   \
+	NEXT(peak_bytes, "peak-bytes")       \
+	NEXT(unfreed_bytes, "unfreed-bytes") \
+	NEXT(accesses, "accesses")           \
 	NEXT(lifetime, "lifetime")
 
 /* What the metrics are read from: the sum of any number of stored rows. */
@@ -22,6 +24,10 @@ struct figures {
 	/* From the MIBs. */
 	int64_t blocks, lifetime_ms; /* UNKNOWN if that of any block is */
 	int64_t accesses;	     /* of the blocks that have access counts; or UNKNOWN */
+	/* What was held at a peak or at the end, if the request is for such a metric. */
+	const struct metric *moment_metric;
+	struct tally moment;
+	bool has_moment;
 };
 
 struct figures figures_new(bool has_allocated, bool has_live);
@@ -35,9 +41,11 @@ struct measurement {
 };
 
 enum metric_kind {
-	METRIC_ADDS,  /* over time and across processes */
-	METRIC_LEVEL, /* adds across processes, but never over time */
-	METRIC_MEAN,  /* of the blocks */
+	METRIC_ADDS,   /* over time and across processes */
+	METRIC_LEVEL,  /* adds across processes, but never over time */
+	METRIC_MEAN,   /* of the blocks */
+	METRIC_PEAK,   /* never adds: the highest counts */
+	METRIC_AT_END, /* adds, and each process counts once, when it ends */
 };
 
 enum metric_unit {
@@ -81,6 +89,12 @@ extern const struct metric *const metrics[];
 	for (const struct metric *const *at_ = metrics, *each; (each = *at_); at_++)
 #define METRIC_FOREACH_BY_POSITION(each) \
 	for (const struct metric *each = metric_at(0); each; each = metric_at(each->position + 1))
+
+/* Such a metric is read, and is in an answer, only if the request asks for it. */
+static inline bool metric_is_of_moment(const struct metric *metric)
+{
+	return metric->kind == METRIC_PEAK || metric->kind == METRIC_AT_END;
+}
 
 /* NULL if there is none. */
 const struct metric *metric_named(const char *name);

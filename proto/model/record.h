@@ -2,6 +2,7 @@
 #pragma once
 
 #include "proto/model/mib.h"
+#include "proto/model/peak.h"
 
 /*
  * A tally is a number of blocks and their bytes. Where blocks are sampled, both are estimates. With
@@ -42,6 +43,8 @@ struct record {
 	struct tally live;
 	struct mib held; /* the live blocks, as if they were freed now */
 	struct checks checks;
+	enum peak_part peak_part; /* a record about a peak has nothing else */
+	struct peak peak;
 };
 
 static inline void tally_add_block(struct tally *tally, int64_t size, int64_t weight)

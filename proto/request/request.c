@@ -133,3 +133,11 @@ const struct metric *request_metric(const struct request *request)
 
 	return request->filter.pid != UNKNOWN && instead ? instead : request->by;
 }
+
+bool request_has(const struct request *request, const char *name)
+{
+	for (const struct parameter *each = request_parameters; each->name; each++)
+		if (strcmp(each->name, name) == 0)
+			return request->given >> (each - request_parameters) & 1;
+	return false;
+}

@@ -113,3 +113,6 @@ int request_check(const struct request *request, unsigned takes, struct problem 
 
 /* The metric asked for. With --pid it is the live counterpart, since only that is stored. */
 const struct metric *request_metric(const struct request *request);
+
+/* Whether a parameter was given, rather than left at its default. */
+bool request_has(const struct request *request, const char *name);

@@ -92,7 +92,8 @@ static const char *get_entry(struct shared_reading *reading, struct shared_entry
 		if (!entry->bytes || entry->bytes % SHARED_ALIGNMENT ||
 		    entry->bytes > reading->header.used - reading->offset)
 			return damaged;
-		if (entry->kind == SHARED_PADDING || entry->kind > SHARED_CALLS)
+		if (entry->kind == SHARED_PADDING ||
+		    (entry->kind > SHARED_CALLS && entry->kind != SHARED_PEAKS))
 			return NULL;
 		bytes = entry->bytes <= SHARED_MAX_ENTRY_BYTES ? look_at(reading, entry->bytes)
 							       : NULL;
@@ -243,6 +244,12 @@ static bool take_unsent(const struct shared_reading *reading, struct record *rec
 	return true;
 }
 
+/* A daemon that cannot take totals knows nothing of peaks either. */
+static bool sends_peaks(const struct shared_reading *reading)
+{
+	return reading->header.flags & SHARED_KEEPS_PEAKS && !reading->is_relative;
+}
+
 /* Adds to *count if it has written a record. */
 static const char *read_context(struct shared_reading *reading, struct slice content,
 				struct buf *out, size_t *count)
@@ -253,10 +260,12 @@ static const char *read_context(struct shared_reading *reading, struct slice con
 	struct seen_context never = {0}, *seen = &never;
 	struct shared_context context;
 	struct shared_figures figures;
+	size_t levels_at, peaks = 0;
 
 	memcpy(&context, content.data, copies_at);
+	levels_at = frames_at + context.depth * sizeof context.frames[0];
 	if (reading->contexts > SHARED_MAX_CONTEXTS || context.depth > WIRE_MAX_DEPTH ||
-	    frames_at + context.depth * sizeof context.frames[0] > content.size)
+	    levels_at + (sends_peaks(reading) ? sizeof(struct shared_levels) : 0) > content.size)
 		return damaged;
 	if (reading->seen) {
 		if (BUF_COUNT(reading->seen, struct seen_context) < reading->contexts &&
@@ -271,8 +280,15 @@ static const char *read_context(struct shared_reading *reading, struct slice con
 	if (!is_plausible(&figures))
 		return damaged;
 	reading->live_contexts += figures.live.count > 0;
-	if (figures.changes <= seen->changes && !(reading->repeats_live && figures.live.count))
+	if (sends_peaks(reading))
+		peaks = peaks_read_context(&reading->peaks, record.stack, &figures.live,
+					   content.data + levels_at, &reading->records);
+	*count += peaks;
+	if (figures.changes <= seen->changes && !(reading->repeats_live && figures.live.count)) {
+		if (peaks)
+			put_stack(out, record.stack, &context, content.data + frames_at);
 		return NULL;
+	}
 	record.allocated = figures.allocated;
 	record.live = figures.live;
 	get_freed(&figures, seen->freed_samples, &record.freed);
@@ -301,6 +317,11 @@ static const char *read_entry(struct shared_reading *reading, struct buf *out, s
 		wrong = put_message(out, content, WIRE_MODULE);
 	} else if (entry.kind == SHARED_CONTEXT) {
 		wrong = read_context(reading, content, out, count);
+	} else if (entry.kind == SHARED_PEAKS && sends_peaks(reading)) {
+		if (!peaks_read_entry(&reading->peaks, content, reading->time_ms - reading->age_ms,
+				      &reading->records))
+			return damaged;
+		*count += SHARED_PEAK_PERIODS;
 	} else if (entry.kind == SHARED_CALLS) {
 		if (content.size < sizeof calls)
 			return damaged;
@@ -339,10 +360,14 @@ const char *shared_read_some(struct shared_reading *reading, struct buf *out)
 	reading->offset = MAX(reading->offset, reading->header.header_bytes);
 	table_end = MIN(reading->header.used, reading->offset + PART_TABLE_BYTES);
 	buf_truncate(&reading->records, 0);
+	reading->peaks.time_ms = reading->time_ms;
+	reading->peaks.is_last = reading->status.ending != WIRE_RUNNING;
 	while (reading->offset < table_end && count < PART_RECORDS && out->size < out_end)
 		if ((wrong = read_entry(reading, out, &count)))
 			return wrong;
 	reading->is_done = reading->offset >= reading->header.used;
+	if (reading->is_done && sends_peaks(reading))
+		peaks_read_end(&reading->peaks, &reading->records);
 	if (count || reading->is_done) {
 		start = (reading->is_relative ? wire_begin_batch : wire_begin_totals)(
 			out, ++reading->batch, reading->time_ms);

@@ -4,7 +4,7 @@
  */
 #pragma once
 
-#include "proto/wire/shared_table.h"
+#include "proto/wire/shared_peaks.h"
 
 struct shared_source {
 	/* Copies exactly `size` bytes, or returns false. */
@@ -29,6 +29,7 @@ struct shared_reading {
 	 * nothing. */
 	struct buf *sent;
 	bool is_relative, updates_sent;
+	struct peaks_reading peaks; /* the caller may set its `seen` */
 
 	bool is_done;
 	bool met_a_change; /* some context was in the middle of a change, and was left out */

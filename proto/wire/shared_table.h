@@ -21,6 +21,7 @@ enum shared_flag {
 	SHARED_KNOWS_CALLS = 8, /* these three say which allocator statistics are known */
 	SHARED_KNOWS_FREES = 16,
 	SHARED_KNOWS_OVERHEAD = 32,
+	SHARED_KEEPS_PEAKS = 256, /* each context's frames are followed by struct shared_levels */
 };
 
 /* The only bytes that the daemon writes. The process compares them, and does nothing else. */
@@ -51,7 +52,8 @@ enum shared_kind {
 	SHARED_HELLO,  /* a HELLO message; it is the first entry */
 	SHARED_MODULE, /* a MODULE message, ahead of the contexts that use it */
 	SHARED_CONTEXT,
-	SHARED_CALLS, /* one thread's struct call_counts */
+	SHARED_CALLS,	  /* one thread's struct call_counts */
+	SHARED_PEAKS = 8, /* struct shared_peaks, ahead of the contexts */
 };
 
 struct shared_entry {
@@ -89,6 +91,35 @@ struct shared_context {
 	uint32_t depth, cut;
 	struct shared_figures copies[2];
 	uint64_t frames[]; /* a module's id above an address of SHARED_ADDRESS_BITS */
+};
+
+#define SHARED_PEAK_DAYS 2
+#define SHARED_PEAK_PERIODS 64
+
+struct shared_height {
+	int64_t age_ms; /* plus 1; 0 if the place is unused */
+	int64_t bytes;
+	double variance;
+};
+
+/* The highest totals of the latest days and periods in which the total changed, in any order. */
+struct shared_peaks {
+	int64_t started_wall_ms;
+	struct shared_day {
+		int64_t serial; /* rises with each new peak of any day */
+		struct shared_height height;
+		double widening; /* the factor by which that variance allows for the bias */
+	} days[SHARED_PEAK_DAYS];
+	struct shared_height periods[SHARED_PEAK_PERIODS];
+};
+
+/* What a context held at the days' peaks, for those whose serial is at most this one. */
+struct shared_levels {
+	int64_t serial;
+	struct shared_level {
+		int64_t bytes;
+		double variance;
+	} days[SHARED_PEAK_DAYS];
 };
 
 _Static_assert(sizeof(struct shared_header) == 160 && sizeof(struct shared_figures) == 336 &&

@@ -130,6 +130,7 @@ enum {
 	WIRE_SECTION_DIGEST = 4,
 	WIRE_SECTION_CHECKS = 5,
 	WIRE_SECTION_TOTALS = 6,
+	WIRE_SECTION_PEAK = 16,
 };
 
 /* Between a schema and a mask with bit (tag - 1) for each field. */
@@ -153,6 +154,7 @@ void wire_put_record(struct buf *out, const struct wire_schema *schema,
 		     const struct record *record);
 void wire_put_status(struct buf *out, const struct wire_status *status);
 void wire_put_digest(struct buf *out, const void *digest);
+void wire_put_peak(struct buf *out, enum peak_part part, uint64_t stack, const struct peak *peak);
 void wire_put_checks(struct buf *out, uint64_t stack, const struct checks *checks);
 
 /*

@@ -284,6 +284,22 @@ static const char *get_checks(struct cursor *in, struct record *record)
 	return in->failed ? cut_short : NULL;
 }
 
+static const char *get_peak(struct cursor *in, struct record *record)
+{
+	uint64_t part = cursor_varint(in);
+
+	record->stack = cursor_varint(in);
+	record->peak.time_ms = get_counter(in);
+	record->peak.bytes = get_counter(in);
+	cursor_copy(in, &record->peak.variance, sizeof record->peak.variance);
+	if (in->failed)
+		return cut_short;
+	if (part < PEAK_HEIGHT || part > PEAK_STACK || !is_variance(record->peak.variance))
+		return "a peak has an unknown part, or a variance that is none";
+	record->peak_part = (enum peak_part)part;
+	return NULL;
+}
+
 /* Reads a section about the whole batch, or skips one that this release does not know. */
 static const char *get_other_section(struct cursor *in, uint64_t tag, struct wire_batch *batch)
 {
@@ -317,11 +333,14 @@ const char *wire_next_record(struct wire_batch *batch, const struct wire_schema 
 
 		if (batch->sections.failed)
 			return cut_short;
-		*found = tag == WIRE_SECTION_RECORD || tag == WIRE_SECTION_CHECKS;
+		*found = tag == WIRE_SECTION_RECORD || tag == WIRE_SECTION_CHECKS ||
+			 tag == WIRE_SECTION_PEAK;
 		if (tag == WIRE_SECTION_RECORD)
 			wrong = get_record(&in, schema, record);
 		else if (tag == WIRE_SECTION_CHECKS)
 			wrong = get_checks(&in, record);
+		else if (tag == WIRE_SECTION_PEAK)
+			wrong = get_peak(&in, record);
 		else
 			wrong = get_other_section(&in, tag, batch);
 	}

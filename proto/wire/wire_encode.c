@@ -216,6 +216,18 @@ void wire_put_digest(struct buf *out, const void *digest)
 	buf_put_sized(out, digest, WIRE_DIGEST_SIZE);
 }
 
+void wire_put_peak(struct buf *out, enum peak_part part, uint64_t stack, const struct peak *peak)
+{
+	size_t start = begin_section(out, WIRE_SECTION_PEAK);
+
+	buf_put_varint(out, part);
+	buf_put_varint(out, stack);
+	buf_put_varint(out, (uint64_t)peak->time_ms);
+	buf_put_varint(out, (uint64_t)peak->bytes);
+	buf_put(out, &peak->variance, sizeof peak->variance);
+	end_section(out, start);
+}
+
 void wire_put_checks(struct buf *out, uint64_t stack, const struct checks *checks)
 {
 	size_t start = begin_section(out, WIRE_SECTION_CHECKS);

@@ -32,6 +32,9 @@ def suite(start_ms, context):
         *(["query", "--by", by, "--limit", "3"] for by in ("live-bytes", "accesses", "lifetime")),
         *(["timeline", "--by", by, *span, *each] for by in ("alloc-bytes", "live-bytes")
           for each in ([], ["--host", "web-2"], [context])),
+        *([report, "--by", by, *each] for by in ("peak-bytes", "unfreed-bytes")
+          for report, each in (("query", []), ("query", ["--group", "host"]),
+                               ("query", ["--until", middle]), ("timeline", span))),
         ["timeline", "--until", end], ["show", context], ["show", "0000000"], ["growth"],
         ["cold", "--cold-density", "0.001", "--service", "api"],
         ["diff", "--label", "zone=a", "--base-label", "zone=b", "--normalize"],

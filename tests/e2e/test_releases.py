@@ -98,6 +98,15 @@ def test_migrating_keeps_every_row_and_the_documented_sql(release, new_daemon, w
         "SELECT count(*) FROM series WHERE kind = 0")
 
 
+@pytest.mark.parametrize("name", ["host.db", "collector.db"])
+def test_peaks_and_unfreed_bytes_are_unknown(release, new_daemon, name):
+    daemon = release.start(new_daemon(), name)
+    for by, key in (("peak-bytes", "peak_bytes"), ("unfreed-bytes", "unfreed_bytes")):
+        answer = daemon.query("--by", by)
+        assert {row[key] for row in [answer["total"], *answer["rows"]]} == {None}
+    assert {row["peak_bytes"] for row in daemon.json("processes")["rows"]} == {None}
+
+
 def test_an_outbox_reaches_the_collector_after_both_are_upgraded(release, fleet):
     collector = release.collector(fleet, "collector.db")
     assert totals(collector, "--service", "late") == (0, 0)

@@ -88,7 +88,12 @@ static void add_columns(struct grid *grid, const struct listing *listing)
 static void print_diff(struct listing *listing)
 {
 	print_totals(listing->answer, rows_metric(listing->answer));
-	if (!changed_rows)
+	if (json_is_true(json_object_get(listing->answer, "all_ended")))
+		puts("Neither side has a running process, so there is nothing live to compare.");
+	else if (!changed_rows &&
+		 fabs(real_at(json_object_get(listing->answer, "diff"), "change")) > 0)
+		puts("The stacks of that change are not known.");
+	else if (!changed_rows)
 		puts(isnan(real_at(json_object_get(listing->answer, "diff"), "change"))
 			     ? "One side has no figures for this metric."
 			     : "Nothing changed.");

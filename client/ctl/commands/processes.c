@@ -33,6 +33,13 @@ static void add_row(struct grid *grid, json_t *process, const struct listing *li
 	grid_cell_from(grid, &text);
 	grid_cell(grid, human_bytes(number_at(process, "live_bytes")).text);
 	grid_cell(grid, human_error_at(process, "live_bytes").text);
+	if (number_at(process, "peak_bytes") != UNKNOWN) {
+		struct human error = human_error_at(process, "peak_bytes");
+
+		buf_printf(&text, "%s%s%s", human_bytes(number_at(process, "peak_bytes")).text,
+			   error.text[0] ? " " : "", error.text);
+	}
+	grid_cell_from(grid, &text);
 	grid_cell(grid, human_time(text_at(process, "reported")).text);
 	grid_cell(grid, sample_bytes ? human_bytes(sample_bytes).text : "all");
 	json_object_foreach (json_object_get(process, "labels"), key, value)
@@ -51,6 +58,7 @@ static void add_columns(struct grid *grid, const struct listing *listing UNUSED)
 	grid_column(grid, "GAPS", COLUMN_SHRINKS | COLUMN_IF_FILLED);
 	grid_column(grid, "LIVE", COLUMN_RIGHT);
 	grid_column(grid, "ERROR", COLUMN_RIGHT | COLUMN_IF_FILLED);
+	grid_column(grid, "PEAK", COLUMN_RIGHT | COLUMN_IF_FILLED);
 	grid_column(grid, "LAST REPORT", COLUMN_OPTIONAL);
 	grid_column(grid, "SAMPLE", COLUMN_RIGHT | COLUMN_OPTIONAL);
 	grid_column(grid, "LABELS", COLUMN_SHRINKS | COLUMN_OPTIONAL | COLUMN_IF_FILLED);
@@ -64,7 +72,8 @@ COMMAND(processes) = {
 	.summary = "list the profiled processes and how they ended",
 	.description =
 		"Lists profiled processes, the running ones first. LIVE is what each held at its\n"
-		"last report. A process is running, disconnected, exited, replaced (by exec), or\n"
+		"last report, and PEAK the most that its heap held in the range.\n"
+		"A process is running, disconnected, exited, replaced (by exec), or\n"
 		"lost, which means that it ended without a last report, as in a crash or a kill.",
 	.example = "memprofctl processes --service api --since 1d",
 	.takes = PROCESSES_TAKES,

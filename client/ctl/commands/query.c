@@ -51,7 +51,9 @@ COMMAND(query) = {
 	.description =
 		"Lists the call stacks, or groups of them, that allocate or hold the most. ERROR "
 		"is the standard error of a sampled figure. LIVE and BLOCKS are what running "
-		"processes hold at the end of the range. LIFETIME is the mean.",
+		"processes hold at the end of the range. LIFETIME is the mean. --by peak-bytes "
+		"shows the highest moment of any one process, and --by unfreed-bytes what ended "
+		"processes held at their end.",
 	.example = "memprofctl query --service db --since 1h --by live-bytes --group function",
 	.takes = QUERY_TAKES,
 	.options = report_options,

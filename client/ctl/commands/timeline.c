@@ -22,7 +22,10 @@ static void print_sparkline(json_t *rows, const struct metric *metric)
 		values[i / merged] = fmax(i % merged ? values[i / merged] : NAN,
 					  real_at(json_array_get(rows, i), "value"));
 	human_put_sparkline(&line, values, width, 0);
-	printf("%-*s%s\n", TITLE_WIDTH, metric->kind == METRIC_LEVEL ? "Level" : "Per step",
+	printf("%-*s%s\n", TITLE_WIDTH,
+	       metric->kind == METRIC_LEVEL  ? "Level"
+	       : metric->kind == METRIC_PEAK ? "Highest"
+					     : "Per step",
 	       buf_text(&line));
 	buf_free(&line);
 	free(values);
@@ -87,7 +90,7 @@ COMMAND(timeline) = {
 	.summary = "show a metric over time",
 	.description =
 		"Shows a metric over time, for everything that matches or for one context. Live figures "
-		"are those at the end of each step. Accesses and lifetimes are those of the blocks "
+		"are those at the end of each step, and a peak is the highest in it. Accesses and lifetimes are those of the blocks "
 		"freed in it.",
 	.example = "memprofctl timeline --service api --by live-bytes --since 6h",
 	.takes = TIMELINE_TAKES,

@@ -45,11 +45,42 @@ static void print_total(json_t *answer, const char *title, const char *bytes_key
 		       count == 1 ? "" : "s");
 }
 
+struct peak_place {
+	char text[512];
+};
+
+static struct peak_place place_of(json_t *peak)
+{
+	struct peak_place place = {""};
+	char pid[32] = "";
+
+	if (number_at(peak, "pid") != UNKNOWN)
+		snprintf(pid, sizeof pid, " in pid %" PRId64, number_at(peak, "pid"));
+	if (json_is_object(peak))
+		snprintf(place.text, sizeof place.text, " at %s%s on %s",
+			 human_time(text_at(peak, "time")).text, pid, text_at(peak, "host"));
+	return place;
+}
+
+static void print_moment(json_t *answer, const struct metric *metric)
+{
+	int64_t bytes = number_at(json_object_get(answer, "total"), metric->key);
+	json_t *peak = metric->kind == METRIC_PEAK ? json_object_get(answer, "peak") : NULL;
+	struct human error = human_error(
+		number_at(json_object_get(answer, "standard_error"), metric->key), bytes);
+
+	if (bytes != UNKNOWN)
+		print_line("%-10s %s%s%s%s", metric->title, human_bytes(bytes).text,
+			   error.text[0] ? " " : "", error.text, place_of(peak).text);
+}
+
 void rows_print_summary(json_t *answer)
 {
 	printf("%-10s %s\n", "Range", human_range(answer).text);
 	print_total(answer, "Allocated", "alloc_bytes", "allocs");
 	print_total(answer, "Live", "live_bytes", "live_objects");
+	print_moment(answer, &metric_peak_bytes);
+	print_moment(answer, &metric_unfreed_bytes);
 }
 
 void rows_id_cell(struct grid *grid, json_t *row)

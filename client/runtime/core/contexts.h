@@ -36,6 +36,7 @@ struct context {
 			struct shared_context *shared;
 			struct cohort *oldest, *youngest, *spare;
 			int64_t interval_end_ms;
+			int64_t peak_serial; /* of the latest peak at its last change; see peak.h */
 			bool newer_copy;
 		};
 		/* With a reporter's thread; see activity.c. */

@@ -4,6 +4,7 @@
 
 #include "client/runtime/core/arena.h"
 #include "client/runtime/core/identity.h"
+#include "client/runtime/core/peak.h"
 #include "client/runtime/core/settings.h"
 #include "client/runtime/core/shared.h"
 
@@ -49,8 +50,10 @@ bool figures_add_context(struct context *context, const struct call_stack *stack
 		if (module && !add_module(module))
 			return false;
 	}
-	if (!(shared = shared_begin_entry(SHARED_CONTEXT, sizeof *shared + frame_bytes,
-					  !stack->depth)))
+	if (!peak_add_entry() ||
+	    !(shared = shared_begin_entry(
+		      SHARED_CONTEXT, sizeof *shared + frame_bytes + sizeof(struct shared_levels),
+		      !stack->depth)))
 		return false;
 	shared->depth = stack->depth;
 	shared->cut = stack->cut;
@@ -127,6 +130,7 @@ struct birth figures_count_allocated(struct context *context, size_t size, uint3
 		lock_release(&context->lock);
 		return birth;
 	}
+	peak_count(context, 1, size, weight, now_ms);
 	figures = begin_change(context);
 	birth.is_on_same_cpu = figures->changes && figures->youngest_cpu == cpu_or_unknown(cpu);
 	if (!figures->live.samples)
@@ -189,6 +193,7 @@ void figures_count_freed(struct context *context, const struct ended_block *bloc
 	struct shared_figures *figures;
 
 	lock_take(&context->lock);
+	peak_count(context, -1, block->size, block->weight, block->ended_ms);
 	figures = begin_change(context);
 	earlier = figures->allocated.samples - figures->live.samples;
 	add_to_extremes(context, figures,

@@ -20,6 +20,7 @@ struct thread_state {
 	uint64_t banked;    /* the distance to the next sample, where every call must be seen */
 	uint64_t random;    /* 0 until the first draw */
 	struct worker *worker;
+	struct peak_share *peak_share;
 	uintptr_t stack_low, stack_high; /* known to be readable */
 	uint64_t age_read_at, age_lasts; /* in ticks of the time stamp counter */
 	int64_t age_ms;

@@ -157,7 +157,8 @@ static void create(void)
 		.version = SHARED_VERSION,
 		.header_bytes = HEADER_BYTES,
 		.figures_bytes = sizeof(struct shared_figures),
-		.flags = (this_process.forked ? SHARED_FORKED : 0) | settings.table_flags,
+		.flags = (this_process.forked ? SHARED_FORKED : 0) | SHARED_KEEPS_PEAKS |
+			 settings.table_flags,
 		.interval_ms = settings.interval_ms,
 		.resident_bytes = UNKNOWN,
 		.exit_status = UNKNOWN,

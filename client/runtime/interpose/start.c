@@ -9,6 +9,7 @@
 #include "client/runtime/core/arena.h"
 #include "client/runtime/core/identity.h"
 #include "client/runtime/core/pages.h"
+#include "client/runtime/core/peak.h"
 #include "client/runtime/core/settings.h"
 #include "client/runtime/core/shared.h"
 #include "client/runtime/counting/counters.h"
@@ -103,6 +104,7 @@ static bool init_parts(void)
 	report_init(&report_sources);
 	reporter_init();
 	shared_init();
+	peak_init();
 	delivery_init(workers_republish);
 	if (contexts_init() && statistics_init())
 		return true;

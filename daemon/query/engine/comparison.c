@@ -3,6 +3,7 @@
 #include <errno.h>
 
 #include "daemon/query/engine/empty.h"
+#include "daemon/query/engine/moments.h"
 
 struct presence {
 	const struct range *range;
@@ -41,14 +42,28 @@ static void add_presence(void *argument, const struct stored_process *process)
 	presence->running += process_runs_at(process, range->to_ms);
 }
 
+/* What --normalize divides a metric by; NULL if it leaves the metric as it is. */
+static const char *normal_unit(const struct request *request, const struct metric *metric)
+{
+	if (!request->normalize || metric->kind == METRIC_MEAN || metric->kind == METRIC_PEAK)
+		return NULL;
+	return metric->kind == METRIC_ADDS ? "process-second" : "process";
+}
+
 static int find_divisor(struct side *side, const struct metric *metric)
 {
 	struct presence presence = {&side->scope.range, 0, 0};
 	struct report *report = side->scope.report;
 
 	side->divisor = 1;
-	if (!report->request->normalize || metric->kind == METRIC_MEAN)
+	if (!normal_unit(report->request, metric))
 		return 0;
+	if (metric->kind == METRIC_AT_END) {
+		int64_t ended = unfreed_process_count(&side->scope);
+
+		side->divisor = (double)MAX(ended, 1);
+		return 0;
+	}
 	SCOPE_FOREACH (series, &side->scope) {
 		if (!series->imported)
 			continue;
@@ -142,14 +157,16 @@ void comparison_add_summary(const struct comparison *comparison)
 {
 	const struct side *target = &comparison->target, *base = &comparison->base;
 	struct report *report = target->scope.report;
-	bool normalized = report->request->normalize && comparison->metric->kind != METRIC_MEAN;
 	json_t *result = report->result, *base_summary = json_object();
 
-	json_object_set_new(result, "per",
-			    optional_text_to_json(!normalized ? NULL
-						  : comparison->metric->kind == METRIC_LEVEL
-							  ? "process"
-							  : "process-second"));
+	json_object_set_new(
+		result, "per",
+		optional_text_to_json(normal_unit(report->request, comparison->metric)));
+	unfreed_suggest(&target->scope, comparison->metric);
+	unfreed_suggest(&base->scope, comparison->metric);
+	if (comparison->metric->kind == METRIC_LEVEL && scope_has_only_ended(&target->scope) &&
+	    scope_has_only_ended(&base->scope))
+		json_object_set_new(result, "all_ended", json_true());
 	answer_add_totals(result, &target->sums);
 	json_object_set_new(result, "warnings",
 			    warnings_to_json(report, saturating_add(target->scope.dropped,

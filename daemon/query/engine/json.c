@@ -5,6 +5,7 @@
 #include <stdlib.h>
 
 #include "daemon/query/engine/empty.h"
+#include "daemon/query/engine/moments.h"
 #include "proto/base/text.h"
 #include "proto/base/units.h"
 
@@ -72,10 +73,15 @@ json_t *standard_error_to_json(double variance)
 	return variance < 0 ? json_null() : json_integer(llround(fmin(sqrt(variance), 0x1p62)));
 }
 
+static bool was_read(const struct metric *metric, const struct figures *figures)
+{
+	return !metric_is_of_moment(metric) || metric == figures->moment_metric;
+}
+
 static void add_values(json_t *object, const struct figures *figures, bool has_mibs)
 {
 	METRIC_FOREACH_BY_POSITION (metric)
-		if (has_mibs || !metric->needs_mibs)
+		if ((has_mibs || !metric->needs_mibs) && was_read(metric, figures))
 			json_object_set_new(object, metric->key,
 					    optional_to_json(metric_value(metric, figures)));
 }
@@ -87,7 +93,7 @@ static void add_errors(json_t *object, const struct figures *figures)
 	METRIC_FOREACH_BY_POSITION (metric) {
 		struct measurement measured = metric->read(figures);
 
-		if (!metric->needs_mibs)
+		if (!metric->needs_mibs && was_read(metric, figures))
 			json_object_set_new(errors, metric->key,
 					    measured.amount == UNKNOWN
 						    ? json_null()
@@ -204,6 +210,8 @@ void answer_add_totals(json_t *result, const struct sums *sums)
 			    range_to_json(&scope->range, scope->report->request->now_ms));
 	json_object_set_new(result, "total", total);
 	add_errors(result, &sums->total.figures);
+	if (scope->moment_metric == &metric_peak_bytes)
+		json_object_set_new(result, "peak", peaks_to_json(sums));
 }
 
 void answer_add_summary(const struct sums *sums, bool has_matches)

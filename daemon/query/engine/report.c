@@ -27,11 +27,19 @@ void report_warn(struct report *report, json_t *warning)
 /* Done here so that no report can leave out what its data lacks. */
 static void add_warnings(struct report *report)
 {
+	const struct request *request = report->request;
+
 #define X(bit, name, key, warning)     \
 	if (report->gaps & GAP_##name) \
 		report_warn(report, json_string(warning "; see 'memprofctl processes'"));
 	GAPS(X)
 #undef X
+	if (request_metric(request) != request->by && request_has(request, "by"))
+		report_warn(
+			report,
+			json_sprintf(
+				"%s is not kept for single processes, so this is %s; leave --pid out for the former",
+				request->by->name, request_metric(request)->name));
 	if (!json_object_get(report->result, "warnings") &&
 	    (report->warnings || report->dropped || report->saw_gap))
 		json_object_set_new(report->result, "warnings",

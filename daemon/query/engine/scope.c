@@ -54,7 +54,7 @@ static bool needs_hosts(const struct scope *scope)
 	const struct filter *filter = &scope->filter;
 
 	/* --normalize needs the processes, and those expire together with the per-host rows. */
-	if (request->normalize &&
+	if (request->normalize && !metric_is_of_moment(request->by) &&
 	    range_cover(scope->resolutions, filter->since_ms, filter->until_ms, request->now_ms)
 			    .from_ms < scope->resolutions[RESOLUTION_BY_HOST].complete_since_ms)
 		return true;
@@ -110,6 +110,8 @@ void scope_find(struct scope *scope, struct report *report, const struct filter 
 
 	*scope = (struct scope){
 		.report = report, .filter = *filter, .has_allocated = filter->pid == UNKNOWN};
+	if (metric_is_of_moment(report->request->by))
+		scope->moment_metric = report->request->by;
 	READ(resolutions, report->reader, scope->resolutions);
 	reader_series(report->reader, filter, &scope->matching);
 	evicted_narrow_resolutions(scope);

@@ -20,6 +20,8 @@ struct scope {
 	bool has_allocated;  /* false with --pid */
 	int64_t process;     /* with --pid, the row of that process */
 	int64_t dropped;
+	int64_t running, ended; /* how many of its processes run at the end of the range, or not */
+	const struct metric *moment_metric; /* the one that sums_collect reads too, or NULL */
 	int64_t processes_since_ms; /* if not 0, processes that ended before it may be missing */
 	struct table verdicts;	    /* whether each context passes --focus and the like */
 };

@@ -289,13 +289,14 @@ static void find_latest(void *argument, const struct stored_process *process)
 		*latest = *process;
 }
 
-static void note_losses(void *argument, const struct stored_process *process)
+static void note_process(void *argument, const struct stored_process *process)
 {
 	struct scope *scope = argument;
 
 	scope->dropped = saturating_add(scope->dropped, process->dropped);
 	scope->report->dropped = MAX(scope->report->dropped, scope->dropped);
 	scope->report->gaps |= process->gaps;
+	++*(process_runs_at(process, scope->range.to_ms) ? &scope->running : &scope->ended);
 }
 
 void scope_settle(struct scope *scope)
@@ -307,7 +308,7 @@ void scope_settle(struct scope *scope)
 		READ(processes, scope->report->reader, series_set_of(&scope->owners), &scope->range,
 		     scope->filter.pid, PROCESSES_ALL, find_latest, &latest);
 	scope->process = latest.row;
-	scope_processes(scope, note_losses, scope);
+	scope_processes(scope, note_process, scope);
 	if (limits_lifetime(scope->report->request))
 		read_all(&(struct reading_pass){scope,
 						{.detail = DETAIL_TOTALS, .merges = MERGE_SERIES},

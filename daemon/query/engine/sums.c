@@ -3,6 +3,7 @@
 #include <assert.h>
 #include <stdlib.h>
 
+#include "daemon/query/engine/moments.h"
 #include "daemon/query/engine/top.h"
 
 void classified_add(struct classified *classified, const struct mib *mib)
@@ -39,6 +40,9 @@ struct sum sum_without_mibs(const struct sum *sum)
 
 	copy.figures.allocated = sum->figures.allocated;
 	copy.figures.live = sum->figures.live;
+	copy.figures.moment_metric = sum->figures.moment_metric;
+	copy.figures.moment = sum->figures.moment;
+	copy.figures.has_moment = sum->figures.has_moment;
 	return copy;
 }
 
@@ -79,6 +83,7 @@ static struct sum *add_row(struct sums *sums, const struct stored_series *series
 		sum->name = name ? reader_allocated(reader, strdup(name)) : NULL;
 		sum->context = context;
 		sum->figures = figures_new(sums->scope->has_allocated, false);
+		sum->figures.moment_metric = sums->scope->moment_metric;
 	} else if (sum && sums->keys.by_names && sums->keys.group == GROUP_STACK &&
 		   keys_order_contexts(reader, context, sum->context) < 0) {
 		/*
@@ -104,21 +109,29 @@ struct sum *sums_row_of(const struct sums *sums, const struct stored_series *ser
 	return sums_row_at(sums, keys_source(&sums->keys, series, context));
 }
 
+struct sum *sums_place(struct sums *sums, const struct stored_series *series, int64_t context)
+{
+	int64_t source = keys_source(&sums->keys, series, context);
+	struct sum *sum = sums_row_at(sums, source);
+
+	if (!sum && (!(sum = add_row(sums, series, context)) ||
+		     !buf_push(&sums->sources, &source, sizeof source) ||
+		     !id_map_set(&sums->placements, source, table_index(&sums->rows, sum) + 1))) {
+		reader_out_of_memory(sums->scope->report->reader);
+		return NULL;
+	}
+	sum->figures.has_live |= !series->imported;
+	return sum;
+}
+
 static void add_reading(void *argument, const struct stored_series *series,
 			const struct reading *reading)
 {
 	struct sums *sums = argument;
-	int64_t source = keys_source(&sums->keys, series, reading->context);
-	struct sum *sum = sums_row_at(sums, source);
+	struct sum *sum = sums_place(sums, series, reading->context);
 
-	if (!sum && (!(sum = add_row(sums, series, reading->context)) ||
-		     !buf_push(&sums->sources, &source, sizeof source) ||
-		     !id_map_set(&sums->placements, source, table_index(&sums->rows, sum) + 1))) {
-		reader_out_of_memory(sums->scope->report->reader);
-		return;
-	}
-	sum->figures.has_live |= !series->imported;
-	sum_add(sum, reading);
+	if (sum)
+		sum_add(sum, reading);
 	sum_add(&sums->total, reading);
 }
 
@@ -130,6 +143,11 @@ void sums_collect(struct sums *sums, struct scope *scope, struct keys keys, enum
 				      figures_new(scope->has_allocated, scope_has_live(scope))};
 	scope_read(scope, &(struct scan){detail, contexts, keys_merges(&keys), false}, add_reading,
 		   sums);
+	sums->total.figures.moment_metric = scope->moment_metric;
+	if (scope->moment_metric == &metric_peak_bytes)
+		peaks_collect(sums, contexts);
+	else if (scope->moment_metric)
+		unfreed_collect(sums, contexts);
 }
 
 void sums_free(struct sums *sums)

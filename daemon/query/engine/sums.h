@@ -28,12 +28,20 @@ struct sums {
 	struct buf sources;	  /* int64_t: the contexts, or the series, that had readings */
 	struct id_map placements; /* the index of the row of each, plus 1 */
 	struct sum total;
+	/* For peak-bytes: the highest one, and its process, whose series is NULL if there is none.
+	 */
+	struct peak peak;
+	struct stored_process peak_process;
+	bool lacks_stacks; /* only its height is known */
 };
 
 /* Takes over the keys. `contexts` is as in struct scan. */
 void sums_collect(struct sums *sums, struct scope *scope, struct keys keys, enum detail detail,
 		  const struct buf *contexts);
 void sums_free(struct sums *sums);
+
+/* The row for a stored row, which is added if it is new. NULL without memory. */
+struct sum *sums_place(struct sums *sums, const struct stored_series *series, int64_t context);
 
 /* The row that a source (see keys_source) or a stored row was added to; or NULL. */
 struct sum *sums_row_at(const struct sums *sums, int64_t source);

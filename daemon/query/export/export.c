@@ -26,15 +26,21 @@ static int export_sums(struct report *report, sums_writer *write)
 	scope_open(&scope, report, &report->request->filter);
 	sums_collect(&sums, &scope, keys_within(&scope, GROUP_STACK),
 		     scope_has_accesses(&scope) ? DETAIL_TOTALS : detail_for(metric), NULL);
-	if (metric->read(&sums.total.figures).amount > 0) {
+	if (sums.lacks_stacks) {
+		problem_describe(report->problem,
+				 "nothing to export: the stacks of this peak are not stored");
+		problem_hint(report->problem, "'memprofctl query --by peak-bytes' says which are");
+		rc = -ENOENT;
+	} else if (metric->read(&sums.total.figures).amount > 0) {
 		write(report, &sums, metric);
-		report->result =
-			json_pack("{sI sI so}", "contexts", (json_int_t)sums.rows.count, "bytes",
-				  (json_int_t)(metric->kind == METRIC_LEVEL || !scope.has_allocated
-						       ? sums.total.figures.live
-						       : sums.total.figures.allocated)
-					  .bytes,
-				  "warnings", warnings_to_json(report, scope.dropped));
+		report->result = json_pack(
+			"{sI sI so}", "contexts", (json_int_t)sums.rows.count, "bytes",
+			(json_int_t)(scope.moment_metric ? sums.total.figures.moment
+				     : metric->kind == METRIC_LEVEL || !scope.has_allocated
+					     ? sums.total.figures.live
+					     : sums.total.figures.allocated)
+				.bytes,
+			"warnings", warnings_to_json(report, scope.dropped));
 	} else {
 		rc = sums.rows.count ? refuse_metric(report, metric) : empty_refuse_export(report);
 	}

@@ -17,7 +17,7 @@ static double value_of(const struct side *side, const struct sum *sum, const str
 {
 	int64_t value = sum ? metric_value(metric, &sum->figures) : UNKNOWN;
 
-	if (!sum && metric->kind != METRIC_MEAN &&
+	if (!sum && metric->kind != METRIC_MEAN && !side->sums.lacks_stacks &&
 	    metric_value(metric, &side->sums.total.figures) != UNKNOWN)
 		return 0;
 	return value == UNKNOWN ? NAN : (double)value / side->divisor;
@@ -126,6 +126,8 @@ static void put_change(const struct comparison *comparison, const struct full_ro
 							   sums->total.figures.has_live)};
 	json_t *more = json_object();
 
+	gone.sum.figures.moment_metric = sums->scope->moment_metric;
+	gone.sum.figures.has_moment = sums->total.figures.has_moment && !sums->lacks_stacks;
 	if (change->base) {
 		gone.sum.name = change->base->name;
 		gone.sum.context = change->base->context;

@@ -4,6 +4,7 @@
 
 #include "daemon/query/engine/comparison.h"
 #include "daemon/query/engine/flame_tree.h"
+#include "daemon/query/engine/moments.h"
 
 /* About a pixel of a wide window. */
 #define FINENESS 1500
@@ -80,6 +81,7 @@ static int report_flame(struct report *report)
 		     scope_has_accesses(&scope) ? DETAIL_TOTALS : detail_for(metric), NULL);
 	flame_tree_add(&tree, &sums, metric, 1, false);
 	put_nodes(&tree, false);
+	unfreed_suggest(&scope, metric);
 	answer_add_summary(&sums, sums.rows.count);
 	rows_end(report, report->rows.count);
 	sums_free(&sums);

@@ -3,6 +3,7 @@
 
 #include "daemon/query/engine/empty.h"
 #include "daemon/query/engine/json.h"
+#include "daemon/query/engine/moments.h"
 #include "proto/model/gaps.h"
 
 struct listing {
@@ -66,6 +67,27 @@ static json_t *process_to_json(struct scope *scope, const struct stored_process 
 		(json_int_t)process->dropped, "gaps", gaps_to_json(process->gaps));
 }
 
+static void put_processes(struct scope *scope, struct process_set shown)
+{
+	struct reader *reader = scope->report->reader;
+	struct peak *peaks = reader_allocated(reader, calloc(shown.count + 1, sizeof *peaks));
+
+	if (peaks)
+		peaks_of_processes(scope, shown, peaks);
+	for (size_t i = 0; peaks && i < shown.count && !reader_failed(reader); i++) {
+		json_t *row = process_to_json(scope, &shown.all[i]);
+		bool has_peak = peaks[i].bytes != UNKNOWN;
+
+		json_object_set_new(row, "peak_bytes", optional_to_json(peaks[i].bytes));
+		json_object_set_new(row, "peak_time",
+				    time_to_json(has_peak ? peaks[i].time_ms : UNKNOWN));
+		json_object_set_new(json_object_get(row, "standard_error"), "peak_bytes",
+				    standard_error_to_json(has_peak ? peaks[i].variance : -1));
+		rows_put(scope->report, row);
+	}
+	free(peaks);
+}
+
 static int report_processes(struct report *report)
 {
 	const struct request *request = report->request;
@@ -81,8 +103,7 @@ static int report_processes(struct report *report)
 	count = BUF_COUNT(&listing.all, struct stored_process);
 	if (count)
 		qsort(all, count, sizeof *all, by_relevance);
-	for (size_t i = 0; i < rows_shown(report, count) && !reader_failed(report->reader); i++)
-		rows_put(report, process_to_json(&scope, &all[i]));
+	put_processes(&scope, (struct process_set){all, rows_shown(report, count)});
 	report->result = json_pack("{so so}", "range", range_to_json(&scope.range, request->now_ms),
 				   "warnings", warnings_to_json(report, scope.dropped));
 	if (!count)

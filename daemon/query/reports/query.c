@@ -3,6 +3,7 @@
 
 #include "daemon/query/engine/empty.h"
 #include "daemon/query/engine/json.h"
+#include "daemon/query/engine/moments.h"
 
 static int report_query(struct report *report)
 {
@@ -19,6 +20,7 @@ static int report_query(struct report *report)
 	for (size_t i = 0; (row = full_rows_at(&rows, i)); i++)
 		answer_put_row(&sums, row, NULL);
 	report->result = json_pack("{ss so}", "by", metric->name, "group", group_to_json(request));
+	unfreed_suggest(&scope, metric);
 	answer_add_summary(&sums, sums.rows.count);
 	rows_end(report, sums.rows.count);
 	full_rows_free(&rows);
@@ -37,6 +39,22 @@ static int refuse_context(struct report *report, const char *id)
 	return -ENOENT;
 }
 
+/* One pass gives only one metric of a moment, so this one takes a second. */
+static void add_unfreed(json_t *result, struct scope *scope, const struct buf *handles)
+{
+	const char *key = metric_unfreed_bytes.key;
+	json_t *summary = json_object();
+	struct sums sums;
+
+	scope->moment_metric = &metric_unfreed_bytes;
+	sums_collect(&sums, scope, keys_within(scope, GROUP_STACK), DETAIL_NONE, handles);
+	answer_add_totals(summary, &sums);
+	json_object_set(result, key, json_object_get(json_object_get(summary, "total"), key));
+	json_object_update_recursive(result, summary);
+	json_decref(summary);
+	sums_free(&sums);
+}
+
 static int report_show(struct report *report)
 {
 	char id[CONTEXT_ID_SIZE];
@@ -51,12 +69,14 @@ static int report_show(struct report *report)
 		return rc;
 	READ(context_handles, report->reader, id, &handles);
 	scope_open(&scope, report, &report->request->filter);
+	scope.moment_metric = &metric_peak_bytes;
 	sums_collect(&sums, &scope, keys_within(&scope, GROUP_STACK), DETAIL_NONE, &handles);
 	full_rows_list(&rows, table_next(&sums.rows, NULL));
 	if ((row = full_rows_at(&rows, 0))) {
 		report->result = row_to_json(&sums, row);
 		rows_add_stack(report, report->result, row->sum.context);
 		answer_add_summary(&sums, true);
+		add_unfreed(report->result, &scope, &handles);
 	} else {
 		rc = refuse_context(report, id);
 	}

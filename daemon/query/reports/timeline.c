@@ -5,6 +5,7 @@
 #include <stdlib.h>
 
 #include "daemon/query/engine/json.h"
+#include "daemon/query/engine/moments.h"
 
 struct point {
 	struct sum sum;
@@ -195,13 +196,61 @@ static void add_summed_change(void *argument, const struct stored_series *series
 	point->variance_change += measured.variance;
 }
 
+static void add_unfreed(void *argument, const struct stored_series *series UNUSED,
+			const struct reading *reading)
+{
+	struct timeline *timeline = argument;
+
+	if (scope_admits(&timeline->scope, reading->context))
+		tally_add(&point_at(timeline, reading->time_ms)->sum.figures.moment,
+			  &reading->live);
+}
+
+static void add_height(void *argument, const struct stored_process *process UNUSED,
+		       int64_t context UNUSED, const struct peak *peak)
+{
+	struct figures *figures = &point_at(argument, peak->time_ms)->sum.figures;
+
+	if (!figures->has_moment || peak->bytes > figures->moment.bytes ||
+	    (peak->bytes == figures->moment.bytes &&
+	     peak->variance > figures->moment.bytes_variance))
+		figures->moment =
+			(struct tally){.bytes = peak->bytes, .bytes_variance = peak->variance};
+	figures->has_moment = true;
+}
+
+/* A step in which no process reported has no peak. One in which none ended has 0 unfreed. */
+static void read_moments(struct timeline *timeline)
+{
+	struct scope *scope = &timeline->scope;
+	bool is_peak = timeline->metric->kind == METRIC_PEAK;
+	bool has_ends = !is_peak && unfreed_process_count(scope);
+
+	for (size_t i = 0; i < timeline->count; i++) {
+		timeline->points[i].sum.figures.moment_metric = timeline->metric;
+		timeline->points[i].sum.figures.has_moment = has_ends;
+	}
+	if (!is_peak)
+		READ(unfreed, timeline->reader, series_set_of(&scope->series), &timeline->range,
+		     &timeline->scan, add_unfreed, timeline);
+	else if (!timeline->scan.contexts && !scope_narrows_contexts(scope))
+		peaks_read_heights(scope, &timeline->range, add_height, timeline);
+	else
+		report_warn(
+			scope->report,
+			json_string(
+				"peaks over time are those of whole processes; for single stacks, give --by live-bytes"));
+}
+
 static void read_points(struct timeline *timeline)
 {
 	struct scope *scope = &timeline->scope;
 	struct scan *scan = &timeline->scan;
 
 	scan->merges = scope_merges(scope, MERGE_SERIES | MERGE_CONTEXTS);
-	if (timeline->metric->kind == METRIC_LEVEL) {
+	if (metric_is_of_moment(timeline->metric)) {
+		read_moments(timeline);
+	} else if (timeline->metric->kind == METRIC_LEVEL) {
 		scope_processes(scope, add_process, timeline);
 		scope_summed_levels(scope, timeline->range.from_ms, scan, add_summed_change,
 				    timeline);
@@ -275,11 +324,13 @@ static int report_timeline(struct report *report)
 	struct buf handles = {0};
 	int rc;
 
-	if (request->filter.pid != UNKNOWN && metric->kind != METRIC_LEVEL) {
+	if (request->filter.pid != UNKNOWN && metric->kind != METRIC_LEVEL &&
+	    metric->kind != METRIC_PEAK) {
 		problem_describe(report->problem,
-				 "one process has only its live figures over time");
-		problem_hint(report->problem,
-			     "give --by live-bytes or live-objects, or leave --pid out");
+				 "one process has only its live figures and peaks over time");
+		problem_hint(
+			report->problem,
+			"give --by live-bytes, live-objects or peak-bytes, or leave --pid out");
 		return -EINVAL;
 	}
 	if (request->context) {

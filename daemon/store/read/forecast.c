@@ -110,6 +110,8 @@ int64_t forecast_days(struct db *db, int64_t max_disk, int64_t now_ms)
 	new_stacks = stacks * MIN(share_of_new_stacks(db, day_ms), 1);
 	daily = bytes_of(db, ROWS(OF_SERIES("windows", ON_DAY)), day_ms) +
 		bytes_of(db, ROWS(OF_SERIES("summed_live", ON_DAY)), day_ms) +
+		bytes_of(db, ROWS(OF_SERIES("unfreed", ON_DAY)), day_ms) +
+		bytes_of(db, ROWS(OF_RUNNING("peaks", ON_DAY)), day_ms) +
 		bytes_of(db, ROWS(OF_RUNNING("levels", ON_DAY)), day_ms);
 	constant = bytes_of(db, ROWS(OF_SERIES("windows", FINE_SINCE)), now_ms - HOUR_MS) +
 		   bytes_of(db, ROWS(OF_RUNNING("levels", FINE_SINCE)), now_ms - HOUR_MS) +

@@ -89,6 +89,16 @@ static sqlite3_stmt *read_context(struct db *db, int64_t id, struct context_name
 	return row;
 }
 
+static void want_context(struct outgoing *outgoing, struct db *db, int64_t id)
+{
+	bool added = false;
+	struct outgoing_context *context =
+		db_allocated(db, table_insert(&outgoing->contexts, &id, &added));
+
+	if (context && added && !outgoing->damaged)
+		read_context(db, context->key, &context->name);
+}
+
 bool outgoing_read(struct outgoing *outgoing, struct db *db, int64_t running_incarnation)
 {
 	struct batch_header *header = &outgoing->header;
@@ -107,14 +117,11 @@ bool outgoing_read(struct outgoing *outgoing, struct db *db, int64_t running_inc
 	}
 	header->first = header->last + 1;
 	read_entries(outgoing, db);
-	TABLE_FOREACH (struct delta_row, row, &outgoing->delta.rows) {
-		bool added = false;
-		struct outgoing_context *context = db_allocated(
-			db, table_insert(&outgoing->contexts, &row->key.context, &added));
-
-		if (context && added && !outgoing->damaged)
-			read_context(db, context->key, &context->name);
-	}
+	TABLE_FOREACH (struct delta_row, row, &outgoing->delta.rows)
+		want_context(outgoing, db, row->key.context);
+	TABLE_FOREACH (struct delta_peak, peak, &outgoing->delta.peaks)
+		if (peak->key.context)
+			want_context(outgoing, db, peak->key.context);
 	return db_end(db);
 }
 
@@ -240,17 +247,23 @@ bool outgoing_define(struct outgoing *outgoing, struct db *db, struct defining *
 	return db_end(db);
 }
 
+/* Replaces a context's row by its number at the collector. Returns its part of the check. */
+static uint64_t renumber(const struct outgoing *outgoing, int64_t *id)
+{
+	const struct outgoing_context *context = table_find(&outgoing->contexts, id);
+
+	assert(context && context->number > 0);
+	*id = context->number;
+	return batch_context_check(context->number, context->name.id, context->name.uid);
+}
+
 void outgoing_encode(struct outgoing *outgoing, struct buf *out)
 {
-	TABLE_FOREACH (struct delta_row, row, &outgoing->delta.rows) {
-		const struct outgoing_context *context =
-			table_find(&outgoing->contexts, &row->key.context);
-
-		assert(context && context->number > 0);
-		row->key.context = context->number;
-		outgoing->header.context_check +=
-			batch_context_check(context->number, context->name.id, context->name.uid);
-	}
+	TABLE_FOREACH (struct delta_row, row, &outgoing->delta.rows)
+		outgoing->header.context_check += renumber(outgoing, &row->key.context);
+	TABLE_FOREACH (struct delta_peak, peak, &outgoing->delta.peaks)
+		if (peak->key.context)
+			outgoing->header.peak_check += renumber(outgoing, &peak->key.context);
 	buf_free(&outgoing->delta.locations);
 	batch_encode(out, &outgoing->header, &outgoing->delta);
 }

@@ -40,6 +40,8 @@ enum process_choice {
 typedef void reading_visitor(void *argument, const struct stored_series *series,
 			     const struct reading *reading);
 typedef void process_visitor(void *argument, const struct stored_process *process);
+typedef void peak_visitor(void *argument, const struct stored_process *process, int64_t context,
+			  const struct peak *peak);
 typedef void checks_visitor(void *argument, int64_t context, const struct checks *checks);
 typedef void host_visitor(void *argument, const struct stored_host *host);
 
@@ -61,6 +63,12 @@ struct reading_functions {
 	void (*summed_live)(struct reader *reader, struct series_set series,
 			    const struct range *range, const struct scan *scan,
 			    reading_visitor *visit, void *argument);
+	/* What the processes that ended within the range held then, as live tallies. */
+	void (*unfreed)(struct reader *reader, struct series_set series, const struct range *range,
+			const struct scan *scan, reading_visitor *visit, void *argument);
+	/* How many processes that is, as the count of live tallies. */
+	void (*ends)(struct reader *reader, struct series_set series, const struct range *range,
+		     reading_visitor *visit, void *argument);
 	/* Sanitizer statistics within the range. */
 	void (*checks)(struct reader *reader, struct series_set series, const struct range *range,
 		       checks_visitor *visit, void *argument);
@@ -81,6 +89,10 @@ struct reading_functions {
 	void (*level_changes)(struct reader *reader, const struct stored_process *process,
 			      const struct range *range, const struct scan *scan,
 			      reading_visitor *visit, void *argument);
+	/* The height of each window of the range, or else the stacks that its days have. */
+	void (*peaks)(struct reader *reader, struct process_set processes,
+		      const struct range *range, bool of_stacks, peak_visitor *visit,
+		      void *argument);
 	/* The allocator statistics of a process's last report. False if it has sent none. */
 	bool (*stats)(struct reader *reader, const struct stored_process *process,
 		      struct stats *stats);

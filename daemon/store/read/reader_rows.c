@@ -179,6 +179,52 @@ void local_summed_live(struct reader *reader, struct series_set series, const st
 		    series, range);
 }
 
+#define UNFREED(condition)                        \
+	"SELECT start_ms, context, " LIVE_COLUMNS \
+	" FROM unfreed WHERE series = ?1" condition FROM_KEY
+
+void local_unfreed(struct reader *reader, struct series_set series, const struct range *range,
+		   const struct scan *scan, reading_visitor *visit, void *argument)
+{
+	struct pass pass = {&reader->db, ROW_LIVE,
+			    NULL,	 {.detail = DETAIL_NONE, .contexts = scan->contexts},
+			    visit,	 argument};
+
+	read_pieces(&pass, UNFREED(" AND context != 0"), series, range);
+}
+
+void local_ends(struct reader *reader, struct series_set series, const struct range *range,
+		reading_visitor *visit, void *argument)
+{
+	int64_t whole = 0;
+	struct buf contexts = {.data = (uint8_t *)&whole, .size = sizeof whole};
+	struct pass pass = {&reader->db, ROW_LIVE,
+			    NULL,	 {.detail = DETAIL_NONE, .contexts = &contexts},
+			    visit,	 argument};
+
+	read_pieces(&pass, UNFREED(""), series, range);
+}
+
+void local_peaks(struct reader *reader, struct process_set processes, const struct range *range,
+		 bool of_stacks, peak_visitor *visit, void *argument)
+{
+	for (size_t i = 0; i < processes.count * range->count; i++) {
+		const struct stored_process *process = &processes.all[i / range->count];
+		const struct range_piece *piece = &range->pieces[i % range->count];
+		sqlite3_stmt *row = db_query(
+			&reader->db,
+			"SELECT context, time_ms, bytes, variance FROM peaks WHERE process = ?"
+			" AND resolution = ? AND start_ms >= ? AND start_ms < ? AND (context > 0) = ?",
+			"iiiii", process->row, piece->resolution, piece->from_ms, piece->to_ms,
+			(int64_t)of_stacks);
+
+		while (db_step(&reader->db, row))
+			visit(argument, process, db_optional(row, 0),
+			      &(struct peak){db_optional(row, 1), db_optional(row, 2),
+					     sqlite3_column_double(row, 3)});
+	}
+}
+
 void local_checks(struct reader *reader, struct series_set series, const struct range *range,
 		  checks_visitor *visit, void *argument)
 {

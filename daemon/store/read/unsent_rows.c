@@ -43,6 +43,11 @@ static const char *const sources[TABLE_COUNT] = {
 		" WHERE process = ?2 AND resolution = ?1 AND start_ms = ?3 AND context = ?4",
 	[TABLE_SUMMED_LIVE] =
 		WINDOW_KEY LIVE_OR_ZERO " FROM (SELECT 1) LEFT JOIN summed_live ON" IN_WINDOW,
+	[TABLE_PEAKS] =
+		"SELECT process, series, ?1, ?3, context, time_ms, bytes, variance"
+		" FROM peaks JOIN processes ON id = process"
+		" WHERE process = ?2 AND resolution = ?1 AND start_ms = ?3 AND context = ?4",
+	[TABLE_UNFREED] = WINDOW_KEY LIVE_COLUMNS " FROM unfreed WHERE" IN_WINDOW,
 	[TABLE_HOSTS] =
 		"SELECT id, name, release, " HOST_NUMBER_COLUMNS " FROM hosts WHERE id = ?4",
 	[TABLE_RESOLUTIONS] = "SELECT id, span_ms, cluster_since_ms FROM resolutions WHERE id = ?4",

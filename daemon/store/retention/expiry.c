@@ -34,8 +34,9 @@ int64_t expiry_oldest_ms(struct db *db, struct service service, int64_t resoluti
 #define FIRST_IN(table)                                                                     \
 	"coalesce((SELECT min(start_ms) FROM " table " WHERE resolution = ?3 AND series = " \
 	"series.id), ?4)"
-#define OLDEST \
-	"SELECT min(min(" FIRST_IN("windows") ", " FIRST_IN("sanitizer_stats") ")) FROM series"
+#define OLDEST                                                                                \
+	"SELECT min(min(" FIRST_IN("windows") ", " FIRST_IN("sanitizer_stats") ", " FIRST_IN( \
+		"unfreed") ")) FROM series"
 	return db_integer(
 		db,
 		db_query(db, service.name ? OLDEST " WHERE service = ?1 AND uid = ?2" : OLDEST,
@@ -74,6 +75,7 @@ void expiry_remove_process(struct db *db, int64_t process)
 	db_run(db, "DELETE FROM live WHERE process = ?", "i", process);
 	db_run(db, "DELETE FROM overflow_parts WHERE process = ?", "i", process);
 	db_run(db, "DELETE FROM levels WHERE process = ?", "i", process);
+	db_run(db, "DELETE FROM peaks WHERE process = ?", "i", process);
 	db_run(db, "DELETE FROM totals WHERE process = ?", "i", process);
 	db_run(db, "DELETE FROM allocator_stats WHERE process = ?", "i", process);
 	db_run(db, "DELETE FROM processes WHERE id = ?", "i", process);
@@ -170,6 +172,13 @@ static void finish_series(struct db *db, struct sweep *sweep, int64_t series)
 {
 	db_run(db, "DELETE FROM sanitizer_stats" OLD_ROWS, "iii", sweep->resolution, series,
 	       sweep->before_ms);
+	db_run(db, "DELETE FROM unfreed" OLD_ROWS, "iii", sweep->resolution, series,
+	       sweep->before_ms);
+	db_run(db,
+	       "DELETE FROM peaks WHERE resolution = ?1 AND start_ms < ?3 AND process IN"
+	       " (SELECT p.id FROM resolutions r CROSS JOIN processes p WHERE r.id = ?1 AND series = ?2"
+	       "  AND (ended_ms IS NULL OR ended_ms >= swept_before_ms - span_ms))",
+	       "iii", sweep->resolution, series, sweep->before_ms);
 	db_run(db, "DELETE FROM summed_live" OLD_ROWS, "iii", sweep->resolution, series,
 	       sweep->before_ms);
 	if (sweep->service.name && sweep->resolution == RESOLUTION_COARSEST)
@@ -221,6 +230,8 @@ static void remove_unused_series(struct db *db, enum series_kind kind)
 	       "  WHERE resolution IN (0, 1, 2, 3) AND series = series.id)"
 	       " AND NOT EXISTS (SELECT 1 FROM sanitizer_stats"
 	       "  WHERE resolution IN (0, 1, 2, 3) AND series = series.id)"
+	       " AND NOT EXISTS (SELECT 1 FROM unfreed"
+	       "  WHERE resolution IN (0, 1, 2, 3) AND series = series.id)"
 	       " AND NOT EXISTS (SELECT 1 FROM summed_live"
 	       "  WHERE resolution IN (0, 1, 2, 4) AND series = series.id)"
 	       " AND id NOT IN (SELECT series FROM imports)"
@@ -242,6 +253,9 @@ void expiry_remove_orphans(struct db *db)
 	       " UNION ALL SELECT context FROM live"
 	       " UNION ALL SELECT context FROM processes CROSS JOIN levels"
 	       "  WHERE process = processes.id AND resolution IN (2, 3)"
+	       " UNION ALL SELECT context FROM unfreed WHERE resolution = 2"
+	       " UNION ALL SELECT context FROM processes CROSS JOIN peaks"
+	       "  WHERE process = processes.id AND resolution = 2"
 	       " UNION ALL SELECT context FROM summed_live WHERE resolution IN (2, 4)"
 	       " UNION ALL SELECT value FROM outbox, json_each(outbox.contexts))",
 	       "");

@@ -4,6 +4,7 @@
 #include "daemon/store/db/contexts.h"
 #include "daemon/store/db/evictions.h"
 #include "daemon/store/db/row_array.h"
+#include "daemon/store/write/unfreed.h"
 
 #define IN_WINDOW " WHERE resolution = ?1 AND series = ?2 AND start_ms = ?3"
 
@@ -98,6 +99,7 @@ bool fold_process(struct db *db, int64_t process)
 	overflow = overflow_row_of(db, series);
 	fold_levels(db, process, overflow);
 	fold_live(db, process, overflow);
+	db_run(db, "DELETE FROM peaks WHERE process = ? AND context > 0", "i", process);
 	note_folded(db, series, ended_ms + 1);
 	return true;
 }
@@ -161,6 +163,7 @@ bool fold_series(struct db *db, int64_t series)
 
 	while (db_step(db, process))
 		has_folded |= fold_process(db, sqlite3_column_int64(process, 0));
+	unfreed_fold(db, series, 0, RANGE_OPEN);
 	resolutions_read(db, resolutions);
 	for (int64_t i = 0; i < RESOLUTION_IDS; i++) {
 		int64_t window_ms = fold_windows(db, i, series, overflow),

@@ -23,6 +23,8 @@ int64_t sizes_of_service(struct db *db, struct service service)
 		"SELECT sum(80 + coalesce(length(histogram), 0)) FROM windows" OF_SERIES,
 		"SELECT 30 * count(*) FROM sanitizer_stats" OF_SERIES,
 		"SELECT 40 * count(*) FROM summed_live" OF_SERIES,
+		"SELECT 40 * count(*) FROM unfreed" OF_SERIES,
+		"SELECT 35 * count(*) FROM peaks" OF_PROCESSES,
 		"SELECT 70 * count(*) FROM live" OF_PROCESSES,
 		"SELECT 70 * count(*) FROM overflow_parts" OF_PROCESSES,
 		"SELECT 90 * count(*) FROM totals" OF_PROCESSES,

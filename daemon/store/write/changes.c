@@ -36,6 +36,9 @@ void changes_clear(struct changes *changes, struct catalog *catalog)
 		catalog_release(catalog,
 				BUF_ITEMS(&changes->totals, struct totals_change)[i].stack);
 	buf_free(&changes->totals);
+	for (size_t i = 0; i < BUF_COUNT(&changes->peaks, struct peak_change); i++)
+		catalog_release(catalog, BUF_ITEMS(&changes->peaks, struct peak_change)[i].stack);
+	buf_free(&changes->peaks);
 	table_free(&changes->checks);
 	table_free(&changes->imports);
 	table_free(&changes->windows);
@@ -47,7 +50,7 @@ void changes_clear(struct changes *changes, struct catalog *catalog)
 size_t changes_bytes(const struct changes *changes)
 {
 	return changes->windows.entries.size + changes->live.entries.size + changes->totals.size +
-	       changes->checks.entries.size + changes->imports.entries.size +
+	       changes->peaks.size + changes->checks.entries.size + changes->imports.entries.size +
 	       changes->processes.count *
 		       (sizeof(struct process_item) + sizeof(struct process_change)) +
 	       changes->buckets * sizeof(int64_t);
@@ -208,10 +211,42 @@ static void add_totals(struct changes *changes, struct process_item *process, in
 					       each->record.allocated,
 					       each->record.freed};
 
+		if (each->record.peak_part)
+			continue;
 		change.freed.histogram = NULL;
 		change.freed.buckets = 0;
 		catalog_hold(&each->stack->item);
 		buf_put(&changes->totals, &change, sizeof change);
+	}
+}
+
+static bool reserve_peaks(struct changes *changes, const struct received_record *records,
+			  size_t count)
+{
+	size_t peaks = 0;
+
+	for (size_t i = 0; i < count; i++)
+		peaks += records[i].record.peak_part != PEAK_NONE;
+	if (peaks)
+		buf_reserve(&changes->peaks, peaks * sizeof(struct peak_change));
+	return buf_settle(&changes->peaks, changes->peaks.size);
+}
+
+/* A peak is dated within the life of its process. */
+static void add_peaks(struct changes *changes, struct process_item *process, int64_t latest_ms,
+		      const struct received_record *records, size_t count)
+{
+	for (const struct received_record *each = records; each < records + count; each++) {
+		struct peak_change change = {process, each->stack, each->record.peak_part,
+					     each->record.peak};
+
+		if (!change.part)
+			continue;
+		change.peak.time_ms =
+			MIN(MAX(change.peak.time_ms, process->info.started_ms), latest_ms);
+		if (change.stack)
+			catalog_hold(&change.stack->item);
+		buf_put(&changes->peaks, &change, sizeof change);
 	}
 }
 
@@ -224,11 +259,13 @@ bool changes_add_batch(struct changes *changes, struct process_item *process,
 	if (batch->is_totals)
 		buf_reserve(&changes->totals, count * sizeof(struct totals_change));
 	if (!buf_settle(&changes->totals, changes->totals.size) || !change ||
+	    !reserve_peaks(changes, records, count) ||
 	    !add_records(changes, process->series, process, batch, window_ms, records, count))
 		return false;
 	if (batch->is_totals)
 		add_totals(changes, process, window_start(batch->time_ms, window_ms), records,
 			   count);
+	add_peaks(changes, process, batch->time_ms, records, count);
 	if (batch->status.has_stats) {
 		change->has_stats = true;
 		change->stats = batch->status.stats;

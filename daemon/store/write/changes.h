@@ -39,6 +39,14 @@ struct totals_change {
 	struct mib freed; /* without a histogram */
 };
 
+/* One record about a peak. These stay in order too. */
+struct peak_change {
+	struct process_item *process;
+	struct stack *stack; /* NULL for a height */
+	enum peak_part part;
+	struct peak peak;
+};
+
 struct process_change {
 	struct process_item *key;
 	bool reported;
@@ -67,7 +75,7 @@ struct import_change {
 
 struct changes {
 	struct table windows, live, processes, checks, imports;
-	struct buf totals;
+	struct buf totals, peaks;
 	size_t next_window;   /* the index after the one that was used last */
 	size_t buckets;	      /* of all histograms */
 	int64_t max_contexts; /* for each user, set before changes_write; 0 is no limit */

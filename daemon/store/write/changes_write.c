@@ -5,7 +5,9 @@
 #include "daemon/store/write/changes.h"
 #include "daemon/store/write/live.h"
 #include "daemon/store/write/outbox.h"
+#include "daemon/store/write/peaks.h"
 #include "daemon/store/write/totals.h"
+#include "daemon/store/write/unfreed.h"
 #include "daemon/store/write/windows.h"
 
 struct writing {
@@ -60,6 +62,7 @@ static void write_process(struct writing *writing, const struct process_change *
 	int64_t row = items_write_process(&writing->items, change->key, &change->info,
 					  change->has_stats ? &change->stats : NULL);
 
+	unfreed_take_back(writing->db, writing->resolutions, row, 0);
 	outbox_note_process(writing->db, row);
 }
 
@@ -101,6 +104,10 @@ void changes_write(struct db *db, void *argument)
 	TABLE_FOREACH (struct import_change, change, &changes->imports)
 		write_import(&writing, change);
 	live_write(&writing.items, writing.resolutions, &changes->live);
+	peaks_write(&writing.items, writing.resolutions, &changes->peaks);
+	TABLE_FOREACH (struct process_change, change, &changes->processes)
+		if (change->reported && change->info.ended_ms != UNKNOWN)
+			unfreed_count(db, writing.resolutions, change->key->item.row, 0);
 	/* Nothing changes a process after its goodbye, so this happens once. */
 	TABLE_FOREACH (struct process_change, change, &changes->processes)
 		if (change->reported && change->info.state == PROCESS_EXITED)

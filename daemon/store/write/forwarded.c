@@ -31,7 +31,7 @@ static uint64_t check_of(struct forwarded *forwarded, int64_t number)
 /* A context's number can be reused after the context expires, or after a restore from a backup. */
 static bool has_valid_numbers(struct forwarded *forwarded, const struct host_request *request)
 {
-	uint64_t sum = 0;
+	uint64_t sum = 0, peak_sum = 0;
 
 	TABLE_FOREACH (struct delta_row, row, &request->delta.rows) {
 		uint64_t check = check_of(forwarded, row->key.context);
@@ -40,7 +40,14 @@ static bool has_valid_numbers(struct forwarded *forwarded, const struct host_req
 			return false;
 		sum += check;
 	}
-	return sum == request->header.context_check;
+	TABLE_FOREACH (struct delta_peak, peak, &request->delta.peaks) {
+		uint64_t check = check_of(forwarded, peak->key.context);
+
+		if (peak->key.context && !check)
+			return false;
+		peak_sum += check;
+	}
+	return sum == request->header.context_check && peak_sum == request->header.peak_check;
 }
 
 static struct series_rows make_series_rows(struct db *db, const struct delta_series *sent)

@@ -4,7 +4,9 @@
 #include "daemon/store/db/columns.h"
 #include "daemon/store/db/row_array.h"
 #include "daemon/store/write/forwarded.h"
+#include "daemon/store/write/peaks.h"
 #include "daemon/store/write/processes.h"
+#include "daemon/store/write/unfreed.h"
 #include "daemon/store/write/windows.h"
 
 #define RUN_ROWS 128
@@ -118,6 +120,7 @@ void forwarded_lose_process(struct forwarded *forwarded, int64_t process, int64_
 	change_sum_by_all(forwarded, &(struct holder){process, summed_series, NULL}, ended_ms, -1);
 	db_run(forwarded->db, "UPDATE processes SET state = 'lost', ended_ms = ? WHERE id = ?",
 	       "ii", ended_ms, process);
+	unfreed_count(forwarded->db, forwarded->resolutions, process, summed_series);
 }
 
 /* A host's clock may be ahead of this one. */
@@ -166,8 +169,10 @@ static void take_process(struct forwarded *forwarded, const struct delta_process
 	 * Undo the end that was stored, since a process that was marked as lost can come back. If
 	 * the process has ended, forwarded_processes takes it out again after its new rows.
 	 */
-	if (ended_ms != UNKNOWN)
-		change_sum_by_all(forwarded, holder, ended_ms, 1);
+	if (ended_ms == UNKNOWN)
+		return;
+	change_sum_by_all(forwarded, holder, ended_ms, 1);
+	unfreed_take_back(forwarded->db, forwarded->resolutions, holder->row, series.summed);
 }
 
 static void note_first_rows(const struct delta *delta, struct holder *holders)
@@ -222,6 +227,20 @@ static void take_live_row(struct forwarded *forwarded, struct live_run *run,
 		       context);
 }
 
+static void take_peaks(struct forwarded *forwarded, const struct delta *delta,
+		       const struct holder *holders)
+{
+	const struct delta_peak *previous = NULL;
+
+	TABLE_FOREACH (struct delta_peak, sent, &delta->peaks) {
+		sent->peak.time_ms = MIN(sent->peak.time_ms, forwarded->now_ms);
+		if (holders[sent->key.process].row)
+			peaks_write_forwarded(forwarded->db, forwarded->resolutions,
+					      holders[sent->key.process].row, sent, previous);
+		previous = sent;
+	}
+}
+
 void forwarded_processes(struct forwarded *forwarded, const struct delta *delta,
 			 const struct series_rows *series, int64_t host)
 {
@@ -246,9 +265,13 @@ void forwarded_processes(struct forwarded *forwarded, const struct delta *delta,
 	TABLE_FOREACH (struct delta_process, process, &delta->processes) {
 		const struct holder *holder = &holders[table_index(&delta->processes, process)];
 
-		if (holder->row && process->info.ended_ms != UNKNOWN)
-			change_sum_by_all(forwarded, holder, process->info.ended_ms, -1);
+		if (!holder->row || process->info.ended_ms == UNKNOWN)
+			continue;
+		change_sum_by_all(forwarded, holder, process->info.ended_ms, -1);
+		unfreed_count(forwarded->db, forwarded->resolutions, holder->row,
+			      holder->summed_series);
 	}
+	take_peaks(forwarded, delta, holders);
 	free(holders);
 }
 

@@ -70,18 +70,25 @@ void outbox_free(struct outbox *outbox)
 	free(outbox);
 }
 
+static void put_context(struct buf *out, struct table *seen, int64_t context)
+{
+	bool added;
+
+	if (!table_insert(seen, &context, &added))
+		out->failed = true;
+	else if (added)
+		buf_printf(out, "%s%" PRId64, seen->count > 1 ? "," : "", context);
+}
+
 static void put_contexts(struct buf *out, const struct delta *delta)
 {
 	struct table seen = TABLE_OF(struct noted);
-	bool added;
 
 	buf_put_byte(out, '[');
-	TABLE_FOREACH (struct delta_row, row, &delta->rows) {
-		if (!table_insert(&seen, &row->key.context, &added))
-			out->failed = true;
-		else if (added)
-			buf_printf(out, "%s%" PRId64, seen.count > 1 ? "," : "", row->key.context);
-	}
+	TABLE_FOREACH (struct delta_row, row, &delta->rows)
+		put_context(out, &seen, row->key.context);
+	TABLE_FOREACH (struct delta_peak, peak, &delta->peaks)
+		put_context(out, &seen, peak->key.context);
 	buf_put_byte(out, ']');
 	table_free(&seen);
 }
@@ -200,6 +207,19 @@ void outbox_note_live(struct db *db, int64_t process, int64_t time_ms, int64_t c
 		add_row(db,
 			(struct delta_row){{DELTA_LIVE, .context = context}, time_ms, *live, *held},
 			process_index(db, process, false), time_ms);
+}
+
+void outbox_note_peak(struct db *db, int64_t process, int64_t context, const struct peak *peak)
+{
+	struct delta_peak noted = {.key.context = context, .peak = *peak};
+
+	if (!has_room(db))
+		return;
+	noted.key.process = (int64_t)process_index(db, process, false);
+	noted.key.start_ms =
+		window_start(peak->time_ms, context ? DAY_MS : db->outbox->config->window_ms);
+	if (!db->error)
+		delta_add_peak(&db->outbox->delta, &noted);
 }
 
 void outbox_note_symbols(struct db *db, int64_t location)

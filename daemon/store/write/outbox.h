@@ -24,6 +24,7 @@ void outbox_note_checks(struct db *db, int64_t series, int64_t time_ms, int64_t 
 			const struct checks *checks);
 void outbox_note_live(struct db *db, int64_t process, int64_t time_ms, int64_t context,
 		      const struct tally *live, const struct mib *held);
+void outbox_note_peak(struct db *db, int64_t process, int64_t context, const struct peak *peak);
 void outbox_note_symbols(struct db *db, int64_t location);
 
 /* Notes the live MIBs of a process that has exited, as blocks freed at that time. */

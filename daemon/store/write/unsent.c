@@ -21,9 +21,13 @@ static const char triggers[] = ON("UPDATE", "locations", "0, NULL, 0, 0, new.id"
 		ON("DELETE", "live", "6, NULL, old.process, 0, old.context") ON_WRITE(
 			"levels", "7, new.resolution, new.process, new.start_ms, new.context")
 			ON_WRITE("summed_live", "8, " WINDOW_KEY)
-				ON_WRITE("hosts", "9, NULL, 0, 0, new.id");
+				ON_WRITE("hosts", "9, NULL, 0, 0, new.id") ON_WRITE(
+					"peaks",
+					"11, new.resolution, new.process, new.start_ms, new.context")
+					ON_WRITE("unfreed", "12, " WINDOW_KEY);
 
-_Static_assert(TABLE_LOCATIONS == 0 && TABLE_PROCESSES == 3 && TABLE_HOSTS == 9,
+_Static_assert(TABLE_LOCATIONS == 0 && TABLE_PROCESSES == 3 && TABLE_HOSTS == 9 &&
+		       TABLE_PEAKS == 11,
 	       "as in the triggers");
 
 /* In `resolutions`: from when on this database has the rows of every service. */
@@ -199,6 +203,8 @@ int64_t unsent_add_range(struct db *db, int64_t from_ms, int64_t to_ms)
 		ADD("8", "resolution", "series", "start_ms", "context",
 		    "summed_live WHERE resolution = 4"),
 		ADD("9", "NULL", "0", "0", "id", "hosts"),
+		ADD("11", "resolution", "process", "start_ms", "context", OVERLAPS("peaks")),
+		ADD("12", "resolution", "series", "start_ms", "context", OVERLAPS("unfreed")),
 	};
 	int64_t rows = 0;
 

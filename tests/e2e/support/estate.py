@@ -25,6 +25,7 @@ def fill(host, number, start_ms, raw, program):
                    live=(leaked, leaked * 1000),
                    held=touched(leaked, 1000, step * HOUR, 10**7 * (number == 2))),
             api.at(("cache", "main"), live=(step % 3, step % 3 * 7)),
+            *api.peak(time_ms + number, leak=leaked * 1000, **{("parse", "cache")[step % 2]: 48}),
             wire.section(3, wire.varints(2) + wire.optional(step << 20) + wire.optional(step)
                          + wire.varints(2, 0, step)),
             time_ms=time_ms + number)

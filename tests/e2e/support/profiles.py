@@ -102,6 +102,14 @@ class Process(wire.Producer):
         return self.at(stack, allocated=(count, count * size), freed=mib(count, size, lifetime),
                        **options)
 
+    def peak(self, time_ms, **held):
+        """The records of a day's highest peak, with the bytes that each callee of main held."""
+        for function in held:
+            self.at((function, "main"))
+        return [wire.peak(time_ms, sum(held.values()), 2),
+                *(wire.peak(time_ms, size, 3, self.stacks[function, "main"])
+                  for function, size in held.items())]
+
     def store(self, *sections, time_ms=None):
         self.report(*sections, time_ms=time_ms)
         self.sync()

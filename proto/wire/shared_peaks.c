@@ -1,0 +1,148 @@
+#include "proto/wire/shared_peaks.h"
+
+#include "proto/base/units.h"
+
+/* While a process with more stacks than this grows, they are sent again only after a rise of 1%. */
+#define MANY_STACKS 1000
+#define RISE_PART 100
+#define MAX_WIDENING 100
+
+static bool is_plausible(const struct shared_height *height)
+{
+	return height->age_ms >= 0 && height->age_ms <= TIME_MAX_MS && height->bytes >= 0;
+}
+
+static struct peak peak_of(const struct shared_height *height, int64_t origin_ms)
+{
+	return (struct peak){MAX(origin_ms + height->age_ms - 1, 0), height->bytes,
+			     height->variance};
+}
+
+static bool wants_stacks(const struct peaks_reading *reading, size_t day,
+			 const struct shared_day *now, bool is_over)
+{
+	const struct peaks_seen *seen = reading->seen;
+	int64_t rise;
+
+	if (!seen || reading->is_last)
+		return true;
+	rise = now->height.bytes - seen->days[day].bytes;
+	return now->serial != seen->days[day].serial &&
+	       (seen->days[day].stacks <= MANY_STACKS || is_over || rise < 0 ||
+		rise > now->height.bytes / RISE_PART);
+}
+
+static void put_day(struct peaks_reading *reading, const struct shared_peaks *peaks, size_t day,
+		    int64_t origin_ms, struct buf *records)
+{
+	const struct shared_day *now = &peaks->days[day];
+	struct peak peak = peak_of(&now->height, origin_ms);
+	bool is_over = now->serial < peaks->days[!day].serial;
+
+	if (!is_over)
+		reading->highest = peak;
+	if (now->serial <= 0 || !wants_stacks(reading, day, now, is_over))
+		return;
+	wire_put_peak(records, PEAK_OF_THE_DAY, 0, &peak);
+	reading->days[day].serial = now->serial;
+	reading->days[day].time_ms = peak.time_ms;
+	reading->days[day].widening = now->widening;
+	if (reading->seen) {
+		reading->seen->days[day].serial = now->serial;
+		reading->seen->days[day].bytes = peak.bytes;
+		reading->seen->days[day].stacks = 0;
+		/* The new day takes over the other day's place, and starts without a threshold. */
+		if (is_over)
+			reading->seen->days[day].bytes = INT64_MAX;
+	}
+}
+
+bool peaks_read_entry(struct peaks_reading *reading, struct slice content, int64_t origin_ms,
+		      struct buf *records)
+{
+	int64_t since_ms = reading->seen ? reading->seen->period_age_ms : 0;
+	struct shared_peaks peaks;
+
+	if (content.size < sizeof peaks)
+		return false;
+	memcpy(&peaks, content.data, sizeof peaks);
+	/* The process's own date gives each reading the same times, unless the clock has been set.
+	 */
+	if (peaks.started_wall_ms > origin_ms - SECOND_MS &&
+	    peaks.started_wall_ms < origin_ms + SECOND_MS)
+		origin_ms = peaks.started_wall_ms;
+	for (size_t i = 0; i < SHARED_PEAK_PERIODS; i++) {
+		const struct shared_height *height = &peaks.periods[i];
+		struct peak peak;
+
+		if (!is_plausible(height))
+			return false;
+		if (height->age_ms < MAX(since_ms, 1))
+			continue;
+		peak = peak_of(height, origin_ms);
+		reading->changed_ms = MAX(reading->changed_ms, peak.time_ms);
+		wire_put_peak(records, PEAK_HEIGHT, 0, &peak);
+		if (reading->seen)
+			reading->seen->period_age_ms =
+				MAX(reading->seen->period_age_ms, height->age_ms);
+	}
+	for (size_t day = 0; day < SHARED_PEAK_DAYS; day++) {
+		if (!is_plausible(&peaks.days[day].height) ||
+		    !(peaks.days[day].widening >= 0 && peaks.days[day].widening <= MAX_WIDENING))
+			return false;
+		put_day(reading, &peaks, day, origin_ms, records);
+	}
+	reading->is_quiet_day =
+		reading->highest.bytes &&
+		reading->highest.time_ms / DAY_MS < reading->time_ms / DAY_MS &&
+		(!reading->seen || reading->seen->time_ms / DAY_MS < reading->time_ms / DAY_MS);
+	if (reading->is_quiet_day)
+		wire_put_peak(records, PEAK_OF_THE_DAY, 0,
+			      &(struct peak){.time_ms = reading->time_ms});
+	return true;
+}
+
+size_t peaks_read_context(struct peaks_reading *reading, uint64_t stack, const struct tally *live,
+			  const void *shared_levels, struct buf *records)
+{
+	struct shared_levels levels;
+	size_t count = 0;
+
+	memcpy(&levels, shared_levels, sizeof levels);
+	tally_add(&reading->live, live);
+	if (reading->is_quiet_day && live->bytes) {
+		wire_put_peak(records, PEAK_STACK, stack,
+			      &(struct peak){reading->time_ms, live->bytes, live->bytes_variance});
+		count++;
+	}
+	for (size_t day = 0; day < SHARED_PEAK_DAYS; day++) {
+		/* A context that has not changed since the peak still holds what it held then. */
+		struct shared_level level =
+			levels.serial < reading->days[day].serial
+				? (struct shared_level){live->bytes, live->bytes_variance}
+				: levels.days[day];
+
+		if (!reading->days[day].serial || level.bytes <= 0)
+			continue;
+		wire_put_peak(records, PEAK_STACK, stack,
+			      &(struct peak){reading->days[day].time_ms, level.bytes,
+					     level.variance * reading->days[day].widening});
+		count++;
+		if (reading->seen)
+			reading->seen->days[day].stacks++;
+	}
+	return count;
+}
+
+void peaks_read_end(struct peaks_reading *reading, struct buf *records)
+{
+	/* The contexts were read one after the other, so their sum can exceed any true total. */
+	int64_t bytes = MIN(reading->live.bytes, reading->highest.bytes);
+
+	if (reading->changed_ms / SECOND_MS < reading->time_ms / SECOND_MS)
+		wire_put_peak(
+			records, PEAK_HEIGHT, 0,
+			&(struct peak){reading->time_ms, bytes, reading->live.bytes_variance});
+	if (reading->seen)
+		reading->seen->time_ms = reading->time_ms;
+}
