@@ -39,10 +39,8 @@ def run_like_plain(daemon, mode, scenario, work, **variables):
 
 @pytest.mark.parametrize("mode", [DENSE, ALL], ids=str)
 def test_a_sandbox_changes_nothing_and_every_sample_arrives(daemon, work, mode):
-    # Tracking every block maps memory that only the statistics need.
-    scenarios = SCENARIOS.keys() - ({"lock_everything"} if mode == ALL else set())
-    found = {name: run_like_plain(daemon, mode, name, work) for name in sorted(scenarios)}
-    assert found == {name: (10, SCENARIOS[name]) for name in scenarios}
+    found = {name: run_like_plain(daemon, mode, name, work) for name in SCENARIOS}
+    assert found == {name: (10, gaps) for name, gaps in SCENARIOS.items()}
     beyond = daemon.query("--service", "outgrow_reserve")
     assert beyond["total"]["allocs"] == 1 + 10 + 20000
     assert any("overflow" in warning for warning in beyond["warnings"])

@@ -14,16 +14,23 @@
 
 #define LEAF_COUNT ((size_t)1 << (ADDRESS_BITS - LEAF_BITS))
 
-static _Atomic(uint8_t *) *leaves;
+#define INDEX_BYTES (LEAF_COUNT * sizeof(void *))
+
+static struct WIPED_ON_FORK {
+	_Atomic(void *) index; /* of the leaves; a child maps its own when it first needs one */
+	_Atomic bool has_given_up;
+} sizes;
 
 bool sizes_init(void)
 {
-	return (leaves = runtime_map_sparse(LEAF_COUNT * sizeof *leaves));
+	runtime_wipe_on_fork(&sizes, sizeof sizes);
+	sizes.index = pages_map_sparse(INDEX_BYTES);
+	return sizes.index != NULL;
 }
 
-static _Atomic(uint8_t *) *leaf_of(const void *block)
+static _Atomic(void *) *leaf_of(_Atomic(void *) *index, const void *block)
 {
-	return &leaves[((uintptr_t)block >> LEAF_BITS) % LEAF_COUNT];
+	return &index[((uintptr_t)block >> LEAF_BITS) % LEAF_COUNT];
 }
 
 static size_t offset_of(const void *block)
@@ -31,23 +38,42 @@ static size_t offset_of(const void *block)
 	return (uintptr_t)block % ((size_t)1 << LEAF_BITS) / GRAIN;
 }
 
-static COLD uint8_t *add_leaf(_Atomic(uint8_t *) *place)
+static COLD void *map_once(_Atomic(void *) *place, size_t bytes)
 {
-	uint8_t *leaf = pages_map_sparse(LEAF_BYTES), *other = NULL;
+	void *pages = sizes.has_given_up ? NULL : pages_map_sparse(bytes), *other = NULL;
 
-	if (!leaf)
+	if (!pages) {
+		sizes.has_given_up = true;
 		return NULL;
-	if (atomic_compare_exchange_strong(place, &other, leaf))
-		return leaf;
-	pages_unmap(leaf, LEAF_BYTES);
+	}
+	if (atomic_compare_exchange_strong(place, &other, pages))
+		return pages;
+	pages_unmap(pages, bytes);
 	return other;
+}
+
+bool sizes_give_up(void)
+{
+	_Atomic(void *) *index = atomic_exchange(&sizes.index, NULL);
+
+	sizes.has_given_up = true;
+	for (size_t i = 0; index && i < LEAF_COUNT; i++)
+		if (index[i])
+			pages_unmap(index[i], LEAF_BYTES);
+	if (index)
+		pages_unmap(index, INDEX_BYTES);
+	return index;
 }
 
 bool sizes_put(const void *block, size_t size)
 {
-	uint8_t *note = *leaf_of(block);
+	void *index = sizes.index;
+	uint8_t *note;
 
-	if (UNLIKELY(!note) && !(note = add_leaf(leaf_of(block))))
+	if (UNLIKELY(!index) && !(index = map_once(&sizes.index, INDEX_BYTES)))
+		return false;
+	if (UNLIKELY(!(note = *leaf_of(index, block))) &&
+	    !(note = map_once(leaf_of(index, block), LEAF_BYTES)))
 		return false;
 	note += offset_of(block);
 	for (size++; size >= 0x80; size >>= 7)
@@ -58,7 +84,8 @@ bool sizes_put(const void *block, size_t size)
 
 int64_t sizes_take(const void *block)
 {
-	uint8_t *note = *leaf_of(block);
+	void *index = sizes.index;
+	uint8_t *note = index ? *leaf_of(index, block) : NULL;
 	uint64_t value = 0;
 	uint8_t byte = 0x80;
 

@@ -10,6 +10,9 @@
 /* False without memory. */
 bool sizes_init(void);
 
+/* Unmaps all notes and keeps no more. There must be no other thread. False if there were none. */
+bool sizes_give_up(void);
+
 /* False without memory. */
 bool sizes_put(const void *block, size_t size);
 

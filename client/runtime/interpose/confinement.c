@@ -22,6 +22,8 @@
 #include "client/runtime/core/sandbox.h"
 #include "client/runtime/core/settings.h"
 #include "client/runtime/core/shared.h"
+#include "client/runtime/counting/sizes.h"
+#include "client/runtime/counting/statistics.h"
 #include "client/runtime/interpose/lifecycle.h"
 #include "client/runtime/interpose/next.h"
 #include "client/runtime/report/delivery.h"
@@ -78,7 +80,7 @@ enum effect {
 	   struct rlimit64 *old),                                                                \
 	  (pid, resource, limit, old))
 
-#define PASSED_ON(X) X(prctl) X(syscall) RESTRICTING(X)
+#define PASSED_ON(X) X(mlockall) X(prctl) X(syscall) RESTRICTING(X)
 DEFINE_NEXT(confinement_resolve, PASSED_ON)
 
 /* One call that restricts the program. */
@@ -228,6 +230,26 @@ static long end(const struct restriction *restriction, long result)
 	}
 RESTRICTING(X)
 #undef X
+
+/* RLIMIT_MEMLOCK counts address space, of which the statistics take much. The program comes first.
+ */
+EXPORT int mlockall(int flags)
+{
+	int error = errno, result = NEXT(mlockall)(flags);
+	bool has_made_room;
+
+	if (result == 0 || errno != ENOMEM || !this_process.tracking || !__libc_single_threaded ||
+	    this_thread.locked)
+		return result;
+	runtime_enter();
+	if ((has_made_room = sizes_give_up()))
+		statistics_miss_frees();
+	runtime_leave();
+	if (!has_made_room)
+		return result;
+	errno = error;
+	return NEXT(mlockall)(flags);
+}
 
 static struct restriction begin_loss(struct sandbox_loss loss)
 {

@@ -282,6 +282,7 @@ static void limit_processes(void)
 
 static void lock_everything(void)
 {
+	warm_up();
 	REQUIRE(setrlimit(RLIMIT_MEMLOCK, &(struct rlimit){8 << 20, 8 << 20}) == 0);
 	REQUIRE(setuid(SOMEBODY) == 0 && mlockall(MCL_CURRENT | MCL_FUTURE) == 0);
 	make_marked(10);
