@@ -19,3 +19,12 @@ static ALWAYS_INLINE void cpu_relax(void)
 {
 	__builtin_ia32_pause();
 }
+
+/* A relaxed atomic load and a test in one instruction. Compilers make two of them. */
+static ALWAYS_INLINE bool cpu_byte_is_set(const _Atomic uint8_t *byte)
+{
+	bool is_set;
+
+	__asm__ volatile("cmpb $0, %1" : "=@ccne"(is_set) : "m"(*(const uint8_t *)byte));
+	return is_set;
+}

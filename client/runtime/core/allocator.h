@@ -5,7 +5,8 @@
 
 typedef size_t usable_size_function(void *block);
 
-struct allocator {
+/* Every call reads this, so it shares its cache lines with nothing that is written. */
+struct CACHE_LINE_ALIGNED allocator {
 	void *(*malloc)(size_t size);
 	void (*free)(void *block);
 	void *(*calloc)(size_t count, size_t size);

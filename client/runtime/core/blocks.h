@@ -3,6 +3,7 @@
 
 #include <stdatomic.h>
 
+#include "client/runtime/arch/cpu.h"
 #include "client/runtime/core/contexts.h"
 #include "client/runtime/core/runtime.h"
 
@@ -23,8 +24,7 @@ static ALWAYS_INLINE size_t blocks_cell(uintptr_t address)
 
 static ALWAYS_INLINE bool blocks_may_hold(const void *address)
 {
-	return atomic_load_explicit(&block_filter.cells[blocks_cell((uintptr_t)address)],
-				    memory_order_relaxed);
+	return cpu_byte_is_set(&block_filter.cells[blocks_cell((uintptr_t)address)]);
 }
 
 void blocks_init(void);

@@ -57,6 +57,10 @@ EXPORT void *calloc(size_t count, size_t size)
 
 EXPORT void *realloc(void *block, size_t size)
 {
+	/* Lua, for one, allocates this way. glibc's realloc takes a long way round to its malloc.
+	 */
+	if (!block)
+		return tracked_malloc(size);
 	if (track_is_due(size))
 		return due_realloc(block, size);
 	if (LIKELY(!blocks_may_hold(block)))

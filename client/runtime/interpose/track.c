@@ -280,8 +280,6 @@ void *track_reallocate(void *block, size_t size, const void *frame_address)
 	void *moved;
 
 	this_thread.countdown = 0;
-	if (!block)
-		return track_allocate(CALL_MALLOC, size, 0, frame_address);
 	if (!settings.counts_accesses) {
 		struct allocation allocation = track_begin(size, frame_address);
 
@@ -300,7 +298,7 @@ void *track_reallocate(void *block, size_t size, const void *frame_address)
 
 void *track_reallocate_unsampled(void *block, size_t size)
 {
-	if (!settings.counts_accesses || !block || !size)
+	if (!settings.counts_accesses || !size)
 		return realloc_in_allocator(block, &(struct allocation){.size = size});
 	return move(block, next_allocator.malloc(size), size);
 }
