@@ -63,14 +63,15 @@ def test_a_program_with_its_own_malloc_is_listed_with_a_warning(daemon):
     assert "cannot be seen" in daemon.ctl("query").stderr
 
 
-def test_an_allocator_inside_a_library_is_warned_of(daemon):
-    ALL.run(daemon, "loading.c", "work", plugin("-DBUILT_IN"))
+@pytest.mark.parametrize("function", ["mi_malloc", "malloc"])
+def test_an_allocator_inside_a_library_is_warned_of(daemon, function):
+    ALL.run(daemon, "loading.c", "work", plugin(f"-DBUILT_IN={function}", "-fno-builtin"))
     assert Outcome(daemon).gaps == ["allocator"]
     assert "an allocator in a way that cannot be seen" in daemon.ctl("query").stderr
 
 
 def test_run_and_doctor_say_what_cannot_be_seen(daemon):
-    linked = build_plain("words.c", "-Wl,--no-as-needed", plugin("-DBUILT_IN"))
+    linked = build_plain("words.c", "-Wl,--no-as-needed", plugin("-DBUILT_IN=mi_malloc"))
     for program, words in ((linked, "whose blocks cannot be intercepted: library"),
                            (build_plain("loading.c"), "calls dlmopen")):
         assert words in daemon.ctl("run", "--", program, "probe", status=None).stderr

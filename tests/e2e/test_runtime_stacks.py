@@ -56,6 +56,13 @@ def test_walking_a_threads_own_stack_needs_no_system_call(daemon):
     assert probes("switch_context") > 0
 
 
+@pytest.mark.parametrize("mode", [ALL, DENSE], ids=str)
+def test_a_filter_that_forbids_probing_cuts_only_a_coroutines_stack(daemon, mode):
+    mode.run(daemon, "stacks.c", "forbid_probes")
+    assert sorted((functions(row)[1], row["cut"]) for row in rows_at(daemon.query(), "make_marked")
+                  ) == [("coroutine", True), ("descend", False), ("descend", False)]
+
+
 def test_a_stack_that_ends_at_the_loaders_entry_point_is_whole(daemon):
     ALL.run(daemon, "families.cpp")
     rows = daemon.query()["rows"]

@@ -7,8 +7,8 @@
 
 #include <sys/resource.h>
 #include <sys/syscall.h>
-#include <unistd.h>
 
+#include "client/runtime/arch/stack.h"
 #include "client/runtime/core/sandbox.h"
 
 #define SEARCHED_WORDS 256
@@ -65,11 +65,8 @@ NOINLINE struct readable stack_bounds_find(uintptr_t frame)
 /* The kernel reads the new mask, and may fault, before it looks at the invalid first argument. */
 static bool page_is_readable(uintptr_t page)
 {
-	KEEP_ERRNO;
-
-	if (!sandbox_allows(NEED_STACK_PROBE))
-		return false;
-	return page && syscall(SYS_rt_sigprocmask, ~0, page, NULL, 8) < 0 && errno == EINVAL;
+	return sandbox_allows(NEED_STACK_PROBE) && page &&
+	       raw_system_call(SYS_rt_sigprocmask, ~0, (long)page, 0, 8, 0, 0) == -EINVAL;
 }
 
 NOINLINE bool stack_bounds_move(struct readable *known, uintptr_t address)

@@ -4,6 +4,8 @@
  */
 #include "client/runtime/core/unwind.h"
 
+#include <assert.h>
+
 #include "client/runtime/core/allocator.h"
 #include "client/runtime/core/unwind_general.h"
 
@@ -355,6 +357,7 @@ uint64_t unwind_fingerprint(const void *frame_address)
 		if (walk == WALK_ENDS)
 			break;
 		at = slow;
+		assert(at.sp - 8 >= known.low && at.sp <= known.high);
 		low = known.low;
 		room = known.high - 16 - low;
 	}

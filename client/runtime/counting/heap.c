@@ -1,6 +1,7 @@
 /* The part of the heap that threads share: its regions, and the free lists behind their caches. */
 #include "client/runtime/counting/heap.h"
 
+#include <assert.h>
 #include <sys/mman.h>
 
 #include "client/runtime/core/lock.h"
@@ -114,6 +115,7 @@ static void carve(struct heap_class *class, struct free_list *list)
 
 	if (end * class->size > class->mapped_bytes && !map_more(class, end * class->size))
 		return;
+	assert(end * class->size <= class->mapped_bytes);
 	class->carved = end;
 	while (end > first)
 		free_list_push(list, &class->slots[--end]);

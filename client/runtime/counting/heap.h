@@ -5,6 +5,8 @@
  */
 #pragma once
 
+#include <assert.h>
+
 #include "client/runtime/core/runtime.h"
 #include "client/runtime/counting/shadow.h"
 #include "proto/model/stats.h"
@@ -101,6 +103,7 @@ static ALWAYS_INLINE struct slot *free_list_pop(struct free_list *list)
 {
 	struct slot *slot = list->first;
 
+	assert(slot && list->count > 0);
 	list->first =
 		(struct slot *)atomic_load_explicit(&slot->birth_or_next, memory_order_relaxed);
 	list->count--;

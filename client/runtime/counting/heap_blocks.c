@@ -1,5 +1,6 @@
 #include "client/runtime/counting/heap_blocks.h"
 
+#include <assert.h>
 #include <stdlib.h>
 
 #include "client/runtime/core/age.h"
@@ -55,6 +56,7 @@ static ALWAYS_INLINE void *count_allocation(struct worker *worker, const struct 
 	void *block = heap_block_of(class, slot);
 	struct streak *streak;
 
+	assert(context && size <= class->size && (uintptr_t)block % LINE_BYTES == 0);
 	counters_clear(block, size);
 	statistics_count_malloc(&worker->counts, size, class->size - size);
 	worker_enter(worker);

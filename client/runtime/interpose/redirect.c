@@ -6,6 +6,7 @@
  */
 #include "client/runtime/interpose/redirect.h"
 
+#include <assert.h>
 #include <dlfcn.h>
 #include <gnu/libc-version.h>
 #include <malloc.h>
@@ -30,6 +31,7 @@ struct redirection {
 };
 
 static bool started, is_interposed;
+static const struct link_map *last_at_start;
 static _Atomic int64_t gaps;
 static __typeof__(dlmopen) *next_dlmopen;
 /* Held while `redirection` is in use, which is too large for some threads' stacks. */
@@ -88,6 +90,7 @@ static void replace(Elf64_Sym *symbol, const void *replacement)
 {
 	uintptr_t bias = redirection.dynamic.module->l_addr, original = bias + symbol->st_value;
 
+	assert(redirection.count < COUNT_OF(redirection.changes) && is_ours(replacement));
 	redirection.changes[redirection.count].original = original;
 	redirection.changes[redirection.count++].replacement = (uintptr_t)replacement;
 	redirection.lowest = MIN(redirection.lowest, original);
@@ -214,6 +217,14 @@ static void redirect_allocator(const struct dynamic *dynamic, bool is_libc)
 		note_gap(GAP_ALLOCATOR);
 }
 
+static bool is_plugin(const struct link_map *module)
+{
+	while ((module = module->l_prev))
+		if (module == last_at_start)
+			return true;
+	return false;
+}
+
 static void redirect_module(const struct link_map *module)
 {
 	struct dynamic dynamic = dynamic_of(module);
@@ -224,7 +235,7 @@ static void redirect_module(const struct link_map *module)
 	    (has_natives && strstr(text_basename(module->l_name), "malloc")))
 		redirect_allocator(&dynamic, is_libc);
 	/* An allocator inside a larger module gets calls from there that cannot be redirected. */
-	else if (has_natives)
+	else if (has_natives || (dynamic_symbol(&dynamic, "malloc") && is_plugin(module)))
 		note_gap(GAP_ALLOCATOR);
 }
 
@@ -240,8 +251,10 @@ COLD void redirect_start(void)
 	if (!is_interposed)
 		note_gap(GAP_ALLOCATOR);
 	for (const struct link_map *module = modules_first_loaded(); is_interposed && module;
-	     module = module->l_next)
+	     module = module->l_next) {
+		last_at_start = module;
 		redirect_module(module);
+	}
 	started = true;
 	atomic_flag_clear(&patching);
 }

@@ -1,5 +1,7 @@
 #include "client/runtime/interpose/track.h"
 
+#include <assert.h>
+
 #include "client/runtime/core/age.h"
 #include "client/runtime/core/sampler.h"
 #include "client/runtime/core/settings.h"
@@ -29,7 +31,7 @@ static COLD void seed_thread(void)
 	this_thread.random = hash64(unique, sizeof unique, 0) | 1;
 }
 
-/* Sets the next countdown, and returns this block's weight. */
+/* Returns the block's weight, or 0 if it is no sample, and sets the distance to the next sample. */
 static uint32_t draw(size_t size)
 {
 	int64_t mean = settings.hello.schema.sample_bytes;
@@ -57,13 +59,13 @@ static uint32_t draw(size_t size)
 	return weight;
 }
 
-/* False before the start, in a child that fork has not told us of, and in a signal handler. */
+/* False before the start, in a child of _Fork, and in a signal handler that has interrupted us. */
 static ALWAYS_INLINE bool may_enter(void)
 {
 	return LIKELY(this_process.tracking && !this_thread.locked);
 }
 
-/* The same, for a call that goes uncounted otherwise. A handler must not wait for our locks. */
+/* Like may_enter, but notes a gap for a signal handler's call, which cannot wait for our locks. */
 static ALWAYS_INLINE bool may_count(void)
 {
 	if (may_enter())
@@ -73,11 +75,23 @@ static ALWAYS_INLINE bool may_count(void)
 	return false;
 }
 
+/*
+ * track_is_due leaves the countdown wrapped around, so a signal handler's calls pass unseen until
+ * it is reset here. Where every call must be seen it was 0 before, which tells whether any did.
+ */
+static ALWAYS_INLINE void reset_countdown(size_t size)
+{
+	if (UNLIKELY(this_thread.countdown != ~size) && this_thread.countdown &&
+	    settings.keeps_stats && this_process.tracking)
+		runtime_note_gap(GAP_SIGNAL_HANDLER);
+	this_thread.countdown = 0;
+}
+
 struct allocation track_begin(size_t size, const void *frame_address)
 {
 	struct allocation allocation = {.size = size, .frame_address = frame_address};
 
-	this_thread.countdown = 0;
+	reset_countdown(size);
 	if (UNLIKELY(!this_process.tracking) && !this_thread.busy) {
 		this_thread.busy = true;
 		start_tracking();
@@ -99,6 +113,7 @@ void *track_finish(const struct allocation *allocation, void *block)
 {
 	if (!block || !(allocation->seen || allocation->weight))
 		return block;
+	assert(!this_thread.locked && allocation->frame_address);
 	runtime_enter();
 	if (allocation->weight) {
 		struct context *context = contexts_here(allocation->frame_address);
@@ -149,7 +164,7 @@ void *track_allocate(enum allocation_call call, size_t size, size_t alignment,
 {
 	void *block;
 
-	this_thread.countdown = 0;
+	reset_countdown(size);
 	if (heap_is_open() && LIKELY(block = from_heap(call, size, alignment, frame_address)))
 		return block;
 	return from_allocator(call, size, alignment, frame_address);
@@ -279,7 +294,7 @@ void *track_reallocate(void *block, size_t size, const void *frame_address)
 {
 	void *moved;
 
-	this_thread.countdown = 0;
+	reset_countdown(size);
 	if (!settings.counts_accesses) {
 		struct allocation allocation = track_begin(size, frame_address);
 

@@ -18,7 +18,7 @@ static ALWAYS_INLINE void track_draw_anew(void)
 	this_thread.has_drawn = false;
 }
 
-/* The frame must outlast the call, which the compiler would turn into a jump. */
+/* Passes the caller's frame address. The asm prevents a tail call, which would pop that frame. */
 #define FROM_THIS_FRAME(function, ...)                                                   \
 	({                                                                               \
 		__auto_type result_ = function(__VA_ARGS__, __builtin_frame_address(0)); \
@@ -26,7 +26,7 @@ static ALWAYS_INLINE void track_draw_anew(void)
 		result_;                                                                 \
 	})
 
-/* The frame is the caller's own: unwinding starts above it. */
+/* Stacks start above `frame_address`. A block to reallocate is never NULL. */
 void *track_allocate(enum allocation_call call, size_t size, size_t alignment,
 		     const void *frame_address);
 void *track_reallocate(void *block, size_t size, const void *frame_address);
@@ -60,7 +60,7 @@ struct set_aside {
 	bool is_tracked;
 };
 
-/* One comes before such a call and one after it, so another thread can reuse the address. */
+/* Call these before and after such a call, during which another thread may reuse the address. */
 struct set_aside track_set_aside(void *block);
 void track_settle(const struct set_aside *aside, bool freed);
 
@@ -70,7 +70,7 @@ void track_count_resize(size_t size);
 /* This program will not be profiled. */
 void track_nothing(void);
 
-/* The functions of these names, whatever else in the process has them. */
+/* Our own malloc, memalign and free, even if the program defines its own. */
 void *tracked_malloc(size_t size);
 void *tracked_memalign(size_t alignment, size_t size);
 void tracked_free(void *block);

@@ -32,7 +32,7 @@ SITE void *produce()
 }
 
 #ifdef BUILT_IN
-void *mi_malloc(size_t size)
+void *BUILT_IN(size_t size)
 {
 	return nullptr;
 }

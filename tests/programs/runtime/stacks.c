@@ -1,10 +1,14 @@
 /* Allocations on stacks that are hard to walk. */
 #include <link.h>
+#include <linux/filter.h>
+#include <linux/seccomp.h>
 #include <pthread.h>
 #include <signal.h>
 #include <stdbool.h>
 #include <stdint.h>
 #include <sys/mman.h>
+#include <sys/prctl.h>
+#include <sys/syscall.h>
 #include <sys/wait.h>
 #include <ucontext.h>
 
@@ -167,5 +171,25 @@ static void deep(void)
 	pthread_join(thread, NULL);
 }
 
-MAIN_OF(SCENARIO(signal_stack), SCENARIO(switch_context), SCENARIO(garbage),
-	SCENARIO(fork_while_walking), SCENARIO(deep))
+/* The filter kills for the runtime's test of a page: rt_sigprocmask with an invalid first argument.
+ */
+static void forbid_probes(void)
+{
+	struct sock_filter code[] = {
+		BPF_STMT(BPF_LD | BPF_W | BPF_ABS, 0),
+		BPF_JUMP(BPF_JMP | BPF_JEQ | BPF_K, SYS_rt_sigprocmask, 0, 3),
+		BPF_STMT(BPF_LD | BPF_W | BPF_ABS, 16),
+		BPF_JUMP(BPF_JMP | BPF_JGT | BPF_K, SIG_SETMASK, 0, 1),
+		BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_KILL_PROCESS),
+		BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_ALLOW),
+	};
+	struct sock_fprog filter = {COUNT_OF(code), code};
+
+	REQUIRE(prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0) == 0);
+	REQUIRE(prctl(PR_SET_SECCOMP, SECCOMP_MODE_FILTER, &filter) == 0);
+	deep();
+	switch_context();
+}
+
+MAIN_OF(SCENARIO(forbid_probes), SCENARIO(signal_stack), SCENARIO(switch_context),
+	SCENARIO(garbage), SCENARIO(fork_while_walking), SCENARIO(deep))
