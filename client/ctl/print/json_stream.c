@@ -166,11 +166,17 @@ static bool split_at(struct json_stream *stream, uint8_t byte)
 	return before != 3 || stream->depth != 2 || end_row(stream);
 }
 
-bool json_stream_split(void *stream, struct slice piece, struct problem *problem)
+bool json_stream_split(void *argument, struct slice piece, struct problem *problem)
 {
-	for (size_t i = 0; i < piece.size; i++)
-		if (!split_at(stream, piece.data[i]))
+	struct json_stream *stream = argument;
+
+	for (size_t i = 0; i < piece.size; i++) {
+		size_t plain = plain_size(stream, piece.data + i, piece.data + piece.size - 1);
+
+		buf_put(stream->in_rows ? &stream->row : &stream->text, piece.data + i, plain);
+		if (!split_at(stream, piece.data[i += plain]))
 			return not_json(problem);
+	}
 	return true;
 }
 
