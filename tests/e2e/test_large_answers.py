@@ -18,8 +18,6 @@ from support.traffic import Sender, sent_by
 from support.waiting import wait_for
 from support.web import serving
 
-pytestmark = pytest.mark.threaded
-
 CONTEXTS, DEPTH = 3000, 20  # about 12 MiB of JSON, which memprofctl too takes in pieces
 ALL_ROWS = "/v1/query?limit=0"
 

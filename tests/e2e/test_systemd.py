@@ -213,6 +213,7 @@ def test_an_address_that_cannot_be_bound_is_tried_until_it_can(installed):
     installed.run("systemctl", "restart", SERVICE)
     assert listen_error() == "Address already in use"
     assert "FAILING: 127.0.0.1:7741" in installed.run("memprofctl", "status").stdout
+    assert "cannot listen for hosts" in installed.run("memprofctl", "doctor").stdout
     assert "cannot listen on" in installed.unit(SERVICE, "StatusText")
     profile_a_unit(installed, "usr")
     installed.run("systemctl", "stop", "holder.socket")

@@ -99,6 +99,10 @@ static void check_daemon(json_t *checks)
 	if ((error = text_at(json_object_get(status, "database"), "error")))
 		say(checks, "daemon", FAILED, "free some space in its state directory; see its log",
 		    "it cannot write its database: %s", error);
+	else if ((error = text_at(json_object_get(status, "listen"), "error")))
+		say(checks, "daemon", WARNING,
+		    "check its listen setting, and what else uses that port",
+		    "it answers here, but cannot listen for hosts: %s", error);
 	else
 		say(checks, "daemon", OK, NULL, "memprofd %s answers, as pid %" PRId64,
 		    text_at(status, "version"), number_at(status, "pid"));
