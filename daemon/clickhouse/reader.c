@@ -7,6 +7,7 @@
 #include <stdlib.h>
 
 #include "daemon/clickhouse/layout.h"
+#include "daemon/store/db/cluster_tables.h"
 #include "daemon/store/db/columns.h"
 #include "daemon/store/retention/retention.h"
 #include "proto/base/clock.h"
@@ -57,6 +58,11 @@ static int64_t kept_since_ms(const struct reader *reader)
 	return since_ms[RESOLUTION_COARSEST];
 }
 
+static int64_t stored_resolution(const struct reader *reader, int64_t resolution)
+{
+	return resolution + (int64_t)reader->db.memory * CLUSTER_TWIN_STEP;
+}
+
 void cluster_put_pieces(struct reader *reader, const struct range *range)
 {
 	SQL(reader, "(%s", range->count ? "" : "0");
@@ -65,7 +71,8 @@ void cluster_put_pieces(struct reader *reader, const struct range *range)
 		SQL(reader,
 		    "%sresolution = %" PRId64 " AND start_ms >= %" PRId64
 		    " AND start_ms < %" PRId64,
-		    piece == range->pieces ? "" : " OR ", piece->resolution,
+		    piece == range->pieces ? "" : " OR ",
+		    stored_resolution(reader, piece->resolution),
 		    piece->resolution == RESOLUTION_NOW
 			    ? piece->from_ms
 			    : MAX(piece->from_ms, kept_since_ms(reader)),
@@ -243,8 +250,8 @@ static int64_t read_first_ms(struct reader *reader, struct series_set series, in
 		SQL(reader,
 		    "SELECT min(start_ms) FROM %s.windows WHERE resolution = %" PRId64
 		    " AND start_ms >= %" PRId64 " AND ",
-		    reader->cluster->link.config->clickhouse_database, resolution,
-		    kept_since_ms(reader));
+		    reader->cluster->link.config->clickhouse_database,
+		    stored_resolution(reader, resolution), kept_since_ms(reader));
 		cluster_put_series(reader, series, done);
 		SQL(reader, " GROUP BY resolution");
 		for (struct cursor in = cluster_ask(reader); cluster_has_row(reader, &in);) {

@@ -2,6 +2,7 @@
 #include <inttypes.h>
 #include <stdlib.h>
 
+#include "daemon/clickhouse/ids.h"
 #include "daemon/clickhouse/reader.h"
 #include "daemon/store/db/columns.h"
 
@@ -286,10 +287,13 @@ static void put_processes(struct pass *pass, struct process_set processes, size_
 {
 	size_t count = MIN(processes.count - done, IDS_PER_QUERY);
 
-	for (size_t i = 0; i < count; i++)
+	SQL(pass->reader, "process IN (");
+	for (size_t i = 0; i < count; i++) {
 		list_series(pass, processes.all[done + i].series);
-	cluster_put_ids(pass->reader, "process", NULL, &processes.all[done].row, count,
-			sizeof *processes.all);
+		SQL(pass->reader, "%s%" PRId64, i ? "," : "",
+		    cluster_holder(processes.all[done + i].row, pass->reader->db.memory));
+	}
+	SQL(pass->reader, ")");
 }
 
 void cluster_live(struct reader *reader, struct process_set processes, const struct scan *scan,

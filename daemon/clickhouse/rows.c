@@ -164,7 +164,7 @@ static const struct buf *plan_for(struct cluster_rows *rows, int64_t table, sqli
 
 /* False if the column refers to a row that is no longer stored. */
 static bool put_column(struct cluster_rows *rows, struct buf *out, enum conversion conversion,
-		       sqlite3_stmt *row, int column)
+		       sqlite3_stmt *row, int column, enum memory_kind memory)
 {
 	int type = sqlite3_column_type(row, column);
 	const char *text =
@@ -172,8 +172,8 @@ static bool put_column(struct cluster_rows *rows, struct buf *out, enum conversi
 	int64_t id;
 
 	if (conversion <= AS_PROCESS) {
-		put_integer(out,
-			    id = id_of(rows, (enum row_table)conversion, db_optional(row, column)));
+		id = id_of(rows, (enum row_table)conversion, db_optional(row, column));
+		put_integer(out, conversion == AS_PROCESS ? cluster_holder(id, memory) : id);
 		/* In `peaks` and `unfreed`, context 0 stands for the whole. */
 		return id || (conversion == AS_CONTEXT && !db_optional(row, column));
 	}
@@ -209,7 +209,8 @@ static void add_rows(struct cluster_rows *rows, struct row_key key)
 			(uint64_t)expiry_day(rows->keeps, &key, rows->version / VERSIONS_PER_MS),
 			sizeof(uint16_t));
 		for (size_t i = 0; i < plan->size; i++)
-			is_whole &= put_column(rows, out, plan->data[i], row, (int)i);
+			is_whole &= put_column(rows, out, plan->data[i], row, (int)i,
+					       (enum memory_kind)key.memory);
 		if (!is_whole)
 			out->size = start;
 		rows->count += is_whole;
@@ -226,7 +227,8 @@ void cluster_rows_add(struct cluster_rows *rows, struct row_key key)
 
 		rows->wanted.size -= sizeof wanted;
 		if (wanted.table != key.table || wanted.row != key.key)
-			add_rows(rows, (struct row_key){wanted.table, UNKNOWN, 0, 0, wanted.row});
+			add_rows(rows, (struct row_key){wanted.table, UNKNOWN, 0, 0, wanted.row,
+							MEMORY_HEAP});
 	}
 }
 

@@ -172,7 +172,8 @@ const char *processes_find_series(struct ingest *ingest, const struct wire_hello
 		.labels = labels,
 		.uid = uid,
 		.sample_bytes = hello->schema.sample_bytes,
-		.fields = wire_schema_fields(&hello->schema),
+		.fields = wire_schema_fields(&hello->schema) |
+			  (hello->schema.tracks_mappings ? SERIES_TRACKS_MAPPINGS : 0),
 		.histograms = hello->schema.histograms,
 		.imported = hello->schema.imported,
 	};

@@ -246,6 +246,8 @@ static const char *read_records(struct ingest *ingest, struct session *session,
 			continue;
 		if (!(received->stack = definitions_find(&session->stacks, received->record.stack)))
 			return "a record uses a stack that is not defined";
+		if (received->record.memory == MEMORY_MMAP && !session->schema.tracks_mappings)
+			return "a batch has mappings, but the greeting does not announce them";
 		if (session->process ? received->record.checks.count : received->record.has_live)
 			return "only a process has live blocks, and only an import "
 			       "sanitizer checks";

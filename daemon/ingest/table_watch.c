@@ -12,8 +12,6 @@
 
 /* A process whose receipt has run out offers its table again. */
 #define LEASE_MS MINUTE_MS
-/* Most forked children only exec. One without a sample is not listed before this age. */
-#define YOUNG_CHILD_MS SECOND_MS
 /* A table takes at most a fifth of its reader's time. */
 #define REST_FACTOR 4
 /* A change of the resident size by less than this part is no reason for a report. */
@@ -177,7 +175,7 @@ static bool is_young_and_empty(const struct table_watch *watch, enum wire_ending
 				 : watch->alive_ms - watch->origin_ms;
 
 	return !watch->is_listed && header->flags & SHARED_FORKED && !header->changed_ms &&
-	       !header->gaps && !header->dropped && age_ms < YOUNG_CHILD_MS;
+	       !header->gaps && !header->dropped && age_ms < SHARED_YOUNG_CHILD_MS;
 }
 
 /* Even a table that never changes is read once in each minute, for the height of that window. */

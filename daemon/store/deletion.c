@@ -1,6 +1,7 @@
 #include "daemon/store/deletion.h"
 
 #include "daemon/store/db/columns.h"
+#include "daemon/store/db/twins.h"
 #include "daemon/store/retention/expiry.h"
 #include "daemon/store/write/peaks.h"
 #include "daemon/store/write/unfreed.h"
@@ -40,11 +41,14 @@ static int64_t remove_rows(struct db *db, int64_t resolution, int64_t series, in
 {
 	int64_t before;
 
-	db_run(db, "DELETE FROM unfreed" IN_RANGE, "iiii", resolution, series, from_ms, to_ms);
+	if (db->memory == MEMORY_HEAP)
+		db_run(db, "DELETE FROM unfreed" IN_RANGE, "iiii", resolution, series, from_ms,
+		       to_ms);
 	before = sqlite3_total_changes64(db->handle);
 	db_run(db, "DELETE FROM windows" IN_RANGE, "iiii", resolution, series, from_ms, to_ms);
-	db_run(db, "DELETE FROM sanitizer_stats" IN_RANGE, "iiii", resolution, series, from_ms,
-	       to_ms);
+	if (db->memory == MEMORY_HEAP)
+		db_run(db, "DELETE FROM sanitizer_stats" IN_RANGE, "iiii", resolution, series,
+		       from_ms, to_ms);
 	return sqlite3_total_changes64(db->handle) - before;
 }
 
@@ -57,13 +61,15 @@ static void rebuild(struct db *db, const struct resolution *resolutions, int64_t
 	if (cut_ms == RANGE_OPEN || cut_ms == start_ms)
 		return;
 	remove_rows(db, resolution, series, start_ms, start_ms + span_ms);
-	unfreed_rebuild(db, resolution, series, start_ms, start_ms + span_ms);
 	windows_add_selected(db, resolutions, resolution, series, start_ms,
 			     db_query(db,
 				      "SELECT context, " ALLOCATED_COLUMNS ", " MIB_COLUMNS
 				      " FROM windows" IN_RANGE,
 				      "iiii", resolution - 1, series, start_ms,
 				      start_ms + span_ms));
+	if (db->memory != MEMORY_HEAP)
+		return;
+	unfreed_rebuild(db, resolution, series, start_ms, start_ms + span_ms);
 	db_run(db,
 	       "INSERT INTO sanitizer_stats (resolution, series, start_ms, context, kind, count)"
 	       " SELECT ?1 + 1, ?2, ?3, context, kind,"
@@ -107,8 +113,8 @@ static void remove_summed_levels(struct db *db, const struct deletion *deletion,
 	       "iii", series, deletion->from_ms, deletion->to_ms);
 }
 
-static void remove_from_series(struct db *db, const struct resolution *resolutions,
-			       struct deletion *deletion, int64_t series)
+static void remove_figures(struct db *db, const struct resolution *resolutions,
+			   struct deletion *deletion, int64_t series)
 {
 	for (int64_t i = 0; i < RESOLUTION_COUNT; i++) {
 		deletion->rows += remove_rows(db, i, series, deletion->from_ms, deletion->to_ms);
@@ -120,6 +126,13 @@ static void remove_from_series(struct db *db, const struct resolution *resolutio
 	deletion->rows +=
 		remove_rows(db, RESOLUTION_BY_HOST, series, deletion->from_ms, deletion->to_ms);
 	remove_summed_levels(db, deletion, series);
+}
+
+static void remove_from_series(struct db *db, const struct resolution *resolutions,
+			       struct deletion *deletion, int64_t series)
+{
+	FOREACH_MEMORY (db, MEMORY_SUMMED_COUNT)
+		remove_figures(db, resolutions, deletion, series);
 	db_run(db, "DELETE FROM imports WHERE series = ? AND time_ms >= ? AND time_ms < ?", "iii",
 	       series, deletion->from_ms, deletion->to_ms);
 	remove_processes(db, deletion, series);

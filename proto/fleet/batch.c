@@ -30,7 +30,8 @@ static void code_header(struct coder *coder, struct batch_header *header)
 	header->behind_ms = code_within(coder, header->behind_ms, 0, TIME_MAX_MS);
 	header->dropped_records = code_count(coder, header->dropped_records);
 	header->has_snapshot = code_flag(coder, header->has_snapshot);
-	header->context_check = code_bits(coder, header->context_check);
+	for (size_t i = 0; i < MEMORY_KIND_COUNT && (!i || coder->out || coder->in.left); i++)
+		header->context_checks[i] = code_bits(coder, header->context_checks[i]);
 	if (coder->out || coder->in.left)
 		header->peak_check = code_bits(coder, header->peak_check);
 }

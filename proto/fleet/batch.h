@@ -20,8 +20,10 @@ struct batch_header {
 	int64_t behind_ms;	 /* the age of the oldest entry that waits behind these */
 	int64_t dropped_records; /* that the host has ever dropped from its outbox */
 	bool has_snapshot;	 /* it ends a snapshot that the collector asked for */
-	uint64_t context_check;	 /* the sum of batch_context_check over the rows */
-	uint64_t peak_check;	 /* the same over the peaks' stacks, which older collectors skip */
+	/* The sum of batch_context_check over each kind's rows. An older collector has only the
+	 * heap's. */
+	uint64_t context_checks[MEMORY_KIND_COUNT];
+	uint64_t peak_check; /* the same over the peaks' stacks, which older collectors skip */
 };
 
 /* Host and collector both compute this, to check that a number means the same context to both. */

@@ -43,6 +43,7 @@ struct delta_row {
 		int64_t owner; /* the index of a series or of a process */
 		int64_t start_ms;
 		int64_t context; /* its row on the host; on the wire, its number at the collector */
+		int64_t memory;
 	} key;
 	int64_t time_ms; /* of a live row */
 	struct tally tally;

@@ -11,6 +11,9 @@ enum section {
 	SECTION_ROWS = 3,
 	SECTION_LOCATIONS = 4,
 	SECTION_PEAKS = 16,
+	/* Plus a kind of memory other than the heap. A collector that lacks the kind skips its
+	 * rows. */
+	SECTION_OTHER_ROWS = 24,
 };
 
 struct decoding {
@@ -64,9 +67,12 @@ void delta_encode(struct buf *out, const struct delta *delta)
 		code_process(&coder, process);
 		section_put(out, SECTION_PROCESS, &content);
 	}
-	if (delta->rows.count) {
-		rows_encode(&content, delta);
-		section_put(out, SECTION_ROWS, &content);
+	for (enum memory_kind memory = 0; delta->rows.count && memory < MEMORY_KIND_COUNT;
+	     memory++) {
+		rows_encode(&content, delta, memory);
+		if (content.size || content.failed)
+			section_put(out, memory ? SECTION_OTHER_ROWS + memory : SECTION_ROWS,
+				    &content);
 	}
 	TABLE_FOREACH (struct delta_peak, peak, &delta->peaks)
 		code_peak(&coder, peak);
@@ -129,8 +135,13 @@ static bool decode_section(struct decoding *decoding, uint64_t tag, struct coder
 	case SECTION_PROCESS:
 		return decode_process(decoding, coder);
 	case SECTION_ROWS:
-		return rows_decode(decoding->delta, coder->in, &decoding->series,
-				   &decoding->processes);
+	case SECTION_OTHER_ROWS + MEMORY_MMAP:
+	case SECTION_OTHER_ROWS + MEMORY_INHERITED:
+	case SECTION_OTHER_ROWS + MEMORY_ELSEWHERE:
+		return rows_decode(
+			decoding->delta, coder->in, &decoding->series, &decoding->processes,
+			tag == SECTION_ROWS ? MEMORY_HEAP
+					    : (enum memory_kind)(tag - SECTION_OTHER_ROWS));
 	case SECTION_PEAKS:
 		return decode_peaks(decoding, coder);
 	case SECTION_LOCATIONS:

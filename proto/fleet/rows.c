@@ -168,25 +168,28 @@ static int by_key(const void *left, const void *right)
 					  : ORDER(a->context, b->context);
 }
 
-void rows_encode(struct buf *out, const struct delta *delta)
+void rows_encode(struct buf *out, const struct delta *delta, enum memory_kind memory)
 {
 	static const struct delta_row none;
 	struct delta_row **sorted = calloc(delta->rows.count + 1, sizeof(void *));
 	struct buf contents[COLUMN_COUNT] = {0};
 	struct coder columns[COLUMN_COUNT];
+	size_t count = 0;
 
-	if (!sorted) {
-		out->failed = true;
+	TABLE_FOREACH (struct delta_row, row, &delta->rows)
+		if (sorted && row->key.memory == memory)
+			sorted[count++] = row;
+	if (!count) {
+		out->failed |= !sorted;
+		free(sorted);
 		return;
 	}
 	for (size_t i = 0; i < COLUMN_COUNT; i++)
 		columns[i] = (struct coder){.out = &contents[i]};
-	for (size_t i = 0; i < delta->rows.count; i++)
-		sorted[i] = table_at(&delta->rows, i);
-	qsort(sorted, delta->rows.count, sizeof(void *), by_key);
-	for (size_t i = 0; i < delta->rows.count; i++)
+	qsort(sorted, count, sizeof(void *), by_key);
+	for (size_t i = 0; i < count; i++)
 		code_row(columns, sorted[i], i ? sorted[i - 1] : &none);
-	buf_put_varint(out, delta->rows.count);
+	buf_put_varint(out, count);
 	for (size_t i = 0; i < COLUMN_COUNT; i++) {
 		buf_put_sized(out, contents[i].data, contents[i].size);
 		out->failed |= contents[i].failed || columns[i].in.failed;
@@ -197,7 +200,9 @@ void rows_encode(struct buf *out, const struct delta *delta)
 
 static bool add_row(struct delta *delta, struct delta_row row, const struct buf *owners)
 {
-	if ((size_t)row.key.owner >= BUF_COUNT(owners, size_t))
+	if ((size_t)row.key.owner >= BUF_COUNT(owners, size_t) ||
+	    (row.key.memory != MEMORY_HEAP && row.key.kind >= DELTA_CHECKS) ||
+	    (row.key.memory >= MEMORY_SUMMED_COUNT && row.key.kind != DELTA_LIVE))
 		return false;
 	row.key.owner = (int64_t)BUF_ITEMS(owners, size_t)[row.key.owner];
 	delta_add_row(delta, &row);
@@ -205,7 +210,7 @@ static bool add_row(struct delta *delta, struct delta_row row, const struct buf 
 }
 
 bool rows_decode(struct delta *delta, struct cursor in, const struct buf *series,
-		 const struct buf *processes)
+		 const struct buf *processes, enum memory_kind memory)
 {
 	struct coder columns[COLUMN_COUNT];
 	struct delta_row previous = {0};
@@ -215,7 +220,7 @@ bool rows_decode(struct delta *delta, struct cursor in, const struct buf *series
 	for (size_t i = 0; i < COLUMN_COUNT; i++)
 		columns[i] = (struct coder){.in = cursor_over(cursor_sized(&in))};
 	for (; is_valid && count; count--) {
-		struct delta_row row = {0};
+		struct delta_row row = {.key.memory = memory};
 
 		is_valid = code_row(columns, &row, &previous) && !columns[KIND].in.failed &&
 			   add_row(delta, row, row.key.kind == DELTA_LIVE ? processes : series);

@@ -1,6 +1,8 @@
 /* What a report says about one context. */
 #pragma once
 
+#include "proto/model/limits.h"
+#include "proto/model/memory_kind.h"
 #include "proto/model/mib.h"
 #include "proto/model/peak.h"
 
@@ -45,6 +47,9 @@ struct record {
 	struct checks checks;
 	enum peak_part peak_part; /* a record about a peak has nothing else */
 	struct peak peak;
+	enum memory_kind memory;
+	/* For MEMORY_INHERITED, which has only `live`: the process that allocated the blocks. */
+	uint8_t origin[WIRE_PROCESS_ID_SIZE];
 };
 
 static inline void tally_add_block(struct tally *tally, int64_t size, int64_t weight)

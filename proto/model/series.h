@@ -25,6 +25,9 @@
 	X(histograms, FLAG, 1)                   \
 	X(imported, FLAG, 1)
 
+/* A bit of `fields`, beyond those of the MIB. */
+#define SERIES_TRACKS_MAPPINGS ((int64_t)1 << 30)
+
 /* Stored in the database. */
 enum series_kind {
 	SERIES_LOCAL,

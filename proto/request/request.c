@@ -101,6 +101,9 @@ static int check_format(const struct request *request, struct problem *problem)
 		problem_hint(problem, "give another metric with --by, or --format folded or svg");
 		return -EINVAL;
 	}
+	if (request->kind != MEMORY_HEAP && !strstr("pprof folded svg", format))
+		return refuse(problem, "LLVM's formats hold only heap blocks",
+			      "leave --kind out, or give --format pprof, folded or svg");
 	if ((request->skip.count || request->by != metrics[0]) &&
 	    !strstr("pprof folded svg", format))
 		return refuse(problem, "LLVM's formats hold whole stacks and every field",
@@ -116,6 +119,12 @@ int request_check(const struct request *request, unsigned takes, struct problem 
 			      "since is the earlier time, as in --since 2h --until 1h");
 	if (is_backwards(request->min_lifetime_ms, request->max_lifetime_ms))
 		return refuse(problem, "min-lifetime is longer than max-lifetime", "swap them");
+	if (takes & TAKES_ONLY_HEAP && request->kind != MEMORY_HEAP)
+		return refuse(problem, "this report has no meaning for mappings",
+			      "leave --kind out, or see 'memprofctl query --kind mmap'");
+	if (request->kind != MEMORY_HEAP && metric_is_of_moment(request->by))
+		return refuse(problem, "peak-bytes and unfreed-bytes are kept only for the heap",
+			      "leave --kind out, or give --by live-bytes");
 	if (takes & TAKES_CONTEXT && !request->context)
 		return refuse(problem, "no context is named", "give an id from 'memprofctl query'");
 	/* A flame graph can be drawn without a base. */

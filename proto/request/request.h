@@ -3,6 +3,7 @@
 
 #include "proto/base/problem.h"
 #include "proto/model/classify.h"
+#include "proto/model/memory_kind.h"
 #include "proto/model/metric.h"
 #include "proto/request/filter.h"
 
@@ -36,6 +37,8 @@ struct request {
 	int64_t now_ms;
 	struct filter filter;
 	struct filter base; /* how the other side of a comparison differs from `filter` */
+	enum memory_kind kind;
+	bool has_kind; /* without one, `growth` lists both kinds */
 	bool normalize;
 	struct globs skip, focus;
 	bool keep_wrappers;
@@ -70,23 +73,25 @@ enum parameter_set {
 	TAKES_STEP = 1 << 11,
 	TAKES_ZOOM = 1 << 12,
 	TAKES_CSV = 1 << 13,
+	TAKES_KIND = 1 << 20,
+	TAKES_ONLY_HEAP = 1 << 21, /* no parameter: the report has no meaning for mappings */
 	TAKES_FILTER = TAKES_SERIES | TAKES_PID_AND_TIME,
 };
 
-#define PROFILE_TAKES (TAKES_FILTER | TAKES_STACKS)
+#define PROFILE_TAKES (TAKES_FILTER | TAKES_KIND | TAKES_STACKS)
 #define QUERY_TAKES (PROFILE_TAKES | TAKES_METRIC | TAKES_GROUP | TAKES_LIMIT | TAKES_THRESHOLDS)
 #define SHOW_TAKES (PROFILE_TAKES | TAKES_CONTEXT | TAKES_THRESHOLDS)
 #define TIMELINE_TAKES (PROFILE_TAKES | TAKES_METRIC | TAKES_OPTIONAL_CONTEXT | TAKES_STEP)
 #define GROWTH_TAKES (PROFILE_TAKES | TAKES_LIMIT | TAKES_THRESHOLDS)
 #define DIFF_TAKES (QUERY_TAKES | TAKES_BASE)
 #define FLAME_TAKES (PROFILE_TAKES | TAKES_METRIC | TAKES_THRESHOLDS | TAKES_BASE | TAKES_ZOOM)
-#define COLD_TAKES (PROFILE_TAKES | TAKES_LIMIT | TAKES_THRESHOLDS)
+#define COLD_TAKES (PROFILE_TAKES | TAKES_ONLY_HEAP | TAKES_LIMIT | TAKES_THRESHOLDS)
 #define EXPORT_TAKES (PROFILE_TAKES | TAKES_FORMAT | TAKES_METRIC | TAKES_THRESHOLDS)
-#define SANSTATS_TAKES (TAKES_FILTER | TAKES_LIMIT)
-#define STATS_TAKES (TAKES_FILTER | TAKES_LIMIT)
+#define SANSTATS_TAKES (TAKES_FILTER | TAKES_KIND | TAKES_ONLY_HEAP | TAKES_LIMIT)
+#define STATS_TAKES (TAKES_FILTER | TAKES_KIND | TAKES_ONLY_HEAP | TAKES_LIMIT)
 #define PROCESSES_TAKES (PROFILE_TAKES | TAKES_LIMIT)
 #define SERVICES_TAKES PROFILE_TAKES
-#define LABELS_TAKES TAKES_FILTER
+#define LABELS_TAKES (TAKES_FILTER | TAKES_KIND)
 #define HOSTS_TAKES TAKES_LIMIT
 
 struct parameter {

@@ -140,6 +140,17 @@ PARSER(group)
 	return NULL;
 }
 
+PARSER(kind)
+{
+	int kind = index_of(memory_kind_names, value);
+
+	if (kind < 0)
+		return "heap or mmap";
+	*(enum memory_kind *)field = (enum memory_kind)kind;
+	request->has_kind = true;
+	return NULL;
+}
+
 PARSER(format)
 {
 	static const char *const names[] = {"memprof", "raw",	 "yaml", "text",
@@ -200,6 +211,9 @@ const struct parameter request_parameters[] = {
 	 "only with this label, or without it: K!=V; V may be a glob; repeat to require several",
 	 TAKES_SERIES, REPEATED(label, filter)},
 	{"uid", "N", "only this user's programs", TAKES_SERIES, ONCE(number, filter.uid)},
+	{"kind", "KIND",
+	 "heap, or mmap for the anonymous mappings that programs make themselves (default: heap)",
+	 TAKES_KIND, ONCE(kind, kind)},
 	{"pid", "N", "only this process; it has live figures only", TAKES_PID_AND_TIME,
 	 ONCE(number, filter.pid)},
 	{"since", "TIME", "from this time on: 5m (ago), RFC 3339 or Unix seconds",

@@ -80,6 +80,11 @@ static const uint8_t *look_at(struct shared_reading *reading, size_t size)
 	return window->data;
 }
 
+static bool is_context(uint32_t kind)
+{
+	return kind == SHARED_CONTEXT || kind == SHARED_MAPPINGS || kind == SHARED_INHERITED;
+}
+
 /* The entry at the reading's offset. Of a kind that this release lacks, `content` stays empty. */
 static const char *get_entry(struct shared_reading *reading, struct shared_entry *entry,
 			     struct slice *content)
@@ -93,7 +98,8 @@ static const char *get_entry(struct shared_reading *reading, struct shared_entry
 		    entry->bytes > reading->header.used - reading->offset)
 			return damaged;
 		if (entry->kind == SHARED_PADDING ||
-		    (entry->kind > SHARED_CALLS && entry->kind != SHARED_PEAKS))
+		    (entry->kind > SHARED_CALLS && entry->kind != SHARED_PEAKS &&
+		     !is_context(entry->kind)))
 			return NULL;
 		bytes = entry->bytes <= SHARED_MAX_ENTRY_BYTES ? look_at(reading, entry->bytes)
 							       : NULL;
@@ -251,8 +257,8 @@ static bool sends_peaks(const struct shared_reading *reading)
 }
 
 /* Adds to *count if it has written a record. */
-static const char *read_context(struct shared_reading *reading, struct slice content,
-				struct buf *out, size_t *count)
+static const char *read_context(struct shared_reading *reading, enum shared_kind kind,
+				struct slice content, struct buf *out, size_t *count)
 {
 	const size_t copies_at = offsetof(struct shared_context, copies);
 	size_t frames_at = copies_at + 2 * (size_t)reading->header.figures_bytes;
@@ -262,6 +268,14 @@ static const char *read_context(struct shared_reading *reading, struct slice con
 	struct shared_figures figures;
 	size_t levels_at, peaks = 0;
 
+	if (kind == SHARED_MAPPINGS)
+		record.memory = MEMORY_MMAP;
+	if (kind == SHARED_INHERITED) {
+		record.memory = MEMORY_INHERITED;
+		memcpy(record.origin, content.data, sizeof record.origin);
+		content = (struct slice){content.data + sizeof record.origin,
+					 content.size - sizeof record.origin};
+	}
 	memcpy(&context, content.data, copies_at);
 	levels_at = frames_at + context.depth * sizeof context.frames[0];
 	if (reading->contexts > SHARED_MAX_CONTEXTS || context.depth > WIRE_MAX_DEPTH ||
@@ -280,7 +294,7 @@ static const char *read_context(struct shared_reading *reading, struct slice con
 	if (!is_plausible(&figures))
 		return damaged;
 	reading->live_contexts += figures.live.count > 0;
-	if (sends_peaks(reading))
+	if (sends_peaks(reading) && record.memory == MEMORY_HEAP)
 		peaks = peaks_read_context(&reading->peaks, record.stack, &figures.live,
 					   content.data + levels_at, &reading->records);
 	*count += peaks;
@@ -315,8 +329,8 @@ static const char *read_entry(struct shared_reading *reading, struct buf *out, s
 		return wrong;
 	if (entry.kind == SHARED_MODULE && !reading->omits_modules) {
 		wrong = put_message(out, content, WIRE_MODULE);
-	} else if (entry.kind == SHARED_CONTEXT) {
-		wrong = read_context(reading, content, out, count);
+	} else if (is_context(entry.kind)) {
+		wrong = read_context(reading, entry.kind, content, out, count);
 	} else if (entry.kind == SHARED_PEAKS && sends_peaks(reading)) {
 		if (!peaks_read_entry(&reading->peaks, content, reading->time_ms - reading->age_ms,
 				      &reading->records))

@@ -13,6 +13,8 @@
 #define SHARED_MAX_ENTRY_BYTES ((size_t)32 << 10)
 #define SHARED_MAX_CONTEXTS ((1U << 18) + 1)
 #define SHARED_ADDRESS_BITS 48
+/* Most forked children only exec. One that has no sample is not listed before this age. */
+#define SHARED_YOUNG_CHILD_MS 1000
 
 enum shared_flag {
 	SHARED_FORKED = 1,	/* a child, which is not listed while it is young and empty */
@@ -54,6 +56,9 @@ enum shared_kind {
 	SHARED_CONTEXT,
 	SHARED_CALLS,	  /* one thread's struct call_counts */
 	SHARED_PEAKS = 8, /* struct shared_peaks, ahead of the contexts */
+	/* These two are contexts too, and are numbered with the others. */
+	SHARED_MAPPINGS = 12,
+	SHARED_INHERITED, /* it begins with the id of the process that allocated the blocks */
 };
 
 struct shared_entry {

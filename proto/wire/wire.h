@@ -51,6 +51,7 @@ struct wire_schema {
 	int64_t sample_bytes; /* 0: every allocation */
 	bool histograms;
 	bool imported; /* from files, not from a running process */
+	bool tracks_mappings;
 	size_t count;
 	uint8_t tags[WIRE_MAX_SCHEMA]; /* 0 stands for a tag that this release lacks */
 };
@@ -120,6 +121,7 @@ enum {
 	WIRE_HELLO_HISTOGRAMS = 1,
 	WIRE_HELLO_IMPORT = 2,
 	WIRE_SYNC_WANTS_SIGNS = 1,
+	WIRE_TRACKS_MAPPINGS = 1,
 	WIRE_STACK_CUT = 1,
 	WIRE_PART_ALLOCATED = 1,
 	WIRE_PART_FREED = 2,
@@ -131,6 +133,8 @@ enum {
 	WIRE_SECTION_CHECKS = 5,
 	WIRE_SECTION_TOTALS = 6,
 	WIRE_SECTION_PEAK = 16,
+	WIRE_SECTION_MAPPINGS = 24,
+	WIRE_SECTION_INHERITED = 25,
 };
 
 /* Between a schema and a mask with bit (tag - 1) for each field. */

@@ -100,6 +100,7 @@ static const char *get_schema(struct cursor *in, struct wire_schema *schema)
 			return "a schema lists a tag twice";
 		seen |= 1U << tag;
 	}
+	schema->tracks_mappings = in->left && cursor_varint(in) & WIRE_TRACKS_MAPPINGS;
 	return in->failed ? cut_short : NULL;
 }
 
@@ -252,6 +253,19 @@ static const char *get_record(struct cursor *in, const struct wire_schema *schem
 	return in->failed ? cut_short : wrong;
 }
 
+static const char *get_inherited(struct cursor *in, const struct wire_schema *schema,
+				 struct record *record)
+{
+	const char *wrong;
+
+	record->memory = MEMORY_INHERITED;
+	record->has_live = true;
+	record->stack = cursor_varint(in);
+	cursor_copy(in, record->origin, sizeof record->origin);
+	wrong = get_tally(in, schema, &record->live);
+	return in->failed ? cut_short : wrong;
+}
+
 static const char *get_status(struct cursor *in, struct wire_status *status)
 {
 	uint64_t ending = cursor_varint(in);
@@ -334,9 +348,14 @@ const char *wire_next_record(struct wire_batch *batch, const struct wire_schema 
 		if (batch->sections.failed)
 			return cut_short;
 		*found = tag == WIRE_SECTION_RECORD || tag == WIRE_SECTION_CHECKS ||
-			 tag == WIRE_SECTION_PEAK;
-		if (tag == WIRE_SECTION_RECORD)
+			 tag == WIRE_SECTION_PEAK || tag == WIRE_SECTION_MAPPINGS ||
+			 tag == WIRE_SECTION_INHERITED;
+		if (tag == WIRE_SECTION_MAPPINGS)
+			record->memory = MEMORY_MMAP;
+		if (tag == WIRE_SECTION_RECORD || tag == WIRE_SECTION_MAPPINGS)
 			wrong = get_record(&in, schema, record);
+		else if (tag == WIRE_SECTION_INHERITED)
+			wrong = get_inherited(&in, schema, record);
 		else if (tag == WIRE_SECTION_CHECKS)
 			wrong = get_checks(&in, record);
 		else if (tag == WIRE_SECTION_PEAK)

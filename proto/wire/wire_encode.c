@@ -75,6 +75,8 @@ void wire_put_hello(struct buf *out, const struct wire_hello *hello)
 	buf_put_varint(out, hello->schema.count);
 	for (size_t i = 0; i < hello->schema.count; i++)
 		buf_put_varint(out, hello->schema.tags[i]);
+	if (hello->schema.tracks_mappings)
+		buf_put_varint(out, WIRE_TRACKS_MAPPINGS);
 	wire_end(out, start);
 }
 
@@ -167,9 +169,22 @@ static void put_mib(struct buf *out, const struct wire_schema *schema, const str
 		buf_put_varint(out, (uint64_t)mib->histogram[i]);
 }
 
-void wire_put_record(struct buf *out, const struct wire_schema *schema, const struct record *record)
+static void put_inherited(struct buf *out, const struct wire_schema *schema,
+			  const struct record *record)
 {
-	size_t start = begin_section(out, WIRE_SECTION_RECORD);
+	size_t start = begin_section(out, WIRE_SECTION_INHERITED);
+
+	buf_put_varint(out, record->stack);
+	buf_put(out, record->origin, sizeof record->origin);
+	put_tally(out, schema, &record->live);
+	end_section(out, start);
+}
+
+static void put_record(struct buf *out, const struct wire_schema *schema,
+		       const struct record *record)
+{
+	size_t start = begin_section(out, record->memory == MEMORY_MMAP ? WIRE_SECTION_MAPPINGS
+									: WIRE_SECTION_RECORD);
 	unsigned parts = (record->allocated.count ? WIRE_PART_ALLOCATED : 0) |
 			 (mib_is_empty(&record->freed) ? 0 : WIRE_PART_FREED) |
 			 (record->has_live ? WIRE_PART_LIVE : 0);
@@ -186,6 +201,11 @@ void wire_put_record(struct buf *out, const struct wire_schema *schema, const st
 			put_mib(out, schema, &record->held);
 	}
 	end_section(out, start);
+}
+
+void wire_put_record(struct buf *out, const struct wire_schema *schema, const struct record *record)
+{
+	(record->memory == MEMORY_INHERITED ? put_inherited : put_record)(out, schema, record);
 }
 
 static void put_stats(struct buf *out, struct stats stats)

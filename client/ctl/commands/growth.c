@@ -36,6 +36,14 @@ static void add_process_cells(struct grid *grid, json_t *process, int64_t count)
 	buf_free(&text);
 }
 
+/* Only mappings are marked, so the column is left out where all rows are of the heap. */
+static void add_kind_cell(struct grid *grid, json_t *row)
+{
+	const char *kind = text_at(row, "kind");
+
+	grid_cell(grid, kind && strcmp(kind, memory_kind_names[MEMORY_HEAP]) != 0 ? kind : "");
+}
+
 static void add_row(struct grid *grid, json_t *row, const struct listing *listing UNUSED)
 {
 	json_t *growth = json_object_get(row, "growth"),
@@ -48,6 +56,7 @@ static void add_row(struct grid *grid, json_t *row, const struct listing *listin
 	grid_cell_from(grid, &text);
 	grid_cell(grid, human_error(llround(fmin(error / rate, 100) * 1e6), 1000000).text);
 	add_process_cells(grid, steepest, number_at(growth, "processes"));
+	add_kind_cell(grid, row);
 	rows_id_cell(grid, row);
 	rows_site_cell(grid, row);
 	buf_free(&text);
@@ -59,6 +68,7 @@ static void add_process_columns(struct grid *grid)
 	grid_column(grid, "TREND", COLUMN_OPTIONAL);
 	grid_column(grid, "PID", COLUMN_OPTIONAL | COLUMN_IF_FILLED);
 	grid_column(grid, "SERVICE", COLUMN_OPTIONAL);
+	grid_column(grid, "KIND", COLUMN_IF_FILLED);
 }
 
 static void add_common_columns(struct grid *grid, const struct listing *listing)
@@ -93,6 +103,7 @@ static void print_plateaus(const struct listing *listing)
 		grid_cell(&grid, human_bytes(risen).text);
 		grid_cell(&grid, human_error(number_at(each, "standard_error"), risen).text);
 		add_process_cells(&grid, each, number_at(each, "processes"));
+		add_kind_cell(&grid, each);
 		rows_id_cell(&grid, each);
 		rows_site_cell(&grid, each);
 	}
@@ -132,7 +143,7 @@ COMMAND(growth) = {
 		"is examined separately, over the later half of its time in the range, so "
 		"restarts, churn and full caches do not hide a leak. RATE is the mean over the "
 		"processes in which it rises. REACHED, TREND and PID describe the steepest one. "
-		"Contexts that rose and have levelled off are listed apart.",
+		"Contexts that rose and have levelled off are listed apart. Without --kind, it lists both heap blocks and mappings.",
 	.example = "memprofctl growth --service api --since 6h",
 	.takes = GROWTH_TAKES,
 	.options = report_options,

@@ -12,6 +12,7 @@ static void add_columns(struct grid *grid, const struct listing *listing)
 		if (metric != ranking)
 			grid_column(grid, metric->column,
 				    COLUMN_RIGHT | COLUMN_IF_FILLED | COLUMN_OPTIONAL);
+	grid_column(grid, "INHERITED", COLUMN_RIGHT | COLUMN_IF_FILLED);
 	grid_column(grid, "CLASS", COLUMN_IF_FILLED | COLUMN_OPTIONAL);
 	rows_site_columns(grid, listing->request);
 }
@@ -29,6 +30,9 @@ static void add_row(struct grid *grid, json_t *row, const struct listing *listin
 	METRIC_FOREACH (metric)
 		if (metric != ranking)
 			grid_cell(grid, human_metric(metric, number_at(row, metric->key)).text);
+	grid_cell(grid, number_at(row, "inherited_bytes") > 0
+				? human_bytes(number_at(row, "inherited_bytes")).text
+				: "");
 	grid_cell(grid, text_at(row, "class"));
 	rows_id_cell(grid, row);
 	rows_site_cell(grid, row);

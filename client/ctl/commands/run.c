@@ -19,6 +19,7 @@ static const struct command_option options[] = {
 	 0},
 	{"interval", "DUR", "the time between reports (default: 10s)", 0},
 	{"stats", NULL, "keep the allocator statistics when sampling too", 0},
+	{"no-mmap", NULL, "do not track the mappings that the program makes itself", 0},
 	{"spool-dir", "DIR", "leave the last report here if no daemon takes it", 0},
 	{0},
 };
@@ -144,8 +145,11 @@ static int set_variables(const struct invocation *invocation)
 
 	if (invocation_option(invocation, "stats"))
 		setenv(STATS_VARIABLE, "1", 1);
+	if (invocation_option(invocation, "no-mmap"))
+		setenv(MMAP_VARIABLE, "0", 1);
 	pin_runtime_dir();
 	if ((status = set_names(invocation)) || (status = check_names(invocation)) ||
+	    (status = set_checked(invocation, "mmap", MMAP_VARIABLE, parse_switch, SWITCH_FORMS)) ||
 	    (status = set_checked(invocation, "sample", SAMPLE_VARIABLE, parse_sample,
 				  SAMPLE_FORMS)) ||
 	    (status = set_checked(invocation, "interval", INTERVAL_VARIABLE, parse_interval,

@@ -40,9 +40,9 @@ static void print_total(json_t *answer, const char *title, const char *bytes_key
 		human_error(number_at(json_object_get(answer, "standard_error"), bytes_key), bytes);
 
 	if (bytes != UNKNOWN)
-		printf("%-10s %s%s%s in %s block%s\n", title, human_bytes(bytes).text,
+		printf("%-10s %s%s%s in %s %s%s\n", title, human_bytes(bytes).text,
 		       error.text[0] ? " " : "", error.text, human_quantity(count).text,
-		       count == 1 ? "" : "s");
+		       text_at(answer, "kind") ? "mapping" : "block", count == 1 ? "" : "s");
 }
 
 struct peak_place {
@@ -76,9 +76,14 @@ static void print_moment(json_t *answer, const struct metric *metric)
 
 void rows_print_summary(json_t *answer)
 {
+	int64_t inherited = number_at(json_object_get(answer, "total"), "inherited_bytes");
+
 	printf("%-10s %s\n", "Range", human_range(answer).text);
 	print_total(answer, "Allocated", "alloc_bytes", "allocs");
 	print_total(answer, "Live", "live_bytes", "live_objects");
+	if (inherited != UNKNOWN)
+		printf("%-10s %s of that, from before the process's fork\n", "Inherited",
+		       human_bytes(inherited).text);
 	print_moment(answer, &metric_peak_bytes);
 	print_moment(answer, &metric_unfreed_bytes);
 }

@@ -3,6 +3,7 @@
 #include "client/runtime/core/age.h"
 #include "client/runtime/core/arena.h"
 #include "client/runtime/core/figures.h"
+#include "client/runtime/core/inheritance.h"
 #include "client/runtime/core/settings.h"
 
 #define SHARDS 256
@@ -41,7 +42,6 @@ static struct WIPED_ON_FORK {
 
 void blocks_init(void)
 {
-	runtime_wipe_on_fork(&block_filter, sizeof block_filter);
 	runtime_wipe_on_fork(&blocks, sizeof blocks);
 }
 
@@ -235,6 +235,7 @@ static void remove_key(uintptr_t key)
 
 void blocks_remove(const void *address)
 {
+	inheritance_claim();
 	remove_key((uintptr_t)address);
 }
 
@@ -252,6 +253,7 @@ static bool rename_key(uintptr_t key, uintptr_t new_key)
 
 bool blocks_set_aside(const void *address)
 {
+	inheritance_claim();
 	return rename_key((uintptr_t)address, (uintptr_t)address | SET_ASIDE);
 }
 
@@ -263,18 +265,42 @@ void blocks_settle(const void *address, bool freed)
 		rename_key((uintptr_t)address | SET_ASIDE, (uintptr_t)address);
 }
 
-void blocks_list(struct buf *addresses)
+size_t blocks_count(void)
+{
+	size_t count = 0;
+
+	for (size_t i = 0; i < SHARDS; i++)
+		count += __atomic_load_n(&blocks.shards[i].count, __ATOMIC_RELAXED);
+	return count;
+}
+
+void blocks_visit(void (*visit)(void *argument, const struct ended_block *block, uint32_t context),
+		  void *argument)
 {
 	for (struct shard *shard = blocks.shards; shard < blocks.shards + SHARDS; shard++) {
 		lock_take(&shard->lock);
 		for (uint32_t i = 0; i < shard->capacity; i++) {
 			const struct block *block = &shard->slots[i];
 
-			if (block->address && block->context && !(block->address & SET_ASIDE))
-				buf_push(addresses, &block->address, sizeof block->address);
+			if (block->address && block->context && !(block->address & SET_ASIDE)) {
+				struct ended_block live = end_now(block, 0, NO_CPU);
+
+				visit(argument, &live, block->context);
+			}
 		}
 		lock_release(&shard->lock);
 	}
+}
+
+static void list_address(void *addresses, const struct ended_block *block, uint32_t context UNUSED)
+{
+	buf_push(addresses, &block->address, sizeof block->address);
+}
+
+void blocks_list(struct buf *addresses)
+{
+	inheritance_claim();
+	blocks_visit(list_address, addresses);
 }
 
 bool blocks_watch(const void *link_map)

@@ -9,8 +9,9 @@
 
 #define FILTER_BITS 18
 
-/* How many tracked blocks hash to each cell, so that most frees need one load to be passed on. */
-struct WIPED_ON_FORK block_filter {
+/* How many tracked blocks hash to each cell, so that most frees need one load to be passed on. A
+ * forked child keeps the counts, and so notices the free of a block that it inherited. */
+struct block_filter {
 	_Atomic uint8_t cells[1 << FILTER_BITS];
 };
 
@@ -46,6 +47,13 @@ void blocks_settle(const void *address, bool freed);
 
 /* Appends the address of each live tracked block, as a `void *`. */
 void blocks_list(struct buf *addresses);
+
+/* At least as many as there are live tracked blocks. */
+size_t blocks_count(void);
+
+/* Visits each with its context's number, while a lock is held. */
+void blocks_visit(void (*visit)(void *argument, const struct ended_block *block, uint32_t context),
+		  void *argument);
 
 /* Has modules_unloaded called when the loader frees this link map, as it does on any unload. */
 bool blocks_watch(const void *link_map);

@@ -47,17 +47,22 @@ static struct context *look_up(const struct call_stack *stack, uint64_t hash)
 	return context;
 }
 
-static struct context *add(const struct call_stack *stack, uint64_t hash)
+static struct context *add(const struct call_stack *stack, uint64_t hash, enum memory_kind memory,
+			   const uint8_t *origin)
 {
-	size_t frame_bytes = settings.has_thread ? stack->depth * sizeof stack->frames[0] : 0;
+	size_t frame_bytes = origin		   ? WIRE_PROCESS_ID_SIZE
+			     : settings.has_thread ? stack->depth * sizeof stack->frames[0]
+						   : 0;
 	struct context ***page = &contexts.by_number[(contexts.count + 1) / NUMBERS_PER_PAGE];
 	struct context *context;
 
 	if ((!*page && !(*page = arena_zeroed(NUMBERS_PER_PAGE * sizeof(void *)))) ||
 	    !(context = arena_zeroed(sizeof *context + frame_bytes)))
 		return NULL;
+	context->memory = (uint8_t)memory;
+	memcpy(context->frames, origin ? (const void *)origin : stack->frames, frame_bytes);
 	if (!settings.has_thread && !figures_add_context(context, stack)) {
-		memory_free(context, sizeof *context);
+		memory_free(context, sizeof *context + frame_bytes);
 		return NULL;
 	}
 	context->next_in_bucket = buckets[hash & bucket_mask];
@@ -65,7 +70,6 @@ static struct context *add(const struct call_stack *stack, uint64_t hash)
 	context->number = contexts.count + 1;
 	context->depth = (uint8_t)stack->depth;
 	context->cut = stack->cut;
-	memcpy(context->frames, stack->frames, frame_bytes);
 	(*page)[context->number % NUMBERS_PER_PAGE] = context;
 	contexts.count = context->number;
 	buckets[hash & bucket_mask] = context;
@@ -87,13 +91,13 @@ static struct context *find(struct call_stack *stack)
 		return context;
 	lock_take(&contexts.lock);
 	if (!(context = look_up(stack, hash)) && contexts.count < MAX_CONTEXTS)
-		context = add(stack, hash);
+		context = add(stack, hash, MEMORY_HEAP, NULL);
 	if (!context) {
 		stack->depth = 0;
 		stack->cut = true;
 		hash = hash_of(stack);
 		if (!(context = look_up(stack, hash)))
-			context = add(stack, hash);
+			context = add(stack, hash, MEMORY_HEAP, NULL);
 	}
 	lock_release(&contexts.lock);
 	return context;
@@ -144,6 +148,35 @@ struct context *contexts_here(const void *frame_address)
 							     : contexts_number_here(frame_address);
 
 	return number ? contexts_get(number) : NULL;
+}
+
+static struct context *find_other(const struct call_stack *stack, enum memory_kind memory,
+				  const uint8_t *origin)
+{
+	uint64_t hash = hash_of(stack) ^ hash64(origin, origin ? WIRE_PROCESS_ID_SIZE : 0, memory);
+	struct context *context = look_up(stack, hash);
+
+	if (context)
+		return context;
+	lock_take(&contexts.lock);
+	if (!(context = look_up(stack, hash)) && contexts.count < MAX_CONTEXTS)
+		context = add(stack, hash, memory, origin);
+	lock_release(&contexts.lock);
+	return context;
+}
+
+struct context *contexts_of_mapping(const void *frame_address)
+{
+	struct call_stack stack;
+
+	unwind(frame_address, &stack);
+	return find_other(&stack, MEMORY_MMAP, NULL);
+}
+
+struct context *contexts_of_inherited(const struct call_stack *stack,
+				      const uint8_t origin[WIRE_PROCESS_ID_SIZE])
+{
+	return find_other(stack, MEMORY_INHERITED, origin);
 }
 
 uint32_t contexts_count(void)

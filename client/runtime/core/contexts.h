@@ -28,6 +28,7 @@ struct context {
 	uint32_t number; /* from 1 */
 	uint8_t depth;
 	bool cut;
+	uint8_t memory; /* enum memory_kind */
 
 	struct lock lock;
 	union {
@@ -49,13 +50,15 @@ struct context {
 		};
 	};
 
-	uint64_t frames[]; /* a shared table has them instead */
+	/* A shared table has them instead. An inherited context has its origin's id here. */
+	uint64_t frames[];
 };
 
 /* A block that is being freed, or that a report measures as if it were. */
 struct ended_block {
 	const void *address;
 	size_t size;
+	size_t released; /* the part of a mapping that has gone already */
 	uint32_t weight;
 	uint16_t born_cpu, ended_cpu;
 	int64_t born_ms, ended_ms;
@@ -69,6 +72,11 @@ struct context *contexts_here(const void *frame_address);
 
 /* The same as a number, or 0. */
 uint32_t contexts_number_here(const void *frame_address);
+
+/* These are apart from the heap's, and have no overflow context. NULL if there is no room. */
+struct context *contexts_of_mapping(const void *frame_address);
+struct context *contexts_of_inherited(const struct call_stack *stack,
+				      const uint8_t origin[WIRE_PROCESS_ID_SIZE]);
 
 uint32_t contexts_count(void);
 struct context *contexts_get(uint32_t number);

@@ -39,6 +39,19 @@ static bool add_module(unsigned number)
 	return module->announced;
 }
 
+static struct shared_context *begin_entry(const struct context *context, size_t size,
+					  bool is_overflow)
+{
+	uint8_t *content;
+
+	if (context->memory == MEMORY_HEAP)
+		return shared_begin_entry(SHARED_CONTEXT, size, is_overflow);
+	if (context->memory == MEMORY_MMAP)
+		return shared_begin_entry(SHARED_MAPPINGS, size, false);
+	content = shared_begin_entry(SHARED_INHERITED, WIRE_PROCESS_ID_SIZE + size, false);
+	return content ? mempcpy(content, context->frames, WIRE_PROCESS_ID_SIZE) : NULL;
+}
+
 bool figures_add_context(struct context *context, const struct call_stack *stack)
 {
 	size_t frame_bytes = stack->depth * sizeof stack->frames[0];
@@ -51,9 +64,9 @@ bool figures_add_context(struct context *context, const struct call_stack *stack
 			return false;
 	}
 	if (!peak_add_entry() ||
-	    !(shared = shared_begin_entry(
-		      SHARED_CONTEXT, sizeof *shared + frame_bytes + sizeof(struct shared_levels),
-		      !stack->depth)))
+	    !(shared = begin_entry(context,
+				   sizeof *shared + frame_bytes + sizeof(struct shared_levels),
+				   !stack->depth)))
 		return false;
 	shared->depth = stack->depth;
 	shared->cut = stack->cut;
@@ -81,8 +94,10 @@ static ALWAYS_INLINE void end_change(struct context *context, struct shared_figu
 	figures->checksum = shared_checksum(figures, sizeof *figures);
 	context->newer_copy = !context->newer_copy;
 	lock_release(&context->lock);
-	/* All threads share this line, so it is written only when it differs. 0 means never. */
-	if (UNLIKELY(__atomic_load_n(changed_ms, __ATOMIC_RELAXED) != now_ms + 1))
+	/* All threads share this line, so it is written only when it differs. 0 means never, and
+	 * keeps a young child unlisted: inherited blocks are no reason to list one. */
+	if (UNLIKELY(__atomic_load_n(changed_ms, __ATOMIC_RELAXED) != now_ms + 1) &&
+	    (context->memory != MEMORY_INHERITED || *changed_ms || now_ms >= SHARED_YOUNG_CHILD_MS))
 		__atomic_store_n(changed_ms, now_ms + 1, __ATOMIC_RELEASE);
 }
 
@@ -130,7 +145,8 @@ struct birth figures_count_allocated(struct context *context, size_t size, uint3
 		lock_release(&context->lock);
 		return birth;
 	}
-	peak_count(context, 1, size, weight, now_ms);
+	if (LIKELY(context->memory == MEMORY_HEAP))
+		peak_count(context, 1, size, weight, now_ms);
 	figures = begin_change(context);
 	birth.is_on_same_cpu = figures->changes && figures->youngest_cpu == cpu_or_unknown(cpu);
 	if (!figures->live.samples)
@@ -193,7 +209,8 @@ void figures_count_freed(struct context *context, const struct ended_block *bloc
 	struct shared_figures *figures;
 
 	lock_take(&context->lock);
-	peak_count(context, -1, block->size, block->weight, block->ended_ms);
+	if (LIKELY(context->memory == MEMORY_HEAP))
+		peak_count(context, -1, block->size, block->weight, block->ended_ms);
 	figures = begin_change(context);
 	earlier = figures->allocated.samples - figures->live.samples;
 	add_to_extremes(context, figures,
@@ -212,7 +229,7 @@ void figures_count_freed(struct context *context, const struct ended_block *bloc
 	figures->last_alloc_cpu = born_cpu;
 	figures->last_dealloc_cpu = ended_cpu;
 
-	take_from_live(&figures->live, size, weight);
+	take_from_live(&figures->live, size - (int64_t)block->released, weight);
 	figures->births -= (uint64_t)born_ms * block->weight;
 	figures->same_cpu -= birth.is_on_same_cpu;
 	leave_cohort(context, birth.cohort);
@@ -221,6 +238,16 @@ void figures_count_freed(struct context *context, const struct ended_block *bloc
 		figures->youngest_ms = context->youngest->born_ms;
 	}
 	end_change(context, figures, block->ended_ms);
+}
+
+void figures_count_shrunk(struct context *context, size_t size, int64_t now_ms)
+{
+	struct shared_figures *figures;
+
+	lock_take(&context->lock);
+	figures = begin_change(context);
+	figures->live.bytes -= (int64_t)size;
+	end_change(context, figures, now_ms);
 }
 
 bool figures_move(int fd)

@@ -19,5 +19,8 @@ struct birth figures_count_allocated(struct context *context, size_t size, uint3
 void figures_count_freed(struct context *context, const struct ended_block *block,
 			 struct birth birth);
 
+/* Counts a part of a live mapping as gone. */
+void figures_count_shrunk(struct context *context, size_t size, int64_t now_ms);
+
 /* Moves the table to a memfd from shared_new_file, while every context stands still. */
 bool figures_move(int fd);

@@ -125,6 +125,11 @@ void modules_add_loaded(void)
 	dl_iterate_phdr(add_one_loaded, NULL);
 }
 
+bool modules_is_loaded(unsigned number)
+{
+	return number <= modules.count && modules.link_maps[number];
+}
+
 uintptr_t modules_bias(unsigned number)
 {
 	return modules.all[number]->loaded.bias;

@@ -34,6 +34,9 @@ void modules_add_loaded(void);
 /* The number of the module that holds `pc`, from 1; 0 for none. */
 unsigned modules_number_at(uintptr_t pc);
 
+/* Takes any number. */
+bool modules_is_loaded(unsigned number);
+
 /* Valid while the module is loaded. */
 uintptr_t modules_bias(unsigned number);
 

@@ -10,7 +10,7 @@
 #define PAGE_BYTES ((size_t)4096)
 
 /*
- * A forked child must ignore its parent's blocks, and cannot trust a lock that another thread held.
+ * A forked child counts apart from its parent, and cannot trust a lock that another thread held.
  * So all changing state lies in structs of this kind, which the kernel zeroes in the child.
  */
 #define WIPED_ON_FORK __attribute__((aligned(4096)))
@@ -36,6 +36,7 @@ struct WIPED_ON_FORK process_state {
 	_Atomic bool tracking;
 	pid_t pid; /* tells a vfork child, which shares this memory, from its parent */
 	bool forked;
+	_Atomic bool has_unclaimed_blocks; /* see inheritance.h */
 	bool is_stray; /* a child with its parent's state, whose locks nobody will release */
 	_Atomic(struct shared_header *) table; /* NULL until it is needed */
 	_Atomic int64_t

@@ -61,8 +61,9 @@ bool settings_read(bool counts, bool has_histograms)
 	struct wire_schema *schema = &settings.hello.schema;
 	const char *sample = variable(SAMPLE_VARIABLE), *interval = variable(INTERVAL_VARIABLE);
 	const char *stats = variable(STATS_VARIABLE), *seed = variable(SEED_VARIABLE);
+	const char *mmap = variable(MMAP_VARIABLE);
 	const char *wrong = read_names(&settings.hello);
-	int64_t wants_stats = 0;
+	int64_t wants_stats = 0, wants_mappings = 1;
 
 	schema->sample_bytes = counts ? 0 : DEFAULT_SAMPLE_BYTES;
 	settings.interval_ms = DEFAULT_INTERVAL_MS;
@@ -75,6 +76,8 @@ bool settings_read(bool counts, bool has_histograms)
 		return refuse(INTERVAL_VARIABLE, "give " INTERVAL_FORMS);
 	if (stats && !parse_switch(stats, &wants_stats))
 		return refuse(STATS_VARIABLE, "give " SWITCH_FORMS);
+	if (mmap && !parse_switch(mmap, &wants_mappings))
+		return refuse(MMAP_VARIABLE, "give " SWITCH_FORMS);
 	if (seed && !parse_count(seed, &settings.seed))
 		return refuse(SEED_VARIABLE, "give a whole number");
 	if (!read_spool_dir())
@@ -83,6 +86,7 @@ bool settings_read(bool counts, bool has_histograms)
 		return refuse(RUNTIME_DIR_VARIABLE, "it is too long for a socket's path");
 	settings.counts_accesses = settings.has_thread = counts;
 	settings.keeps_stats = wants_stats || !schema->sample_bytes;
+	schema->tracks_mappings = wants_mappings && !counts;
 	schema->histograms = has_histograms;
 	wire_schema_set_fields(schema,
 			       mib_fields_known_by(MIB_BLOCKS | (counts ? MIB_ACCESSES : 0) |

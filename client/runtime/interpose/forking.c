@@ -8,6 +8,7 @@
 #include <pthread.h>
 #include <unistd.h>
 
+#include "client/runtime/core/inheritance.h"
 #include "client/runtime/core/pages.h"
 #include "client/runtime/core/shared.h"
 #include "client/runtime/interpose/confinement.h"
@@ -30,6 +31,7 @@ static void before_fork(void)
 		runtime_note_gap(GAP_CHILD);
 	if (interrupts_runtime())
 		pages_pass_on_fork(true);
+	inheritance_prepare();
 }
 
 static void in_parent(void)

@@ -10,6 +10,7 @@
 #include <unistd.h>
 
 #include "client/runtime/arch/stack.h"
+#include "client/runtime/core/inheritance.h"
 #include "client/runtime/core/sandbox.h"
 #include "client/runtime/core/settings.h"
 #include "client/runtime/interpose/confinement.h"
@@ -92,6 +93,7 @@ EXPORT void _Exit(int status) __attribute__((alias("_exit")));
 /* Its parent leaves through an _exit inside libc, which cannot be interposed. */
 EXPORT int daemon(int keep_directory, int keep_descriptors)
 {
+	inheritance_expect_daemon();
 	return UNLESS_IT_FAILS(NEXT(daemon)(keep_directory, keep_descriptors));
 }
 

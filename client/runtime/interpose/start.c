@@ -8,6 +8,8 @@
 #include "client/runtime/core/age.h"
 #include "client/runtime/core/arena.h"
 #include "client/runtime/core/identity.h"
+#include "client/runtime/core/inheritance.h"
+#include "client/runtime/core/mappings.h"
 #include "client/runtime/core/pages.h"
 #include "client/runtime/core/peak.h"
 #include "client/runtime/core/settings.h"
@@ -19,7 +21,9 @@
 #include "client/runtime/interpose/confinement.h"
 #include "client/runtime/interpose/forking.h"
 #include "client/runtime/interpose/lifecycle.h"
+#include "client/runtime/interpose/mmap.h"
 #include "client/runtime/interpose/redirect.h"
+#include "client/runtime/interpose/settling.h"
 #include "client/runtime/interpose/track.h"
 #include "client/runtime/report/delivery.h"
 #include "client/runtime/report/report.h"
@@ -97,6 +101,8 @@ static bool init_parts(void)
 	modules_init(&module_listener);
 	unwind_init();
 	blocks_init();
+	mappings_init();
+	inheritance_init();
 	if (settings.has_thread) {
 		access_counters = (struct access_counters){counters_sum, counters_of_words};
 	}
@@ -125,6 +131,8 @@ static void prepare(void)
 	lifecycle_resolve();
 	confinement_resolve();
 	forking_resolve();
+	mmap_resolve();
+	settling_resolve();
 }
 
 /*
@@ -172,7 +180,9 @@ static IN_EVERY_CHILD void restart_in_child(void)
 	this_process.forked = true;
 	this_process.gaps = redirect_gaps();
 	begin_process();
-	/* With a shared table, the child does nothing more until its first sample. */
+	/* With a shared table, most children do nothing more until their first sample. */
+	if (inheritance_begin())
+		settling_report();
 	if (settings.has_thread) {
 		KEEP_ERRNO;
 

@@ -3,6 +3,7 @@
 #include <assert.h>
 
 #include "client/runtime/core/age.h"
+#include "client/runtime/core/inheritance.h"
 #include "client/runtime/core/sampler.h"
 #include "client/runtime/core/settings.h"
 #include "client/runtime/counting/counters.h"
@@ -116,8 +117,10 @@ void *track_finish(const struct allocation *allocation, void *block)
 	assert(!this_thread.locked && allocation->frame_address);
 	runtime_enter();
 	if (allocation->weight) {
-		struct context *context = contexts_here(allocation->frame_address);
+		struct context *context;
 
+		inheritance_claim();
+		context = contexts_here(allocation->frame_address);
 		if (settings.counts_accesses)
 			counters_clear(block, allocation->size);
 		if (UNLIKELY(!context ||

@@ -5,14 +5,13 @@
 #include "client/runtime/arch/stack.h"
 #include "client/runtime/core/age.h"
 #include "client/runtime/core/contexts.h"
+#include "client/runtime/core/inheritance.h"
 #include "client/runtime/core/settings.h"
 #include "client/runtime/core/shared.h"
 #include "client/runtime/core/signals.h"
 #include "client/runtime/report/offer.h"
 
 #define CHECK_EVERY_MS SECOND_MS
-/* Most forked children only exec. One without a sample says nothing before this age. */
-#define YOUNG_CHILD_MS SECOND_MS
 #define RECONNECT_MS 25
 #define STACK_BYTES ((size_t)32 << 10)
 
@@ -109,6 +108,11 @@ void delivery_prepare(bool hides_files)
 	if (!hides_files && delivery.has_prepared)
 		return;
 	delivery.has_prepared = true;
+	if (!this_thread.locked) {
+		runtime_enter();
+		inheritance_claim();
+		runtime_leave();
+	}
 	take_turn_for(bring_up_to_date, hides_files ? &delivery : NULL, true);
 }
 
@@ -223,8 +227,8 @@ static void deliver_ending(void *argument)
 
 static bool is_young_and_empty(void)
 {
-	return this_process.forked && !(this_process.table && contexts_count()) &&
-	       !this_process.dropped && process_age_ns() / NS_PER_MS < YOUNG_CHILD_MS;
+	return this_process.forked && !(this_process.table && this_process.table->changed_ms) &&
+	       !this_process.dropped && process_age_ns() / NS_PER_MS < SHARED_YOUNG_CHILD_MS;
 }
 
 IN_EVERY_CHILD void delivery_end(enum wire_ending ending, int64_t exit_status)

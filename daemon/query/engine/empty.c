@@ -217,6 +217,17 @@ static const char *blame_stacks(struct report *report, const struct filter *filt
 	return bound;
 }
 
+static bool lacks_kind(struct report *report, const struct filter *filter)
+{
+	struct scope scope;
+	bool lacks;
+
+	scope_find(&scope, report, filter);
+	lacks = scope.lacks_kind;
+	scope_close(&scope);
+	return lacks;
+}
+
 const char *empty_explain(struct report *report, const struct filter *filter, struct problem *why)
 {
 	struct inquiry inquiry = {report, FILTER_ALL, why};
@@ -232,6 +243,12 @@ const char *empty_explain(struct report *report, const struct filter *filter, st
 	}
 	if ((name = blame_series(&inquiry, filter)))
 		return name;
+	if (lacks_kind(report, &inquiry.filter)) {
+		problem_describe(why, "the profiles that match do not track mappings");
+		problem_hint(why,
+			     "'memprofctl run' tracks them, except in builds that count accesses");
+		return "kind";
+	}
 	inquiry.filter.pid = filter->pid;
 	span = span_of(report, &inquiry.filter);
 	if (filter->pid != UNKNOWN && !span.processes) {
@@ -249,6 +266,11 @@ const char *empty_explain(struct report *report, const struct filter *filter, st
 		problem_describe(why, "nothing was reported in the range that --%s selects", name);
 		problem_hint(why, "widen the range; the last report is from %s", last);
 		return name;
+	}
+	if (report->request->kind == MEMORY_MMAP) {
+		problem_describe(why, "the processes that match have no mappings of their own");
+		problem_hint(why, "those that malloc makes are counted as heap; leave --kind out");
+		return "kind";
 	}
 	problem_describe(why, filter->pid == UNKNOWN
 				      ? "the processes that match have reported no allocations"

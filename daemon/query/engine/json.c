@@ -116,6 +116,12 @@ json_t *figure_to_json(double value)
 							     : json_real(value);
 }
 
+static void add_inherited(json_t *object, const struct sums *sums, const struct sum *sum)
+{
+	if (sums->total.inherited_bytes)
+		json_object_set_new(object, "inherited_bytes", json_integer(sum->inherited_bytes));
+}
+
 json_t *row_to_json(const struct sums *sums, const struct full_row *row)
 {
 	const struct figures *figures = &row->sum.figures;
@@ -126,6 +132,7 @@ json_t *row_to_json(const struct sums *sums, const struct full_row *row)
 	json_object_set_new(object, sums->keys.group == GROUP_STACK ? "id" : "key",
 			    optional_text_to_json(row->sum.name));
 	add_values(object, figures, true);
+	add_inherited(object, sums, &row->sum);
 	json_object_set_new(object, "samples",
 			    json_integer(figures->has_allocated ? figures->allocated.samples
 								: figures->live.samples));
@@ -206,6 +213,9 @@ void answer_add_totals(json_t *result, const struct sums *sums)
 	json_t *total = json_object();
 
 	add_values(total, &sums->total.figures, false);
+	add_inherited(total, sums, &sums->total);
+	if (scope->memory != MEMORY_HEAP)
+		json_object_set_new(result, "kind", json_string(memory_kind_names[scope->memory]));
 	json_object_set_new(result, "range",
 			    range_to_json(&scope->range, scope->report->request->now_ms));
 	json_object_set_new(result, "total", total);

@@ -2,6 +2,7 @@
 #include <stdlib.h>
 
 #include "daemon/query/engine/json.h"
+#include "daemon/query/engine/kinds.h"
 #include "daemon/query/engine/moments.h"
 
 /* The stacks of a process that keeps growing can be a little older than its height. */
@@ -65,10 +66,13 @@ static void keep_highest(void *argument, const struct stored_process *process,
 
 void peaks_of_processes(struct scope *scope, struct process_set processes, struct peak *peaks)
 {
+	enum memory_kind before = kinds_switch(scope->report, MEMORY_HEAP);
+
 	for (size_t i = 0; i < processes.count; i++)
 		peaks[i] = (struct peak){.bytes = UNKNOWN};
 	READ(peaks, scope->report->reader, processes, &scope->range, false, keep_highest,
 	     &(struct heights){processes, peaks});
+	kinds_switch(scope->report, before);
 }
 
 /* A cluster also has the stacks of the day's earlier peaks, so only the latest are kept. */

@@ -80,6 +80,7 @@ static int run_once(struct report *report, report_function *function)
 	report_clear(report);
 	stacks_init(&report->stacks, report->reader, report->request);
 	reader_begin(report->reader, monotonic_ms() + DEADLINE_MS);
+	report->reader->db.memory = report->request->kind;
 	report->gaps = report->dropped = 0;
 	if ((rc = function(report)) == 0)
 		add_warnings(report);

@@ -2,6 +2,7 @@
 #include "daemon/query/engine/scope.h"
 
 #include "daemon/query/engine/evicted.h"
+#include "daemon/query/engine/kinds.h"
 
 struct process_pass {
 	const struct scope *scope;
@@ -114,6 +115,7 @@ void scope_find(struct scope *scope, struct report *report, const struct filter 
 		scope->moment_metric = report->request->by;
 	READ(resolutions, report->reader, scope->resolutions);
 	reader_series(report->reader, filter, &scope->matching);
+	kinds_narrow(scope);
 	evicted_narrow_resolutions(scope);
 	wants_hosts = needs_hosts(scope);
 	sort_by_kind(scope, wants_hosts);
@@ -203,7 +205,7 @@ bool scope_has_live(const struct scope *scope)
 	SCOPE_FOREACH (series, scope)
 		if (!series->imported)
 			return true;
-	return !scope->series.size;
+	return !scope->series.size && !scope->lacks_kind;
 }
 
 bool scope_has_accesses(const struct scope *scope)

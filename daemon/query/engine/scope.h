@@ -11,6 +11,8 @@ struct scope {
 	struct report *report;
 	struct filter filter; /* borrows its text */
 	bool by_host;
+	enum memory_kind memory;
+	bool lacks_kind; /* series match, but none of them tracks this kind of memory */
 	struct resolution resolutions[RESOLUTION_IDS]; /* limited to what this scope can read */
 	struct range range;
 	struct buf matching; /* struct stored_series of every kind; the next three borrow from it */

@@ -1,7 +1,7 @@
 /* Reads the rows of a scope, so that each allocation is counted once. */
 #include <math.h>
 
-#include "daemon/query/engine/scope.h"
+#include "daemon/query/engine/kinds.h"
 
 struct verdict {
 	int64_t key;
@@ -168,6 +168,17 @@ static void list_process(void *argument, const struct stored_process *process)
 			    sizeof *process);
 }
 
+static void read_share(struct reading_pass *pass, enum share share, struct process_set processes)
+{
+	struct scope *scope = pass->scope;
+
+	if (share == SHARE_EARLIER_LEVEL)
+		READ(levels, scope->report->reader, processes, scope->range.to_ms, &pass->scan,
+		     pass_reading, pass);
+	else
+		READ(live, scope->report->reader, processes, &pass->scan, pass_reading, pass);
+}
+
 static void read_all(struct reading_pass *pass)
 {
 	struct scope *scope = pass->scope;
@@ -186,11 +197,12 @@ static void read_all(struct reading_pass *pass)
 						BUF_COUNT(listed, struct stored_process)};
 
 		pass->takes_level = share != SHARE_BLOCKS;
-		if (share == SHARE_EARLIER_LEVEL)
-			READ(levels, reader, processes, scope->range.to_ms, &pass->scan,
-			     pass_reading, pass);
-		else
-			READ(live, reader, processes, &pass->scan, pass_reading, pass);
+		read_share(pass, share, processes);
+		if (kinds_shows_inherited(scope)) {
+			kinds_switch(scope->report, MEMORY_ELSEWHERE);
+			read_share(pass, share, processes);
+			kinds_switch(scope->report, MEMORY_HEAP);
+		}
 		buf_free(listed);
 	}
 }

@@ -3,6 +3,7 @@
 #include <assert.h>
 #include <stdlib.h>
 
+#include "daemon/query/engine/kinds.h"
 #include "daemon/query/engine/moments.h"
 #include "daemon/query/engine/top.h"
 
@@ -43,6 +44,7 @@ struct sum sum_without_mibs(const struct sum *sum)
 	copy.figures.moment_metric = sum->figures.moment_metric;
 	copy.figures.moment = sum->figures.moment;
 	copy.figures.has_moment = sum->figures.has_moment;
+	copy.inherited_bytes = sum->inherited_bytes;
 	return copy;
 }
 
@@ -135,12 +137,26 @@ static void add_reading(void *argument, const struct stored_series *series,
 	sum_add(&sums->total, reading);
 }
 
+static void add_inherited(void *argument, const struct stored_series *series,
+			  const struct reading *reading)
+{
+	struct sums *sums = argument;
+	struct sum *sum = sums_row_of(sums, series, reading->context);
+
+	if (!sum)
+		return;
+	sum->inherited_bytes = saturating_add(sum->inherited_bytes, reading->live.bytes);
+	sums->total.inherited_bytes =
+		saturating_add(sums->total.inherited_bytes, reading->live.bytes);
+}
+
 void sums_collect(struct sums *sums, struct scope *scope, struct keys keys, enum detail detail,
 		  const struct buf *contexts)
 {
 	*sums = (struct sums){scope, keys, TABLE_OF(struct sum),
 			      .total.figures =
-				      figures_new(scope->has_allocated, scope_has_live(scope))};
+				      figures_new(scope->has_allocated && !scope->lacks_kind,
+						  scope_has_live(scope))};
 	scope_read(scope, &(struct scan){detail, contexts, keys_merges(&keys), false}, add_reading,
 		   sums);
 	sums->total.figures.moment_metric = scope->moment_metric;
@@ -148,6 +164,12 @@ void sums_collect(struct sums *sums, struct scope *scope, struct keys keys, enum
 		peaks_collect(sums, contexts);
 	else if (scope->moment_metric)
 		unfreed_collect(sums, contexts);
+	if (!kinds_shows_inherited(scope))
+		return;
+	kinds_switch(scope->report, MEMORY_INHERITED);
+	scope_read(scope, &(struct scan){DETAIL_NONE, contexts, keys_merges(&keys), false},
+		   add_inherited, sums);
+	kinds_switch(scope->report, MEMORY_HEAP);
 }
 
 void sums_free(struct sums *sums)

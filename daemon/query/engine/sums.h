@@ -18,6 +18,7 @@ struct sum {
 	int64_t context; /* the handle of one context in it */
 	struct figures figures;
 	struct classified classified;
+	int64_t inherited_bytes; /* with --pid, that part of the live bytes */
 	uint32_t place_in_batch; /* for full_rows.c: its index there plus 1, or 0 */
 };
 

@@ -89,7 +89,14 @@ void unfreed_collect(struct sums *sums, const struct buf *contexts)
 
 void unfreed_suggest(const struct scope *scope, const struct metric *metric)
 {
-	if (metric->kind == METRIC_LEVEL && scope_has_only_ended(scope))
+	if (metric->kind != METRIC_LEVEL || !scope_has_only_ended(scope))
+		return;
+	if (scope->memory == MEMORY_MMAP)
+		report_warn(scope->report,
+			    json_sprintf("%s counts only running processes, and these have ended; "
+					 "--pid shows what one had mapped at its end",
+					 metric->name));
+	else
 		report_warn(
 			scope->report,
 			json_sprintf("%s counts only running processes, and these have ended; "

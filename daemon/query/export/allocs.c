@@ -31,4 +31,4 @@ static int report_allocs(struct report *report)
 	return 0;
 }
 
-ROUTE(allocs) = {"GET", "/debug/pprof/allocs", TAKES_SERIES, report_allocs, NULL};
+ROUTE(allocs) = {"GET", "/debug/pprof/allocs", TAKES_SERIES | TAKES_KIND, report_allocs, NULL};

@@ -19,14 +19,15 @@ static void put_part(struct buf *out, const char *text)
 	buf_put_sized(out, text, text ? strlen(text) : 0);
 }
 
-static struct scrape_totals *totals_of(const struct filter *filter, enum group group)
+static struct scrape_totals *totals_of(const struct request *request, enum group group)
 {
+	const struct filter *filter = &request->filter;
 	struct scrape_totals *totals = NULL;
 	struct buf text = {0};
 	struct hash128 key;
 	bool added;
 
-	buf_printf(&text, "%d %" PRId64 " ", group, filter->uid);
+	buf_printf(&text, "%d %d %" PRId64 " ", group, request->kind, filter->uid);
 	put_part(&text, filter->service);
 	put_part(&text, filter->host);
 	put_part(&text, filter->build);
@@ -190,8 +191,7 @@ void scrape_totals_write(struct report *report, enum group group, scrape_writer 
 	struct scope scope;
 
 	pthread_mutex_lock(&lock);
-	if ((totals = reader_allocated(report->reader,
-				       totals_of(&report->request->filter, group)))) {
+	if ((totals = reader_allocated(report->reader, totals_of(report->request, group)))) {
 		read_since(totals, &scope, report, group, totals->since_ms);
 		/* Stop reading older rows, but only once their symbols have been looked up. */
 		if (yesterday_ms > totals->since_ms && !report->reader->saw_pending) {

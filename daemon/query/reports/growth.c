@@ -4,6 +4,7 @@
 #include <stdlib.h>
 
 #include "daemon/query/engine/json.h"
+#include "daemon/query/engine/kinds.h"
 #include "daemon/query/engine/plateaus.h"
 #include "daemon/query/engine/trend.h"
 
@@ -26,11 +27,15 @@ struct rising_context {
 	json_t *steepest;
 };
 
+/* Of one kind of memory. */
 struct growth {
 	struct scope scope;
 	struct reader *reader;
 	struct keys keys;
-	struct table rising, plateaus;
+	struct table rising, *plateaus;
+	struct sums sums;
+	struct full_rows rows;
+	size_t taken; /* how many of the rising contexts the answer has had */
 	int64_t examined, too_short;
 
 	/* Of the process being read. */
@@ -57,13 +62,25 @@ static void add_level(void *argument, const struct stored_series *series UNUSED,
 		growth->times_ms[point] = MAX(growth->times_ms[point], reading->time_ms);
 }
 
+/* The first mapping may come late, and its level was known to be 0 until then. */
+static int64_t first_ms_of(const struct scope *scope, const struct stored_series *series)
+{
+	int64_t first_ms = scope_first_ms_of(scope, (struct series_set){series, 1});
+
+	if (scope->memory == MEMORY_HEAP)
+		return first_ms;
+	kinds_switch(scope->report, MEMORY_HEAP);
+	first_ms = time_earlier(first_ms, scope_first_ms_of(scope, (struct series_set){series, 1}));
+	kinds_switch(scope->report, scope->memory);
+	return first_ms;
+}
+
 /* Divides the process's time within the range into strides, and returns the rows to read. */
 static struct range divide(struct growth *growth, const struct stored_process *process)
 {
 	const struct resolution *resolutions = growth->scope.resolutions;
 	struct range range = growth->scope.range;
-	int64_t first_ms =
-		scope_first_ms_of(&growth->scope, (struct series_set){process->series, 1});
+	int64_t first_ms = first_ms_of(&growth->scope, process->series);
 	int64_t from_ms = MAX(MAX(range.from_ms, process->started_ms), first_ms);
 	int64_t last_ms = MAX(MIN(range.to_ms - 1, process->reported_ms), from_ms);
 	int64_t resolution = resolutions_finest_since(resolutions, from_ms), span_ms;
@@ -113,10 +130,12 @@ static void look_for_plateau(struct growth *growth, const struct stored_process 
 		return;
 	plateau.key = keys_of(&growth->keys, process->series, track->key, &name);
 	plateau.details = track_to_json(growth, process, track);
+	json_object_set_new(plateau.details, "kind",
+			    json_string(memory_kind_names[growth->scope.memory]));
 	json_object_set_new(plateau.details, "level_since", time_to_json(growth->times_ms[start]));
 	json_object_set_new(plateau.details, "standard_error",
 			    standard_error_to_json(error * error));
-	plateaus_add(growth->scope.report, &growth->plateaus, plateau);
+	plateaus_add(growth->scope.report, growth->plateaus, plateau);
 }
 
 static void judge(struct growth *growth, const struct stored_process *process, struct track *track)
@@ -202,56 +221,103 @@ static void put_rising(const struct sums *sums, const struct full_row *row,
 
 	ended.sum.name = row ? NULL : keys_context_id(sums->scope->report->reader, rising->context);
 	answer_put_row(sums, row ? row : &ended,
-		       json_pack("{s{sf sf sI sO}}", "growth", "bytes_per_second",
-				 rising->bytes / rising->ms * SECOND_MS, "standard_error",
+		       json_pack("{ss s{sf sf sI sO}}", "kind",
+				 memory_kind_names[sums->scope->memory], "growth",
+				 "bytes_per_second", rising->bytes / rising->ms * SECOND_MS,
+				 "standard_error",
 				 fmin(sqrt(rising->variance), 0x1p62) / rising->ms * SECOND_MS,
 				 "processes", (json_int_t)rising->processes, "steepest",
 				 rising->steepest));
 	free(ended.sum.name);
 }
 
-static void answer(struct growth *growth, struct report *report)
+/* Returns false, with nothing to free, for a further kind of which nothing is stored. */
+static bool examine(struct growth *growth, struct report *report, struct table *plateaus,
+		    bool is_further)
 {
-	size_t count = growth->rising.count, shown = rows_shown(report, count);
-	struct sums sums;
-	struct full_rows rows = {.sums = &sums};
-
+	*growth = (struct growth){.reader = report->reader,
+				  .rising = TABLE_OF(struct rising_context),
+				  .plateaus = plateaus,
+				  .rows.sums = &growth->sums,
+				  .tracks = TABLE_OF(struct track)};
+	scope_find(&growth->scope, report, &report->request->filter);
+	if (is_further && scope_first_ms(&growth->scope) == UNKNOWN) {
+		scope_close(&growth->scope);
+		return false;
+	}
+	scope_settle(&growth->scope);
+	growth->keys = keys_within(&growth->scope, GROUP_STACK);
+	scope_processes(&growth->scope, add_process, growth);
 	table_sort(&growth->rising, by_rate, growth->reader);
-	sums_collect(&sums, &growth->scope, keys_within(&growth->scope, GROUP_STACK), DETAIL_NONE,
-		     NULL);
-	for (size_t i = 0; i < shown; i++)
-		full_rows_list(&rows, sums_find(&sums, table_at(&growth->rising, i)));
-	for (size_t i = 0; i < shown && !reader_failed(report->reader); i++)
-		put_rising(&sums, full_rows_at(&rows, i), table_at(&growth->rising, i));
-	report->result =
-		json_pack("{s{sI sI sI}}", "processes", "examined", (json_int_t)growth->examined,
-			  "too_short", (json_int_t)growth->too_short, "least_time",
-			  (json_int_t)TREND_MIN_POINTS *
-				  growth->scope.resolutions[RESOLUTION_FINEST].span_ms);
-	plateaus_answer(report, &growth->plateaus);
-	answer_add_summary(&sums, sums.rows.count || count);
-	rows_end(report, count);
-	full_rows_free(&rows);
-	sums_free(&sums);
+	sums_collect(&growth->sums, &growth->scope, keys_within(&growth->scope, GROUP_STACK),
+		     DETAIL_NONE, NULL);
+	for (size_t i = 0; i < rows_shown(report, growth->rising.count); i++)
+		full_rows_list(&growth->rows,
+			       sums_find(&growth->sums, table_at(&growth->rising, i)));
+	return true;
 }
 
+static void free_growth(struct growth *growth)
+{
+	full_rows_free(&growth->rows);
+	sums_free(&growth->sums);
+	TABLE_FOREACH (struct rising_context, rising, &growth->rising)
+		json_decref(rising->steepest);
+	table_free(&growth->rising);
+	keys_free(&growth->keys);
+	scope_close(&growth->scope);
+}
+
+static const struct rising_context *next_rising(const struct growth *growth)
+{
+	return growth->taken < growth->rising.count ? table_at(&growth->rising, growth->taken)
+						    : NULL;
+}
+
+static void put_fastest(struct report *report, struct growth *kinds, size_t kind_count)
+{
+	struct growth *fastest = kinds;
+
+	for (struct growth *each = kinds + 1; each < kinds + kind_count; each++)
+		if (next_rising(each) &&
+		    (!next_rising(fastest) ||
+		     by_rate(next_rising(each), next_rising(fastest), report->reader) < 0))
+			fastest = each;
+	kinds_switch(report, fastest->scope.memory);
+	put_rising(&fastest->sums, full_rows_at(&fastest->rows, fastest->taken),
+		   next_rising(fastest));
+	fastest->taken++;
+}
+
+/* The totals and the counts of processes are those of the first kind. */
 static int report_growth(struct report *report)
 {
-	struct growth growth = {.reader = report->reader,
-				.rising = TABLE_OF(struct rising_context),
-				.plateaus = TABLE_OF(struct plateau),
-				.tracks = TABLE_OF(struct track)};
+	struct table plateaus = TABLE_OF(struct plateau);
+	struct growth kinds[MEMORY_SUMMED_COUNT], *first = kinds;
+	size_t kind_count = 1, count = 0, held = 0;
 
 	report->by_host = true;
-	scope_open(&growth.scope, report, &report->request->filter);
-	growth.keys = keys_within(&growth.scope, GROUP_STACK);
-	scope_processes(&growth.scope, add_process, &growth);
-	answer(&growth, report);
-	TABLE_FOREACH (struct rising_context, rising, &growth.rising)
-		json_decref(rising->steepest);
-	table_free(&growth.rising);
-	keys_free(&growth.keys);
-	scope_close(&growth.scope);
+	examine(first, report, &plateaus, false);
+	if (!report->request->has_kind) {
+		kinds_switch(report, MEMORY_MMAP);
+		kind_count += examine(&kinds[1], report, &plateaus, true);
+	}
+	for (size_t i = 0; i < kind_count; i++) {
+		count += kinds[i].rising.count;
+		held += kinds[i].sums.rows.count;
+	}
+	for (size_t i = 0; i < rows_shown(report, count) && !reader_failed(report->reader); i++)
+		put_fastest(report, kinds, kind_count);
+	kinds_switch(report, first->scope.memory);
+	report->result = json_pack(
+		"{s{sI sI sI}}", "processes", "examined", (json_int_t)first->examined, "too_short",
+		(json_int_t)first->too_short, "least_time",
+		(json_int_t)TREND_MIN_POINTS * first->scope.resolutions[RESOLUTION_FINEST].span_ms);
+	plateaus_answer(report, &plateaus);
+	answer_add_summary(&first->sums, held || count);
+	rows_end(report, count);
+	for (size_t i = 0; i < kind_count; i++)
+		free_growth(&kinds[i]);
 	return 0;
 }
 

@@ -3,6 +3,7 @@
 
 #include "daemon/query/engine/empty.h"
 #include "daemon/query/engine/json.h"
+#include "daemon/query/engine/kinds.h"
 #include "daemon/query/engine/moments.h"
 
 static int report_query(struct report *report)
@@ -55,36 +56,49 @@ static void add_unfreed(json_t *result, struct scope *scope, const struct buf *h
 	sums_free(&sums);
 }
 
-static int report_show(struct report *report)
+/* Leaves the result unset if the context has nothing. */
+static void show_context(struct report *report, const char *id)
 {
-	char id[CONTEXT_ID_SIZE];
 	const struct full_row *row;
 	struct buf handles = {0};
 	struct scope scope;
 	struct sums sums;
 	struct full_rows rows = {.sums = &sums};
-	int rc = report_find_context(report, id);
 
-	if (rc < 0)
-		return rc;
 	READ(context_handles, report->reader, id, &handles);
 	scope_open(&scope, report, &report->request->filter);
-	scope.moment_metric = &metric_peak_bytes;
+	if (scope.memory == MEMORY_HEAP)
+		scope.moment_metric = &metric_peak_bytes;
 	sums_collect(&sums, &scope, keys_within(&scope, GROUP_STACK), DETAIL_NONE, &handles);
 	full_rows_list(&rows, table_next(&sums.rows, NULL));
 	if ((row = full_rows_at(&rows, 0))) {
 		report->result = row_to_json(&sums, row);
 		rows_add_stack(report, report->result, row->sum.context);
 		answer_add_summary(&sums, true);
-		add_unfreed(report->result, &scope, &handles);
-	} else {
-		rc = refuse_context(report, id);
+		if (scope.memory == MEMORY_HEAP)
+			add_unfreed(report->result, &scope, &handles);
 	}
 	full_rows_free(&rows);
 	sums_free(&sums);
 	scope_close(&scope);
 	buf_free(&handles);
-	return rc;
+}
+
+static int report_show(struct report *report)
+{
+	char id[CONTEXT_ID_SIZE];
+	int rc = report_find_context(report, id);
+
+	if (rc < 0)
+		return rc;
+	show_context(report, id);
+	/* `growth` gives the ids of both kinds. */
+	if (!report->result && !report->request->has_kind) {
+		kinds_switch(report, MEMORY_MMAP);
+		show_context(report, id);
+		kinds_switch(report, MEMORY_HEAP);
+	}
+	return report->result ? 0 : refuse_context(report, id);
 }
 
 ROUTE(query) = {"GET", "/v1/query", QUERY_TAKES, report_query, NULL};

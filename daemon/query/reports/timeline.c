@@ -5,6 +5,7 @@
 #include <stdlib.h>
 
 #include "daemon/query/engine/json.h"
+#include "daemon/query/engine/kinds.h"
 #include "daemon/query/engine/moments.h"
 
 struct point {
@@ -252,6 +253,11 @@ static void read_points(struct timeline *timeline)
 		read_moments(timeline);
 	} else if (timeline->metric->kind == METRIC_LEVEL) {
 		scope_processes(scope, add_process, timeline);
+		if (kinds_shows_inherited(scope)) {
+			kinds_switch(scope->report, MEMORY_ELSEWHERE);
+			scope_processes(scope, add_process, timeline);
+			kinds_switch(scope->report, MEMORY_HEAP);
+		}
 		scope_summed_levels(scope, timeline->range.from_ms, scan, add_summed_change,
 				    timeline);
 		READ(summed_live, timeline->reader, series_set_of(&scope->sums), &timeline->range,

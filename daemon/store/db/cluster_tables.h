@@ -24,9 +24,15 @@ enum row_table {
 	TABLE_COUNT,
 };
 
+/* In the table `unsent`, a twin's number is that of its table plus this for each kind of memory. */
+#define UNSENT_TWIN_STEP 100
+
+/* The cluster has no twins. Their rows have this much more in `resolution`, for each kind. */
+#define CLUSTER_TWIN_STEP 10
+
 /* Names a row. `owner` is a series or a process, and `key` a context or the row's own id. */
 struct row_key {
-	int64_t table, resolution, owner, start_ms, key;
+	int64_t table, resolution, owner, start_ms, key, memory;
 };
 
 /* How long the cluster keeps the rows of one resolution. */

@@ -4,6 +4,7 @@
 #include <stdarg.h>
 #include <stdio.h>
 
+#include "daemon/store/db/twins.h"
 #include "daemon/store/db/wal.h"
 #include "proto/base/cursor.h"
 #include "proto/model/mib.h"
@@ -11,7 +12,10 @@
 #define BUSY_TIMEOUT_MS 2000
 
 struct cached_statement {
-	const char *key;
+	struct statement_key {
+		const char *sql;
+		int64_t memory;
+	} key;
 	sqlite3_stmt *statement;
 };
 
@@ -101,16 +105,32 @@ static void bind_all(sqlite3_stmt *statement, const char *types, va_list argumen
 	}
 }
 
+static void prepare(struct db *db, const char *sql, sqlite3_stmt **statement)
+{
+	struct buf twin = {0};
+
+	if (db->memory != MEMORY_HEAP) {
+		twins_put_sql(&twin, sql, db->memory);
+		sql = buf_text(&twin);
+	}
+	if (twin.failed)
+		db_out_of_memory(db);
+	else
+		check(db, sqlite3_prepare_v3(db->handle, sql, -1, SQLITE_PREPARE_PERSISTENT,
+					     statement, NULL));
+	buf_free(&twin);
+}
+
 sqlite3_stmt *db_query(struct db *db, const char *sql, const char *types, ...)
 {
+	struct statement_key key = {sql, db->memory};
 	struct cached_statement *cached;
 	va_list arguments;
 
-	if (db->error || !(cached = db_allocated(db, table_insert(&db->statements, &sql, NULL))))
+	if (db->error || !(cached = db_allocated(db, table_insert(&db->statements, &key, NULL))))
 		return NULL;
 	if (!cached->statement)
-		check(db, sqlite3_prepare_v3(db->handle, sql, -1, SQLITE_PREPARE_PERSISTENT,
-					     &cached->statement, NULL));
+		prepare(db, sql, &cached->statement);
 	if (db->error)
 		return NULL;
 	sqlite3_reset(cached->statement);
@@ -167,6 +187,7 @@ void db_begin(struct db *db)
 	bool reads_only = sqlite3_db_readonly(db->handle, "main");
 
 	db->error = 0;
+	db->memory = MEMORY_HEAP;
 	if (reads_only && !db->never_waits && !db->has_entered) {
 		wal_enter();
 		db->has_entered = true;

@@ -8,6 +8,7 @@
 
 #include "proto/base/problem.h"
 #include "proto/base/table.h"
+#include "proto/model/memory_kind.h"
 
 /* A series whose new stacks found no room under max-contexts, and how many they were. */
 struct shortage {
@@ -23,7 +24,8 @@ struct db {
 	struct table *shortages; /* the writer's: of struct shortage */
 	/* The writer raises it whenever row ids that were remembered may have become wrong. */
 	uint64_t generation;
-	bool never_waits; /* its reads do not wait for the log to start over; see wal.h */
+	enum memory_kind memory; /* whose tables of figures a statement means; see twins.h */
+	bool never_waits;	 /* its reads do not wait for the log to start over; see wal.h */
 	bool has_entered;
 	int error; /* an SQLite result code */
 	char message[256];

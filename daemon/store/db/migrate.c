@@ -9,6 +9,7 @@
 #include "daemon/core/log.h"
 #include "daemon/store/db/clean_stop.h"
 #include "daemon/store/db/row_array.h"
+#include "daemon/store/db/twins.h"
 
 #define APPLICATION_ID 0x4d505246 /* "MPRF" */
 
@@ -57,6 +58,7 @@ static void apply_from(struct db *db, int64_t version)
 	db_begin(db);
 	for (; embedded_migrations[version].name; version++)
 		db_script(db, embedded_migrations[version].content);
+	twins_create(db);
 	db_script(db, embedded_views[0].content);
 	snprintf(stamp, sizeof stamp, "PRAGMA application_id = %d; PRAGMA user_version = %" PRId64,
 		 APPLICATION_ID, version);

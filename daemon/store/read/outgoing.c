@@ -260,7 +260,8 @@ static uint64_t renumber(const struct outgoing *outgoing, int64_t *id)
 void outgoing_encode(struct outgoing *outgoing, struct buf *out)
 {
 	TABLE_FOREACH (struct delta_row, row, &outgoing->delta.rows)
-		outgoing->header.context_check += renumber(outgoing, &row->key.context);
+		outgoing->header.context_checks[row->key.memory] +=
+			renumber(outgoing, &row->key.context);
 	TABLE_FOREACH (struct delta_peak, peak, &outgoing->delta.peaks)
 		if (peak->key.context)
 			outgoing->header.peak_check += renumber(outgoing, &peak->key.context);

@@ -7,12 +7,13 @@
 
 #define ROUND_KEYS 100000
 
-#define WINDOW_KEY "SELECT ?1, ?2 AS series, ?3, ?4 AS context, "
+#define WINDOW_KEY "SELECT ?1 + ?5, ?2 AS series, ?3, ?4 AS context, "
 #define IN_WINDOW " resolution = ?1 AND series = ?2 AND start_ms = ?3 AND context = ?4"
 #define OR_ZERO(member, type, allocated, live) , coalesce(live, CAST(0 AS type))
 #define LIVE_OR_ZERO FIELD_TEXT_OF(TALLY_FIELDS(OR_ZERO))
 
-/* The parameters are those of a row_key: ?1 resolution, ?2 owner, ?3 start, ?4 key. */
+/* The parameters are those of a row_key: ?1 resolution, ?2 owner, ?3 start, ?4 key. ?5 is what a
+ * twin adds to the resolution. */
 static const char *const sources[TABLE_COUNT] = {
 	[TABLE_LOCATIONS] =
 		"SELECT l.id AS location, quality, address, build_id, uid, name, code_address, system,"
@@ -38,7 +39,7 @@ static const char *const sources[TABLE_COUNT] = {
 		       " FROM (SELECT series FROM processes WHERE id = ?2)"
 		       " LEFT JOIN live ON live.process = ?2 AND live.context = ?4",
 	[TABLE_LEVELS] =
-		"SELECT process, series, ?1, ?3, context, changed_ms, " LIVE_COLUMNS
+		"SELECT process, series, ?1 + ?5, ?3, context, changed_ms, " LIVE_COLUMNS
 		" FROM levels JOIN processes ON id = process"
 		" WHERE process = ?2 AND resolution = ?1 AND start_ms = ?3 AND context = ?4",
 	[TABLE_SUMMED_LIVE] =
@@ -55,8 +56,13 @@ static const char *const sources[TABLE_COUNT] = {
 
 sqlite3_stmt *unsent_select_row(struct db *db, const struct row_key *key)
 {
-	return db_query(db, sources[key->table], "iiii", key->resolution, key->owner, key->start_ms,
-			key->key);
+	sqlite3_stmt *row;
+
+	db->memory = (enum memory_kind)key->memory;
+	row = db_query(db, sources[key->table], "iiiii", key->resolution, key->owner, key->start_ms,
+		       key->key, key->memory * CLUSTER_TWIN_STEP);
+	db->memory = MEMORY_HEAP;
+	return row;
 }
 
 sqlite3_stmt *unsent_select_identity(struct db *db, enum row_table table, int64_t row)
@@ -106,19 +112,26 @@ static void list_keys(struct db *db, struct unsent_round *round)
 	int64_t keys[UNSENT_ENTRY_KEYS];
 
 	while (BUF_COUNT(&round->keys, struct row_key) < ROUND_KEYS && db_step(db, entry)) {
-		struct row_key key = {db_optional(entry, 1), db_optional(entry, 2),
-				      db_optional(entry, 3), db_optional(entry, 4), 0};
+		struct row_key key = {db_optional(entry, 1) % UNSENT_TWIN_STEP,
+				      db_optional(entry, 2),
+				      db_optional(entry, 3),
+				      db_optional(entry, 4),
+				      0,
+				      db_optional(entry, 1) / UNSENT_TWIN_STEP};
 		size_t count = columns_list(db_allocated(db, (void *)db_text(entry, 5)), keys,
 					    UNSENT_ENTRY_KEYS);
 
-		for (size_t i = 0; i < count && key.table >= 0 && key.table < TABLE_COUNT; i++) {
+		for (size_t i = 0; i < count && key.table >= 0 && key.table < TABLE_COUNT &&
+				   key.memory < MEMORY_KIND_COUNT;
+		     i++) {
 			key.key = keys[i];
 			buf_put(&round->keys, &key, sizeof key);
 		}
 		round->last_entry = db_optional(entry, 0);
 	}
 	for (int64_t id = 0; id <= RESOLUTION_BY_HOST; id++)
-		buf_put(&round->keys, &(struct row_key){TABLE_RESOLUTIONS, UNKNOWN, 0, 0, id},
+		buf_put(&round->keys,
+			&(struct row_key){TABLE_RESOLUTIONS, UNKNOWN, 0, 0, id, MEMORY_HEAP},
 			sizeof(struct row_key));
 	if (round->keys.failed)
 		db_out_of_memory(db);

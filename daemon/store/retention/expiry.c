@@ -3,6 +3,7 @@
 #include <assert.h>
 
 #include "daemon/store/db/columns.h"
+#include "daemon/store/db/twins.h"
 #include "proto/model/process.h"
 
 #define OLD_ROWS " WHERE resolution = ?1 AND series = ?2 AND start_ms < ?3"
@@ -34,9 +35,9 @@ int64_t expiry_oldest_ms(struct db *db, struct service service, int64_t resoluti
 #define FIRST_IN(table)                                                                     \
 	"coalesce((SELECT min(start_ms) FROM " table " WHERE resolution = ?3 AND series = " \
 	"series.id), ?4)"
-#define OLDEST                                                                                \
-	"SELECT min(min(" FIRST_IN("windows") ", " FIRST_IN("sanitizer_stats") ", " FIRST_IN( \
-		"unfreed") ")) FROM series"
+#define OLDEST                                                                             \
+	"SELECT min(min(" FIRST_IN("windows") ", " FIRST_IN("mmap_windows") ", " FIRST_IN( \
+		"sanitizer_stats") ", " FIRST_IN("unfreed") ")) FROM series"
 	return db_integer(
 		db,
 		db_query(db, service.name ? OLDEST " WHERE service = ?1 AND uid = ?2" : OLDEST,
@@ -72,9 +73,12 @@ int64_t expiry_held_since_ms(struct db *db, int64_t resolution)
 
 void expiry_remove_process(struct db *db, int64_t process)
 {
-	db_run(db, "DELETE FROM live WHERE process = ?", "i", process);
-	db_run(db, "DELETE FROM overflow_parts WHERE process = ?", "i", process);
-	db_run(db, "DELETE FROM levels WHERE process = ?", "i", process);
+	FOREACH_MEMORY (db, MEMORY_KIND_COUNT) {
+		db_run(db, "DELETE FROM live WHERE process = ?", "i", process);
+		db_run(db, "DELETE FROM overflow_parts WHERE process = ?", "i", process);
+		db_run(db, "DELETE FROM levels WHERE process = ?", "i", process);
+	}
+	db_run(db, "DELETE FROM inheritance WHERE process = ?", "i", process);
 	db_run(db, "DELETE FROM peaks WHERE process = ?", "i", process);
 	db_run(db, "DELETE FROM totals WHERE process = ?", "i", process);
 	db_run(db, "DELETE FROM allocator_stats WHERE process = ?", "i", process);
@@ -130,23 +134,29 @@ static bool step_processes(struct db *db, struct sweep *sweep, int64_t series)
 	sweep->process = sqlite3_column_int64(next, 0);
 	has_expired = sqlite3_column_int(next, 1);
 	sqlite3_reset(next);
-	if (sweep->resolution < RESOLUTION_COARSEST)
-		expire_fine_levels(db, sweep);
-	else if (has_expired)
+	if (sweep->resolution >= RESOLUTION_COARSEST && has_expired) {
 		expiry_remove_process(db, sweep->process);
-	else
-		expire_last_levels(db, sweep);
+		return true;
+	}
+	FOREACH_MEMORY (db, MEMORY_KIND_COUNT)
+		(sweep->resolution < RESOLUTION_COARSEST ? expire_fine_levels
+							 : expire_last_levels)(db, sweep);
 	return true;
 }
 
 /* Removes the series' oldest window. */
 static bool step_windows(struct db *db, const struct sweep *sweep, int64_t series)
 {
-	db_run(db,
-	       "DELETE FROM windows WHERE resolution = ?1 AND series = ?2"
-	       " AND start_ms = (SELECT min(start_ms) FROM windows" OLD_ROWS ")",
-	       "iii", sweep->resolution, series, sweep->before_ms);
-	return !db->error && sqlite3_changes(db->handle);
+	bool has_removed = false;
+
+	FOREACH_MEMORY (db, MEMORY_SUMMED_COUNT) {
+		db_run(db,
+		       "DELETE FROM windows WHERE resolution = ?1 AND series = ?2"
+		       " AND start_ms = (SELECT min(start_ms) FROM windows" OLD_ROWS ")",
+		       "iii", sweep->resolution, series, sweep->before_ms);
+		has_removed |= !db->error && sqlite3_changes(db->handle);
+	}
+	return has_removed;
 }
 
 /*
@@ -179,10 +189,12 @@ static void finish_series(struct db *db, struct sweep *sweep, int64_t series)
 	       " (SELECT p.id FROM resolutions r CROSS JOIN processes p WHERE r.id = ?1 AND series = ?2"
 	       "  AND (ended_ms IS NULL OR ended_ms >= swept_before_ms - span_ms))",
 	       "iii", sweep->resolution, series, sweep->before_ms);
-	db_run(db, "DELETE FROM summed_live" OLD_ROWS, "iii", sweep->resolution, series,
-	       sweep->before_ms);
-	if (sweep->service.name && sweep->resolution == RESOLUTION_COARSEST)
-		restart_summed_levels(db, sweep, series);
+	FOREACH_MEMORY (db, MEMORY_SUMMED_COUNT) {
+		db_run(db, "DELETE FROM summed_live" OLD_ROWS, "iii", sweep->resolution, series,
+		       sweep->before_ms);
+		if (sweep->service.name && sweep->resolution == RESOLUTION_COARSEST)
+			restart_summed_levels(db, sweep, series);
+	}
 	sweep->series = series;
 	sweep->process = 0;
 }
@@ -220,22 +232,32 @@ bool expiry_step(struct db *db, struct sweep *sweep)
 	return series;
 }
 
+// clang-format off
+#define LACKS_SERIES(prefix, memory)                                   \
+	" AND NOT EXISTS (SELECT 1 FROM " prefix "windows"             \
+	"  WHERE resolution IN (0, 1, 2, 3) AND series = series.id)"   \
+	" AND NOT EXISTS (SELECT 1 FROM " prefix "summed_live"         \
+	"  WHERE resolution IN (0, 1, 2, 4) AND series = series.id)"
+#define USED_CONTEXTS(prefix, memory)                                                      \
+	" UNION ALL SELECT context FROM " prefix "windows WHERE resolution = 2"            \
+	" UNION ALL SELECT context FROM " prefix "live"                                    \
+	" UNION ALL SELECT context FROM processes CROSS JOIN " prefix "levels"             \
+	"  WHERE process = processes.id AND resolution IN (2, 3)"                          \
+	" UNION ALL SELECT context FROM " prefix "summed_live WHERE resolution IN (2, 4)"
+// clang-format on
+
 /* A sum stays for as long as a series that it sums does. */
 static void remove_unused_series(struct db *db, enum series_kind kind)
 {
 	db_run(db,
 	       "DELETE FROM series WHERE kind = ?1"
 	       " AND NOT EXISTS (SELECT 1 FROM processes WHERE series = series.id)"
-	       " AND NOT EXISTS (SELECT 1 FROM windows"
-	       "  WHERE resolution IN (0, 1, 2, 3) AND series = series.id)"
 	       " AND NOT EXISTS (SELECT 1 FROM sanitizer_stats"
 	       "  WHERE resolution IN (0, 1, 2, 3) AND series = series.id)"
 	       " AND NOT EXISTS (SELECT 1 FROM unfreed"
-	       "  WHERE resolution IN (0, 1, 2, 3) AND series = series.id)"
-	       " AND NOT EXISTS (SELECT 1 FROM summed_live"
-	       "  WHERE resolution IN (0, 1, 2, 4) AND series = series.id)"
-	       " AND id NOT IN (SELECT series FROM imports)"
-	       " AND (?1 != 2 OR (service, build_id, uid) NOT IN (SELECT service, build_id, uid FROM series WHERE kind = 1))",
+	       "  WHERE resolution IN (0, 1, 2, 3) AND series = series.id)" TWIN_PREFIXES(
+		       LACKS_SERIES) " AND id NOT IN (SELECT series FROM imports)"
+				     " AND (?1 != 2 OR (service, build_id, uid) NOT IN (SELECT service, build_id, uid FROM series WHERE kind = 1))",
 	       "i", (int64_t)kind);
 }
 
@@ -248,16 +270,12 @@ void expiry_remove_orphans(struct db *db)
 		remove_unused_series(db, kind);
 	db_run(db,
 	       "DELETE FROM contexts WHERE id NOT IN ("
-	       "SELECT context FROM windows WHERE resolution = 2"
-	       " UNION ALL SELECT context FROM sanitizer_stats WHERE resolution = 2"
-	       " UNION ALL SELECT context FROM live"
-	       " UNION ALL SELECT context FROM processes CROSS JOIN levels"
-	       "  WHERE process = processes.id AND resolution IN (2, 3)"
-	       " UNION ALL SELECT context FROM unfreed WHERE resolution = 2"
-	       " UNION ALL SELECT context FROM processes CROSS JOIN peaks"
-	       "  WHERE process = processes.id AND resolution = 2"
-	       " UNION ALL SELECT context FROM summed_live WHERE resolution IN (2, 4)"
-	       " UNION ALL SELECT value FROM outbox, json_each(outbox.contexts))",
+	       "SELECT context FROM sanitizer_stats WHERE resolution = 2" TWIN_PREFIXES(
+		       USED_CONTEXTS) " UNION ALL SELECT context FROM inheritance"
+				      " UNION ALL SELECT context FROM unfreed WHERE resolution = 2"
+				      " UNION ALL SELECT context FROM processes CROSS JOIN peaks"
+				      "  WHERE process = processes.id AND resolution = 2"
+				      " UNION ALL SELECT value FROM outbox, json_each(outbox.contexts))",
 	       "");
 	has_removed_contexts = !db->error && sqlite3_changes(db->handle);
 	db_run(db, "DELETE FROM quotas WHERE NOT contexts AND NOT series", "");

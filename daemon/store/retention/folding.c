@@ -4,6 +4,7 @@
 #include "daemon/store/db/contexts.h"
 #include "daemon/store/db/evictions.h"
 #include "daemon/store/db/row_array.h"
+#include "daemon/store/db/twins.h"
 #include "daemon/store/write/unfreed.h"
 
 #define IN_WINDOW " WHERE resolution = ?1 AND series = ?2 AND start_ms = ?3"
@@ -77,7 +78,6 @@ static void fold_live(struct db *db, int64_t process, int64_t overflow)
 		    &sum.tally, &sum.mib);
 	db_run(db, "DELETE FROM live WHERE process = ?", "i", process);
 	db_run(db, "DELETE FROM overflow_parts WHERE process = ?", "i", process);
-	db_run(db, "DELETE FROM totals WHERE process = ?", "i", process);
 	if (sum.tally.count)
 		row_array_replace_live(db, process, &sum, 1);
 	mib_clear(&sum.mib);
@@ -97,8 +97,12 @@ bool fold_process(struct db *db, int64_t process)
 	ended_ms = db_optional(row, 1);
 	sqlite3_reset(row);
 	overflow = overflow_row_of(db, series);
-	fold_levels(db, process, overflow);
-	fold_live(db, process, overflow);
+	FOREACH_MEMORY (db, MEMORY_KIND_COUNT) {
+		fold_levels(db, process, overflow);
+		fold_live(db, process, overflow);
+	}
+	db_run(db, "DELETE FROM totals WHERE process = ?", "i", process);
+	db_run(db, "DELETE FROM inheritance WHERE process = ?", "i", process);
 	db_run(db, "DELETE FROM peaks WHERE process = ? AND context > 0", "i", process);
 	note_folded(db, series, ended_ms + 1);
 	return true;
@@ -166,12 +170,15 @@ bool fold_series(struct db *db, int64_t series)
 	unfreed_fold(db, series, 0, RANGE_OPEN);
 	resolutions_read(db, resolutions);
 	for (int64_t i = 0; i < RESOLUTION_IDS; i++) {
-		int64_t window_ms = fold_windows(db, i, series, overflow),
-			check_ms = fold_checks(db, i, series, overflow);
+		int64_t last_ms = fold_checks(db, i, series, overflow);
 
-		if (MAX(window_ms, check_ms) != UNKNOWN)
-			before_ms =
-				MAX(before_ms, MAX(window_ms, check_ms) + resolutions[i].span_ms);
+		FOREACH_MEMORY (db, MEMORY_SUMMED_COUNT) {
+			int64_t window_ms = fold_windows(db, i, series, overflow);
+
+			last_ms = MAX(last_ms, window_ms);
+		}
+		if (last_ms != UNKNOWN)
+			before_ms = MAX(before_ms, last_ms + resolutions[i].span_ms);
 	}
 	if (before_ms)
 		note_folded(db, series, before_ms);

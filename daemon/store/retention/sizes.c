@@ -1,5 +1,7 @@
 #include "daemon/store/retention/sizes.h"
 
+#include "daemon/store/db/twins.h"
+
 struct space sizes_of_database(struct db *db)
 {
 	int64_t page = db_integer(db, db_query(db, "PRAGMA page_size", ""), 0);
@@ -20,14 +22,17 @@ int64_t sizes_of_service(struct db *db, struct service service)
 	static const char *const parts[] = {
 		"SELECT sum(150 + 2 * length(labels)) FROM series WHERE id IN (" SERIES ")",
 		"SELECT 300 * count(*) FROM (" PROCESSES ")",
-		"SELECT sum(80 + coalesce(length(histogram), 0)) FROM windows" OF_SERIES,
 		"SELECT 30 * count(*) FROM sanitizer_stats" OF_SERIES,
+		"SELECT 90 * count(*) FROM totals" OF_PROCESSES,
+		"SELECT 90 * count(*) FROM inheritance" OF_PROCESSES,
+	};
+	static const char *const of_twins[] = {
+		"SELECT sum(80 + coalesce(length(histogram), 0)) FROM windows" OF_SERIES,
 		"SELECT 40 * count(*) FROM summed_live" OF_SERIES,
 		"SELECT 40 * count(*) FROM unfreed" OF_SERIES,
 		"SELECT 35 * count(*) FROM peaks" OF_PROCESSES,
 		"SELECT 70 * count(*) FROM live" OF_PROCESSES,
 		"SELECT 70 * count(*) FROM overflow_parts" OF_PROCESSES,
-		"SELECT 90 * count(*) FROM totals" OF_PROCESSES,
 		"SELECT 40 * count(*) FROM levels" OF_PROCESSES,
 		"SELECT sum(80 + 2 * length(stack)) FROM contexts WHERE id IN"
 		" (SELECT context FROM windows WHERE resolution = 2 AND series IN (" SERIES ")"
@@ -37,5 +42,9 @@ int64_t sizes_of_service(struct db *db, struct service service)
 
 	for (size_t i = 0; i < COUNT_OF(parts); i++)
 		bytes += db_integer(db, db_query(db, parts[i], "ti", service.name, service.uid), 0);
+	FOREACH_MEMORY (db, MEMORY_KIND_COUNT)
+		for (size_t i = 0; i < COUNT_OF(of_twins); i++)
+			bytes += db_integer(
+				db, db_query(db, of_twins[i], "ti", service.name, service.uid), 0);
 	return bytes;
 }

@@ -39,6 +39,10 @@ void changes_clear(struct changes *changes, struct catalog *catalog)
 	for (size_t i = 0; i < BUF_COUNT(&changes->peaks, struct peak_change); i++)
 		catalog_release(catalog, BUF_ITEMS(&changes->peaks, struct peak_change)[i].stack);
 	buf_free(&changes->peaks);
+	for (size_t i = 0; i < BUF_COUNT(&changes->inherited, struct inherited_change); i++)
+		catalog_release(catalog,
+				BUF_ITEMS(&changes->inherited, struct inherited_change)[i].stack);
+	buf_free(&changes->inherited);
 	table_free(&changes->checks);
 	table_free(&changes->imports);
 	table_free(&changes->windows);
@@ -50,7 +54,8 @@ void changes_clear(struct changes *changes, struct catalog *catalog)
 size_t changes_bytes(const struct changes *changes)
 {
 	return changes->windows.entries.size + changes->live.entries.size + changes->totals.size +
-	       changes->peaks.size + changes->checks.entries.size + changes->imports.entries.size +
+	       changes->peaks.size + changes->inherited.size + changes->checks.entries.size +
+	       changes->imports.entries.size +
 	       changes->processes.count *
 		       (sizeof(struct process_item) + sizeof(struct process_change)) +
 	       changes->buckets * sizeof(int64_t);
@@ -80,6 +85,11 @@ bool changes_note_process(struct changes *changes, struct process_item *process)
 static bool has_window_part(const struct record *record)
 {
 	return record->allocated.count || !mib_is_empty(&record->freed);
+}
+
+static bool has_live_part(const struct record *record)
+{
+	return record->has_live && record->memory != MEMORY_INHERITED;
 }
 
 /* Senders repeat their contexts in one order, so the row after the last is tried first. */
@@ -166,7 +176,7 @@ static void merge(struct changes *changes, const struct wire_batch *batch,
 
 		change->count = saturating_add(change->count, record->checks.count);
 	}
-	if (record->has_live) {
+	if (has_live_part(record)) {
 		struct live_change *change = table_at(&changes->live, received->live_index);
 
 		changes->buckets += record->held.buckets - change->held.buckets;
@@ -185,12 +195,12 @@ static bool add_records(struct changes *changes, struct series_item *series,
 	int64_t start_ms = window_start(batch->time_ms, window_ms);
 
 	for (struct received_record *each = records; each < records + count; each++) {
-		struct window_key window = {series, each->stack, start_ms};
-		struct live_key live = {process, each->stack, start_ms};
+		struct window_key window = {series, each->stack, start_ms, each->record.memory};
+		struct live_key live = {process, each->stack, start_ms, each->record.memory};
 
 		if ((has_window_part(&each->record) && !batch->is_totals &&
 		     !reserve_window(changes, &window, each)) ||
-		    (each->record.has_live && !reserve_live(changes, &live, each)) ||
+		    (has_live_part(&each->record) && !reserve_live(changes, &live, each)) ||
 		    (each->record.checks.count && !reserve_checks(changes, &window, each)))
 			return false;
 	}
@@ -209,9 +219,10 @@ static void add_totals(struct changes *changes, struct process_item *process, in
 					       each->record.stack,
 					       start_ms,
 					       each->record.allocated,
-					       each->record.freed};
+					       each->record.freed,
+					       each->record.memory};
 
-		if (each->record.peak_part)
+		if (each->record.peak_part || change.memory == MEMORY_INHERITED)
 			continue;
 		change.freed.histogram = NULL;
 		change.freed.buckets = 0;
@@ -250,6 +261,29 @@ static void add_peaks(struct changes *changes, struct process_item *process, int
 	}
 }
 
+static bool reserve_inherited(struct changes *changes, const struct received_record *records,
+			      size_t count)
+{
+	size_t wanted = 0;
+
+	for (size_t i = 0; i < count; i++)
+		wanted += records[i].record.memory == MEMORY_INHERITED;
+	if (wanted)
+		buf_reserve(&changes->inherited, wanted * sizeof(struct inherited_change));
+	return buf_settle(&changes->inherited, changes->inherited.size);
+}
+
+static void add_inherited(struct changes *changes, struct process_item *process, int64_t time_ms,
+			  const struct received_record *received)
+{
+	struct inherited_change change = {process, received->stack, received->record.stack, time_ms,
+					  .live = received->record.live};
+
+	memcpy(change.origin, received->record.origin, sizeof change.origin);
+	catalog_hold(&received->stack->item);
+	buf_put(&changes->inherited, &change, sizeof change);
+}
+
 bool changes_add_batch(struct changes *changes, struct process_item *process,
 		       const struct wire_batch *batch, int64_t window_ms,
 		       struct received_record *records, size_t count)
@@ -260,12 +294,16 @@ bool changes_add_batch(struct changes *changes, struct process_item *process,
 		buf_reserve(&changes->totals, count * sizeof(struct totals_change));
 	if (!buf_settle(&changes->totals, changes->totals.size) || !change ||
 	    !reserve_peaks(changes, records, count) ||
+	    !reserve_inherited(changes, records, count) ||
 	    !add_records(changes, process->series, process, batch, window_ms, records, count))
 		return false;
 	if (batch->is_totals)
 		add_totals(changes, process, window_start(batch->time_ms, window_ms), records,
 			   count);
 	add_peaks(changes, process, batch->time_ms, records, count);
+	for (size_t i = 0; i < count; i++)
+		if (records[i].record.memory == MEMORY_INHERITED)
+			add_inherited(changes, process, batch->time_ms, &records[i]);
 	if (batch->status.has_stats) {
 		change->has_stats = true;
 		change->stats = batch->status.stats;

@@ -10,7 +10,7 @@ struct window_change {
 	struct window_key {
 		struct series_item *series;
 		struct stack *stack;
-		int64_t start_ms;
+		int64_t start_ms, memory;
 	} key;
 	struct tally allocated;
 	struct mib freed;
@@ -21,7 +21,7 @@ struct live_change {
 	struct live_key {
 		struct process_item *process;
 		struct stack *stack;
-		int64_t start_ms;
+		int64_t start_ms, memory;
 	} key;
 	bool reported; /* false if a batch reserved the entry and then failed */
 	int64_t batch, time_ms;
@@ -37,6 +37,18 @@ struct totals_change {
 	int64_t start_ms;
 	struct tally allocated;
 	struct mib freed; /* without a histogram */
+	enum memory_kind memory;
+};
+
+/* What a process holds of the blocks that one ancestor allocated at one stack. These stay in order.
+ */
+struct inherited_change {
+	struct process_item *process;
+	struct stack *stack;
+	uint64_t stack_id;
+	int64_t time_ms;
+	uint8_t origin[WIRE_PROCESS_ID_SIZE];
+	struct tally live;
 };
 
 /* One record about a peak. These stay in order too. */
@@ -75,7 +87,7 @@ struct import_change {
 
 struct changes {
 	struct table windows, live, processes, checks, imports;
-	struct buf totals, peaks;
+	struct buf totals, peaks, inherited;
 	size_t next_window;   /* the index after the one that was used last */
 	size_t buckets;	      /* of all histograms */
 	int64_t max_contexts; /* for each user, set before changes_write; 0 is no limit */

@@ -2,7 +2,9 @@
 #include <stdlib.h>
 
 #include "daemon/store/db/columns.h"
+#include "daemon/store/db/twins.h"
 #include "daemon/store/write/changes.h"
+#include "daemon/store/write/inheritance.h"
 #include "daemon/store/write/live.h"
 #include "daemon/store/write/outbox.h"
 #include "daemon/store/write/peaks.h"
@@ -25,7 +27,8 @@ static void write_windows(struct writing *writing, const struct table *windows)
 	if (!rows)
 		return;
 	TABLE_FOREACH (struct window_change, change, windows)
-		if (change->allocated.count || !mib_is_empty(&change->freed))
+		if (change->key.memory == writing->db->memory &&
+		    (change->allocated.count || !mib_is_empty(&change->freed)))
 			rows[count++] = (struct window_row){
 				items_series_row(&writing->items, change->key.series),
 				change->key.start_ms,
@@ -96,14 +99,18 @@ void changes_write(struct db *db, void *argument)
 	TABLE_FOREACH (struct process_change, change, &changes->processes)
 		if (change->reported)
 			write_process(&writing, change);
-	write_windows(&writing, &changes->windows);
-	totals_write(&writing.items, writing.resolutions, &changes->totals);
+	FOREACH_MEMORY (db, MEMORY_SUMMED_COUNT) {
+		write_windows(&writing, &changes->windows);
+		totals_write(&writing.items, writing.resolutions, &changes->totals);
+	}
 	TABLE_FOREACH (struct checks_change, change, &changes->checks)
 		if (change->count)
 			write_checks(&writing, change);
 	TABLE_FOREACH (struct import_change, change, &changes->imports)
 		write_import(&writing, change);
-	live_write(&writing.items, writing.resolutions, &changes->live);
+	FOREACH_MEMORY (db, MEMORY_SUMMED_COUNT)
+		live_write(&writing.items, writing.resolutions, &changes->live);
+	inheritance_write(&writing.items, writing.resolutions, changes);
 	peaks_write(&writing.items, writing.resolutions, &changes->peaks);
 	TABLE_FOREACH (struct process_change, change, &changes->processes)
 		if (change->reported && change->info.ended_ms != UNKNOWN)
@@ -111,6 +118,7 @@ void changes_write(struct db *db, void *argument)
 	/* Nothing changes a process after its goodbye, so this happens once. */
 	TABLE_FOREACH (struct process_change, change, &changes->processes)
 		if (change->reported && change->info.state == PROCESS_EXITED)
-			merge_live_for_good(&writing, change);
+			FOREACH_MEMORY (db, MEMORY_SUMMED_COUNT)
+				merge_live_for_good(&writing, change);
 	changes->added_locations = writing.items.added_locations;
 }

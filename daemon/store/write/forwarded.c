@@ -3,6 +3,7 @@
 #include <stdlib.h>
 
 #include "daemon/store/db/columns.h"
+#include "daemon/store/db/twins.h"
 #include "daemon/store/write/processes.h"
 #include "daemon/store/write/windows.h"
 #include "proto/base/clock.h"
@@ -31,14 +32,14 @@ static uint64_t check_of(struct forwarded *forwarded, int64_t number)
 /* A context's number can be reused after the context expires, or after a restore from a backup. */
 static bool has_valid_numbers(struct forwarded *forwarded, const struct host_request *request)
 {
-	uint64_t sum = 0, peak_sum = 0;
+	uint64_t sums[MEMORY_KIND_COUNT] = {0}, peak_sum = 0;
 
 	TABLE_FOREACH (struct delta_row, row, &request->delta.rows) {
 		uint64_t check = check_of(forwarded, row->key.context);
 
 		if (!check)
 			return false;
-		sum += check;
+		sums[row->key.memory] += check;
 	}
 	TABLE_FOREACH (struct delta_peak, peak, &request->delta.peaks) {
 		uint64_t check = check_of(forwarded, peak->key.context);
@@ -47,7 +48,8 @@ static bool has_valid_numbers(struct forwarded *forwarded, const struct host_req
 			return false;
 		peak_sum += check;
 	}
-	return sum == request->header.context_check && peak_sum == request->header.peak_check;
+	return memcmp(sums, request->header.context_checks, sizeof sums) == 0 &&
+	       peak_sum == request->header.peak_check;
 }
 
 static struct series_rows make_series_rows(struct db *db, const struct delta_series *sent)
@@ -76,12 +78,14 @@ static void add_checks(struct forwarded *forwarded, struct series_rows series,
 static void add_rows(struct forwarded *forwarded, const struct delta *delta,
 		     const struct series_rows *series)
 {
-	struct buf own = {0};
+	struct buf own = {0}, *summed = &forwarded->summed_rows[forwarded->db->memory];
 
 	TABLE_FOREACH (struct delta_row, row, &delta->rows) {
 		struct window_row window = {0, MIN(row->key.start_ms, forwarded->now_ms),
 					    row->key.context, &row->tally, &row->mib};
 
+		if (row->key.memory != forwarded->db->memory)
+			continue;
 		if (row->key.kind >= DELTA_CHECKS)
 			add_checks(forwarded, series[row->key.owner], row, window.time_ms);
 		if (row->key.kind != DELTA_WINDOW)
@@ -89,9 +93,9 @@ static void add_rows(struct forwarded *forwarded, const struct delta *delta,
 		window.series = series[row->key.owner].own;
 		buf_put(&own, &window, sizeof window);
 		window.series = series[row->key.owner].summed;
-		buf_put(&forwarded->summed_rows, &window, sizeof window);
+		buf_put(summed, &window, sizeof window);
 	}
-	if (own.failed || forwarded->summed_rows.failed)
+	if (own.failed || summed->failed)
 		db_out_of_memory(forwarded->db);
 	windows_add_by_host(forwarded->db, forwarded->resolutions,
 			    BUF_ITEMS(&own, struct window_row), BUF_COUNT(&own, struct window_row));
@@ -136,7 +140,8 @@ static void take_batch(struct forwarded *forwarded, struct host_request *request
 		return;
 	for (size_t i = 0; i < delta->series.count; i++)
 		series[i] = make_series_rows(forwarded->db, table_at(&delta->series, i));
-	add_rows(forwarded, delta, series);
+	FOREACH_MEMORY (forwarded->db, MEMORY_SUMMED_COUNT)
+		add_rows(forwarded, delta, series);
 	forwarded_processes(forwarded, delta, series, host);
 	if (request->header.has_snapshot && request->resync_ms == UNKNOWN)
 		lose_unconfirmed(forwarded, host);
@@ -156,7 +161,6 @@ static void begin(struct forwarded *forwarded, struct db *db)
 void forwarded_write(struct db *db, void *argument)
 {
 	struct forwarded *forwarded = argument;
-	struct buf *summed = &forwarded->summed_rows;
 	struct host_request *request;
 
 	begin(forwarded, db);
@@ -166,11 +170,15 @@ void forwarded_write(struct db *db, void *argument)
 	TAILQ_FOREACH (request, &forwarded->requests, link)
 		if (request->is_batch)
 			take_batch(forwarded, request);
-	windows_add(db, forwarded->resolutions, BUF_ITEMS(summed, struct window_row),
-		    BUF_COUNT(summed, struct window_row));
+	FOREACH_MEMORY (db, MEMORY_SUMMED_COUNT) {
+		struct buf *summed = &forwarded->summed_rows[db->memory];
+
+		windows_add(db, forwarded->resolutions, BUF_ITEMS(summed, struct window_row),
+			    BUF_COUNT(summed, struct window_row));
+		buf_free(summed);
+	}
 	forwarded_live_end(forwarded);
 	table_free(&forwarded->contexts);
-	buf_free(summed);
 }
 
 /* Marks the processes of silent hosts as lost. If a host returns, its snapshot undoes that. */

@@ -3,6 +3,7 @@
 
 #include "daemon/store/db/columns.h"
 #include "daemon/store/db/row_array.h"
+#include "daemon/store/db/twins.h"
 #include "daemon/store/write/forwarded.h"
 #include "daemon/store/write/peaks.h"
 #include "daemon/store/write/processes.h"
@@ -18,7 +19,7 @@
 
 struct summed_change {
 	struct summed_key {
-		int64_t series, start_ms, context;
+		int64_t series, start_ms, context, memory;
 	} key;
 	struct tally by; /* signed */
 };
@@ -27,7 +28,8 @@ struct summed_change {
 struct holder {
 	int64_t row; /* 0 if the delta is out of date for it */
 	int64_t summed_series;
-	const struct delta_row *first_row; /* the earliest of its live rows; or NULL */
+	/* The earliest of its live rows of each kind; or NULL. */
+	const struct delta_row *first_rows[MEMORY_KIND_COUNT];
 };
 
 struct live_run {
@@ -47,11 +49,11 @@ static void change_sum(struct forwarded *forwarded, const struct holder *holder,
 	struct summed_key key = {holder->summed_series,
 				 window_start(MIN(time_ms, forwarded->now_ms),
 					      forwarded->resolutions[RESOLUTION_FINEST].span_ms),
-				 context};
+				 context, forwarded->db->memory};
 	struct tally capped = *level;
 	struct summed_change *change;
 
-	if (!level->count ||
+	if (!level->count || key.memory >= MEMORY_SUMMED_COUNT ||
 	    !(change = db_allocated(forwarded->db,
 				    table_insert(&forwarded->summed_changes, &key, NULL))))
 		return;
@@ -76,14 +78,17 @@ static void write_level(struct forwarded *forwarded, const struct holder *holder
 static void change_sum_by_all(struct forwarded *forwarded, const struct holder *holder,
 			      int64_t time_ms, int sign)
 {
-	sqlite3_stmt *row = db_query(forwarded->db,
-				     "SELECT context, " LIVE_COLUMNS " FROM live WHERE process = ?",
-				     "i", holder->row);
+	FOREACH_MEMORY (forwarded->db, MEMORY_SUMMED_COUNT) {
+		sqlite3_stmt *row =
+			db_query(forwarded->db,
+				 "SELECT context, " LIVE_COLUMNS " FROM live WHERE process = ?",
+				 "i", holder->row);
 
-	while (db_step(forwarded->db, row)) {
-		struct tally level = columns_tally(row, 1);
+		while (db_step(forwarded->db, row)) {
+			struct tally level = columns_tally(row, 1);
 
-		change_sum(forwarded, holder, time_ms, db_optional(row, 0), &level, sign);
+			change_sum(forwarded, holder, time_ms, db_optional(row, 0), &level, sign);
+		}
 	}
 }
 
@@ -94,7 +99,7 @@ static void change_sum_by_all(struct forwarded *forwarded, const struct holder *
 static void end_missing_levels(struct forwarded *forwarded, const struct delta *delta,
 			       const struct holder *holder, int64_t reported_ms)
 {
-	const struct delta_row *first = holder->first_row;
+	const struct delta_row *first = holder->first_rows[forwarded->db->memory];
 	int64_t time_ms = first ? first->time_ms : reported_ms;
 	struct delta_key key = first ? first->key : (struct delta_key){0};
 	sqlite3_stmt *row = db_query(forwarded->db,
@@ -117,7 +122,7 @@ static void end_missing_levels(struct forwarded *forwarded, const struct delta *
 void forwarded_lose_process(struct forwarded *forwarded, int64_t process, int64_t summed_series,
 			    int64_t ended_ms)
 {
-	change_sum_by_all(forwarded, &(struct holder){process, summed_series, NULL}, ended_ms, -1);
+	change_sum_by_all(forwarded, &(struct holder){process, summed_series, {0}}, ended_ms, -1);
 	db_run(forwarded->db, "UPDATE processes SET state = 'lost', ended_ms = ? WHERE id = ?",
 	       "ii", ended_ms, process);
 	unfreed_count(forwarded->db, forwarded->resolutions, process, summed_series);
@@ -182,7 +187,7 @@ static void note_first_rows(const struct delta *delta, struct holder *holders)
 
 		if (row->key.kind != DELTA_LIVE)
 			continue;
-		first = &holders[row->key.owner].first_row;
+		first = &holders[row->key.owner].first_rows[row->key.memory];
 		if (!*first || row->time_ms < (*first)->time_ms)
 			*first = row;
 	}
@@ -256,12 +261,17 @@ void forwarded_processes(struct forwarded *forwarded, const struct delta *delta,
 
 		take_process(forwarded, process, series[process->series], host, holder);
 		if (holder->row && process->starts_afresh)
-			end_missing_levels(forwarded, delta, holder, process->info.reported_ms);
+			FOREACH_MEMORY (forwarded->db, MEMORY_KIND_COUNT)
+				end_missing_levels(forwarded, delta, holder,
+						   process->info.reported_ms);
 	}
-	TABLE_FOREACH (struct delta_row, row, &delta->rows)
-		if (row->key.kind == DELTA_LIVE && holders[row->key.owner].row)
-			take_live_row(forwarded, &run, &holders[row->key.owner], row);
-	write_run(forwarded->db, &run);
+	FOREACH_MEMORY (forwarded->db, MEMORY_KIND_COUNT) {
+		TABLE_FOREACH (struct delta_row, row, &delta->rows)
+			if (row->key.kind == DELTA_LIVE &&
+			    row->key.memory == forwarded->db->memory && holders[row->key.owner].row)
+				take_live_row(forwarded, &run, &holders[row->key.owner], row);
+		write_run(forwarded->db, &run);
+	}
 	TABLE_FOREACH (struct delta_process, process, &delta->processes) {
 		const struct holder *holder = &holders[table_index(&delta->processes, process)];
 
@@ -310,9 +320,12 @@ static void write_change(struct forwarded *forwarded, const struct summed_change
 
 void forwarded_live_end(struct forwarded *forwarded)
 {
-	TABLE_FOREACH (struct summed_change, change, &forwarded->summed_changes)
+	TABLE_FOREACH (struct summed_change, change, &forwarded->summed_changes) {
+		forwarded->db->memory = (enum memory_kind)change->key.memory;
 		if (change->by.count || change->by.bytes || change->by.samples ||
 		    change->by.bytes_variance != 0)
 			write_change(forwarded, change);
+	}
+	forwarded->db->memory = MEMORY_HEAP;
 	table_free(&forwarded->summed_changes);
 }

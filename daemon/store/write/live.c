@@ -5,6 +5,7 @@
 
 #include "daemon/store/db/columns.h"
 #include "daemon/store/db/contexts.h"
+#include "daemon/store/db/twins.h"
 #include "daemon/store/write/changes.h"
 #include "daemon/store/write/outbox.h"
 #include "daemon/store/write/windows.h"
@@ -22,6 +23,7 @@ struct report {
 	const struct resolution *resolutions;
 	int64_t process;
 	bool has_parts, parts_changed;
+	bool is_heir; /* some inherited blocks count as live in this process, beside its own */
 
 	/*
 	 * A run of rows with the same time. `held` replaces rows of `live`, and `changed` adds to
@@ -55,6 +57,41 @@ static void write_run(struct report *report)
 	report->held_count = report->changed_count = 0;
 }
 
+static struct tally stored_level(struct db *db, enum memory_kind memory, int64_t process,
+				 int64_t context)
+{
+	enum memory_kind before = db->memory;
+	struct tally level = {0};
+	sqlite3_stmt *row;
+
+	db->memory = memory;
+	row = db_query(db, "SELECT " LIVE_COLUMNS " FROM live WHERE process = ? AND context = ?",
+		       "ii", process, context);
+	while (db_step(db, row))
+		level = columns_tally(row, 0);
+	db->memory = before;
+	return level;
+}
+
+static void subtract(struct tally *whole, struct tally part)
+{
+	tally_add_signed(whole, &part, -1);
+	whole->count_variance = MAX(whole->count_variance, 0);
+	whole->bytes_variance = MAX(whole->bytes_variance, 0);
+	if (whole->count <= 0 || (whole->bytes | whole->samples) < 0)
+		*whole = (struct tally){0};
+}
+
+/* The part of the process's row in `live` that it has inherited. */
+static struct tally stored_heritage(struct db *db, int64_t process, int64_t context)
+{
+	struct tally level = stored_level(db, MEMORY_INHERITED, process, context);
+
+	if (level.count)
+		subtract(&level, stored_level(db, MEMORY_ELSEWHERE, process, context));
+	return level;
+}
+
 /* `change` must stay valid until write_run. A report has each context only once. */
 static void write_context(struct report *report, int64_t context, const struct live_change *change)
 {
@@ -62,21 +99,24 @@ static void write_context(struct report *report, int64_t context, const struct l
 	struct db *db = report->db;
 	sqlite3_stmt *differs;
 
+	if (report->is_heir) {
+		struct tally heritage = stored_heritage(db, report->process, context);
+
+		tally_add(&row.tally, &heritage);
+	}
 	if (change->time_ms != report->time_ms ||
 	    MAX(report->held_count, report->changed_count) == RUN_ROWS)
 		write_run(report);
 	assert(report->held_count < RUN_ROWS && report->changed_count < RUN_ROWS);
 	report->time_ms = change->time_ms;
-	outbox_note_live(db, report->process, change->time_ms, context, &change->live,
-			 &change->held);
-	differs =
-		db_query(db,
-			 "SELECT live_objects != ?3 OR live_bytes != ?4 FROM live"
-			 " WHERE process = ?1 AND context = ?2",
-			 "iiii", report->process, context, change->live.count, change->live.bytes);
-	if (db_integer(db, differs, change->live.count))
+	outbox_note_live(db, report->process, change->time_ms, context, &row.tally, &change->held);
+	differs = db_query(db,
+			   "SELECT live_objects != ?3 OR live_bytes != ?4 FROM live"
+			   " WHERE process = ?1 AND context = ?2",
+			   "iiii", report->process, context, row.tally.count, row.tally.bytes);
+	if (db_integer(db, differs, row.tally.count))
 		report->changed[report->changed_count++] = row;
-	if (change->live.count)
+	if (row.tally.count)
 		report->held[report->held_count++] = row;
 	else
 		db_run(db, "DELETE FROM live WHERE process = ? AND context = ?", "ii",
@@ -132,6 +172,30 @@ static void write_overflow(struct report *report, const struct live_change *last
 	mib_clear(&sum.held);
 }
 
+static void begin_report(struct report *report, struct db *db, const struct resolution *resolutions,
+			 int64_t process)
+{
+	memset(report, 0, offsetof(struct report, held));
+	report->db = db;
+	report->resolutions = resolutions;
+	report->process = process;
+}
+
+/* A folded process has come back. Its stacks get rows again, so their old sums must go. */
+static void unfold(struct report *report, const struct live_change *change)
+{
+	struct db *db = report->db;
+	enum memory_kind before = db->memory;
+
+	db_run(db, "UPDATE processes SET folded = 2 WHERE id = ? AND folded = 1", "i",
+	       report->process);
+	if (db->error || !sqlite3_changes(db->handle))
+		return;
+	FOREACH_MEMORY (db, MEMORY_KIND_COUNT)
+		write_overflow(report, change);
+	db->memory = before;
+}
+
 /* Returns how many of the rows belong to the first one's process and window. */
 static size_t write_report(struct item_writer *items, const struct resolution *resolutions,
 			   const struct live_row *rows, size_t count)
@@ -139,19 +203,20 @@ static size_t write_report(struct item_writer *items, const struct resolution *r
 	struct report report;
 	size_t done = 0;
 
-	memset(&report, 0, offsetof(struct report, held));
-	report.db = items->db;
-	report.resolutions = resolutions;
-	report.process = rows->process;
+	begin_report(&report, items->db, resolutions, rows->process);
+	unfold(&report, rows->change);
+	report.is_heir =
+		report.db->memory == MEMORY_HEAP &&
+		db_integer(report.db,
+			   db_query(report.db,
+				    "SELECT 1 FROM inheritance WHERE process = ? AND is_heir", "i",
+				    report.process),
+			   0);
 	report.has_parts =
 		db_integer(report.db,
 			   db_query(report.db, "SELECT 1 FROM overflow_parts WHERE process = ?",
 				    "i", report.process),
 			   0);
-	/* A folded process has come back. Its stacks get rows again, so their old sum must go. */
-	db_run(report.db, "UPDATE processes SET folded = 2 WHERE id = ? AND folded = 1", "i",
-	       report.process);
-	report.parts_changed = sqlite3_changes(report.db->handle);
 	while (done < count && rows[done].process == report.process &&
 	       rows[done].change->key.start_ms == rows->change->key.start_ms)
 		write_row(&report, &rows[done++]);
@@ -181,7 +246,7 @@ void live_write(struct item_writer *items, const struct resolution resolutions[R
 	if (!rows)
 		return;
 	TABLE_FOREACH (struct live_change, change, changes)
-		if (change->reported)
+		if (change->reported && change->key.memory == items->db->memory)
 			rows[count++] = (struct live_row){
 				change->key.process->item.row,
 				items_context_row(items, change->key.process->series,
@@ -191,4 +256,43 @@ void live_write(struct item_writer *items, const struct resolution resolutions[R
 	for (size_t done = 0; done < count && !items->db->error;)
 		done += write_report(items, resolutions, rows + done, count - done);
 	free(rows);
+}
+
+static void write_one(struct report *report, enum memory_kind memory, int64_t context,
+		      const struct live_change *change)
+{
+	report->db->memory = memory;
+	write_context(report, context, change);
+	write_run(report);
+	report->db->memory = MEMORY_HEAP;
+}
+
+void live_set_inherited(struct db *db, const struct resolution resolutions[RESOLUTION_IDS],
+			int64_t process, int64_t context, int64_t time_ms,
+			const struct tally *counted, const struct tally *elsewhere)
+{
+	struct tally before = stored_heritage(db, process, context);
+	struct live_change change = {.time_ms = time_ms, .live = *elsewhere};
+	struct report report;
+	sqlite3_stmt *row;
+
+	begin_report(&report, db, resolutions, process);
+	write_one(&report, MEMORY_ELSEWHERE, context, &change);
+	tally_add(&change.live, counted);
+	write_one(&report, MEMORY_INHERITED, context, &change);
+	if (before.count == counted->count && before.bytes == counted->bytes)
+		return;
+	change.live = (struct tally){0};
+	row = db_query(db,
+		       "SELECT " LIVE_COLUMNS ", " MIB_COLUMNS
+		       " FROM live WHERE process = ? AND context = ?",
+		       "ii", process, context);
+	while (db_step(db, row)) {
+		change.live = columns_tally(row, 0);
+		columns_mib(db, row, TALLY_COLUMN_COUNT, &change.held);
+	}
+	subtract(&change.live, before);
+	tally_add(&change.live, counted);
+	write_one(&report, MEMORY_HEAP, context, &change);
+	mib_clear(&change.held);
 }

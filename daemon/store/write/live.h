@@ -4,7 +4,16 @@
 #include "daemon/store/db/resolutions.h"
 #include "daemon/store/db/row_array.h"
 #include "daemon/store/write/items.h"
+#include "proto/model/record.h"
 
 /* `changes` holds struct live_change. The rows of their processes are already written. */
 void live_write(struct item_writer *items, const struct resolution resolutions[RESOLUTION_IDS],
 		const struct table *changes);
+
+/*
+ * Sets what a process has inherited in a context. `counted` becomes part of its row in `live`, but
+ * not of that row's MIB: the process that allocated the blocks has measured them.
+ */
+void live_set_inherited(struct db *db, const struct resolution resolutions[RESOLUTION_IDS],
+			int64_t process, int64_t context, int64_t time_ms,
+			const struct tally *counted, const struct tally *elsewhere);

@@ -8,6 +8,7 @@
 #include "daemon/core/log.h"
 #include "daemon/store/db/columns.h"
 #include "daemon/store/db/resolutions.h"
+#include "daemon/store/db/twins.h"
 #include "proto/base/clock.h"
 #include "proto/fleet/delta.h"
 
@@ -169,6 +170,7 @@ static size_t process_index(struct db *db, int64_t id, bool starts_afresh)
 static void add_row(struct db *db, struct delta_row row, size_t owner, int64_t time_ms)
 {
 	row.key.owner = (int64_t)owner;
+	row.key.memory = db->memory;
 	row.key.start_ms = window_start(time_ms, db->outbox->config->window_ms);
 	if (!db->error)
 		delta_add_row(&db->outbox->delta, &row);
@@ -271,7 +273,8 @@ static void add_snapshot(struct db *db, int64_t since_ms)
 		       "i", since_ms);
 	while (db_step(db, row) && has_room(db)) {
 		process_index(db, db_optional(row, 0), true);
-		note_live_rows(db, db_optional(row, 0), 0, db_optional(row, 1));
+		FOREACH_MEMORY (db, MEMORY_KIND_COUNT)
+			note_live_rows(db, db_optional(row, 0), 0, db_optional(row, 1));
 	}
 	db->outbox->snapshot = SNAPSHOT_END;
 	add_entry(db);

@@ -70,6 +70,7 @@ void totals_write(struct item_writer *items, const struct resolution resolutions
 	struct figures *news = total ? malloc(total * sizeof *news) : NULL;
 	struct window_row *rows = total ? malloc(total * sizeof *rows) : NULL;
 	struct db *db = items->db;
+	const struct process_item *last = NULL;
 	bool is_folded = false;
 
 	if (total && !(news && rows))
@@ -79,8 +80,10 @@ void totals_write(struct item_writer *items, const struct resolution resolutions
 		struct figures stored, *more = &news[count];
 		struct window_row *row = &rows[count];
 
-		if (!i || change->process != change[-1].process)
-			is_folded = has_no_base(db, change->process);
+		if (change->memory != db->memory)
+			continue;
+		if (change->process != last)
+			is_folded = has_no_base(db, last = change->process);
 		if (is_folded)
 			continue;
 		read_stored(db, change, &stored);

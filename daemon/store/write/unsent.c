@@ -4,6 +4,7 @@
 #include <stdlib.h>
 
 #include "daemon/store/db/resolutions.h"
+#include "daemon/store/db/twins.h"
 #include "proto/base/clock.h"
 #include "proto/model/mib.h"
 
@@ -14,20 +15,27 @@
 #define ON_WRITE(table, arguments) ON("INSERT", table, arguments) ON("UPDATE", table, arguments)
 #define WINDOW_KEY "new.resolution, new.series, new.start_ms, new.context"
 
-static const char triggers[] = ON("UPDATE", "locations", "0, NULL, 0, 0, new.id") ON_WRITE(
-	"processes", "3, NULL, 0, 0, new.id") ON_WRITE("windows", "4, " WINDOW_KEY)
-	ON_WRITE("sanitizer_stats",
-		 "5, " WINDOW_KEY) ON_WRITE("live", "6, NULL, new.process, 0, new.context")
-		ON("DELETE", "live", "6, NULL, old.process, 0, old.context") ON_WRITE(
-			"levels", "7, new.resolution, new.process, new.start_ms, new.context")
-			ON_WRITE("summed_live", "8, " WINDOW_KEY)
-				ON_WRITE("hosts", "9, NULL, 0, 0, new.id") ON_WRITE(
-					"peaks",
-					"11, new.resolution, new.process, new.start_ms, new.context")
-					ON_WRITE("unfreed", "12, " WINDOW_KEY);
+// clang-format off
+#define ON_FIGURES(prefix, memory)                                                           \
+	ON_WRITE(prefix "windows", memory "04, " WINDOW_KEY)                                 \
+	ON_WRITE(prefix "live", memory "06, NULL, new.process, 0, new.context")              \
+	ON("DELETE", prefix "live", memory "06, NULL, old.process, 0, old.context")          \
+	ON_WRITE(prefix "levels",                                                            \
+		 memory "07, new.resolution, new.process, new.start_ms, new.context")        \
+	ON_WRITE(prefix "summed_live", memory "08, " WINDOW_KEY)
+
+static const char triggers[] =
+	ON("UPDATE", "locations", "0, NULL, 0, 0, new.id")
+	ON_WRITE("processes", "3, NULL, 0, 0, new.id")
+	ON_WRITE("sanitizer_stats", "5, " WINDOW_KEY)
+	ON_WRITE("hosts", "9, NULL, 0, 0, new.id")
+	ON_WRITE("peaks", "11, new.resolution, new.process, new.start_ms, new.context")
+	ON_WRITE("unfreed", "12, " WINDOW_KEY)
+	TWIN_PREFIXES(ON_FIGURES);
+// clang-format on
 
 _Static_assert(TABLE_LOCATIONS == 0 && TABLE_PROCESSES == 3 && TABLE_HOSTS == 9 &&
-		       TABLE_PEAKS == 11,
+		       TABLE_PEAKS == 11 && UNSENT_TWIN_STEP == 100,
 	       "as in the triggers");
 
 /* In `resolutions`: from when on this database has the rows of every service. */
@@ -181,7 +189,7 @@ int64_t unsent_count(struct db *db)
 
 #define ADD(table, resolution, owner, start, key, source)                                        \
 	"INSERT INTO unsent (kind, resolution, owner, start_ms, changed_ms, keys) SELECT " table \
-	", " resolution ", " owner ", " start ", ?3,"                                            \
+	" + ?4, " resolution ", " owner ", " start ", ?3,"                                       \
 	" json_group_array(DISTINCT " key ") FROM " source " GROUP BY 2, 3, 4, " key             \
 	" / 4096 RETURNING"                                                                      \
 	" json_array_length(keys)"
@@ -189,31 +197,44 @@ int64_t unsent_count(struct db *db)
 	table " JOIN resolutions r ON r.id = resolution WHERE start_ms + r.span_ms > ?1 AND start_ms < ?2"
 #define RAN "started_ms < ?2 AND coalesce(ended_ms, ?1) >= ?1"
 
+static int64_t add_all(struct db *db, const char *const *statements, size_t count, int64_t from_ms,
+		       int64_t to_ms)
+{
+	int64_t rows = 0;
+
+	for (size_t i = 0; i < count; i++) {
+		sqlite3_stmt *added = db_query(db, statements[i], "iiii", from_ms, to_ms, wall_ms(),
+					       (int64_t)db->memory * UNSENT_TWIN_STEP);
+
+		while (db_step(db, added))
+			rows += db_optional(added, 0);
+	}
+	return rows;
+}
+
 int64_t unsent_add_range(struct db *db, int64_t from_ms, int64_t to_ms)
 {
 	static const char *const statements[] = {
 		ADD("3", "NULL", "0", "0", "id", "processes WHERE " RAN),
-		ADD("4", "resolution", "series", "start_ms", "context", OVERLAPS("windows")),
 		ADD("5", "resolution", "series", "start_ms", "context",
 		    OVERLAPS("sanitizer_stats")),
+		ADD("9", "NULL", "0", "0", "id", "hosts"),
+		ADD("11", "resolution", "process", "start_ms", "context", OVERLAPS("peaks")),
+		ADD("12", "resolution", "series", "start_ms", "context", OVERLAPS("unfreed")),
+	};
+	static const char *const of_twins[] = {
+		ADD("4", "resolution", "series", "start_ms", "context", OVERLAPS("windows")),
 		ADD("6", "NULL", "process", "0", "context",
 		    "live JOIN processes ON id = process WHERE " RAN),
 		ADD("7", "resolution", "process", "start_ms", "context", OVERLAPS("levels")),
 		ADD("8", "resolution", "series", "start_ms", "context", OVERLAPS("summed_live")),
 		ADD("8", "resolution", "series", "start_ms", "context",
 		    "summed_live WHERE resolution = 4"),
-		ADD("9", "NULL", "0", "0", "id", "hosts"),
-		ADD("11", "resolution", "process", "start_ms", "context", OVERLAPS("peaks")),
-		ADD("12", "resolution", "series", "start_ms", "context", OVERLAPS("unfreed")),
 	};
-	int64_t rows = 0;
+	int64_t rows = add_all(db, statements, COUNT_OF(statements), from_ms, to_ms);
 
-	for (size_t i = 0; i < COUNT_OF(statements); i++) {
-		sqlite3_stmt *added = db_query(db, statements[i], "iii", from_ms, to_ms, wall_ms());
-
-		while (db_step(db, added))
-			rows += db_optional(added, 0);
-	}
+	FOREACH_MEMORY (db, MEMORY_KIND_COUNT)
+		rows += add_all(db, of_twins, COUNT_OF(of_twins), from_ms, to_ms);
 	return rows;
 }
 

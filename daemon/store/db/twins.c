@@ -1,0 +1,53 @@
+#include "daemon/store/db/twins.h"
+
+#include <ctype.h>
+
+#define PREFIX(prefix, number) prefix,
+
+static const char *const prefixes[MEMORY_KIND_COUNT] = {TWIN_PREFIXES(PREFIX)};
+static const char *const tables[] = {"windows", "live", "levels", "overflow_parts", "summed_live"};
+
+static bool names_table(const char *word, size_t size)
+{
+	for (size_t i = 0; i < COUNT_OF(tables); i++)
+		if (strlen(tables[i]) == size && memcmp(tables[i], word, size) == 0)
+			return true;
+	return false;
+}
+
+void twins_put_sql(struct buf *out, const char *sql, enum memory_kind memory)
+{
+	while (*sql) {
+		size_t size = 0;
+
+		while (isalnum((unsigned char)sql[size]) || sql[size] == '_')
+			size++;
+		if (names_table(sql, size))
+			buf_put_text(out, prefixes[memory]);
+		buf_put(out, sql, MAX(size, 1));
+		sql += MAX(size, 1);
+	}
+}
+
+void twins_create(struct db *db)
+{
+	struct buf script = {0};
+	const char *text;
+
+	for (size_t i = 0; i < COUNT_OF(tables); i++) {
+		sqlite3_stmt *row = db_query(
+			db,
+			"SELECT replace(sql, 'CREATE TABLE', 'CREATE TABLE IF NOT EXISTS') || ';'"
+			" FROM sqlite_schema WHERE name = ?",
+			"t", tables[i]);
+
+		while (db_step(db, row) && db_allocated(db, (void *)db_text(row, 0)))
+			for (enum memory_kind kind = MEMORY_MMAP; kind < MEMORY_KIND_COUNT; kind++)
+				twins_put_sql(&script, db_text(row, 0), kind);
+	}
+	text = buf_text(&script);
+	if (script.failed)
+		db_out_of_memory(db);
+	db_script(db, text);
+	buf_free(&script);
+}
