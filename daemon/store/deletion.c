@@ -2,9 +2,9 @@
 
 #include "daemon/store/db/columns.h"
 #include "daemon/store/db/twins.h"
+#include "daemon/store/db/unfreed_rows.h"
 #include "daemon/store/retention/expiry.h"
 #include "daemon/store/write/peaks.h"
-#include "daemon/store/write/unfreed.h"
 #include "daemon/store/write/windows.h"
 
 #define IN_RANGE " WHERE resolution = ?1 AND series = ?2 AND start_ms >= ?3 AND start_ms < ?4"

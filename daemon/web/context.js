@@ -6,10 +6,11 @@ import { badge } from "./table.js";
 // The drawer keeps this element, which a panel of its own fills.
 export const history = make("div.panel", { id: "history" });
 
-export function totalsOf({ total, standard_error: errors }) {
+export function totalsOf({ total, standard_error: errors, peak }) {
   return Object.values(format.METRICS).filter(({ key }) => total[key] != null).map((metric) =>
     make("div", make("dt", metric.title), make("dd", metric.format(total[metric.key]), " ",
-      make("small", format.error(errors[metric.key], total[metric.key])))));
+      make("small", format.error(errors[metric.key], total[metric.key]),
+        metric.isPeak && peak && format.printable(` in pid ${peak.pid ?? "?"} on ${peak.host}`)))));
 }
 
 function spreads(mib) {

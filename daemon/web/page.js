@@ -126,7 +126,7 @@ function show() {
     for (const panel of isGrowth() ? [growth] : [table, flame]) panel.redraw();
   }
   if (state.get("context")) {
-    const shown = context.show("show", [...state.filter(), ...state.pick("context")]);
+    const shown = context.show("show", [...state.filter(), ...state.pick("context"), ["by", state.metric()]]);
     contextHistory.show("timeline", [...over, ...state.pick("context"), ["points", POINTS / 2]], shown);
   }
   showFailure(null);

@@ -10,10 +10,12 @@ struct peak {
 	double variance;
 };
 
-/* Of equal heights, the earlier one counts as the higher. */
+/* Of equal heights, the one with the larger error counts, and then the earlier one. */
 static inline bool peak_is_higher(const struct peak *a, const struct peak *b)
 {
-	return a->bytes != b->bytes ? a->bytes > b->bytes : a->time_ms < b->time_ms;
+	if (a->bytes != b->bytes)
+		return a->bytes > b->bytes;
+	return a->variance != b->variance ? a->variance > b->variance : a->time_ms < b->time_ms;
 }
 
 /* What a record says about a peak. The numbers are in the wire protocol. */

@@ -18,84 +18,101 @@ static struct peak peak_of(const struct shared_height *height, int64_t origin_ms
 			     height->variance};
 }
 
-static bool wants_stacks(const struct peaks_reading *reading, size_t day,
+static bool wants_stacks(const struct peaks_reading *reading, const struct day_seen *seen,
 			 const struct shared_day *now, bool is_over)
 {
-	const struct peaks_seen *seen = reading->seen;
-	int64_t rise;
+	bool has_risen = now->height.bytes - seen->bytes > now->height.bytes / RISE_PART;
 
-	if (!seen || reading->is_last)
+	/* The last reading is the only one that no change can disturb. */
+	if (reading->is_last)
 		return true;
-	rise = now->height.bytes - seen->days[day].bytes;
-	return now->serial != seen->days[day].serial &&
-	       (seen->days[day].stacks <= MANY_STACKS || is_over || rise < 0 ||
-		rise > now->height.bytes / RISE_PART);
+	/* A reading that ran beside the peak may have missed its newest contexts. */
+	if (now->serial == seen->serial)
+		return now->widening > seen->widening ||
+		       (seen->sum != seen->bytes && !seen->is_repeated);
+	return seen->stacks <= MANY_STACKS || is_over || seen->was_over || has_risen;
 }
 
 static void put_day(struct peaks_reading *reading, const struct shared_peaks *peaks, size_t day,
 		    int64_t origin_ms, struct buf *records)
 {
 	const struct shared_day *now = &peaks->days[day];
+	struct day_seen never = {0}, *seen = reading->seen ? &reading->seen->days[day] : &never;
 	struct peak peak = peak_of(&now->height, origin_ms);
 	bool is_over = now->serial < peaks->days[!day].serial;
 
+	if (now->serial <= 0)
+		return;
+	/* A peak keeps its time, even if the clock has been set since it was first sent. */
+	if (now->serial == seen->serial)
+		peak.time_ms = seen->time_ms;
 	if (!is_over)
 		reading->highest = peak;
-	if (now->serial <= 0 || !wants_stacks(reading, day, now, is_over))
-		return;
-	wire_put_peak(records, PEAK_OF_THE_DAY, 0, &peak);
-	reading->days[day].serial = now->serial;
-	reading->days[day].time_ms = peak.time_ms;
-	reading->days[day].widening = now->widening;
-	if (reading->seen) {
-		reading->seen->days[day].serial = now->serial;
-		reading->seen->days[day].bytes = peak.bytes;
-		reading->seen->days[day].stacks = 0;
-		/* The new day takes over the other day's place, and starts without a threshold. */
-		if (is_over)
-			reading->seen->days[day].bytes = INT64_MAX;
+	if (wants_stacks(reading, seen, now, is_over)) {
+		wire_put_peak(records, PEAK_OF_THE_DAY, 0, &peak);
+		reading->days[day].serial = now->serial;
+		reading->days[day].time_ms = peak.time_ms;
+		reading->days[day].widening = now->widening;
+		*seen = (struct day_seen){now->serial, peak.time_ms, peak.bytes,
+					  .widening = now->widening,
+					  .is_repeated = now->serial == seen->serial};
 	}
+	seen->was_over |= is_over;
+}
+
+static void put_periods(struct peaks_reading *reading, const struct shared_peaks *peaks,
+			int64_t origin_ms, struct buf *records)
+{
+	struct shared_height sent =
+		reading->seen ? reading->seen->period : (struct shared_height){0};
+
+	for (size_t i = 0; i < SHARED_PEAK_PERIODS; i++) {
+		const struct shared_height *height = &peaks->periods[i];
+		struct peak peak = peak_of(height, origin_ms);
+
+		if (!height->age_ms || height->age_ms < sent.age_ms)
+			continue;
+		reading->changed_ms = MAX(reading->changed_ms, peak.time_ms);
+		if (height->age_ms > sent.age_ms || height->bytes != sent.bytes)
+			wire_put_peak(records, PEAK_HEIGHT, 0, &peak);
+		if (reading->seen && height->age_ms >= reading->seen->period.age_ms)
+			reading->seen->period = *height;
+	}
+}
+
+static bool are_plausible(const struct shared_peaks *peaks)
+{
+	for (size_t i = 0; i < SHARED_PEAK_PERIODS; i++)
+		if (!is_plausible(&peaks->periods[i]))
+			return false;
+	for (const struct shared_day *day = peaks->days; day < peaks->days + SHARED_PEAK_DAYS;
+	     day++)
+		if (!is_plausible(&day->height) ||
+		    !(day->widening >= 0 && day->widening <= MAX_WIDENING))
+			return false;
+	return true;
 }
 
 bool peaks_read_entry(struct peaks_reading *reading, struct slice content, int64_t origin_ms,
 		      struct buf *records)
 {
-	int64_t since_ms = reading->seen ? reading->seen->period_age_ms : 0;
+	int64_t today = reading->time_ms / DAY_MS;
 	struct shared_peaks peaks;
 
 	if (content.size < sizeof peaks)
 		return false;
 	memcpy(&peaks, content.data, sizeof peaks);
-	/* The process's own date gives each reading the same times, unless the clock has been set.
-	 */
+	if (!are_plausible(&peaks))
+		return false;
+	/* The process's own date gives each reading the same times, unless the clock was set. */
 	if (peaks.started_wall_ms > origin_ms - SECOND_MS &&
 	    peaks.started_wall_ms < origin_ms + SECOND_MS)
 		origin_ms = peaks.started_wall_ms;
-	for (size_t i = 0; i < SHARED_PEAK_PERIODS; i++) {
-		const struct shared_height *height = &peaks.periods[i];
-		struct peak peak;
-
-		if (!is_plausible(height))
-			return false;
-		if (height->age_ms < MAX(since_ms, 1))
-			continue;
-		peak = peak_of(height, origin_ms);
-		reading->changed_ms = MAX(reading->changed_ms, peak.time_ms);
-		wire_put_peak(records, PEAK_HEIGHT, 0, &peak);
-		if (reading->seen)
-			reading->seen->period_age_ms =
-				MAX(reading->seen->period_age_ms, height->age_ms);
-	}
-	for (size_t day = 0; day < SHARED_PEAK_DAYS; day++) {
-		if (!is_plausible(&peaks.days[day].height) ||
-		    !(peaks.days[day].widening >= 0 && peaks.days[day].widening <= MAX_WIDENING))
-			return false;
+	put_periods(reading, &peaks, origin_ms, records);
+	for (size_t day = 0; day < SHARED_PEAK_DAYS; day++)
 		put_day(reading, &peaks, day, origin_ms, records);
-	}
-	reading->is_quiet_day =
-		reading->highest.bytes &&
-		reading->highest.time_ms / DAY_MS < reading->time_ms / DAY_MS &&
-		(!reading->seen || reading->seen->time_ms / DAY_MS < reading->time_ms / DAY_MS);
+	reading->is_quiet_day = reading->highest.bytes && reading->changed_ms / DAY_MS < today &&
+				(!reading->seen || reading->seen->time_ms / DAY_MS < today);
 	if (reading->is_quiet_day)
 		wire_put_peak(records, PEAK_OF_THE_DAY, 0,
 			      &(struct peak){.time_ms = reading->time_ms});
@@ -128,8 +145,12 @@ size_t peaks_read_context(struct peaks_reading *reading, uint64_t stack, const s
 			      &(struct peak){reading->days[day].time_ms, level.bytes,
 					     level.variance * reading->days[day].widening});
 		count++;
-		if (reading->seen)
-			reading->seen->days[day].stacks++;
+		if (reading->seen) {
+			struct day_seen *seen = &reading->seen->days[day];
+
+			seen->stacks++;
+			seen->sum = saturating_add(seen->sum, level.bytes);
+		}
 	}
 	return count;
 }

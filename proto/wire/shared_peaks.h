@@ -5,10 +5,14 @@
 
 /* What earlier readings of a table have sent. */
 struct peaks_seen {
-	int64_t period_age_ms;
-	int64_t time_ms; /* of the last reading */
-	struct {
-		int64_t serial, bytes, stacks;
+	struct shared_height period; /* the latest */
+	int64_t time_ms;	     /* of the last reading */
+	struct day_seen {
+		int64_t serial, time_ms, bytes, stacks;
+		int64_t sum; /* of those stacks */
+		double widening;
+		bool is_repeated;
+		bool was_over; /* so a new serial in this place is that of a later day */
 	} days[SHARED_PEAK_DAYS];
 };
 

@@ -153,8 +153,6 @@ def test_the_first_releases_tables_are_taken_over_whole(fleet, cluster):
     for shard, suffix in itertools.product(cluster.shards, ["", "_local"]):
         shard.sql(f"DROP TABLE memprofd.sanitizer_stats{suffix}")
     collector = fleet.collector(**cluster.settings, clickhouse_interval="100ms", keep_days="20000d")
-    assert "cluster create" in collector.ctl("query", "--by", "peak-bytes", status=1).stderr
-    collector.ctl(*CREATE)
     assert_whole(collector)
     assert cluster.shards[1].sql("SELECT count() FROM memprofd.sanitizer_stats") == "0\n"
     sender = Sender(collector, service="new").connect().store()

@@ -5,10 +5,11 @@ import statistics
 
 import pytest
 
-from support import wire
+from support import faults, wire
 from support.fleet import drain
-from support.profiles import DAY, HOUR, MINUTE, Binary, Process, seconds, sites
-from support.runtime import ALL, COUNTING, Mode, advance, finish, total_at
+from support.profiles import DAY, HOUR, MINUTE, Binary, Process, minutes_ago, seconds, sites
+from support.programs import build
+from support.runtime import ALL, COUNTING, Mode, advance, finish, started, total_at
 from support.waiting import wait_for
 
 MIB = 1 << 20
@@ -46,8 +47,11 @@ def test_a_running_process_keeps_its_highest_peak_here_and_on_a_collector(fleet)
     host = fleet.host("web", collector.url).start()
     with ALL.start(host, PROGRAM, "on_demand", interval="20ms") as process:
         process.stdout.readline()
+        allocated = 0
         for mib, highest in ((5, 5), (9, 9), (3, 9)):
             advance(process, bytes([mib]))
+            allocated += mib * MIB
+            wait_for(lambda: total_at(host.query(), "burst", "alloc_bytes") == allocated)
             drain(host)
             for daemon in (host, collector):
                 assert held(daemon.query(*PEAK)) == [("burst", highest * MIB), ("base", 2 * MIB)]
@@ -59,6 +63,39 @@ def test_threads_are_within_a_percent(daemon):
     answer = daemon.query(*PEAK)
     assert 0.99 <= total_at(answer, "burst", "peak_bytes") / 16_384_000 <= 1
     assert answer["total"]["peak_bytes"] == pytest.approx(16_384_000, rel=0.01)
+
+
+def test_a_thread_that_reuses_what_it_freed_can_make_the_peak(daemon):
+    ALL.run(daemon, PROGRAM, "reuse")
+    assert held(daemon.query(*PEAK))[:2] == [("burst", MIB // 2), ("base", MIB // 4)]
+
+
+def test_each_day_has_its_own_stacks_even_if_nothing_changes_in_it(new_daemon):
+    daemon = new_daemon()
+    clock = faults.inject(daemon)
+    daemon.start()
+    clock.set_time_of_day(DAY - 4000)
+    midnight = (clock.now_ms() // DAY + 1) * DAY
+    env = ALL.env(daemon, interval="20ms")
+    env.update(FAULTS=daemon.own_env["FAULTS"],
+               LD_PRELOAD=f"{env['LD_PRELOAD']} {build('faults.c', '-shared', '-fPIC')}")
+
+    def on_day(*bound):
+        daemon.sync()
+        answer = json.loads(daemon.http(f"/v1/query?by=peak-bytes&{'='.join(bound)}").body)
+        return [each for each in held(answer) if each[1] >= MIB]
+
+    before, after = ((name, str(midnight // 1000)) for name in ("until", "since"))
+    with started(ALL.build(PROGRAM), "on_demand", env=env) as process:
+        process.stdout.readline()
+        advance(process, bytes([9]))
+        assert clock.now_ms() < midnight
+        wait_for(lambda: clock.now_ms() > midnight and on_day(*after))
+        assert on_day(*after) == [("base", 2 * MIB)]
+        advance(process, bytes([4]))
+        finish(process)
+    assert on_day(*before) == [("burst", 9 * MIB), ("base", 2 * MIB)]
+    assert on_day(*after) == [("burst", 4 * MIB), ("base", 2 * MIB)]
 
 
 @pytest.mark.release_only
@@ -103,7 +140,7 @@ def test_peaks_never_add(two_services):
     by_service = daemon.query(*PEAK, "--group", "service")
     assert held(by_service) == [("api", 70), ("job", 65)] and by_service["total"]["peak_bytes"] == 70
     assert held(daemon.query(*PEAK, "--group", "service", "--focus", "load")) == [("job", 30)]
-    assert daemon.json("show", answer["rows"][0]["id"])["peak_bytes"] == 70
+    assert daemon.json("show", answer["rows"][0]["id"], *PEAK)["peak_bytes"] == 70
     assert daemon.json("diff", *PEAK, "--service", "api", "--base-service", "job",
                        "--normalize")["diff"]["change"] == 5
     assert daemon.ctl("export", *PEAK, "--format", "folded", "-o", "-").stdout == "main;sort 70\n"
@@ -119,6 +156,15 @@ def test_a_lower_peak_has_its_height_and_says_where_the_stacks_are(two_services)
     assert "T02:00:00" in json.dumps(answer["warnings"])
     assert "not stored" in two_services.ctl("export", *PEAK, *later, "--format", "folded", "-o", "-",
                                             status=1).stderr
+
+
+def test_a_lower_peak_that_a_report_saw_has_its_stacks(daemon):
+    start = minutes_ago(3)
+    process = Process(daemon, BINARY, started_ms=start)
+    process.store(*process.peak(start, sort=20), time_ms=start)
+    process.store(process.at("load", live=(1, 15)), wire.peak(start + MINUTE, 15),
+                  time_ms=start + MINUTE)
+    assert held(daemon.query(*PEAK, "--since", seconds(start + MINUTE))) == [("load", 15)]
 
 
 def test_deleting_a_peak_leaves_the_next_highest(two_services):

@@ -144,6 +144,7 @@ COMMAND(show) = {
 	.description =
 		"Shows one context in full, with its access histogram if it has one. CONTEXT is "
 		"its id from 'memprofctl query', or any unique prefix of that id. "
+		"--by peak-bytes or unfreed-bytes adds that figure. "
 		"--json has every field of its MIB.",
 	.example = "memprofctl show 3fa9c2d0 --since 1h",
 	.takes = SHOW_TAKES,

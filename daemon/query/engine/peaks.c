@@ -98,7 +98,17 @@ static bool are_short(const struct stack_levels *levels, const struct peak *peak
 	return levels->bytes < peak->bytes - peak->bytes / TOLERANCE_PART;
 }
 
-/* Returns whether the stacks that are stored for the peak's day are those of this peak. */
+static void add_reported_level(void *argument, const struct stored_series *series UNUSED,
+			       const struct reading *reading)
+{
+	struct stack_levels *levels = argument;
+
+	add_stack_level(
+		levels, NULL, reading->context,
+		&(struct peak){levels->time_ms, reading->live.bytes, reading->live.bytes_variance});
+}
+
+/* Returns whether it has found the stacks of this peak. The time is that of the day's stacks. */
 static bool read_stacks(const struct scope *scope, const struct stored_process *process,
 			const struct peak *peak, struct stack_levels *levels)
 {
@@ -109,10 +119,16 @@ static bool read_stacks(const struct scope *scope, const struct stored_process *
 	*levels = (struct stack_levels){.reader = scope->report->reader, .time_ms = UNKNOWN};
 	READ(peaks, levels->reader, (struct process_set){process, 1}, &day, true, add_stack_level,
 	     levels);
-	if (levels->time_ms == peak->time_ms || levels->bytes == peak->bytes)
+	if (levels->time_ms == peak->time_ms ||
+	    (levels->time_ms >= scope->range.from_ms && levels->time_ms < scope->range.to_ms &&
+	     !are_short(levels, peak)))
 		return true;
-	return levels->time_ms >= scope->range.from_ms && levels->time_ms < scope->range.to_ms &&
-	       !are_short(levels, peak);
+	/* If the process held just that much at a report, its levels are the stacks. */
+	buf_truncate(&levels->all, 0);
+	levels->bytes = 0;
+	READ(levels, levels->reader, (struct process_set){process, 1}, peak->time_ms + 1,
+	     &(struct scan){.detail = DETAIL_NONE}, add_reported_level, levels);
+	return levels->bytes == peak->bytes;
 }
 
 /* The count only tells a comparison that the tally is not empty. */
@@ -139,7 +155,7 @@ static void warn_of_missing_stacks(struct report *report, const struct stack_lev
 		report_warn(
 			report,
 			json_sprintf("stacks are kept only for each process's highest peak of a "
-				     "day, which was at %s; widen the range to include that",
+				     "day, and that was at %s; widen the range to include it",
 				     json_string_value(time)));
 	json_decref(time);
 }

@@ -40,22 +40,6 @@ static int refuse_context(struct report *report, const char *id)
 	return -ENOENT;
 }
 
-/* One pass gives only one metric of a moment, so this one takes a second. */
-static void add_unfreed(json_t *result, struct scope *scope, const struct buf *handles)
-{
-	const char *key = metric_unfreed_bytes.key;
-	json_t *summary = json_object();
-	struct sums sums;
-
-	scope->moment_metric = &metric_unfreed_bytes;
-	sums_collect(&sums, scope, keys_within(scope, GROUP_STACK), DETAIL_NONE, handles);
-	answer_add_totals(summary, &sums);
-	json_object_set(result, key, json_object_get(json_object_get(summary, "total"), key));
-	json_object_update_recursive(result, summary);
-	json_decref(summary);
-	sums_free(&sums);
-}
-
 /* Leaves the result unset if the context has nothing. */
 static void show_context(struct report *report, const char *id)
 {
@@ -67,16 +51,12 @@ static void show_context(struct report *report, const char *id)
 
 	READ(context_handles, report->reader, id, &handles);
 	scope_open(&scope, report, &report->request->filter);
-	if (scope.memory == MEMORY_HEAP)
-		scope.moment_metric = &metric_peak_bytes;
 	sums_collect(&sums, &scope, keys_within(&scope, GROUP_STACK), DETAIL_NONE, &handles);
 	full_rows_list(&rows, table_next(&sums.rows, NULL));
 	if ((row = full_rows_at(&rows, 0))) {
 		report->result = row_to_json(&sums, row);
 		rows_add_stack(report, report->result, row->sum.context);
 		answer_add_summary(&sums, true);
-		if (scope.memory == MEMORY_HEAP)
-			add_unfreed(report->result, &scope, &handles);
 	}
 	full_rows_free(&rows);
 	sums_free(&sums);
@@ -93,7 +73,8 @@ static int report_show(struct report *report)
 		return rc;
 	show_context(report, id);
 	/* `growth` gives the ids of both kinds. */
-	if (!report->result && !report->request->has_kind) {
+	if (!report->result && !report->request->has_kind &&
+	    !metric_is_of_moment(report->request->by)) {
 		kinds_switch(report, MEMORY_MMAP);
 		show_context(report, id);
 		kinds_switch(report, MEMORY_HEAP);

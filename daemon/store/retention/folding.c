@@ -5,7 +5,7 @@
 #include "daemon/store/db/evictions.h"
 #include "daemon/store/db/row_array.h"
 #include "daemon/store/db/twins.h"
-#include "daemon/store/write/unfreed.h"
+#include "daemon/store/db/unfreed_rows.h"
 
 #define IN_WINDOW " WHERE resolution = ?1 AND series = ?2 AND start_ms = ?3"
 

@@ -23,7 +23,7 @@ static sqlite3_stmt *bind_row(struct db *db, const char *sql, int64_t process, i
 	return statement;
 }
 
-/* Of equal heights the first counts. Returns whether any row has changed. */
+/* It compares as peak_is_higher does. Returns whether any row has changed. */
 static bool write_height(struct db *db, const struct resolution *resolutions, int64_t count,
 			 int64_t process, const struct peak *peak)
 {
@@ -33,8 +33,8 @@ static bool write_height(struct db *db, const struct resolution *resolutions, in
 		if (!windows_are_kept(db, resolutions, i, peak->time_ms))
 			continue;
 		db_step(db, bind_row(db,
-				     REPLACING
-				     " WHERE (excluded.bytes, time_ms) > (bytes, excluded.time_ms)",
+				     REPLACING " WHERE (excluded.bytes, excluded.variance, time_ms)"
+					       " > (bytes, variance, excluded.time_ms)",
 				     process, i, resolutions[i].span_ms, 0, peak));
 		has_changed |= sqlite3_changes(db->handle) > 0;
 	}

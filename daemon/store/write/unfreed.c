@@ -1,15 +1,9 @@
 #include "daemon/store/write/unfreed.h"
 
-#include "daemon/store/db/columns.h"
-#include "daemon/store/db/contexts.h"
+#include "daemon/store/db/unfreed_rows.h"
 #include "daemon/store/write/windows.h"
 
-#define INSERT "INSERT INTO unfreed (resolution, series, start_ms, context, " LIVE_COLUMNS ")"
-/* SQLite turns a sum that overflows into a real, and the cast then saturates. */
-#define PLUS_EXCLUDED(member, type, allocated, live) , live = CAST(live + excluded.live AS type)
-#define ADDING " ON CONFLICT DO UPDATE SET " FIELD_TEXT_OF(TALLY_FIELDS(PLUS_EXCLUDED))
 #define LESS_HELD(member, type, allocated, live) , live = max(unfreed.live - held.live, 0)
-#define SUM(member, type, allocated, live) ", CAST(total(" #live ") AS " #type ")"
 /* The live rows of the process ?4, and the row that counts it. */
 #define HELD                                                                   \
 	"(SELECT context, " LIVE_COLUMNS " FROM live WHERE process = ?4 UNION" \
@@ -49,8 +43,8 @@ void unfreed_count(struct db *db, const struct resolution resolutions[RESOLUTION
 	ending = (struct ending){process, db_optional(row, 0), summed_series, db_optional(row, 1)};
 	sqlite3_reset(row);
 	run_for_windows(db, resolutions,
-			INSERT " SELECT ?1, ?2, ?3, context, " LIVE_COLUMNS " FROM " HELD
-			       " WHERE true" ADDING,
+			INSERT_UNFREED " SELECT ?1, ?2, ?3, context, " LIVE_COLUMNS " FROM " HELD
+				       " WHERE true" ADDING_TO_UNFREED,
 			&ending);
 }
 
@@ -84,34 +78,4 @@ void unfreed_take_back(struct db *db, const struct resolution resolutions[RESOLU
 			&ending);
 	// clang-format on
 	db_run(db, "UPDATE processes SET unfreed_ms = NULL WHERE id = ?", "i", process);
-}
-
-void unfreed_fold(struct db *db, int64_t series, int64_t from_ms, int64_t to_ms)
-{
-#define OF_STACKS                                                                           \
-	" FROM unfreed WHERE resolution IN (0, 1, 2, 3) AND series = ?1 AND start_ms >= ?2" \
-	" AND start_ms < ?3 AND context NOT IN (0, ?4)"
-	int64_t uid =
-		db_integer(db, db_query(db, "SELECT uid FROM series WHERE id = ?", "i", series), 0);
-	int64_t overflow = contexts_overflow_row(db, uid);
-
-	// clang-format off
-	db_run(db,
-	       INSERT " SELECT resolution, ?1, start_ms, ?4" TALLY_FIELDS(SUM) OF_STACKS
-	       " GROUP BY resolution, start_ms" ADDING,
-	       "iiii", series, from_ms, to_ms, overflow);
-	// clang-format on
-	db_run(db, "DELETE" OF_STACKS, "iiii", series, from_ms, to_ms, overflow);
-}
-
-void unfreed_rebuild(struct db *db, int64_t resolution, int64_t series, int64_t from_ms,
-		     int64_t to_ms)
-{
-	// clang-format off
-	db_run(db,
-	       INSERT " SELECT ?1, ?2, ?3, context" TALLY_FIELDS(SUM) " FROM unfreed"
-	       " WHERE resolution = ?1 - 1 AND series = ?2 AND start_ms >= ?3 AND start_ms < ?4"
-	       " GROUP BY context",
-	       "iiii", resolution, series, from_ms, to_ms);
-	// clang-format on
 }

@@ -17,10 +17,3 @@ void unfreed_count(struct db *db, const struct resolution resolutions[RESOLUTION
  */
 void unfreed_take_back(struct db *db, const struct resolution resolutions[RESOLUTION_IDS],
 		       int64_t process, int64_t summed_series);
-
-/* Sums the stacks of a series' windows that start in a range into the overflow context. */
-void unfreed_fold(struct db *db, int64_t series, int64_t from_ms, int64_t to_ms);
-
-/* Makes a window's rows from those of the next finer resolution. */
-void unfreed_rebuild(struct db *db, int64_t resolution, int64_t series, int64_t from_ms,
-		     int64_t to_ms);

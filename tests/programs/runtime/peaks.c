@@ -89,6 +89,28 @@ static void threads(void)
 		pthread_join(all[i], NULL);
 }
 
+static void *reuse_after_main(void *unused UNUSED)
+{
+	free(burst(MIB / 2));
+	pthread_barrier_wait(&all_full);
+	pthread_barrier_wait(&all_full);
+	free(burst(MIB / 2));
+	return NULL;
+}
+
+/* The peak comes from a thread that allocates no more than it has freed before. */
+static void reuse(void)
+{
+	pthread_t other;
+
+	pthread_barrier_init(&all_full, NULL, 2);
+	REQUIRE(pthread_create(&other, NULL, reuse_after_main, NULL) == 0);
+	pthread_barrier_wait(&all_full);
+	base(MIB / 4);
+	pthread_barrier_wait(&all_full);
+	pthread_join(other, NULL);
+}
+
 /* Holds 16,384 blocks of 1,000 bytes, and replaces them all as often as its argument says. */
 static void plateau(void)
 {
@@ -109,5 +131,5 @@ static void failed_exec(void)
 	execle("/bin/true", "true", NULL, (char *[]){NULL});
 }
 
-MAIN_OF(SCENARIO(spike), SCENARIO(on_demand), SCENARIO(threads), SCENARIO(plateau),
+MAIN_OF(SCENARIO(spike), SCENARIO(on_demand), SCENARIO(threads), SCENARIO(reuse), SCENARIO(plateau),
 	SCENARIO(failed_exec))
