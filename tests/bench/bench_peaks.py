@@ -28,8 +28,8 @@ def compare(daemon, directory, name, *command):
     daemon.ctl("run", "--service", name, "--sample", "all", "--", *command, text=False)
     ours = daemon.query("--service", name, "--by", "peak-bytes")
     run("heaptrack", "-o", directory / name, *command, env=daemon.env, text=False)
-    run("heaptrack_print", "-f", next(directory.glob(f"{name}.*")), "--flamegraph-cost-type", "peak",
-        "-F", directory / "stacks", text=False)
+    run("heaptrack_print", "-f", next(directory.glob(f"{name}.*")),
+        "--flamegraph-cost-type", "peak", "-F", directory / "stacks", text=False)
     theirs = sorted((int(line.split()[-1]) for line in (directory / "stacks").read_bytes()
                      .splitlines()), reverse=True)
     ratio = ours["total"]["peak_bytes"] / sum(theirs)

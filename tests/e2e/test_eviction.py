@@ -102,6 +102,23 @@ def test_ended_processes_are_folded_before_any_history_goes(new_daemon, jobs, co
     assert daemon.query("--service", "cc1", "--pid", listed[1]["pid"])["row_count"] == contexts
 
 
+def test_unfreed_bytes_outlast_folding_and_a_folded_process_can_come_back(new_daemon):
+    daemon, clock = start_at_noon(new_daemon)
+    first = run_jobs(daemon, 150, 100, wire.EXEC, clock.now_ms())[0]
+
+    def unfreed():
+        return daemon.query("--by", "unfreed-bytes")
+
+    before = unfreed()
+    shrink(daemon, used_bytes(daemon) * 9 // 10)
+    assert daemon.sql("SELECT folded FROM processes ORDER BY id LIMIT 1") == [(1,)]
+    assert unfreed()["total"] == before["total"]
+    assert ({row["id"]: row["unfreed_bytes"] for row in unfreed()["rows"] if row["unfreed_bytes"]}
+            == {row["id"]: row["unfreed_bytes"] for row in before["rows"]})
+    first.connect().store(live=1, time_ms=clock.now_ms())
+    assert unfreed()["total"]["unfreed_bytes"] == before["total"]["unfreed_bytes"] // 150 * 149
+
+
 def test_killed_processes_keep_their_stacks_longer_than_clean_exits(new_daemon):
     daemon, clock = start_at_noon(new_daemon, "--max-disk", "2MiB")
     run_jobs(daemon, 3, 100, ending=None, time_ms=clock.now_ms() - HOUR)

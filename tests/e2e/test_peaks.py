@@ -138,7 +138,8 @@ def test_peaks_never_add(two_services):
     answer = daemon.query(*PEAK)
     assert held(answer) == [("sort", 70)] and answer["peak"]["service"] == "api"
     by_service = daemon.query(*PEAK, "--group", "service")
-    assert held(by_service) == [("api", 70), ("job", 65)] and by_service["total"]["peak_bytes"] == 70
+    assert held(by_service) == [("api", 70), ("job", 65)]
+    assert by_service["total"]["peak_bytes"] == 70
     assert held(daemon.query(*PEAK, "--group", "service", "--focus", "load")) == [("job", 30)]
     assert daemon.json("show", answer["rows"][0]["id"], *PEAK)["peak_bytes"] == 70
     assert daemon.json("diff", *PEAK, "--service", "api", "--base-service", "job",
@@ -154,8 +155,8 @@ def test_a_lower_peak_has_its_height_and_says_where_the_stacks_are(two_services)
     answer = two_services.query(*PEAK, *later)
     assert answer["total"]["peak_bytes"] == 20 and not held(answer)
     assert "T02:00:00" in json.dumps(answer["warnings"])
-    assert "not stored" in two_services.ctl("export", *PEAK, *later, "--format", "folded", "-o", "-",
-                                            status=1).stderr
+    refusal = two_services.ctl("export", *PEAK, *later, "--format", "folded", "-o", "-", status=1)
+    assert "not stored" in refusal.stderr
 
 
 def test_a_lower_peak_that_a_report_saw_has_its_stacks(daemon):

@@ -272,9 +272,14 @@ const char *empty_explain(struct report *report, const struct filter *filter, st
 		problem_hint(why, "those that malloc makes are counted as heap; leave --kind out");
 		return "kind";
 	}
-	problem_describe(why, filter->pid == UNKNOWN
-				      ? "the processes that match have reported no allocations"
-				      : "the process held nothing at its last report");
+	if (filter->pid != UNKNOWN && report->request->by != &metric_peak_bytes) {
+		problem_describe(why, "the process held nothing at its last report");
+		problem_hint(
+			why,
+			"--by peak-bytes shows what it held at its highest; if it allocates little, run it with --sample all");
+		return NULL;
+	}
+	problem_describe(why, "the processes that match have reported no allocations");
 	problem_hint(
 		why,
 		"a program that allocates little may have no samples; 'memprofctl run --sample all' records everything");
