@@ -108,6 +108,7 @@ export function showControls() {
     state.without(["host", "build", "label", "pid", "context", ...state.BASE]));
   fillFilter("host", "All hosts", choices.host);
   fillFilter("build", "All builds", choices.build);
+  fillFilter("kind", "Heap", [["mmap", "Mappings"]], state.without(["context"]));
   showLabels(choices.label);
   showRange();
   showCompare(choices);

@@ -1,7 +1,7 @@
 // The page's state, which is its URL's query. Where the API has a parameter, the name is the same.
 
 const SERIES = ["service", "host", "build", "label", "uid"];
-const NARROWING = ["pid", "focus", "skip", "keep-wrappers", "min-lifetime", "max-lifetime"];
+const NARROWING = ["kind", "pid", "focus", "skip", "keep-wrappers", "min-lifetime", "max-lifetime"];
 export const BASE = ["service", "host", "build", "label", "since", "until"].map((n) => `base-${n}`);
 
 const current = () => new URLSearchParams(location.search);

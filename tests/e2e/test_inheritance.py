@@ -29,8 +29,12 @@ class Family:
         return pid
 
     def end(self, pid=None):
-        kill(pid) if pid else finish(self.parent)
-        wait_for(lambda: self.daemon.json("processes", "--pid", pid or self.parent.pid)["rows"][0]["ended"])
+        if pid:
+            kill(pid)
+        else:
+            finish(self.parent)
+            pid = self.parent.pid
+        wait_for(lambda: self.daemon.json("processes", "--pid", pid)["rows"][0]["ended"])
 
 
 def kill(pid):
@@ -40,8 +44,9 @@ def kill(pid):
 
 @contextlib.contextmanager
 def family_of(daemon, scenario, mode=SAMPLED):
-    with mode.start(daemon, "heirs.c", scenario, interval="50ms") as parent, contextlib.ExitStack() as cleanup:
-        yield Family(daemon, parent, cleanup)
+    with mode.start(daemon, "heirs.c", scenario, interval="50ms") as parent:
+        with contextlib.ExitStack() as cleanup:
+            yield Family(daemon, parent, cleanup)
 
 
 def blocks(daemon, key, *options, site="load"):
@@ -99,11 +104,13 @@ def test_brief_children_are_not_listed(daemon):
     assert len(daemon.json("processes")["rows"]) == 1
 
 
+@pytest.mark.release_only
 def test_collectors_agree_with_the_host_also_over_clickhouse(fleet, work):
     def figures(daemon, child):
         timeline = daemon.json("timeline", "--pid", child, "--focus", "load")
         return [blocks(daemon, "live_bytes"), blocks(daemon, "live_bytes", "--pid", child),
-                blocks(daemon, "inherited_bytes", "--pid", child), timeline["rows"][-1]["value"] / BLOCK]
+                blocks(daemon, "inherited_bytes", "--pid", child),
+                timeline["rows"][-1]["value"] / BLOCK]
 
     with Cluster(work) as cluster:
         for collector in fleet.collector(), collector_over(fleet, cluster):

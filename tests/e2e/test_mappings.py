@@ -57,7 +57,8 @@ def test_every_report_has_mappings_or_says_why_not(daemon):
         (row,) = rows_at(daemon.query(*mmap), "grow")
         assert daemon.json("show", row["id"])["kind"] == "mmap"
         daemon.ctl("show", row["id"], "--kind", "heap", status=1)
-        for command in ["stats"], ["cold"], ["query", "--by", "peak-bytes"], ["export", "-o", "-", "--format", "memprof"]:
+        for command in (["stats"], ["cold"], ["query", "--by", "peak-bytes"],
+                        ["export", "-o", "-", "--format", "memprof"]):
             assert "--kind out" in daemon.ctl(*command, *mmap, status=2).stderr
 
 
@@ -77,6 +78,16 @@ def test_the_heaps_tables_have_no_mappings_and_delete_removes_them(daemon):
     daemon.ctl("delete", "--all")
     for table in "mmap_windows", "mmap_live", "mmap_levels", "contexts":
         assert daemon.sql(f"SELECT count(*) FROM {table}") == [(0,)]
+
+
+def test_old_mappings_expire(daemon):
+    ALL.run(daemon, "mapper.c", "after_vfork")
+    daemon.stop()
+    daemon.edit_database(
+        "UPDATE mmap_windows SET start_ms = 0; UPDATE resolutions SET swept_before_ms = 0")
+    assert daemon.sql("SELECT count(*) FROM mmap_windows") != [(0,)]
+    daemon.start()
+    wait_for(lambda: daemon.sql("SELECT count(*) FROM mmap_windows") == [(0,)])
 
 
 @pytest.mark.parametrize("mode, variables", [(ALL, {"mmap": 0}), (COUNTING, {})])
@@ -108,7 +119,8 @@ def test_growth_lists_both_kinds_and_finds_pythons_arenas(new_daemon):
     script = ("import os, time\nhead = None\nfor _ in range(60):\n"
               "    for i in range(10000): head = {'next': head}\n    time.sleep(0.1)\nos._exit(0)")
     with ALL.start(daemon, "mapper.c", "leak", service="c", interval="200ms") as process:
-        run(sys.executable, "-c", script, env=SAMPLED.env(daemon, service="python", interval="200ms"))
+        run(sys.executable, "-c", script,
+            env=SAMPLED.env(daemon, service="python", interval="200ms"))
         finish(process)
     daemon.sync()
 
@@ -120,6 +132,7 @@ def test_growth_lists_both_kinds_and_finds_pythons_arenas(new_daemon):
     assert kinds("python")[0] == "mmap"
 
 
+@pytest.mark.release_only
 def test_collectors_keep_mappings_apart_also_in_clickhouse(fleet, work):
     with Cluster(work) as cluster:
         for collector in fleet.collector(), collector_over(fleet, cluster):
@@ -128,10 +141,12 @@ def test_collectors_keep_mappings_apart_also_in_clickhouse(fleet, work):
                 drain(host)
                 if collector.settings.get("clickhouse"):
                     push(collector)
-                assert pages_by_site(collector) == pages_by_site(collector, "--host", "web") == PAGES
+                assert pages_by_site(collector) == PAGES
+                assert pages_by_site(collector, "--host", "web") == PAGES
                 assert collector.query()["total"] == host.query()["total"]
                 for one in [], ["--pid", process.pid]:
-                    timeline = collector.json("timeline", "--kind", "mmap", "--by", "live-bytes", *one)
+                    timeline = collector.json("timeline", "--kind", "mmap",
+                                              "--by", "live-bytes", *one)
                     assert timeline["rows"][-1]["value"] == KEPT
         heap = cluster.shards[0].sql(
             "SELECT sum(alloc_bytes) FROM memprofd.windows FINAL WHERE resolution = 2")

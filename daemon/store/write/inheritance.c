@@ -94,7 +94,7 @@ static void note_process(struct settling *settling, const struct process_change 
 	db_run(db, "UPDATE inheritance SET is_heir = NULL WHERE process = ?", "i", process);
 }
 
-/* Of equal holders, the present heir stays; otherwise the oldest is chosen, such as a master. */
+/* Of equal holders the oldest is chosen, such as a server's master. */
 static int64_t find_heir(struct db *db, struct slice origin, int64_t context)
 {
 	if (db_integer(db,
@@ -107,7 +107,7 @@ static int64_t find_heir(struct db *db, struct slice origin, int64_t context)
 		db_query(db,
 			 "SELECT process FROM inheritance CROSS JOIN processes ON id = process"
 			 " WHERE origin = ? AND is_heir IN (0, 1) AND context = ? GROUP BY process"
-			 " ORDER BY total(live_bytes) DESC, max(is_heir) DESC, started_ms, id",
+			 " ORDER BY total(live_bytes) DESC, started_ms, pid, id",
 			 "bi", origin, context),
 		0);
 }

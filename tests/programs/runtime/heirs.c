@@ -69,7 +69,9 @@ static void daemonize(void)
 static void fork_twice(void)
 {
 	load(0, 10);
-	if (!fork() && !fork())
+	if (fork())
+		return;
+	if (!fork())
 		stay();
 }
 

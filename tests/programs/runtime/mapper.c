@@ -162,6 +162,7 @@ static void after_vfork(void)
 
 	map_kept(PAGE);
 	if (!vfork()) {
+		/* NOLINTNEXTLINE(clang-analyzer-unix.Vfork): programs do it all the same */
 		munmap(map_passing(PAGE), PAGE);
 		_exit(0);
 	}
