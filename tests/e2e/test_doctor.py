@@ -4,11 +4,13 @@ import os
 import random
 import shutil
 import signal
+import subprocess
 
 import pytest
 from support.paths import MEMPROFCTL
 from support.programs import build, build_id, run
 from support.runtime import JEMALLOC, build_counting, build_plain, flags
+from support.waiting import wait_for
 
 
 def checks(daemon, *arguments, status=0):
@@ -104,3 +106,24 @@ def test_files_that_are_missing_or_damaged(daemon, work):
             damaged[dice.randrange(64, len(whole))] = dice.randrange(256)
         file.write_bytes(damaged)
         assert daemon.ctl("doctor", file, status=None).returncode in (0, 1)
+
+
+def test_a_running_process_and_the_switch_of_its_language(daemon):
+    python = ["/usr/bin/python3", "-c", "print(flush=True); input()"]
+    profiled = [MEMPROFCTL, "run", "--service", "script", "--"]
+    for command, env, expected in [
+            (python, {}, {"process": "failed", "language": "warning"}),
+            (profiled + python, {}, {"language": "warning"}),
+            (profiled + python, {"PYTHONMALLOC": "malloc"}, {})]:
+        with subprocess.Popen(command, env={**daemon.env, **env}, stdin=subprocess.PIPE,
+                              stdout=subprocess.PIPE) as process:
+            process.stdout.readline()
+            pid = process.pid if command is python else wait_for(lambda: [
+                row["pid"] for row in daemon.json("processes")["rows"] if not row["ended"]])[0]
+            found = checks(daemon, pid, status=int("process" in expected))
+            process.communicate(b"\n")
+        found.pop("debug information")
+        assert faults(found) == expected
+        assert "PYTHONMALLOC=malloc" in found["language"]["fix" if expected else "finding"]
+        assert command is python or "service script" in found["reports"]["finding"]
+    assert "No such process" in checks(daemon, pid, status=1)["process"]["finding"]

@@ -9,9 +9,12 @@
 #include "client/ctl/commands/command.h"
 #include "client/ctl/inspect/binary.h"
 #include "client/ctl/inspect/installation.h"
+#include "client/ctl/inspect/language.h"
+#include "client/ctl/inspect/running.h"
 #include "client/ctl/link/control.h"
 #include "client/ctl/link/sockets.h"
 #include "proto/base/text.h"
+#include "proto/base/units.h"
 
 #define TIMEOUT_MS (2 * SECOND_MS)
 #define DEBUG_ROOT "/usr/lib/debug"
@@ -218,7 +221,34 @@ static void check_counting(json_t *checks, const struct binary *binary)
 		say(checks, "access counts", OK, NULL, "compiled in");
 }
 
-static void check_binary(json_t *checks, const char *command)
+/* `pid` is UNKNOWN for a program that would be started from here. */
+static void check_language(json_t *checks, const struct language *language, int64_t pid)
+{
+	const char *value = NULL;
+	char *own = NULL, fix[128];
+
+	if (!language->variable) {
+		say(checks, "language", OK, NULL,
+		    "%s keeps its objects outside malloc; they show with --kind mmap",
+		    language->name);
+		return;
+	}
+	value = pid == UNKNOWN ? getenv(language->variable)
+			       : (own = running_variable(pid, language->variable));
+	snprintf(fix, sizeof fix, "start it with %s=%s, which costs some speed", language->variable,
+		 language->value);
+	/* Python's malloc_debug goes through malloc too. */
+	if (value && strncmp(value, language->value, strlen(language->value)) == 0)
+		say(checks, "language", OK, NULL, "%s, whose objects go through malloc with %s=%s",
+		    language->name, language->variable, value);
+	else
+		say(checks, "language", WARNING, fix,
+		    "%s keeps small objects outside malloc; they show only with --kind mmap",
+		    language->name);
+	free(own);
+}
+
+static void check_binary(json_t *checks, const char *command, int64_t pid)
 {
 	struct problem problem;
 	struct binary binary;
@@ -235,8 +265,61 @@ static void check_binary(json_t *checks, const char *command)
 		check_frames(checks, &binary);
 	}
 	check_allocator(checks, &binary);
+	if (language_of(&binary))
+		check_language(checks, language_of(&binary), pid);
 	check_counting(checks, &binary);
 	binary_close(&binary);
+}
+
+/* Says nothing if the daemon cannot be asked, since check_daemon has. */
+static void check_reports(json_t *checks, int64_t pid)
+{
+	json_t *answer, *process;
+	struct problem problem;
+	struct buf query = {0};
+	char text[24];
+
+	snprintf(text, sizeof text, "%" PRId64, pid);
+	control_put_parameter(&query, "pid", text);
+	if (control_ask_json("processes", &query, NULL, &answer, &problem) == EXIT_DONE) {
+		process = json_array_get(json_object_get(answer, "rows"), 0);
+		if (!process || text_at(process, "ended"))
+			say(checks, "reports", WARNING,
+			    "check that it can reach the ingest socket, and wait until it allocates",
+			    "the daemon has none from this process");
+		else if (json_array_size(json_object_get(process, "gaps")))
+			say(checks, "reports", WARNING,
+			    "see the warnings of 'memprofctl query --pid'",
+			    "they arrive as service %s, but have gaps",
+			    text_at(process, "service"));
+		else
+			say(checks, "reports", OK, NULL, "they arrive as service %s",
+			    text_at(process, "service"));
+		json_decref(answer);
+	}
+	buf_free(&query);
+}
+
+static void check_process(json_t *checks, int64_t pid)
+{
+	char path[PATH_MAX];
+	int rc = running_program(pid, path);
+
+	if (rc < 0) {
+		say(checks, "process", FAILED,
+		    rc == -ENOENT ? "give the pid of a running program" : "run doctor as root",
+		    "cannot inspect process %" PRId64 ": %s", pid,
+		    strerror(rc == -ENOENT ? ESRCH : -rc));
+		return;
+	}
+	if (running_has_mapped(pid, "/" RUNTIME_LIBRARY)) {
+		say(checks, "process", OK, NULL, "%" PRId64 " has the runtime loaded", pid);
+		check_reports(checks, pid);
+	} else {
+		say(checks, "process", FAILED, "start it again with 'memprofctl run'",
+		    "%" PRId64 " does not have the runtime loaded", pid);
+	}
+	check_binary(checks, path, pid);
 }
 
 static int run_doctor(struct invocation *invocation)
@@ -244,14 +327,17 @@ static int run_doctor(struct invocation *invocation)
 	bool as_json = invocation_option(invocation, "json"), failed = false;
 	json_t *checks, *check, *answer;
 	size_t index;
+	int64_t pid;
 
 	if (invocation->operand_count > 1)
 		return fail_usage(invocation->command, "give one program at a time");
 	checks = json_array();
 	check_daemon(checks);
 	check_runtime(checks);
-	if (invocation->operand_count)
-		check_binary(checks, invocation->operands[0]);
+	if (invocation->operand_count && parse_count(invocation->operands[0], &pid))
+		check_process(checks, pid);
+	else if (invocation->operand_count)
+		check_binary(checks, invocation->operands[0], UNKNOWN);
 	json_array_foreach (checks, index, check) {
 		failed |= strcmp(text_at(check, "result"), verdict_names[FAILED]) == 0;
 		if (as_json)
@@ -272,12 +358,13 @@ COMMAND(doctor) = {
 	.name = "doctor",
 	.topic = TOPIC_MAINTAIN,
 	.reach = REACH_SENDS,
-	.operands = "[BINARY]",
+	.operands = "[BINARY | PID]",
 	.summary = "check the set-up, and whether a program can be profiled",
 	.description =
 		"Checks the daemon and the permissions of its sockets; and of a program, the\n"
 		"build id, debug information, frame pointers and allocator. Says how to fix\n"
-		"each fault. Exits with 1 if one of them prevents profiling.",
+		"each fault. Of a running process, it also checks that the runtime is loaded\n"
+		"and that its reports arrive. Exits with 1 if a fault prevents profiling.",
 	.example = "memprofctl doctor /usr/sbin/nginx",
 	.options = report_options,
 	.run = run_doctor,

@@ -1,0 +1,63 @@
+#include "client/ctl/inspect/running.h"
+
+#include <errno.h>
+#include <inttypes.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/stat.h>
+
+int running_program(int64_t pid, char path[PATH_MAX])
+{
+	struct stat running, named;
+	char link[64];
+
+	snprintf(link, sizeof link, "/proc/%" PRId64 "/exe", pid);
+	if (stat(link, &running) < 0)
+		return -errno;
+	/* The file may have been replaced since, or may be in a container. */
+	if (!realpath(link, path) || stat(path, &named) < 0 || named.st_ino != running.st_ino ||
+	    named.st_dev != running.st_dev)
+		snprintf(path, PATH_MAX, "%s", link);
+	return 0;
+}
+
+/* Returns the first record of one of the process's files that has `text`, or starts with it. */
+static char *find_record(int64_t pid, const char *name, int separator, const char *text,
+			 bool at_start)
+{
+	char path[64], *record = NULL;
+	bool is_found = false;
+	size_t room = 0;
+	FILE *file;
+
+	snprintf(path, sizeof path, "/proc/%" PRId64 "/%s", pid, name);
+	if (!(file = fopen(path, "re")))
+		return NULL;
+	while (!is_found && getdelim(&record, &room, separator, file) > 0)
+		is_found = at_start ? strstr(record, text) == record : strstr(record, text) != NULL;
+	fclose(file);
+	if (is_found)
+		return record;
+	free(record);
+	return NULL;
+}
+
+bool running_has_mapped(int64_t pid, const char *file_name)
+{
+	char *line = find_record(pid, "maps", '\n', file_name, false);
+	bool is_mapped = line;
+
+	free(line);
+	return is_mapped;
+}
+
+char *running_variable(int64_t pid, const char *name)
+{
+	char start[64], *record;
+	size_t size = (size_t)snprintf(start, sizeof start, "%s=", name);
+
+	if ((record = find_record(pid, "environ", '\0', start, true)))
+		memmove(record, record + size, strlen(record + size) + 1);
+	return record;
+}
