@@ -67,6 +67,15 @@ CREATE TABLE IF NOT EXISTS {db}.levels{local} (
     live_objects Int64, live_bytes Int64, {sampling}
 ) {engine} ORDER BY (process, resolution, start_ms, context){ttl};
 
+CREATE TABLE IF NOT EXISTS {db}.residency{local} (
+    {common},
+    process Int64, resolution Int64, start_ms Int64, changed_ms Int64,
+    resident_bytes Int64, peak_resident_bytes Int64,
+    anonymous_bytes Int64, file_bytes Int64, shared_bytes Int64, swap_bytes Int64,
+    pss_anonymous_bytes Int64, pss_file_bytes Int64, pss_shared_bytes Int64, pss_swap_bytes Int64,
+    parent_pid Int64, title String
+) {engine} ORDER BY (process, resolution, start_ms){ttl};
+
 CREATE TABLE IF NOT EXISTS {db}.summed_live{local} (
     {common},
     resolution Int64, series Int64, start_ms Int64, context Int64,
@@ -108,6 +117,7 @@ CREATE TABLE IF NOT EXISTS {db}.windows AS {db}.windows_local ENGINE = Distribut
 CREATE TABLE IF NOT EXISTS {db}.sanitizer_stats AS {db}.sanitizer_stats_local ENGINE = Distributed({cluster}, {db}, sanitizer_stats_local, intHash64(context));
 CREATE TABLE IF NOT EXISTS {db}.live AS {db}.live_local ENGINE = Distributed({cluster}, {db}, live_local, intHash64(context));
 CREATE TABLE IF NOT EXISTS {db}.levels AS {db}.levels_local ENGINE = Distributed({cluster}, {db}, levels_local, intHash64(context));
+CREATE TABLE IF NOT EXISTS {db}.residency AS {db}.residency_local ENGINE = Distributed({cluster}, {db}, residency_local, intHash64(process));
 CREATE TABLE IF NOT EXISTS {db}.summed_live AS {db}.summed_live_local ENGINE = Distributed({cluster}, {db}, summed_live_local, intHash64(context));
 CREATE TABLE IF NOT EXISTS {db}.peaks AS {db}.peaks_local ENGINE = Distributed({cluster}, {db}, peaks_local, intHash64(process));
 CREATE TABLE IF NOT EXISTS {db}.unfreed AS {db}.unfreed_local ENGINE = Distributed({cluster}, {db}, unfreed_local, intHash64(context));

@@ -2,6 +2,7 @@
 #include <inttypes.h>
 
 #include "daemon/admin/status.h"
+#include "daemon/query/engine/resident.h"
 #include "daemon/query/export/scrape_totals.h"
 #include "proto/base/text.h"
 
@@ -32,6 +33,13 @@ static void put_label_value(struct buf *out, const char *text)
 	}
 	out->failed |= printable.failed;
 	buf_free(&printable);
+}
+
+static void put_resident(void *out, const char *service, int64_t bytes)
+{
+	buf_put_text(out, "memprofd_service_resident_bytes{service=\"");
+	put_label_value(out, service);
+	buf_printf(out, "\"} %" PRId64 "\n", bytes);
 }
 
 static void write_services(struct scrape_totals *totals, const struct scope *scope)
@@ -65,6 +73,9 @@ static void write_services(struct scrape_totals *totals, const struct scope *sco
 			buf_printf(out, "\"} %" PRId64 "\n", value);
 		}
 	}
+	put_family(out, "service_resident_bytes", false,
+		   "The RSS of its running process, or the PSS of several.");
+	resident_by_service(scope, put_resident, out);
 }
 
 /* A metric for each number in one of the status's objects. */

@@ -26,7 +26,7 @@ int64_t expiry_day(const struct cluster_keep keeps[RESOLUTION_IDS], const struct
 
 	assert(keep->keep_ms != UNKNOWN);
 	/* A level holds until it changes, however old its window is. */
-	if (!has_window || key->table == TABLE_LEVELS)
+	if (!has_window || key->table == TABLE_LEVELS || key->table == TABLE_RESIDENCY)
 		return MAX(day_after(now_ms + DAY_MS, keep->keep_ms), keep->latest_day);
 	day = day_after(key->start_ms, keep->keep_ms);
 	return key->start_ms <= keep->changed_ms ? MAX(day, keep->latest_day) : day;

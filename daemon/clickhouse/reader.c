@@ -392,6 +392,7 @@ static const struct reading_functions functions = {
 	.levels = cluster_levels,
 	.level_changes = cluster_level_changes,
 	.stats = read_stats,
+	.residency = cluster_residency,
 	.hosts = read_hosts,
 	.find_contexts = cluster_find_contexts,
 	.context_handles = cluster_context_handles,

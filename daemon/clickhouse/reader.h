@@ -68,7 +68,7 @@ char *cluster_text(struct reader *reader, struct cursor *in);
 /* Returns the context's handle. */
 int64_t cluster_see_context(struct reader *reader, int64_t id, int64_t uid);
 
-/* In reader_rows.c and reader_frames.c. */
+/* In the other reader_*.c files. */
 DECLARE_READING(cluster, windows);
 DECLARE_READING(cluster, summed_live);
 DECLARE_READING(cluster, unfreed);
@@ -78,6 +78,7 @@ DECLARE_READING(cluster, checks);
 DECLARE_READING(cluster, live);
 DECLARE_READING(cluster, levels);
 DECLARE_READING(cluster, level_changes);
+DECLARE_READING(cluster, residency);
 DECLARE_READING(cluster, find_contexts);
 DECLARE_READING(cluster, context_handles);
 DECLARE_READING(cluster, context_id);

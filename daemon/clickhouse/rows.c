@@ -11,8 +11,9 @@
 #define MAX_DEFINED 2000000
 
 const char *const cluster_table_names[TABLE_COUNT] = {
-	"locations", "contexts",    "series", "processes",   "windows", "sanitizer_stats", "live",
-	"levels",    "summed_live", "hosts",  "resolutions", "peaks",	"unfreed"};
+	"locations",	   "contexts", "series",  "processes",	 "windows",
+	"sanitizer_stats", "live",     "levels",  "summed_live", "hosts",
+	"resolutions",	   "peaks",    "unfreed", "residency"};
 
 /* How an SQLite column is converted. The first four hold row ids, and become the cluster's ids. */
 enum conversion {

@@ -161,9 +161,11 @@ static const char *pass_on_table(struct session *session)
 	int fd = session->offered_table;
 	const char *wrong = fd < 0 ? NULL : tables_adopt(session->ingest, fd, &session->peer);
 
+	if (session->offered_rollup >= 0)
+		tables_adopt_rollup(session->ingest, session->process, session->offered_rollup);
 	if (session->wants_reading && session->process)
 		tables_hurry(session->ingest, session->process);
-	session->offered_table = -1;
+	session->offered_table = session->offered_rollup = -1;
 	session->wants_reading = false;
 	return wrong;
 }

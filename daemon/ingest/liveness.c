@@ -76,6 +76,20 @@ int64_t liveness_resident_bytes(int64_t pid)
 	return pages > 0 ? pages * getpagesize() : UNKNOWN;
 }
 
+struct residency liveness_residency(int64_t pid)
+{
+	struct residency residency;
+	char path[64], text[4096];
+
+	snprintf(path, sizeof path, "/proc/%" PRId64 "/status", pid);
+	read_small_file(path, text, sizeof text);
+	residency = residency_from_status(text);
+	snprintf(path, sizeof path, "/proc/%" PRId64 "/cmdline", pid);
+	read_small_file(path, text, (size_t)2 * RESIDENCY_TITLE_SIZE);
+	residency_add_title(&residency, text);
+	return residency;
+}
+
 bool liveness_is_gone(const struct process_item *process, const char *boot_id, int64_t now_ms)
 {
 	bool dead = false;

@@ -11,4 +11,7 @@ int64_t liveness_start_ticks(int64_t pid);
 /* UNKNOWN if /proc does not say. */
 int64_t liveness_resident_bytes(int64_t pid);
 
+/* All but PSS. Reading the title can wait for the process, so this is not for the event loop. */
+struct residency liveness_residency(int64_t pid);
+
 bool liveness_is_gone(const struct process_item *process, const char *boot_id, int64_t now_ms);

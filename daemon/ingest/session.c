@@ -21,8 +21,12 @@ struct waiting_file {
 
 void session_init(struct session *session, struct ingest *ingest, const struct ucred *peer)
 {
-	*session = (struct session){ingest, *peer, .offered_table = -1,
-				    .modules = definitions_new(), .stacks = definitions_new()};
+	*session = (struct session){ingest,
+				    *peer,
+				    .offered_table = -1,
+				    .offered_rollup = -1,
+				    .modules = definitions_new(),
+				    .stacks = definitions_new()};
 }
 
 size_t session_bytes(const struct session *session)
@@ -60,6 +64,8 @@ void session_free(struct session *session)
 
 	if (session->offered_table >= 0)
 		close(session->offered_table);
+	if (session->offered_rollup >= 0)
+		close(session->offered_rollup);
 	buf_free(&session->replies);
 	for (size_t i = 0; i < BUF_COUNT(&session->unclaimed_fds, int); i++)
 		close(BUF_ITEMS(&session->unclaimed_fds, int)[i]);
@@ -158,6 +164,14 @@ static const char *handle_table(struct session *session)
 	if (session->offered_table >= 0)
 		return "a second shared table on one connection";
 	session->offered_table = claim_descriptor(session);
+	return NULL;
+}
+
+static const char *handle_rollup(struct session *session)
+{
+	if (session->offered_rollup >= 0)
+		return "a second smaps_rollup on one connection";
+	session->offered_rollup = claim_descriptor(session);
 	return NULL;
 }
 
@@ -340,6 +354,8 @@ static const char *handle_message(struct session *session, const struct wire_mes
 		return handle_batch(session, message->payload);
 	case WIRE_TABLE:
 		return handle_table(session);
+	case WIRE_ROLLUP:
+		return handle_rollup(session);
 	case WIRE_READ_NOW:
 		session->wants_reading = true;
 		return NULL;

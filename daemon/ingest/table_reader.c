@@ -62,7 +62,8 @@ static void let_go(struct table_reader *reader, struct read_table *table, enum t
 {
 	/* A reading that the daemon's stop has cut short is left to the next daemon. */
 	if (table->watch.is_kept && (fate == TABLE_IS_DONE || !reader->worker.stopping))
-		table_store_remove(table->watch.fd, &table->watch.peer);
+		table_store_remove(table->watch.fd, &table->watch.peer,
+				   table->watch.is_rollup_kept);
 	TAILQ_REMOVE(&reader->tables, table, link);
 	table_watch_close(&table->watch);
 	hand_over(reader, &(struct table_delivery){table, .fate = fate}, &(uint64_t){0});
@@ -93,6 +94,9 @@ static int64_t visit_all(struct table_reader *reader, struct table_visit *visit,
 			let_go(reader, table, fate);
 			continue;
 		}
+		if (watch->is_kept && !watch->is_rollup_kept && watch->residency.is_rollup_valid)
+			watch->is_rollup_kept = table_store_add_rollup(watch->fd, &watch->peer,
+								       watch->residency.rollup_fd);
 		rows += 1 + (int64_t)watch->live_contexts;
 		if (watch->commit)
 			*awaited = MIN(*awaited, watch->commit);
@@ -111,7 +115,7 @@ static void close_all(struct table_reader *reader)
 		struct table_watch *watch = &table->watch;
 
 		if (watch->is_kept && watch->has_ended && watch->commit <= reader->commits_done)
-			table_store_remove(watch->fd, &watch->peer);
+			table_store_remove(watch->fd, &watch->peer, watch->is_rollup_kept);
 		table_watch_close(watch);
 	}
 }

@@ -1,7 +1,9 @@
 #include "daemon/ingest/table_store.h"
 
+#include <fcntl.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <string.h>
 #include <sys/stat.h>
 #include <systemd/sd-daemon.h>
 
@@ -25,12 +27,12 @@ static void format_message(char out[MESSAGE_SIZE], const char *action, int fd,
 		 (unsigned)peer->pid, (unsigned)status.st_ino);
 }
 
-bool table_store_add(int fd, const struct ucred *peer)
+static bool add(int table_fd, const struct ucred *peer, int fd, int64_t most)
 {
 	char message[MESSAGE_SIZE];
 
-	if (++kept <= capacity) {
-		format_message(message, "FDSTORE=1\nFDPOLL=0", fd, peer);
+	if (++kept <= most) {
+		format_message(message, "FDSTORE=1\nFDPOLL=0", table_fd, peer);
 		if (sd_pid_notify_with_fds(0, 0, message, &fd, 1) > 0)
 			return true;
 	}
@@ -38,16 +40,46 @@ bool table_store_add(int fd, const struct ucred *peer)
 	return false;
 }
 
-void table_store_remove(int fd, const struct ucred *peer)
+bool table_store_add(int fd, const struct ucred *peer)
+{
+	return add(fd, peer, fd, capacity);
+}
+
+/* It gets the table's name, so that systemd removes the two together. */
+bool table_store_add_rollup(int fd, const struct ucred *peer, int rollup_fd)
+{
+	return add(fd, peer, rollup_fd, capacity / 2);
+}
+
+void table_store_remove(int fd, const struct ucred *peer, bool has_rollup)
 {
 	char message[MESSAGE_SIZE];
 
 	format_message(message, "FDSTOREREMOVE=1", fd, peer);
 	sd_notify(0, message);
-	kept--;
+	kept -= 1 + has_rollup;
 }
 
-void table_store_recover(void (*take)(void *argument, int fd, const struct ucred *peer),
+/* Only a memfd has seals. */
+static bool is_table(int index)
+{
+	return fcntl(SD_LISTEN_FDS_START + index, F_GET_SEALS) >= 0;
+}
+
+/* The descriptor that has the table's name, or -1. Its name is then emptied, to mark it as taken.
+ */
+static int take_rollup(char **names, int count, int table)
+{
+	for (int i = 0; i < count; i++)
+		if (i != table && strcmp(names[i], names[table]) == 0 && !is_table(i)) {
+			names[i][0] = '\0';
+			return SD_LISTEN_FDS_START + i;
+		}
+	return -1;
+}
+
+void table_store_recover(void (*take)(void *argument, int fd, int rollup_fd,
+				      const struct ucred *peer),
 			 void *argument)
 {
 	/* systemd sets this from release 254 on, and our unit does for earlier ones. */
@@ -62,12 +94,15 @@ void table_store_recover(void (*take)(void *argument, int fd, const struct ucred
 		unsigned uid, pid, inode;
 
 		/* NOLINTNEXTLINE(cert-err34-c): only this file makes such names. */
-		if (sscanf(names[i], NAME_FORMAT, &uid, &pid, &inode) == 3) {
-			kept++;
-			take(argument, SD_LISTEN_FDS_START + i,
+		if (sscanf(names[i], NAME_FORMAT, &uid, &pid, &inode) == 3 && is_table(i)) {
+			int rollup_fd = take_rollup(names, count, i);
+
+			kept += 1 + (rollup_fd >= 0);
+			take(argument, SD_LISTEN_FDS_START + i, rollup_fd,
 			     &(struct ucred){.pid = (pid_t)pid, .uid = uid});
 		}
-		free(names[i]);
 	}
+	for (int i = 0; i < count; i++)
+		free(names[i]);
 	free(names);
 }

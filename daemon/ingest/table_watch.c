@@ -7,15 +7,12 @@
 
 #include "daemon/core/counters.h"
 #include "daemon/core/log.h"
-#include "daemon/ingest/liveness.h"
 #include "proto/base/clock.h"
 
 /* A process whose receipt has run out offers its table again. */
 #define LEASE_MS MINUTE_MS
 /* A table takes at most a fifth of its reader's time. */
 #define REST_FACTOR 4
-/* A change of the resident size by less than this part is no reason for a report. */
-#define RESIDENT_NOISE_PART 100
 
 static bool read_at(void *fd, int64_t offset, void *out, size_t size)
 {
@@ -108,7 +105,8 @@ static enum table_fate read_table(struct table_watch *watch, const struct table_
 					 watch->header,
 					 watch->schema,
 					 .status.ending = ending,
-					 .status.stats.resident_bytes = watch->resident_bytes,
+					 .status.residency =
+						 residency_watch_report(&watch->residency),
 					 .seen = &watch->seen,
 					 .peaks.seen = &watch->peaks_seen,
 					 .repeats_live = repeats_live};
@@ -151,20 +149,22 @@ static enum table_fate read_table(struct table_watch *watch, const struct table_
 }
 
 /* Returns whether it has changed enough to be worth a report. */
-static bool update_resident(struct table_watch *watch, enum wire_ending ending)
+static bool update_resident(struct table_watch *watch, enum wire_ending ending, int64_t now_ms)
 {
-	int64_t bytes = ending == WIRE_RUNNING && watch->peer.pid > 0
-				? liveness_resident_bytes(watch->peer.pid)
-				: UNKNOWN;
-	int64_t before = watch->resident_bytes;
+	struct residency *now = &watch->residency.now;
 
-	/* The process measures it too: when it ends, and for a daemon that cannot see its pid. */
-	if (bytes == UNKNOWN && (ending != WIRE_GONE || !watch->is_listed))
-		bytes = watch->header.resident_bytes;
-	if (bytes == UNKNOWN)
-		return false;
-	watch->resident_bytes = bytes;
-	return MAX(bytes, before) - MAX(MIN(bytes, before), 0) > bytes / RESIDENT_NOISE_PART;
+	if (ending != WIRE_RUNNING ||
+	    !residency_watch_measure(&watch->residency, watch->peer.pid, now_ms)) {
+		/* The process measures it too: when it ends, and for a daemon that cannot see it.
+		 */
+		struct residency own = shared_residency(&watch->header);
+		int64_t peak_bytes = MAX(own.peak_resident_bytes, now->peak_resident_bytes);
+
+		if (own.resident_bytes != UNKNOWN && (ending != WIRE_GONE || !watch->is_listed))
+			*now = own;
+		now->peak_resident_bytes = peak_bytes;
+	}
+	return residency_watch_has_news(&watch->residency);
 }
 
 static bool is_young_and_empty(const struct table_watch *watch, enum wire_ending ending)
@@ -200,7 +200,6 @@ static enum table_fate look(struct table_watch *watch, const struct table_visit 
 	if (!watch->has_begun) {
 		watch->origin_ms = visit->now_ms - header->shared_age_ms -
 				   MAX(wall_ms() - header->shared_wall_ms, 0);
-		watch->resident_bytes = UNKNOWN;
 		watch->alive_ms =
 			is_gone ? watch->origin_ms + header->shared_age_ms : visit->now_ms;
 		watch->has_begun = true;
@@ -221,8 +220,8 @@ static enum table_fate look(struct table_watch *watch, const struct table_visit 
 	repeats_live = ending != WIRE_RUNNING || !watch->is_listed ||
 		       visit->now_ms - watch->repeated_ms >= visit->repeat_after_ms;
 	/* Calls that are no samples change the allocator statistics, and leave no mark. */
-	if (!update_resident(watch, ending) && !has_changed && !watch->may_have_changed &&
-	    !repeats_live && !lacks_height(watch) &&
+	if (!update_resident(watch, ending, visit->now_ms) && !has_changed &&
+	    !watch->may_have_changed && !repeats_live && !lacks_height(watch) &&
 	    !(header->flags & SHARED_KNOWS_CALLS && watch->schema.sample_bytes))
 		return TABLE_STAYS;
 	/* A second change in the same millisecond leaves no mark either. */

@@ -6,14 +6,15 @@
 
 #include <sys/socket.h>
 
+#include "daemon/ingest/residency_watch.h"
 #include "proto/wire/shared_reader.h"
 
 struct table_watch {
 	int fd;
 	struct ucred peer;
 	struct wire_schema schema;
-	bool is_kept;		   /* in systemd's descriptor store */
-	_Atomic bool is_announced; /* the process has asked for a reading */
+	bool is_kept, is_rollup_kept; /* in systemd's descriptor store */
+	_Atomic bool is_announced;    /* the process has asked for a reading */
 
 	struct shared_header header; /* at the last look */
 	struct shared_receipt receipt;
@@ -21,7 +22,7 @@ struct table_watch {
 	struct peaks_seen peaks_seen;
 	int64_t origin_ms;		       /* when the process began */
 	int64_t due_ms, repeated_ms, alive_ms; /* these four are on the monotonic clock */
-	int64_t resident_bytes;
+	struct residency_watch residency;
 	size_t live_contexts;
 	bool has_begun, is_listed, may_have_changed;
 	/* The last reading with an ending waits for this commit, or 0. */

@@ -57,13 +57,15 @@ static const struct account *update_account(struct held_table *table)
 	limits_set_account(table->session.ingest, &table->account,
 			   sizeof *table + table->read.watch.seen.capacity +
 				   session_bytes(&table->session),
-			   1);
+			   1 + (table->read.watch.residency.rollup_fd >= 0));
 	return &table->account;
 }
 
 static void free_table(struct held_table *table)
 {
 	limits_close_account(table->session.ingest, &table->account);
+	if (table->read.watch.residency.rollup_fd >= 0)
+		close(table->read.watch.residency.rollup_fd);
 	session_free(&table->session);
 	free(table);
 }
@@ -108,8 +110,9 @@ static const char *greet(struct held_table *table)
 	return wrong || session->process ? wrong : "an import has no shared table";
 }
 
-/* After a refusal, the descriptor is still the caller's. */
-static const char *adopt(struct ingest *ingest, int fd, const struct ucred *peer, bool is_kept)
+/* After a refusal, the descriptors are still the caller's. `rollup_fd` may be -1. */
+static const char *adopt(struct ingest *ingest, int fd, int rollup_fd, const struct ucred *peer,
+			 bool is_kept)
 {
 	struct held_table *table = calloc(1, sizeof *table);
 	struct table_owner *owner = NULL;
@@ -120,6 +123,7 @@ static const char *adopt(struct ingest *ingest, int fd, const struct ucred *peer
 		return "out of memory";
 	}
 	table->read.watch = (struct table_watch){.fd = fd, .peer = *peer, .is_kept = is_kept};
+	residency_watch_init(&table->read.watch.residency, -1);
 	session_init(&table->session, ingest, peer);
 	if (!(wrong = greet(table))) {
 		int64_t uid = table->session.series->info.uid;
@@ -132,6 +136,8 @@ static const char *adopt(struct ingest *ingest, int fd, const struct ucred *peer
 		return wrong ? wrong : "the daemon cannot start a thread";
 	}
 	table->read.watch.schema = table->session.schema;
+	table->read.watch.residency.rollup_fd = rollup_fd;
+	table->read.watch.is_rollup_kept = rollup_fd >= 0;
 	table->session.process->tables++;
 	counters.tables++;
 	LIST_INSERT_HEAD(&owner->tables, table, link);
@@ -141,22 +147,40 @@ static const char *adopt(struct ingest *ingest, int fd, const struct ucred *peer
 
 const char *tables_adopt(struct ingest *ingest, int fd, const struct ucred *peer)
 {
-	const char *wrong = adopt(ingest, fd, peer, false);
+	const char *wrong = adopt(ingest, fd, -1, peer, false);
 
 	if (wrong)
 		close(fd);
 	return wrong;
 }
 
-static void adopt_kept(void *ingest, int fd, const struct ucred *peer)
+static void adopt_kept(void *ingest, int fd, int rollup_fd, const struct ucred *peer)
 {
-	const char *wrong = adopt(ingest, fd, peer, true);
+	const char *wrong = adopt(ingest, fd, rollup_fd, peer, true);
 
 	if (!wrong)
 		return;
 	log_limited("dropping the kept table of pid %d, uid %u: %s", peer->pid, peer->uid, wrong);
-	table_store_remove(fd, peer);
+	table_store_remove(fd, peer, rollup_fd >= 0);
 	close(fd);
+	if (rollup_fd >= 0)
+		close(rollup_fd);
+}
+
+void tables_adopt_rollup(struct ingest *ingest, const struct process_item *process, int fd)
+{
+	struct table_owner *owner = process ? find_owner(ingest, process->series->info.uid) : NULL;
+	struct held_table *table = NULL;
+
+	/* Tables matter more than PSS, so these leave most of the descriptors to them. */
+	if (owner && process->tables && counters.tables < ingest->descriptor_budget / 4)
+		LIST_FOREACH (table, &owner->tables, link)
+			if (table->session.process == process)
+				break;
+	if (table && table->read.watch.residency.rollup_fd < 0)
+		table->read.watch.residency.rollup_fd = fd;
+	else
+		close(fd);
 }
 
 void tables_hurry(struct ingest *ingest, const struct process_item *process)

@@ -33,3 +33,6 @@ bool tables_have_done(struct ingest *ingest, uint64_t round, int64_t uid);
 bool tables_merge(struct ingest *ingest);
 
 void tables_note_commit(struct ingest *ingest);
+
+/* Takes over a descriptor of smaps_rollup for the process's latest table. `process` may be NULL. */
+void tables_adopt_rollup(struct ingest *ingest, const struct process_item *process, int fd);

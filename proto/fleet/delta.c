@@ -6,7 +6,8 @@
 
 struct delta delta_new(void)
 {
-	return (struct delta){.series = TABLE_OF(struct delta_series),
+	return (struct delta){.residencies = TABLE_OF(struct delta_residency),
+			      .series = TABLE_OF(struct delta_series),
 			      .processes = TABLE_OF(struct delta_process),
 			      .rows = TABLE_OF(struct delta_row),
 			      .peaks = TABLE_OF(struct delta_peak)};
@@ -20,6 +21,7 @@ void delta_free(struct delta *delta)
 		free(process->texts);
 	TABLE_FOREACH (struct delta_row, row, &delta->rows)
 		mib_clear(&row->mib);
+	table_free(&delta->residencies);
 	table_free(&delta->series);
 	table_free(&delta->processes);
 	table_free(&delta->rows);
@@ -104,6 +106,19 @@ void delta_add_peak(struct delta *delta, const struct delta_peak *peak)
 
 	if (kept && (added || peak->key.context || peak_is_higher(&peak->peak, &kept->peak)))
 		*kept = *peak;
+	delta->failed |= !kept;
+	delta->weight += added;
+}
+
+void delta_add_residency(struct delta *delta, size_t process, int64_t time_ms,
+			 const struct residency *residency)
+{
+	struct delta_residency_key key = {(int64_t)process, time_ms / HOUR_MS};
+	bool added = false;
+	struct delta_residency *kept = table_insert(&delta->residencies, &key, &added);
+
+	if (kept)
+		*kept = (struct delta_residency){key, time_ms, *residency};
 	delta->failed |= !kept;
 	delta->weight += added;
 }

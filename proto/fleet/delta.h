@@ -7,6 +7,7 @@
 #include "proto/base/table.h"
 #include "proto/model/process.h"
 #include "proto/model/record.h"
+#include "proto/model/residency.h"
 #include "proto/model/stats.h"
 
 /* A delta's weight is a measure of its memory. A row weighs about 1. */
@@ -50,6 +51,15 @@ struct delta_row {
 	struct mib mib;
 };
 
+/* The last of each hour, since a collector keeps no finer rows for a process. */
+struct delta_residency {
+	struct delta_residency_key {
+		int64_t process, hour; /* the first is an index */
+	} key;
+	int64_t time_ms;
+	struct residency residency;
+};
+
 /* The height of a process's peak in a window, with context 0; or a stack of a day's peak. */
 struct delta_peak {
 	struct delta_peak_key {
@@ -59,7 +69,7 @@ struct delta_peak {
 };
 
 struct delta {
-	struct table series, processes, rows, peaks;
+	struct table series, processes, rows, peaks, residencies;
 	struct buf locations; /* int64_t rows whose symbols have changed; these stay on the host */
 	size_t weight;
 	bool failed; /* for lack of memory */
@@ -78,6 +88,8 @@ size_t delta_add_series(struct delta *delta, const struct stored_series *series)
 size_t delta_add_process(struct delta *delta, const struct delta_process *process);
 void delta_add_row(struct delta *delta, const struct delta_row *row);
 void delta_add_peak(struct delta *delta, const struct delta_peak *peak);
+void delta_add_residency(struct delta *delta, size_t process, int64_t time_ms,
+			 const struct residency *residency);
 void delta_add_location(struct delta *delta, int64_t location);
 
 const struct stored_series *delta_series_of(const struct delta *delta, const struct delta_row *row);

@@ -11,6 +11,7 @@ enum section {
 	SECTION_ROWS = 3,
 	SECTION_LOCATIONS = 4,
 	SECTION_PEAKS = 16,
+	SECTION_RESIDENCY = 20,
 	/* Plus a kind of memory other than the heap. A collector that lacks the kind skips its
 	 * rows. */
 	SECTION_OTHER_ROWS = 24,
@@ -52,6 +53,13 @@ static void code_peak(struct coder *coder, struct delta_peak *peak)
 	peak->peak.variance = code_variance(coder, peak->peak.variance);
 }
 
+static void code_delta_residency(struct coder *coder, struct delta_residency *each)
+{
+	each->key.process = code_count(coder, each->key.process);
+	each->time_ms = code_within(coder, each->time_ms, 0, TIME_MAX_MS);
+	code_residency(coder, &each->residency);
+}
+
 void delta_encode(struct buf *out, const struct delta *delta)
 {
 	struct buf content = {0};
@@ -66,6 +74,10 @@ void delta_encode(struct buf *out, const struct delta *delta)
 	TABLE_FOREACH (struct delta_process, process, &delta->processes) {
 		code_process(&coder, process);
 		section_put(out, SECTION_PROCESS, &content);
+	}
+	TABLE_FOREACH (struct delta_residency, each, &delta->residencies) {
+		code_delta_residency(&coder, each);
+		section_put(out, SECTION_RESIDENCY, &content);
 	}
 	for (enum memory_kind memory = 0; delta->rows.count && memory < MEMORY_KIND_COUNT;
 	     memory++) {
@@ -127,6 +139,19 @@ static bool decode_peaks(struct decoding *decoding, struct coder *coder)
 	return true;
 }
 
+static bool decode_residency(struct decoding *decoding, struct coder *coder)
+{
+	struct delta_residency each = {0};
+
+	code_delta_residency(coder, &each);
+	if ((size_t)each.key.process >= BUF_COUNT(&decoding->processes, size_t))
+		return false;
+	delta_add_residency(decoding->delta,
+			    BUF_ITEMS(&decoding->processes, size_t)[each.key.process], each.time_ms,
+			    &each.residency);
+	return true;
+}
+
 static bool decode_section(struct decoding *decoding, uint64_t tag, struct coder *coder)
 {
 	switch (tag) {
@@ -134,6 +159,8 @@ static bool decode_section(struct decoding *decoding, uint64_t tag, struct coder
 		return decode_series(decoding, coder);
 	case SECTION_PROCESS:
 		return decode_process(decoding, coder);
+	case SECTION_RESIDENCY:
+		return decode_residency(decoding, coder);
 	case SECTION_ROWS:
 	case SECTION_OTHER_ROWS + MEMORY_MMAP:
 	case SECTION_OTHER_ROWS + MEMORY_INHERITED:

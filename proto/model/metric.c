@@ -95,6 +95,10 @@ METRIC(lifetime, of_mibs(figures, figures->lifetime_ms, figures->blocks), .colum
        .title = "Lifetime", .unit = UNIT_MILLISECONDS, .kind = METRIC_MEAN, .needs_mibs = true,
        .position = 5, .missing_hint = OTHER_HINT);
 
+const struct metric metric_resident_bytes = {RESIDENT_METRIC_NAME, "resident_bytes",
+					     "RESIDENT",	   "Resident",
+					     UNIT_BYTES,	   .kind = METRIC_LEVEL};
+
 #define X(id, name) &metric_##id,
 const struct metric *const metrics[] = {METRICS(X, X) NULL};
 #undef X
@@ -104,7 +108,7 @@ const struct metric *metric_named(const char *name)
 	METRIC_FOREACH (metric)
 		if (name && strcmp(metric->name, name) == 0)
 			return metric;
-	return NULL;
+	return name && strcmp(name, RESIDENT_METRIC_NAME) == 0 ? &metric_resident_bytes : NULL;
 }
 
 const struct metric *metric_at(size_t position)

@@ -74,13 +74,17 @@ struct metric {
 METRICS(X, X)
 #undef X
 
+/* It belongs to processes and to no stack, so it is not among METRICS. Only timelines take it. */
+#define RESIDENT_METRIC_NAME "rss-bytes"
+extern const struct metric metric_resident_bytes;
+
 #define METRIC_ONE_(id, name) 1
 #define METRIC_ONE_MORE_(id, name) +1 /* NOLINT(bugprone-macro-parentheses) */
 #define METRIC_COUNT (METRICS(METRIC_ONE_, METRIC_ONE_MORE_))
 
 #define METRIC_NAME_(id, name) name
 #define METRIC_NEXT_NAME_(id, name) ", " name
-#define METRIC_NAMES METRICS(METRIC_NAME_, METRIC_NEXT_NAME_)
+#define METRIC_NAMES METRICS(METRIC_NAME_, METRIC_NEXT_NAME_) ", " RESIDENT_METRIC_NAME
 
 /* Ends with NULL. */
 extern const struct metric *const metrics[];

@@ -111,6 +111,12 @@ static int check_format(const struct request *request, struct problem *problem)
 	return 0;
 }
 
+static bool selects_stacks(const struct request *request)
+{
+	return request->context || request->focus.count || request->kind != MEMORY_HEAP ||
+	       request->min_lifetime_ms != UNKNOWN || request->max_lifetime_ms != UNKNOWN;
+}
+
 int request_check(const struct request *request, unsigned takes, struct problem *problem)
 {
 	if (is_backwards(request->filter.since_ms, request->filter.until_ms) ||
@@ -119,6 +125,11 @@ int request_check(const struct request *request, unsigned takes, struct problem 
 			      "since is the earlier time, as in --since 2h --until 1h");
 	if (is_backwards(request->min_lifetime_ms, request->max_lifetime_ms))
 		return refuse(problem, "min-lifetime is longer than max-lifetime", "swap them");
+	if (request->by == &metric_resident_bytes &&
+	    (!(takes & TAKES_STEP) || selects_stacks(request)))
+		return refuse(
+			problem, "rss-bytes is known by process, not by stack",
+			"see 'memprofctl stats', or 'memprofctl timeline --by rss-bytes' for whole processes");
 	if (takes & TAKES_ONLY_HEAP && request->kind != MEMORY_HEAP)
 		return refuse(problem, "this report has no meaning for mappings",
 			      "leave --kind out, or see 'memprofctl query --kind mmap'");

@@ -346,11 +346,28 @@ static const char *read_entry(struct shared_reading *reading, struct buf *out, s
 	return wrong;
 }
 
+struct residency shared_residency(const struct shared_header *header)
+{
+	struct residency residency = residency_of(header->resident_bytes);
+	int64_t resident = residency.resident_bytes;
+
+	/* The process may have been writing them, or may have died while it did. */
+	if (header->peak_resident_bytes < resident || resident == UNKNOWN ||
+	    (header->anonymous_bytes | header->file_bytes | header->swap_bytes) < 0 ||
+	    header->file_bytes > resident - header->anonymous_bytes)
+		return residency;
+	residency.peak_resident_bytes = header->peak_resident_bytes;
+	residency.anonymous_bytes = header->anonymous_bytes;
+	residency.file_bytes = header->file_bytes;
+	residency.shared_bytes = resident - header->anonymous_bytes - header->file_bytes;
+	residency.swap_bytes = header->swap_bytes;
+	return residency;
+}
+
 static void put_status(struct shared_reading *reading, struct buf *out)
 {
 	const struct shared_header *header = &reading->header;
 	struct wire_status *status = &reading->status;
-	int64_t resident_bytes = status->stats.resident_bytes;
 
 	status->exit_status = header->exit_status;
 	status->dropped = header->dropped;
@@ -361,7 +378,8 @@ static void put_status(struct shared_reading *reading, struct buf *out)
 	status->stats = stats_of_calls(header->flags & SHARED_KNOWS_CALLS ? &reading->calls : NULL,
 				       header->flags & SHARED_KNOWS_FREES,
 				       header->flags & SHARED_KNOWS_OVERHEAD);
-	status->stats.resident_bytes = resident_bytes;
+	status->stats.resident_bytes = status->residency.resident_bytes;
+	status->has_residency = status->residency.resident_bytes != UNKNOWN;
 	wire_put_status(out, status);
 }
 

@@ -50,3 +50,6 @@ const char *shared_read_hello(struct shared_source source, const struct shared_h
 const char *shared_read_some(struct shared_reading *reading, struct buf *out);
 
 void shared_reading_free(struct shared_reading *reading);
+
+/* What the process last measured of itself. */
+struct residency shared_residency(const struct shared_header *header);

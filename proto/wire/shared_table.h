@@ -46,6 +46,8 @@ struct shared_header {
 	int64_t edition; /* rises after each change of the next four, and to ask for a reading */
 	int64_t ending, exit_status, ended_age_ms, ended_wall_ms;
 	struct shared_receipt receipt;
+	/* Measured with resident_bytes, and unknown if that is. The rest of it is shared memory. */
+	int64_t peak_resident_bytes, anonymous_bytes, file_bytes, swap_bytes;
 };
 
 /* Entries are only ever appended. A reader skips the kinds that it lacks. */
@@ -127,7 +129,7 @@ struct shared_levels {
 	} days[SHARED_PEAK_DAYS];
 };
 
-_Static_assert(sizeof(struct shared_header) == 160 && sizeof(struct shared_figures) == 336 &&
+_Static_assert(sizeof(struct shared_header) == 192 && sizeof(struct shared_figures) == 336 &&
 		       sizeof(struct call_counts) == 480,
 	       "the layout is the protocol's");
 

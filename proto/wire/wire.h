@@ -6,6 +6,7 @@
 #include "proto/model/gaps.h"
 #include "proto/model/limits.h"
 #include "proto/model/record.h"
+#include "proto/model/residency.h"
 #include "proto/model/stats.h"
 
 #define WIRE_VERSION 1
@@ -32,6 +33,7 @@ enum wire_type {
 	WIRE_FIRST_OPTIONAL = 128, /* from here on, a type that the reader lacks is skipped */
 	WIRE_TABLE = 128,
 	WIRE_READ_NOW = 129,
+	WIRE_ROLLUP = 148,
 	WIRE_WORKING = 192,
 };
 
@@ -101,8 +103,9 @@ struct wire_status {
 	int64_t exit_status; /* or UNKNOWN */
 	int64_t dropped;     /* allocations so far that no record will hold */
 	int64_t gaps;
-	bool has_stats;
+	bool has_stats, has_residency;
 	struct stats stats;
+	struct residency residency;
 };
 
 #define WIRE_STATUS_RUNNING ((struct wire_status){.ending = WIRE_RUNNING, .exit_status = UNKNOWN})
@@ -133,6 +136,7 @@ enum {
 	WIRE_SECTION_CHECKS = 5,
 	WIRE_SECTION_TOTALS = 6,
 	WIRE_SECTION_PEAK = 16,
+	WIRE_SECTION_RESIDENCY = 20,
 	WIRE_SECTION_MAPPINGS = 24,
 	WIRE_SECTION_INHERITED = 25,
 };

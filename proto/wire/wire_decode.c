@@ -288,6 +288,14 @@ static const char *get_stats(struct cursor *in, struct stats *stats)
 			       : NULL;
 }
 
+static const char *get_residency(struct cursor *in, struct residency *residency)
+{
+	struct coder coder = {.in = *in};
+
+	code_residency(&coder, residency);
+	return coder.in.failed ? "the figures of resident memory are cut short or too large" : NULL;
+}
+
 static const char *get_checks(struct cursor *in, struct record *record)
 {
 	record->stack = cursor_varint(in);
@@ -327,6 +335,9 @@ static const char *get_other_section(struct cursor *in, uint64_t tag, struct wir
 	case WIRE_SECTION_STATS:
 		batch->status.has_stats = true;
 		return get_stats(in, &batch->status.stats);
+	case WIRE_SECTION_RESIDENCY:
+		batch->status.has_residency = true;
+		return get_residency(in, &batch->status.residency);
 	case WIRE_SECTION_DIGEST:
 		batch->digest = cursor_take(in, WIRE_DIGEST_SIZE);
 		return in->failed ? cut_short : NULL;

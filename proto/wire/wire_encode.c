@@ -216,6 +216,14 @@ static void put_stats(struct buf *out, struct stats stats)
 	end_section(out, start);
 }
 
+static void put_residency(struct buf *out, struct residency residency)
+{
+	size_t start = begin_section(out, WIRE_SECTION_RESIDENCY);
+
+	code_residency(&(struct coder){.out = out}, &residency);
+	end_section(out, start);
+}
+
 void wire_put_status(struct buf *out, const struct wire_status *status)
 {
 	size_t start = begin_section(out, WIRE_SECTION_STATUS);
@@ -228,6 +236,8 @@ void wire_put_status(struct buf *out, const struct wire_status *status)
 	end_section(out, start);
 	if (status->has_stats)
 		put_stats(out, status->stats);
+	if (status->has_residency)
+		put_residency(out, status->residency);
 }
 
 void wire_put_digest(struct buf *out, const void *digest)

@@ -77,6 +77,16 @@ def test_a_hosts_database_opens_whole(release, new_daemon):
     release.assert_answers(release.start(new_daemon(), "host.db"), "host")
 
 
+def test_the_parts_and_history_of_rss_are_unknown(release, new_daemon):
+    daemon = release.start(new_daemon(), "host.db")
+    rows = daemon.json("stats")["rows"]
+    assert any(row["resident_bytes"] for row in rows)
+    assert {row["resident"][key] for row in rows for key in (
+        "heap_bytes", "other_anonymous_bytes", "file_bytes", "shared_bytes", "swap_bytes")} == {None}
+    assert {row["peak_resident_bytes"] for row in daemon.json("processes")["rows"]} == {None}
+    assert {row["value"] for row in daemon.json("timeline", "--by", "rss-bytes")["rows"]} == {None}
+
+
 def test_a_collectors_database_opens_whole(release, fleet):
     release.assert_answers(release.collector(fleet, "collector.db"), "collector")
 

@@ -85,7 +85,8 @@ def test_a_service_adds_counters_of_all_and_memory_of_running_processes(daemon):
         assert {row["pid"] for row in rows[:2]} == {first.pid, second.pid}
         assert (figures["processes"], figures["running_processes"]) == (3, 2)
         assert figures["mallocs"] == sum(row["mallocs"] for row in rows) >= 3000
-        assert figures["resident_bytes"] == rows[0]["resident_bytes"] + rows[1]["resident_bytes"]
+        assert figures["resident_bytes"] <= figures["resident"]["rss_bytes"] == (
+            rows[0]["resident_bytes"] + rows[1]["resident_bytes"])
         assert figures["gap_bytes"] == figures["resident_bytes"] - 200000
         assert answer["services"] == [{"service": "api", **figures}]
         assert daemon.json("stats", "--limit", 1)["total"] == figures

@@ -129,6 +129,22 @@ def test_systemd_keeps_the_table_of_a_process_that_dies_while_no_daemon_runs(ins
         assert not list((installed.root / "tmp/spool").iterdir())
 
 
+def test_pss_of_another_user_is_read_without_privilege_also_after_a_restart(installed):
+    def figures():
+        rows = json.loads(installed.run("memprofctl", "stats", "--json").stdout)["rows"]
+        return rows and rows[0]["proportional_bytes"] or 0
+
+    program = "input(); kept = b'x' * (50 << 20); print(flush=True); input()"
+    with started(*installed.command("env", "LD_PRELOAD=libmemprofd_rt.so", "MEMPROFD_INTERVAL=50ms",
+                                    "python3", "-c", program, user="alice")) as process:
+        wait_for(lambda: figures() and installed.unit(SERVICE, "NFileDescriptorStore") == "2")
+        installed.run("systemctl", "restart", SERVICE)
+        advance(process)
+        wait_for(lambda: figures() > 50 << 20)
+        advance(process)
+    wait_for(lambda: installed.unit(SERVICE, "NFileDescriptorStore") == "0")
+
+
 def test_anyone_sends_and_only_the_group_queries(installed):
     installed.run("memprofctl", "run", "--sample", "all", "--", "/home/alice/cache", "once",
                   user="alice")

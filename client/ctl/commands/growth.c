@@ -6,6 +6,12 @@
 
 #define TREND_WIDTH ((size_t)12)
 
+static void put_rate(struct buf *out, double bytes_per_second)
+{
+	buf_printf(out, "%s/h",
+		   human_amount(&metric_live_bytes, bytes_per_second * 3600, true).text);
+}
+
 static void put_trend(struct buf *out, json_t *levels)
 {
 	size_t count = json_array_size(levels), width = MIN(count, TREND_WIDTH);
@@ -52,7 +58,7 @@ static void add_row(struct grid *grid, json_t *row, const struct listing *listin
 	       error = real_at(growth, "standard_error");
 	struct buf text = {0};
 
-	buf_printf(&text, "%s/h", human_amount(&metric_live_bytes, rate * 3600, true).text);
+	put_rate(&text, rate);
 	grid_cell_from(grid, &text);
 	grid_cell(grid, human_error(llround(fmin(error / rate, 100) * 1e6), 1000000).text);
 	add_process_cells(grid, steepest, number_at(growth, "processes"));
@@ -68,13 +74,13 @@ static void add_process_columns(struct grid *grid)
 	grid_column(grid, "TREND", COLUMN_OPTIONAL);
 	grid_column(grid, "PID", COLUMN_OPTIONAL | COLUMN_IF_FILLED);
 	grid_column(grid, "SERVICE", COLUMN_OPTIONAL);
-	grid_column(grid, "KIND", COLUMN_IF_FILLED);
 }
 
 static void add_common_columns(struct grid *grid, const struct listing *listing)
 {
 	grid_column(grid, "ERROR", COLUMN_RIGHT | COLUMN_IF_FILLED);
 	add_process_columns(grid);
+	grid_column(grid, "KIND", COLUMN_IF_FILLED);
 	rows_site_columns(grid, listing->request);
 }
 
@@ -112,6 +118,34 @@ static void print_plateaus(const struct listing *listing)
 		printf("… and %s more\n", human_count(more).text);
 }
 
+static void print_resident(const struct listing *listing)
+{
+	json_t *rising = json_object_get(listing->answer, "resident_rising"), *each;
+	int64_t more = number_at(listing->answer, "resident_rising_count") -
+		       (int64_t)json_array_size(rising);
+	struct grid grid = {0};
+	struct buf text = {0};
+	size_t index;
+
+	if (!json_array_size(rising))
+		return;
+	puts("\nRSS rises, and no stack explains it");
+	grid_column(&grid, "RATE", COLUMN_RIGHT);
+	add_process_columns(&grid);
+	grid_column(&grid, "MOSTLY", COLUMN_IF_FILLED);
+	json_array_foreach (rising, index, each) {
+		put_rate(&text, real_at(each, "bytes_per_second"));
+		grid_cell_from(&grid, &text);
+		add_process_cells(&grid, each, 1);
+		grid_cell(&grid, text_at(each, "part") ? text_at(each, "part") : "");
+	}
+	grid_print(&grid);
+	buf_free(&text);
+	if (more > 0)
+		printf("… and %s more\n", human_count(more).text);
+	puts("hint: 'memprofctl stats --pid PID' splits a process's RSS into its parts");
+}
+
 static void print_growth(struct listing *listing)
 {
 	json_t *processes = json_object_get(listing->answer, "processes");
@@ -131,6 +165,7 @@ static void print_growth(struct listing *listing)
 		puts("No context's live bytes keep rising.");
 	else
 		rows_print(listing);
+	print_resident(listing);
 	print_plateaus(listing);
 }
 
@@ -143,7 +178,8 @@ COMMAND(growth) = {
 		"is examined separately, over the later half of its time in the range, so "
 		"restarts, churn and full caches do not hide a leak. RATE is the mean over the "
 		"processes in which it rises. REACHED, TREND and PID describe the steepest one. "
-		"Contexts that rose and have levelled off are listed apart. Without --kind, it lists both heap blocks and mappings.",
+		"Contexts that rose and have levelled off are listed apart. Without --kind, it lists both heap blocks and mappings, "
+		"and the processes whose RSS rises although their stacks do not.",
 	.example = "memprofctl growth --service api --since 6h",
 	.takes = GROWTH_TAKES,
 	.options = report_options,

@@ -2,6 +2,7 @@
 
 #include "client/ctl/commands/command.h"
 #include "client/ctl/print/human.h"
+#include "proto/base/text.h"
 
 static void put_state(struct buf *out, json_t *process)
 {
@@ -12,6 +13,16 @@ static void put_state(struct buf *out, json_t *process)
 		buf_printf(out, " (%" PRId64 ")", exit_status);
 	if (json_is_false(json_object_get(process, "clean_exit")))
 		buf_put_text(out, " (no clean exit)");
+}
+
+/* Leaves out a title that only repeats the program's name, which the kernel cuts short. */
+static const char *telling_title(json_t *process)
+{
+	const char *title = text_at(process, "title"), *program = text_at(process, "program");
+
+	return title && program && strncmp(text_basename(program), title, strlen(title)) != 0
+		       ? title
+		       : "";
 }
 
 static void add_row(struct grid *grid, json_t *process, const struct listing *listing UNUSED)
@@ -40,6 +51,11 @@ static void add_row(struct grid *grid, json_t *process, const struct listing *li
 			   error.text[0] ? " " : "", error.text);
 	}
 	grid_cell_from(grid, &text);
+	grid_cell(grid, human_bytes(number_at(process, "peak_resident_bytes")).text);
+	grid_cell(grid, telling_title(process));
+	if (number_at(process, "parent_pid") != UNKNOWN)
+		buf_printf(&text, "%" PRId64, number_at(process, "parent_pid"));
+	grid_cell_from(grid, &text);
 	grid_cell(grid, human_time(text_at(process, "reported")).text);
 	grid_cell(grid, sample_bytes ? human_bytes(sample_bytes).text : "all");
 	json_object_foreach (json_object_get(process, "labels"), key, value)
@@ -59,6 +75,10 @@ static void add_columns(struct grid *grid, const struct listing *listing UNUSED)
 	grid_column(grid, "LIVE", COLUMN_RIGHT);
 	grid_column(grid, "ERROR", COLUMN_RIGHT | COLUMN_IF_FILLED);
 	grid_column(grid, "PEAK", COLUMN_RIGHT | COLUMN_IF_FILLED);
+	grid_column(grid, "PEAK RSS", COLUMN_RIGHT | COLUMN_OPTIONAL | COLUMN_IF_FILLED);
+	grid_column(grid, "TITLE",
+		    COLUMN_SHRINKS | COLUMN_KEEPS_END | COLUMN_OPTIONAL | COLUMN_IF_FILLED);
+	grid_column(grid, "PARENT", COLUMN_RIGHT | COLUMN_OPTIONAL | COLUMN_IF_FILLED);
 	grid_column(grid, "LAST REPORT", COLUMN_OPTIONAL);
 	grid_column(grid, "SAMPLE", COLUMN_RIGHT | COLUMN_OPTIONAL);
 	grid_column(grid, "LABELS", COLUMN_SHRINKS | COLUMN_OPTIONAL | COLUMN_IF_FILLED);
@@ -72,7 +92,8 @@ COMMAND(processes) = {
 	.summary = "list the profiled processes and how they ended",
 	.description =
 		"Lists profiled processes, the running ones first. LIVE is what each held at its\n"
-		"last report, and PEAK the most that its heap held in the range.\n"
+		"last report, and PEAK the most that its heap held in the range. PEAK RSS is\n"
+		"of its whole life, and TITLE is what it calls itself, without its arguments.\n"
 		"A process is running, disconnected, exited, replaced (by exec), or\n"
 		"lost, which means that it ended without a last report, as in a crash or a kill.",
 	.example = "memprofctl processes --service api --since 1d",

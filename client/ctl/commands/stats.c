@@ -43,14 +43,18 @@ static void add_columns(struct grid *grid, const struct listing *listing)
 	grid_column(grid, "MALLOCS", COLUMN_RIGHT);
 	grid_column(grid, "MALLOCED", COLUMN_RIGHT | COLUMN_OPTIONAL);
 	grid_column(grid, "TRACKED", COLUMN_RIGHT);
-	grid_column(grid, "RSS", COLUMN_RIGHT);
+	grid_column(grid, is_by_service(listing) ? "RESIDENT" : "RSS", COLUMN_RIGHT);
 	grid_column(grid, "GAP", COLUMN_RIGHT);
+	grid_column(grid, "ERROR", COLUMN_RIGHT | COLUMN_IF_FILLED);
+	grid_column(grid, "TITLE", COLUMN_SHRINKS | COLUMN_OPTIONAL | COLUMN_IF_FILLED);
 }
 
 static void add_cells(struct grid *grid, json_t *row, bool by_service)
 {
 	int64_t number = number_at(row, by_service ? "processes" : "pid");
-	char text[24] = "";
+	int64_t error = number_at(json_object_get(row, "standard_error"), "gap_bytes");
+	const char *title = text_at(row, "title");
+	char text[64] = "";
 
 	grid_cell(grid, text_at(row, "service"));
 	if (number != UNKNOWN)
@@ -65,6 +69,10 @@ static void add_cells(struct grid *grid, json_t *row, bool by_service)
 	grid_cell(grid, bytes_at(row, "live_bytes").text);
 	grid_cell(grid, bytes_at(row, "resident_bytes").text);
 	grid_cell(grid, human_gap(row).text);
+	snprintf(text, sizeof text, "±%s", human_bytes(error).text);
+	grid_cell(grid, error > 0 ? text : "");
+	/* A mere name says no more than the service does. */
+	grid_cell(grid, title && strchr(title, ' ') ? title : "");
 }
 
 static void add_row(struct grid *grid, json_t *row, const struct listing *listing)
@@ -73,20 +81,60 @@ static void add_row(struct grid *grid, json_t *row, const struct listing *listin
 		add_cells(grid, row, false);
 }
 
+/* An estimate gets its standard error in bytes, since the part may be smaller than that. */
+static void print_part(const char *name, struct human bytes, int64_t error, const char *remark)
+{
+	printf("  %-18s %10s", name, bytes.text);
+	if (error > 0)
+		printf("  ±%s", human_bytes(error).text);
+	printf("%s%s\n", remark[0] ? "  " : "", remark);
+}
+
+/* An excess of under twice the error may be sampling noise, so it gets no explanation. */
+static const char *excess_remark(int64_t excess, int64_t error)
+{
+	return excess <= 2 * error ? "within the sampling error" : "untouched, or in swap";
+}
+
+static void print_parts(json_t *total, int64_t error)
+{
+	json_t *parts = json_object_get(total, "resident");
+	int64_t excess = number_at(total, "live_bytes") - number_at(parts, "heap_bytes");
+
+	print_part("  tracked heap", bytes_at(parts, "heap_bytes"), error, "");
+	print_part("  other anonymous", bytes_at(parts, "other_anonymous_bytes"), error,
+		   "free heap, stacks, own mappings");
+	if (number_at(parts, "mapped_bytes") > 0)
+		printf("%33sthe program has mapped %s itself\n", "",
+		       bytes_at(parts, "mapped_bytes").text);
+	print_part("  files", bytes_at(parts, "file_bytes"), 0, "code and mapped files");
+	print_part("  shared memory", bytes_at(parts, "shared_bytes"), 0, "");
+	print_part("swap", bytes_at(parts, "swap_bytes"), 0, "");
+	if (excess > 0)
+		print_part("heap not resident", human_bytes(excess), error,
+			   excess_remark(excess, error));
+}
+
 static void print_memory(json_t *total)
 {
-	int64_t error = number_at(json_object_get(total, "standard_error"), "live_bytes");
+	int64_t error = MAX(number_at(json_object_get(total, "standard_error"), "live_bytes"), 0);
+	int64_t gap = json_integer_value(json_object_get(total, "gap_bytes"));
+	json_t *parts = json_object_get(total, "resident");
+	const char *basis = text_at(parts, "basis");
 
 	printf("\nMemory of %s\n", number_at(total, "running_processes")
 					   ? "the running processes"
 					   : "the last process to end, at its last report");
-	printf("  %-16s %12s\n", "resident", bytes_at(total, "resident_bytes").text);
-	printf("  %-16s %12s%s%s\n", "tracked", bytes_at(total, "live_bytes").text,
-	       error > 0 ? "  " : "", human_error(error, number_at(total, "live_bytes")).text);
-	printf("  %-16s %12s  %s\n", "gap", human_gap(total).text,
-	       json_integer_value(json_object_get(total, "gap_bytes")) < 0
-		       ? "blocks with untouched pages"
-		       : "free heap, code, stacks and other mappings");
+	print_part("resident", bytes_at(total, "resident_bytes"), 0,
+		   basis && strcmp(basis, "pss") == 0 ? "PSS: pages that they share count once"
+						      : "");
+	if (number_at(parts, "heap_bytes") != UNKNOWN) {
+		print_parts(total, error);
+		return;
+	}
+	print_part("tracked", bytes_at(total, "live_bytes"), error, "");
+	print_part("gap", human_gap(total), error,
+		   gap < 0 ? excess_remark(-gap, error) : "free heap, code, stacks and mappings");
 }
 
 static void print_counters(json_t *total)
@@ -181,11 +229,12 @@ static void print_stats(struct listing *listing)
 COMMAND(stats) = {
 	.name = "stats",
 	.topic = TOPIC_ASK,
-	.summary = "show allocator statistics, size classes, and the gap to RSS",
+	.summary = "explain RSS, and show allocator statistics and size classes",
 	.description =
 		"Shows the calls to the allocator since each process started, by service or, for "
 		"one service, by process. TRACKED is the live bytes of the profile, and GAP the "
-		"rest of the resident memory. What a mode cannot measure is shown as -. A process "
+		"rest of the resident memory, which is then split into its parts. Sums over processes "
+		"use PSS. What a mode cannot measure is shown as -. A process "
 		"that samples keeps the counters only with 'run --stats'.",
 	.example = "memprofctl stats --service api",
 	.takes = STATS_TAKES,

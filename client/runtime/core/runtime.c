@@ -56,18 +56,32 @@ void runtime_publish_losses(void)
 	} while (gaps != this_process.gaps || dropped != this_process.dropped);
 }
 
-/* Of this thread, because the main one has no memory once it has left. */
-int64_t runtime_resident_bytes(void)
+static void read_own_file(const char *path, char *text, size_t room)
 {
-	char text[128], *resident;
-	int fd = sandbox_allows(NEED_FILES) ? mapping_open("/proc/thread-self/statm") : -1;
-	ssize_t size = fd < 0 ? -1 : read(fd, text, sizeof text - 1);
+	int fd = sandbox_allows(NEED_FILES) ? mapping_open(path) : -1;
+	ssize_t size = fd < 0 ? -1 : read(fd, text, room - 1);
 
 	if (fd >= 0)
 		close(fd);
 	text[MAX(size, 0)] = '\0';
-	resident = strchr(text, ' ');
-	return resident ? strtol(resident, NULL, 10) * (int64_t)PAGE_BYTES : UNKNOWN;
+}
+
+struct residency runtime_residency(bool with_title)
+{
+	struct residency residency;
+	char text[2048];
+
+	/* Of this thread, because the main one has no memory once it has left. */
+	read_own_file("/proc/thread-self/status", text, sizeof text);
+	residency = residency_from_status(text);
+	/* That file names this thread, and gives the parent's pid within our own namespace. */
+	residency_set_title(&residency, (struct slice){0});
+	residency.parent_pid = UNKNOWN;
+	if (with_title) {
+		read_own_file("/proc/self/cmdline", text, sizeof text);
+		residency_add_title(&residency, text);
+	}
+	return residency;
 }
 
 bool runtime_owns_process(void)

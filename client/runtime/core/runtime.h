@@ -6,6 +6,7 @@
 
 #include "client/runtime/arch/attributes.h"
 #include "proto/model/gaps.h"
+#include "proto/model/residency.h"
 
 #define PAGE_BYTES ((size_t)4096)
 
@@ -90,8 +91,8 @@ void runtime_note_dropped(int64_t blocks);
 /* Copies both of those to the shared table, if there is one. */
 void runtime_publish_losses(void);
 
-/* UNKNOWN if /proc cannot be read. */
-int64_t runtime_resident_bytes(void);
+/* Without PSS and the parent. All is UNKNOWN if /proc cannot be read. */
+struct residency runtime_residency(bool with_title);
 
 /* Writes one line to standard error. */
 void runtime_warn(const char *format, ...) PRINTF_LIKE(1, 2);

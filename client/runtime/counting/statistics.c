@@ -108,7 +108,7 @@ void statistics_read(struct stats *stats)
 				knows_overhead);
 	if (knows_calls && heap_is_in_use())
 		heap_read_stats(stats);
-	stats->resident_bytes = runtime_resident_bytes();
+	stats->resident_bytes = runtime_residency(false).resident_bytes;
 }
 
 struct figure {

@@ -61,6 +61,18 @@ static void offer_anew(struct link *link)
 	republish_statistics();
 }
 
+static void measure_residency(void)
+{
+	struct residency residency = runtime_residency(false);
+	struct shared_header *table = this_process.table;
+
+	table->peak_resident_bytes = residency.peak_resident_bytes;
+	table->anonymous_bytes = residency.anonymous_bytes;
+	table->file_bytes = residency.file_bytes;
+	table->swap_bytes = residency.swap_bytes;
+	table->resident_bytes = residency.resident_bytes;
+}
+
 static void bring_up_to_date(void *hides_files)
 {
 	bool is_due = offer_is_due();
@@ -68,7 +80,7 @@ static void bring_up_to_date(void *hides_files)
 
 	if (process_age_ms() - delivery.measured_ms >= settings.interval_ms) {
 		delivery.measured_ms = process_age_ms();
-		this_process.table->resident_bytes = runtime_resident_bytes();
+		measure_residency();
 	}
 	if ((!is_due && !hides_files && !offer_has_new_files()) || !offer_open(&link, false))
 		return;
@@ -211,7 +223,7 @@ static void deliver_ending(void *argument)
 	delivery.ending = status->ending;
 	if (status->ending == WIRE_GOODBYE)
 		this_process.tracking = false;
-	this_process.table->resident_bytes = runtime_resident_bytes();
+	measure_residency();
 	write_ending(status->ending, status->exit_status);
 	if (status->ending == WIRE_RUNNING) {
 		offer_resume();

@@ -6,6 +6,7 @@
 #include "client/runtime/core/settings.h"
 #include "client/runtime/core/shared.h"
 #include "client/runtime/report/spool.h"
+#include "proto/transport/mapping.h"
 
 /* A daemon that has not answered gets the table again after these times, doubling in between. */
 #define FIRST_RETRY_MS (5 * SECOND_MS)
@@ -164,9 +165,22 @@ static void say_that_table_is_private(struct link *link)
 	link_send(link, -1);
 }
 
+/* Only we may open this file, but a daemon of another user can read PSS through our descriptor. */
+static void offer_rollup(struct link *link)
+{
+	int fd = this_process.table->ending == WIRE_RUNNING
+			 ? own_fd_above_standard(mapping_open("/proc/self/smaps_rollup"))
+			 : -1;
+
+	if (fd < 0)
+		return;
+	link_say(link, WIRE_ROLLUP, fd);
+	close(fd);
+}
+
 void offer_table(struct link *link)
 {
-	bool is_repeated = is_same_socket(link->place) && is_unanswered();
+	bool is_repeated = is_same_socket(link->place) && is_unanswered(), is_sent = false;
 	int fd;
 
 	/* A new daemon may lack them, if its predecessor was killed before it had copied them. */
@@ -185,11 +199,13 @@ void offer_table(struct link *link)
 	offer.socket = link_identity(link->place);
 	/* It goes last: a daemon that reads no tables would take it for the next module's file. */
 	if ((fd = own_fd_above_standard(shared_new_file())) >= 0 && figures_move(fd))
-		link_say(link, WIRE_TABLE, fd);
+		is_sent = link_say(link, WIRE_TABLE, fd);
 	else
 		say_that_table_is_private(link);
 	if (fd >= 0)
 		close(fd);
+	if (is_sent)
+		offer_rollup(link);
 }
 
 static bool begin_reading(struct shared_reading *reading, enum wire_ending ending)
@@ -204,7 +220,7 @@ static bool begin_reading(struct shared_reading *reading, enum wire_ending endin
 		return false;
 	reading->age_ms = reading->header.ended_age_ms;
 	reading->time_ms = reading->header.ended_wall_ms;
-	reading->status.stats.resident_bytes = reading->header.resident_bytes;
+	reading->status.residency = shared_residency(&reading->header);
 	return true;
 }
 

@@ -92,6 +92,9 @@ void report_make(enum wire_ending ending, int64_t exit_status, int descriptor_fl
 	status.dropped = this_process.dropped;
 	status.gaps = this_process.gaps;
 	sources->read_stats(&status.stats);
+	status.residency = runtime_residency(true);
+	status.stats.resident_bytes = status.residency.resident_bytes;
+	status.has_residency = status.residency.resident_bytes != UNKNOWN;
 	stream_end_report(&report.stream, &status);
 }
 

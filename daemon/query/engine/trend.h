@@ -4,6 +4,7 @@
 #include "proto/base/base.h"
 
 #define TREND_MIN_POINTS ((size_t)4)
+#define TREND_MAX_POINTS 32
 
 struct trend {
 	double per_ms; /* 0 unless it keeps rising */

@@ -6,16 +6,15 @@
 #include "daemon/query/engine/json.h"
 #include "daemon/query/engine/kinds.h"
 #include "daemon/query/engine/plateaus.h"
+#include "daemon/query/engine/resident_history.h"
 #include "daemon/query/engine/trend.h"
-
-#define MAX_POINTS 32
 
 /* One context in one process: its level at the end of each stride. */
 struct track {
 	int64_t key;
 	uint32_t changed; /* a bit for each point */
-	int64_t levels[MAX_POINTS];
-	float variances[MAX_POINTS];
+	int64_t levels[TREND_MAX_POINTS];
+	float variances[TREND_MAX_POINTS];
 };
 
 struct rising_context {
@@ -33,6 +32,7 @@ struct growth {
 	struct reader *reader;
 	struct keys keys;
 	struct table rising, *plateaus;
+	struct resident_growth *resident;
 	struct sums sums;
 	struct full_rows rows;
 	size_t taken; /* how many of the rising contexts the answer has had */
@@ -40,7 +40,7 @@ struct growth {
 
 	/* Of the process being read. */
 	struct table tracks;
-	int64_t origin_ms, stride_ms, times_ms[MAX_POINTS];
+	int64_t origin_ms, stride_ms, times_ms[TREND_MAX_POINTS];
 	size_t count;
 };
 
@@ -86,13 +86,14 @@ static struct range divide(struct growth *growth, const struct stored_process *p
 	int64_t resolution = resolutions_finest_since(resolutions, from_ms), span_ms;
 
 	while (resolution < RESOLUTION_COARSEST &&
-	       (last_ms - from_ms) / resolutions[resolution + 1].span_ms >= MAX_POINTS)
+	       (last_ms - from_ms) / resolutions[resolution + 1].span_ms >= TREND_MAX_POINTS)
 		resolution++;
 	span_ms = resolutions[resolution].span_ms;
 	growth->origin_ms = window_start(from_ms, span_ms);
-	growth->stride_ms = ((last_ms - growth->origin_ms) / span_ms / MAX_POINTS + 1) * span_ms;
+	growth->stride_ms =
+		((last_ms - growth->origin_ms) / span_ms / TREND_MAX_POINTS + 1) * span_ms;
 	growth->count = (size_t)((last_ms - growth->origin_ms) / growth->stride_ms + 1);
-	assert(growth->count >= 1 && growth->count <= MAX_POINTS);
+	assert(growth->count >= 1 && growth->count <= TREND_MAX_POINTS);
 	/* Drop the last point of a process that exited: what it frees at exit would hide a leak. */
 	growth->count -= process->state == PROCESS_EXITED && !process_runs_at(process, range.to_ms);
 	memset(growth->times_ms, 0, sizeof growth->times_ms);
@@ -158,6 +159,7 @@ static void judge(struct growth *growth, const struct stored_process *process, s
 		look_for_plateau(growth, process, track);
 	if (trend.per_ms <= 0 || !scope_admits(&growth->scope, track->key))
 		return;
+	resident_note_stack(growth->resident, growth->reader, process, trend.per_ms);
 	key = keys_of(&growth->keys, process->series, track->key, &name);
 	if (!(rising = reader_allocated(growth->reader, table_insert(&growth->rising, &key, NULL))))
 		return;
@@ -204,6 +206,17 @@ static void add_process(void *argument, const struct stored_process *process)
 	table_free(&growth->tracks);
 }
 
+static void add_resident(void *argument, const struct stored_process *process)
+{
+	struct growth *growth = argument;
+	struct range range = divide(growth, process);
+
+	if (!process->series->imported && growth->count >= TREND_MIN_POINTS)
+		resident_examine(growth->resident, growth->reader, process,
+				 (struct steps){&range, growth->origin_ms, growth->stride_ms,
+						growth->count});
+}
+
 static int by_rate(const void *left, const void *right, void *reader)
 {
 	const struct rising_context *a = left, *b = right;
@@ -233,11 +246,12 @@ static void put_rising(const struct sums *sums, const struct full_row *row,
 
 /* Returns false, with nothing to free, for a further kind of which nothing is stored. */
 static bool examine(struct growth *growth, struct report *report, struct table *plateaus,
-		    bool is_further)
+		    struct resident_growth *resident, bool is_further)
 {
 	*growth = (struct growth){.reader = report->reader,
 				  .rising = TABLE_OF(struct rising_context),
 				  .plateaus = plateaus,
+				  .resident = resident,
 				  .rows.sums = &growth->sums,
 				  .tracks = TABLE_OF(struct track)};
 	scope_find(&growth->scope, report, &report->request->filter);
@@ -293,14 +307,15 @@ static void put_fastest(struct report *report, struct growth *kinds, size_t kind
 static int report_growth(struct report *report)
 {
 	struct table plateaus = TABLE_OF(struct plateau);
+	struct resident_growth resident = resident_growth_new();
 	struct growth kinds[MEMORY_SUMMED_COUNT], *first = kinds;
 	size_t kind_count = 1, count = 0, held = 0;
 
 	report->by_host = true;
-	examine(first, report, &plateaus, false);
+	examine(first, report, &plateaus, &resident, false);
 	if (!report->request->has_kind) {
 		kinds_switch(report, MEMORY_MMAP);
-		kind_count += examine(&kinds[1], report, &plateaus, true);
+		kind_count += examine(&kinds[1], report, &plateaus, &resident, true);
 	}
 	for (size_t i = 0; i < kind_count; i++) {
 		count += kinds[i].rising.count;
@@ -309,11 +324,15 @@ static int report_growth(struct report *report)
 	for (size_t i = 0; i < rows_shown(report, count) && !reader_failed(report->reader); i++)
 		put_fastest(report, kinds, kind_count);
 	kinds_switch(report, first->scope.memory);
+	/* Only all stacks together can explain RSS. */
+	if (!report->request->has_kind && !scope_narrows_contexts(&first->scope))
+		scope_processes(&first->scope, add_resident, first);
 	report->result = json_pack(
 		"{s{sI sI sI}}", "processes", "examined", (json_int_t)first->examined, "too_short",
 		(json_int_t)first->too_short, "least_time",
 		(json_int_t)TREND_MIN_POINTS * first->scope.resolutions[RESOLUTION_FINEST].span_ms);
 	plateaus_answer(report, &plateaus);
+	resident_answer(&resident, report);
 	answer_add_summary(&first->sums, held || count);
 	rows_end(report, count);
 	for (size_t i = 0; i < kind_count; i++)

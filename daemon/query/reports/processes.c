@@ -4,6 +4,7 @@
 #include "daemon/query/engine/empty.h"
 #include "daemon/query/engine/json.h"
 #include "daemon/query/engine/moments.h"
+#include "daemon/query/engine/resident.h"
 #include "proto/model/gaps.h"
 
 struct listing {
@@ -67,6 +68,15 @@ static json_t *process_to_json(struct scope *scope, const struct stored_process 
 		(json_int_t)process->dropped, "gaps", gaps_to_json(process->gaps));
 }
 
+static json_t *residency_to_json(struct residency residency)
+{
+	return json_pack("{so so so ss?}", "resident_bytes",
+			 optional_to_json(residency.resident_bytes), "peak_resident_bytes",
+			 optional_to_json(residency.peak_resident_bytes), "parent_pid",
+			 optional_to_json(residency.parent_pid), "title",
+			 residency.title[0] ? residency.title : NULL);
+}
+
 static void put_processes(struct scope *scope, struct process_set shown)
 {
 	struct reader *reader = scope->report->reader;
@@ -83,6 +93,8 @@ static void put_processes(struct scope *scope, struct process_set shown)
 				    time_to_json(has_peak ? peaks[i].time_ms : UNKNOWN));
 		json_object_set_new(json_object_get(row, "standard_error"), "peak_bytes",
 				    standard_error_to_json(has_peak ? peaks[i].variance : -1));
+		json_object_update_new(row,
+				       residency_to_json(resident_last(reader, &shown.all[i])));
 		rows_put(scope->report, row);
 	}
 	free(peaks);

@@ -3,10 +3,17 @@
 
 #include "daemon/query/engine/empty.h"
 #include "daemon/query/engine/json.h"
+#include "daemon/query/engine/kinds.h"
+#include "daemon/query/engine/resident.h"
 
 struct entry {
 	struct stored_process process; /* without its texts */
 	struct stats stats;
+	/* These are read only when they are first needed. */
+	bool has_memory;
+	struct residency residency;
+	struct tally live;
+	int64_t mapped_bytes;
 };
 
 struct listing {
@@ -20,6 +27,8 @@ struct usage {
 	int64_t processes, running;
 	struct stats stats;
 	struct tally live;
+	struct resident_sum resident;
+	int64_t mapped_bytes;
 };
 
 static void list_process(void *argument, const struct stored_process *process)
@@ -62,21 +71,33 @@ static int by_service(const void *left, const void *right)
 	return order ? order : by_relevance(left, right);
 }
 
+static void read_memory(struct scope *scope, struct entry *entry)
+{
+	if (entry->has_memory)
+		return;
+	entry->has_memory = true;
+	entry->live = scope_last_level(scope, &entry->process);
+	entry->mapped_bytes = scope_last_mapped(scope, &entry->process);
+	entry->residency = resident_last(scope->report->reader, &entry->process);
+	/* The first release stored RSS alone, among the statistics. */
+	if (entry->residency.resident_bytes == UNKNOWN)
+		entry->residency = residency_of(entry->stats.resident_bytes);
+}
+
 /* The entries are in order of relevance. If none runs, the memory is that of the last to end. */
-static struct usage add_up(struct scope *scope, const struct entry *entries, size_t count)
+static struct usage add_up(struct scope *scope, struct entry *entries, size_t count)
 {
 	struct usage sum = {.processes = (int64_t)count, .stats.class_count = STATS_CLASS_COUNT};
 
-	for (const struct entry *entry = entries; entry < entries + count; entry++) {
+	for (struct entry *entry = entries; entry < entries + count; entry++) {
 		struct stats stats = entry->stats;
 
 		sum.running += is_running(entry);
 		if (is_running(entry) || entry == entries) {
-			struct tally live = scope_last_level(scope, &entry->process);
-
-			tally_add(&sum.live, &live);
-		} else {
-			stats.resident_bytes = 0;
+			read_memory(scope, entry);
+			tally_add(&sum.live, &entry->live);
+			resident_add(&sum.resident, &entry->residency);
+			sum.mapped_bytes = add_known(sum.mapped_bytes, entry->mapped_bytes);
 		}
 		for (size_t i = 0; i < STATS_FIELD_COUNT; i++)
 			sum.stats.field[i] = add_known(sum.stats.field[i], stats.field[i]);
@@ -85,6 +106,7 @@ static struct usage add_up(struct scope *scope, const struct entry *entries, siz
 		if (!stats.class_count)
 			sum.stats.class_count = 0;
 	}
+	sum.stats.resident_bytes = resident_parts_of(&sum.resident)->all;
 	return sum;
 }
 
@@ -102,6 +124,23 @@ static json_t *classes_to_json(const struct stats *stats)
 	return classes;
 }
 
+/* Tracked bytes beyond all anonymous memory cannot be resident, so the parts always add up. */
+static json_t *parts_to_json(const struct usage *sum)
+{
+	const struct resident_parts *parts = resident_parts_of(&sum->resident);
+	int64_t heap = MIN(sum->live.bytes, parts->anonymous);
+
+	return json_pack("{ss so so so so so so so}", "basis",
+			 resident_uses_pss(&sum->resident) ? "pss" : "rss", "rss_bytes",
+			 optional_to_json(sum->resident.rss.all), "heap_bytes",
+			 optional_to_json(heap), "other_anonymous_bytes",
+			 optional_to_json(heap == UNKNOWN ? UNKNOWN : parts->anonymous - heap),
+			 "file_bytes", optional_to_json(parts->file), "shared_bytes",
+			 optional_to_json(parts->shared), "swap_bytes",
+			 optional_to_json(parts->swap), "mapped_bytes",
+			 optional_to_json(sum->mapped_bytes));
+}
+
 /* Adds the figures to an object, and returns that. */
 static json_t *with_usage(json_t *object, const struct usage *sum)
 {
@@ -116,23 +155,30 @@ static json_t *with_usage(json_t *object, const struct usage *sum)
 						: json_integer(resident - sum->live.bytes));
 	json_object_set_new(
 		object, "standard_error",
-		json_pack("{so}", "live_bytes", standard_error_to_json(sum->live.bytes_variance)));
+		json_pack("{so so}", "live_bytes", standard_error_to_json(sum->live.bytes_variance),
+			  "gap_bytes",
+			  standard_error_to_json(resident == UNKNOWN ? -1
+								     : sum->live.bytes_variance)));
+	json_object_set_new(object, "resident", parts_to_json(sum));
 	json_object_set_new(object, "size_classes", classes_to_json(&sum->stats));
 	return object;
 }
 
-static json_t *process_to_json(struct scope *scope, const struct entry *entry)
+static json_t *process_to_json(struct scope *scope, struct entry *entry)
 {
 	const struct stored_process *process = &entry->process;
 	struct usage sum = add_up(scope, entry, 1);
 
-	return with_usage(json_pack("{ss so ss ss sI sb so}", "id", process_id_of(process).text,
-				    "pid", optional_to_json(process->pid), "service",
-				    process->series->service, "host", process->series->host,
-				    "sample_bytes", (json_int_t)process->series->sample_bytes,
-				    "running", is_running(entry), "reported",
-				    time_to_json(process->reported_ms)),
-			  &sum);
+	return with_usage(
+		json_pack("{ss so ss ss sI sb so ss? so}", "id", process_id_of(process).text, "pid",
+			  optional_to_json(process->pid), "service", process->series->service,
+			  "host", process->series->host, "sample_bytes",
+			  (json_int_t)process->series->sample_bytes, "running", is_running(entry),
+			  "reported", time_to_json(process->reported_ms), "title",
+			  entry->residency.title[0] ? entry->residency.title : NULL,
+			  "proportional_bytes",
+			  optional_to_json(residency_pss_bytes(&entry->residency))),
+		&sum);
 }
 
 static json_t *sum_to_json(json_t *object, struct usage sum)
@@ -164,6 +210,7 @@ static int report_stats(struct report *report)
 	const struct request *request = report->request;
 	struct listing listing = {.reader = report->reader};
 	struct entry *entries;
+	struct usage total;
 	struct scope scope;
 	size_t count;
 
@@ -174,10 +221,12 @@ static int report_stats(struct report *report)
 		qsort(entries, count, sizeof *entries, by_relevance);
 	for (size_t i = 0; i < rows_shown(report, count); i++)
 		rows_put(report, process_to_json(&scope, &entries[i]));
-	report->result = json_pack(
-		"{so so so}", "range", range_to_json(&scope.range, request->now_ms), "warnings",
-		warnings_to_json(report, scope.dropped), "total",
-		count ? sum_to_json(json_object(), add_up(&scope, entries, count)) : json_null());
+	total = add_up(&scope, entries, count);
+	resident_warn(report, &total.resident);
+	report->result =
+		json_pack("{so so so}", "range", range_to_json(&scope.range, request->now_ms),
+			  "warnings", warnings_to_json(report, scope.dropped), "total",
+			  count ? sum_to_json(json_object(), total) : json_null());
 	json_object_set_new(report->result, "services", services_to_json(&scope, entries, count));
 	if (!listing.matched)
 		empty_add(report, &request->filter);

@@ -7,6 +7,7 @@
 #include "daemon/query/engine/json.h"
 #include "daemon/query/engine/kinds.h"
 #include "daemon/query/engine/moments.h"
+#include "daemon/query/engine/resident_history.h"
 
 struct point {
 	struct sum sum;
@@ -305,12 +306,19 @@ static void answer(struct timeline *timeline, struct report *report, const char 
 	has_matches = sums.rows.count;
 	report->result = json_pack("{ss ss? sI}", "by", timeline->metric->name, "context", id,
 				   "step", (json_int_t)timeline->step_ms);
-	/* A context may have held memory during the range, even if it holds none at the end. */
-	read_points(timeline);
-	for (size_t i = 0; i < timeline->count; i++)
-		has_matches |= timeline->points[i].level_change != 0;
-	if (has_matches)
-		put_points(timeline);
+	if (timeline->metric == &metric_resident_bytes) {
+		has_matches = resident_put_timeline(
+			scope, (struct steps){&timeline->range, timeline->origin_ms,
+					      timeline->step_ms, timeline->count});
+	} else {
+		/* A context may have held memory during the range, even if it holds none at the
+		 * end. */
+		read_points(timeline);
+		for (size_t i = 0; i < timeline->count; i++)
+			has_matches |= timeline->points[i].level_change != 0;
+		if (has_matches)
+			put_points(timeline);
+	}
 	answer_add_summary(&sums, has_matches);
 	json_object_set_new(report->result, "range",
 			    range_to_json(&timeline->range, report->request->now_ms));
@@ -345,6 +353,7 @@ static int report_timeline(struct report *report)
 		READ(context_handles, report->reader, id, &handles);
 		timeline.scan.contexts = &handles;
 	}
+	report->by_host = metric == &metric_resident_bytes;
 	scope_open(&timeline.scope, report, &request->filter);
 	find_range(&timeline, request->now_ms);
 	if ((rc = divide(&timeline, request, report->problem)) == 0)

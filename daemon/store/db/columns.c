@@ -163,6 +163,17 @@ void columns_bind_stats(struct db *db, sqlite3_stmt *statement, int first,
 	bind_list(db, statement, first + STATS_FIELD_COUNT, stats->by_class, stats->class_count);
 }
 
+struct residency columns_residency(sqlite3_stmt *statement, int first)
+{
+	const char *title = db_text(statement, first + RESIDENCY_FIELD_COUNT);
+	struct residency residency;
+
+	for (int i = 0; i < RESIDENCY_FIELD_COUNT; i++)
+		residency.field[i] = db_optional(statement, first + i);
+	residency_set_title(&residency, slice_of_text(title ? title : ""));
+	return residency;
+}
+
 struct stats columns_stats(sqlite3_stmt *statement, int first)
 {
 	struct stats stats = {0};

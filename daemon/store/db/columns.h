@@ -5,6 +5,7 @@
 #include "proto/model/frame.h"
 #include "proto/model/process.h"
 #include "proto/model/record.h"
+#include "proto/model/residency.h"
 #include "proto/model/stats.h"
 
 #define AS_ALLOCATED(member, type, allocated, live) , allocated
@@ -19,6 +20,7 @@
 #define MIB_COLUMNS FIELD_TEXT_OF(MIB_FIELDS(AS_MIB_NAME)) ", histogram, reported_ms"
 #define STATS_COLUMNS FIELD_NAMES(STATS_FIELDS) ", by_class"
 #define STATS_MARKS FIELD_MARKS(STATS_FIELDS) ", ?"
+#define RESIDENCY_COLUMNS FIELD_NAMES(RESIDENCY_FIELDS) ", title"
 #define SERIES_COLUMNS FIELD_NAMES(SERIES_FIELDS)
 #define PROCESS_COLUMNS FIELD_NAMES(PROCESS_FIELDS)
 #define FRAME_COLUMNS FIELD_NAMES(FRAME_FIELDS)
@@ -45,6 +47,7 @@ bool columns_process(struct db *db, sqlite3_stmt *statement, int first,
 		     struct stored_process *process);
 
 struct stats columns_stats(sqlite3_stmt *statement, int first);
+struct residency columns_residency(sqlite3_stmt *statement, int first);
 struct tally columns_tally(sqlite3_stmt *statement, int first);
 
 /* The caller clears *mib afterwards. */

@@ -43,6 +43,7 @@ typedef void process_visitor(void *argument, const struct stored_process *proces
 typedef void peak_visitor(void *argument, const struct stored_process *process, int64_t context,
 			  const struct peak *peak);
 typedef void checks_visitor(void *argument, int64_t context, const struct checks *checks);
+typedef void residency_visitor(void *argument, int64_t time_ms, const struct residency *residency);
 typedef void host_visitor(void *argument, const struct stored_host *host);
 
 /*
@@ -96,6 +97,12 @@ struct reading_functions {
 	/* The allocator statistics of a process's last report. False if it has sent none. */
 	bool (*stats)(struct reader *reader, const struct stored_process *process,
 		      struct stats *stats);
+	/*
+	 * What the kernel said of a process: the last before the range, and then the last of each
+	 * window with a change, earliest first. Without a range, only the latest, with its title.
+	 */
+	void (*residency)(struct reader *reader, const struct stored_process *process,
+			  const struct range *range, residency_visitor *visit, void *argument);
 	void (*hosts)(struct reader *reader, bool with_gaps_only, host_visitor *visit,
 		      void *argument);
 

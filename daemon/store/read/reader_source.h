@@ -39,6 +39,7 @@ DECLARE_READING(local, checks);
 DECLARE_READING(local, live);
 DECLARE_READING(local, levels);
 DECLARE_READING(local, level_changes);
+DECLARE_READING(local, residency);
 DECLARE_READING(local, find_contexts);
 DECLARE_READING(local, context_handles);
 DECLARE_READING(local, context_id);

@@ -95,6 +95,7 @@ const struct reading_functions local_functions = {
 	.levels = local_levels,
 	.level_changes = local_level_changes,
 	.stats = read_stats,
+	.residency = local_residency,
 	.hosts = read_hosts,
 	.find_contexts = local_find_contexts,
 	.context_handles = local_context_handles,

@@ -81,6 +81,7 @@ void expiry_remove_process(struct db *db, int64_t process)
 	db_run(db, "DELETE FROM inheritance WHERE process = ?", "i", process);
 	db_run(db, "DELETE FROM peaks WHERE process = ?", "i", process);
 	db_run(db, "DELETE FROM totals WHERE process = ?", "i", process);
+	db_run(db, "DELETE FROM residency WHERE process = ?", "i", process);
 	db_run(db, "DELETE FROM allocator_stats WHERE process = ?", "i", process);
 	db_run(db, "DELETE FROM processes WHERE id = ?", "i", process);
 }
@@ -100,6 +101,10 @@ static void expire_last_levels(struct db *db, const struct sweep *sweep)
 	       "DELETE FROM levels WHERE process = ?1 AND resolution = ?3 AND start_ms <= ?2"
 	       " AND (start_ms < ?2 OR live_objects = 0)",
 	       "iii", sweep->process, last_ms, sweep->resolution);
+	db_run(db,
+	       "DELETE FROM residency WHERE process = ?1 AND resolution = ?3 AND start_ms < (SELECT"
+	       " max(start_ms) FROM residency WHERE process = ?1 AND resolution = ?3 AND start_ms <= ?2)",
+	       "iii", sweep->process, last_ms, sweep->resolution);
 }
 
 /* The level at some minute follows from all earlier minutes of its hour, so those go together. */
@@ -108,6 +113,9 @@ static void expire_fine_levels(struct db *db, const struct sweep *sweep)
 	int64_t coarser_ms = sweep->resolution == RESOLUTION_FINEST ? HOUR_MS : DAY_MS;
 
 	db_run(db, "DELETE FROM levels WHERE process = ? AND resolution = ? AND start_ms < ?",
+	       "iii", sweep->process, sweep->resolution,
+	       window_start(sweep->before_ms, coarser_ms));
+	db_run(db, "DELETE FROM residency WHERE process = ? AND resolution = ? AND start_ms < ?",
 	       "iii", sweep->process, sweep->resolution,
 	       window_start(sweep->before_ms, coarser_ms));
 }

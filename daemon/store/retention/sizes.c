@@ -34,6 +34,7 @@ int64_t sizes_of_service(struct db *db, struct service service)
 		"SELECT 70 * count(*) FROM live" OF_PROCESSES,
 		"SELECT 70 * count(*) FROM overflow_parts" OF_PROCESSES,
 		"SELECT 40 * count(*) FROM levels" OF_PROCESSES,
+		"SELECT 70 * count(*) FROM residency" OF_PROCESSES,
 		"SELECT sum(80 + 2 * length(stack)) FROM contexts WHERE id IN"
 		" (SELECT context FROM windows WHERE resolution = 2 AND series IN (" SERIES ")"
 		" UNION ALL SELECT context FROM live" OF_PROCESSES ")",

@@ -10,6 +10,7 @@ struct changes changes_new(void)
 		.processes = TABLE_OF(struct process_change),
 		.checks = TABLE_OF(struct checks_change),
 		.imports = TABLE_OF(struct import_change),
+		.residencies = TABLE_OF(struct residency_change),
 	};
 }
 
@@ -43,6 +44,7 @@ void changes_clear(struct changes *changes, struct catalog *catalog)
 		catalog_release(catalog,
 				BUF_ITEMS(&changes->inherited, struct inherited_change)[i].stack);
 	buf_free(&changes->inherited);
+	table_free(&changes->residencies);
 	table_free(&changes->checks);
 	table_free(&changes->imports);
 	table_free(&changes->windows);
@@ -55,7 +57,7 @@ size_t changes_bytes(const struct changes *changes)
 {
 	return changes->windows.entries.size + changes->live.entries.size + changes->totals.size +
 	       changes->peaks.size + changes->inherited.size + changes->checks.entries.size +
-	       changes->imports.entries.size +
+	       changes->imports.entries.size + changes->residencies.entries.size +
 	       changes->processes.count *
 		       (sizeof(struct process_item) + sizeof(struct process_change)) +
 	       changes->buckets * sizeof(int64_t);
@@ -284,12 +286,26 @@ static void add_inherited(struct changes *changes, struct process_item *process,
 	buf_put(&changes->inherited, &change, sizeof change);
 }
 
+/* Runtimes of the first release send RSS alone, among their statistics. */
+static struct residency residency_in(const struct wire_status *status)
+{
+	return status->has_residency
+		       ? status->residency
+		       : residency_of(status->has_stats ? status->stats.resident_bytes : UNKNOWN);
+}
+
 bool changes_add_batch(struct changes *changes, struct process_item *process,
 		       const struct wire_batch *batch, int64_t window_ms,
 		       struct received_record *records, size_t count)
 {
 	struct process_change *change = reserve_process(changes, process);
+	struct residency_key key = {process, window_start(batch->time_ms, window_ms)};
+	struct residency residency = residency_in(&batch->status);
+	struct residency_change *measured = NULL;
 
+	if (residency.resident_bytes != UNKNOWN &&
+	    !(measured = table_insert(&changes->residencies, &key, NULL)))
+		return false;
 	if (batch->is_totals)
 		buf_reserve(&changes->totals, count * sizeof(struct totals_change));
 	if (!buf_settle(&changes->totals, changes->totals.size) || !change ||
@@ -304,6 +320,8 @@ bool changes_add_batch(struct changes *changes, struct process_item *process,
 	for (size_t i = 0; i < count; i++)
 		if (records[i].record.memory == MEMORY_INHERITED)
 			add_inherited(changes, process, batch->time_ms, &records[i]);
+	if (measured)
+		*measured = (struct residency_change){key, true, batch->time_ms, residency};
 	if (batch->status.has_stats) {
 		change->has_stats = true;
 		change->stats = batch->status.stats;

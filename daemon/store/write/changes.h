@@ -67,6 +67,17 @@ struct process_change {
 	struct stats stats;
 };
 
+/* What the kernel last said of a process within one window. */
+struct residency_change {
+	struct residency_key {
+		struct process_item *process;
+		int64_t start_ms;
+	} key;
+	bool reported; /* as in struct live_change */
+	int64_t time_ms;
+	struct residency residency;
+};
+
 struct checks_change {
 	struct checks_key {
 		struct window_key window;
@@ -87,6 +98,7 @@ struct import_change {
 
 struct changes {
 	struct table windows, live, processes, checks, imports;
+	struct table residencies;
 	struct buf totals, peaks, inherited;
 	size_t next_window;   /* the index after the one that was used last */
 	size_t buckets;	      /* of all histograms */

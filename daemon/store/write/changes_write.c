@@ -8,6 +8,7 @@
 #include "daemon/store/write/live.h"
 #include "daemon/store/write/outbox.h"
 #include "daemon/store/write/peaks.h"
+#include "daemon/store/write/residency.h"
 #include "daemon/store/write/totals.h"
 #include "daemon/store/write/unfreed.h"
 #include "daemon/store/write/windows.h"
@@ -99,6 +100,10 @@ void changes_write(struct db *db, void *argument)
 	TABLE_FOREACH (struct process_change, change, &changes->processes)
 		if (change->reported)
 			write_process(&writing, change);
+	TABLE_FOREACH (struct residency_change, change, &changes->residencies)
+		if (change->reported)
+			residency_write(db, writing.resolutions, change->key.process->item.row,
+					false, change->time_ms, change->residency);
 	FOREACH_MEMORY (db, MEMORY_SUMMED_COUNT) {
 		write_windows(&writing, &changes->windows);
 		totals_write(&writing.items, writing.resolutions, &changes->totals);

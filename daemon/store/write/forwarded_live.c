@@ -7,6 +7,7 @@
 #include "daemon/store/write/forwarded.h"
 #include "daemon/store/write/peaks.h"
 #include "daemon/store/write/processes.h"
+#include "daemon/store/write/residency.h"
 #include "daemon/store/write/unfreed.h"
 #include "daemon/store/write/windows.h"
 
@@ -272,6 +273,11 @@ void forwarded_processes(struct forwarded *forwarded, const struct delta *delta,
 				take_live_row(forwarded, &run, &holders[row->key.owner], row);
 		write_run(forwarded->db, &run);
 	}
+	TABLE_FOREACH (struct delta_residency, each, &delta->residencies)
+		if (holders[each->key.process].row)
+			residency_write(forwarded->db, forwarded->resolutions,
+					holders[each->key.process].row, true,
+					MIN(each->time_ms, forwarded->now_ms), each->residency);
 	TABLE_FOREACH (struct delta_process, process, &delta->processes) {
 		const struct holder *holder = &holders[table_index(&delta->processes, process)];
 

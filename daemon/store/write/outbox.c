@@ -224,6 +224,28 @@ void outbox_note_peak(struct db *db, int64_t process, int64_t context, const str
 		delta_add_peak(&db->outbox->delta, &noted);
 }
 
+void outbox_note_residency(struct db *db, int64_t process, int64_t time_ms,
+			   const struct residency *residency)
+{
+	if (has_room(db))
+		delta_add_residency(&db->outbox->delta, process_index(db, process, false), time_ms,
+				    residency);
+}
+
+static void note_last_residency(struct db *db, int64_t process)
+{
+	sqlite3_stmt *row = db_query(db,
+				     "SELECT changed_ms, " RESIDENCY_COLUMNS
+				     " FROM residency WHERE process = ? AND resolution = ?",
+				     "ii", process, (int64_t)RESOLUTION_NOW);
+
+	while (db_step(db, row)) {
+		struct residency residency = columns_residency(row, 1);
+
+		outbox_note_residency(db, process, db_optional(row, 0), &residency);
+	}
+}
+
 void outbox_note_symbols(struct db *db, int64_t location)
 {
 	if (has_room(db))
@@ -275,6 +297,7 @@ static void add_snapshot(struct db *db, int64_t since_ms)
 		process_index(db, db_optional(row, 0), true);
 		FOREACH_MEMORY (db, MEMORY_KIND_COUNT)
 			note_live_rows(db, db_optional(row, 0), 0, db_optional(row, 1));
+		note_last_residency(db, db_optional(row, 0));
 	}
 	db->outbox->snapshot = SNAPSHOT_END;
 	add_entry(db);

@@ -9,6 +9,7 @@
 #include "daemon/store/db/db.h"
 #include "daemon/store/db/outbox_entry.h"
 #include "proto/model/record.h"
+#include "proto/model/residency.h"
 
 struct outbox *outbox_new(const struct config *config);
 void outbox_free(struct outbox *outbox);
@@ -25,6 +26,8 @@ void outbox_note_checks(struct db *db, int64_t series, int64_t time_ms, int64_t 
 void outbox_note_live(struct db *db, int64_t process, int64_t time_ms, int64_t context,
 		      const struct tally *live, const struct mib *held);
 void outbox_note_peak(struct db *db, int64_t process, int64_t context, const struct peak *peak);
+void outbox_note_residency(struct db *db, int64_t process, int64_t time_ms,
+			   const struct residency *residency);
 void outbox_note_symbols(struct db *db, int64_t location);
 
 /* Notes the live MIBs of a process that has exited, as blocks freed at that time. */

@@ -31,11 +31,12 @@ static const char triggers[] =
 	ON_WRITE("hosts", "9, NULL, 0, 0, new.id")
 	ON_WRITE("peaks", "11, new.resolution, new.process, new.start_ms, new.context")
 	ON_WRITE("unfreed", "12, " WINDOW_KEY)
+	ON_WRITE("residency", "13, new.resolution, new.process, new.start_ms, 0")
 	TWIN_PREFIXES(ON_FIGURES);
 // clang-format on
 
 _Static_assert(TABLE_LOCATIONS == 0 && TABLE_PROCESSES == 3 && TABLE_HOSTS == 9 &&
-		       TABLE_PEAKS == 11 && UNSENT_TWIN_STEP == 100,
+		       TABLE_PEAKS == 11 && TABLE_RESIDENCY == 13 && UNSENT_TWIN_STEP == 100,
 	       "as in the triggers");
 
 /* In `resolutions`: from when on this database has the rows of every service. */
@@ -219,6 +220,9 @@ int64_t unsent_add_range(struct db *db, int64_t from_ms, int64_t to_ms)
 		ADD("5", "resolution", "series", "start_ms", "context",
 		    OVERLAPS("sanitizer_stats")),
 		ADD("9", "NULL", "0", "0", "id", "hosts"),
+		ADD("13", "resolution", "process", "start_ms", "0", OVERLAPS("residency")),
+		ADD("13", "resolution", "process", "start_ms", "0",
+		    "residency JOIN processes ON id = process WHERE resolution = 4 AND " RAN),
 		ADD("11", "resolution", "process", "start_ms", "context", OVERLAPS("peaks")),
 		ADD("12", "resolution", "series", "start_ms", "context", OVERLAPS("unfreed")),
 	};
