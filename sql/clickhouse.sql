@@ -69,7 +69,7 @@ CREATE TABLE IF NOT EXISTS {db}.levels{local} (
 
 CREATE TABLE IF NOT EXISTS {db}.residency{local} (
     {common},
-    process Int64, resolution Int64, start_ms Int64, changed_ms Int64,
+    process Int64, series Int64, resolution Int64, start_ms Int64, changed_ms Int64,
     resident_bytes Int64, peak_resident_bytes Int64,
     anonymous_bytes Int64, file_bytes Int64, shared_bytes Int64, swap_bytes Int64,
     pss_anonymous_bytes Int64, pss_file_bytes Int64, pss_shared_bytes Int64, pss_swap_bytes Int64,

@@ -118,9 +118,13 @@ const GROWTH_COLUMNS = [
   { title: "Steepest", style: "left", cell: ({ growth: { steepest } }) => format.printable(`${steepest.service} ${steepest.pid ?? ""} on ${steepest.host}`) },
 ];
 
-export function drawGrowth(element, { rows, processes }) {
+export function drawGrowth(element, { rows, processes, resident_rising: resident = [] }) {
   if (rows.length) {
     fill(element, table(GROWTH_COLUMNS, rows, "rate"));
+  } else if (resident.length) {
+    const [{ service, pid, bytes_per_second: rate }] = resident;
+    fill(element, message("RSS rises, although no stack does", format.printable(
+      `fastest in ${service} ${pid ?? ""}, by ${format.bytes(rate * 3600)}/h; 'memprofctl stats' shows its parts`)));
   } else if (processes.examined) {
     fill(element, message("nothing keeps rising", "to catch a leak that began lately, choose a shorter range"));
   } else {

@@ -50,8 +50,9 @@ static const char *const sources[TABLE_COUNT] = {
 		" WHERE process = ?2 AND resolution = ?1 AND start_ms = ?3 AND context = ?4",
 	[TABLE_UNFREED] = WINDOW_KEY LIVE_COLUMNS " FROM unfreed WHERE" IN_WINDOW,
 	[TABLE_RESIDENCY] =
-		"SELECT process, resolution, start_ms, changed_ms, " RESIDENCY_COLUMNS
-		" FROM residency WHERE process = ?2 AND resolution = ?1 AND start_ms = ?3",
+		"SELECT process, series, resolution, start_ms, changed_ms, " RESIDENCY_COLUMNS
+		" FROM residency JOIN processes ON id = process"
+		" WHERE process = ?2 AND resolution = ?1 AND start_ms = ?3",
 	[TABLE_HOSTS] =
 		"SELECT id, name, release, " HOST_NUMBER_COLUMNS " FROM hosts WHERE id = ?4",
 	[TABLE_RESOLUTIONS] = "SELECT id, span_ms, cluster_since_ms FROM resolutions WHERE id = ?4",
