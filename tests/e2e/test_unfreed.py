@@ -105,7 +105,8 @@ def test_it_expires_with_the_days(new_daemon):
 def test_live_metrics_of_ended_processes_point_to_the_others(daemon):
     end(daemon, wire.GOODBYE, labels={"v": "old"}, leak=100)
     end(daemon, wire.GOODBYE, labels={"v": "new"}, leak=300)
-    for command in (["query"], ["diff", "--label", "v=new", "--base-label", "v=old"]):
+    for command in (["query"], ["timeline"],
+                    ["diff", "--label", "v=new", "--base-label", "v=old"]):
         result = daemon.ctl(*command, "--by", "live-bytes")
         assert "unfreed-bytes" in result.stderr and "peak-bytes" in result.stderr
         assert "Nothing changed" not in result.stdout

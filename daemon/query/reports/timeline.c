@@ -311,11 +311,15 @@ static void answer(struct timeline *timeline, struct report *report, const char 
 			scope, (struct steps){&timeline->range, timeline->origin_ms,
 					      timeline->step_ms, timeline->count});
 	} else {
-		/* A context may have held memory during the range, even if it holds none at the
-		 * end. */
+		bool has_levels = false;
+
 		read_points(timeline);
 		for (size_t i = 0; i < timeline->count; i++)
-			has_matches |= timeline->points[i].level_change != 0;
+			has_levels |= timeline->points[i].level_change != 0;
+		if (!has_levels)
+			unfreed_suggest(scope, timeline->metric);
+		/* A context that holds nothing at the end may have held memory before. */
+		has_matches |= has_levels;
 		if (has_matches)
 			put_points(timeline);
 	}
