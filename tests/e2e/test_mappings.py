@@ -32,7 +32,8 @@ def pages_by_site(daemon, *options):
 def mapping(daemon, mode=SAMPLED):
     with mode.start(daemon, "mapper.c", "every_way", interval="50ms") as process:
         assert process.stdout.readline() == b"mapped\n"
-        wait_for(lambda: "allocate" in daemon.ctl("query", status=None).stdout)
+        wait_for(lambda: rows_at(daemon.query(), "allocate") and
+                 daemon.query("--kind", "mmap")["total"]["live_bytes"] >= KEPT)
         yield process
 
 
@@ -42,6 +43,11 @@ def test_every_way_is_counted_and_the_allocators_mappings_are_not(daemon, alloca
         assert pages_by_site(daemon) == PAGES
         assert daemon.query()["total"]["live_bytes"] == pytest.approx(64 << 20, rel=0.05)
         assert daemon.json("processes")["rows"][0]["gaps"] == []
+
+
+def test_a_built_in_allocator_shows_as_mappings(daemon):
+    assert SAMPLED.run(daemon, "builtin_malloc.c").stdout == "from the pool\n"
+    assert pages_by_site(daemon) == {"malloc": (256, 0)}
 
 
 def test_every_report_has_mappings_or_says_why_not(daemon):

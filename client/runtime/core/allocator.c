@@ -4,6 +4,7 @@
 #include <gnu/libc-version.h>
 
 #include "client/runtime/core/runtime.h"
+#include "proto/base/text.h"
 
 /* X(result, name, parameters, arguments) */
 #define RETURNING(X)                                                                 \
@@ -164,6 +165,18 @@ bool allocator_is_interposed(void)
 		if (module == module_of(bare_allocator.malloc))
 			return false;
 	return true;
+}
+
+bool allocator_is_tracked(const struct link_map *module)
+{
+	struct dynamic dynamic;
+
+	if (module == module_of(bare_allocator.malloc))
+		return true;
+	if (!strstr(text_basename(module->l_name), "malloc"))
+		return false;
+	dynamic = dynamic_of(module);
+	return allocator_has_native_functions(&dynamic);
 }
 
 bool allocator_is_built_in(void)

@@ -61,5 +61,8 @@ bool allocator_is_built_in(void);
 /* Whether the module holds jemalloc, tcmalloc or mimalloc, and exports their native functions. */
 bool allocator_has_native_functions(const struct dynamic *module);
 
+/* Whether the module is an allocator whose blocks are seen. It takes no lock. */
+bool allocator_is_tracked(const struct link_map *module);
+
 /* Whether this function is an operator new that a library exports. Stacks leave those out. */
 bool allocator_is_operator_new(const void *function);

@@ -165,11 +165,17 @@ static struct context *find_other(const struct call_stack *stack, enum memory_ki
 	return context;
 }
 
-struct context *contexts_of_mapping(const void *frame_address)
+struct context *contexts_of_mapping(struct call_site site)
 {
 	struct call_stack stack;
 
-	unwind(frame_address, &stack);
+	if (site.frame_address) {
+		unwind(site.frame_address, &stack);
+	} else {
+		stack.frames[0] = frame_at((uintptr_t)site.caller - 1);
+		stack.depth = stack.frames[0] != 0;
+		stack.cut = true;
+	}
 	return find_other(&stack, MEMORY_MMAP, NULL);
 }
 

@@ -64,6 +64,11 @@ struct ended_block {
 	int64_t born_ms, ended_ms;
 };
 
+/* Where a call came from. Once it has returned there is no frame, and only its caller is known. */
+struct call_site {
+	const void *caller, *frame_address;
+};
+
 /* False without memory. */
 bool contexts_init(void);
 
@@ -74,7 +79,7 @@ struct context *contexts_here(const void *frame_address);
 uint32_t contexts_number_here(const void *frame_address);
 
 /* These are apart from the heap's, and have no overflow context. NULL if there is no room. */
-struct context *contexts_of_mapping(const void *frame_address);
+struct context *contexts_of_mapping(struct call_site site);
 struct context *contexts_of_inherited(const struct call_stack *stack,
 				      const uint8_t origin[WIRE_PROCESS_ID_SIZE]);
 

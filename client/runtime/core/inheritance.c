@@ -37,6 +37,7 @@ struct listed_block {
 struct block_list {
 	size_t mapped_bytes, used_bytes, count, capacity;
 	uint32_t contexts;
+	pid_t maker;
 	int64_t held_bytes;
 	int64_t changed_ms; /* the table's, for as long as this list is up to date; or 0 */
 	struct listed_block blocks[];
@@ -113,7 +114,10 @@ static void list_block(void *argument, const struct ended_block *block, uint32_t
 
 static struct block_list *make_list(void)
 {
-	struct block_list head = {.capacity = blocks_count(), .contexts = contexts_count()}, *list;
+	struct block_list head = {.capacity = blocks_count(),
+				  .contexts = contexts_count(),
+				  .maker = this_process.pid},
+			  *list;
 
 	head.capacity += head.capacity / 16 + 16;
 	head.mapped_bytes = head.used_bytes =
@@ -154,7 +158,8 @@ static bool takes_eager_turn(const struct block_list *list)
 static bool is_up_to_date(const struct block_list *list)
 {
 	return this_process.has_unclaimed_blocks ||
-	       (list && list->changed_ms && list->changed_ms == this_process.table->changed_ms);
+	       (list && list->maker == this_process.pid && list->changed_ms &&
+		list->changed_ms == this_process.table->changed_ms);
 }
 
 static NOINLINE void prepare(void)
@@ -209,14 +214,8 @@ static NOINLINE struct context *context_of(const struct listed_stack *listed)
 {
 	struct call_stack stack = {.cut = listed->cut};
 
-	for (; stack.depth < listed->depth; stack.depth++) {
-		uintptr_t address = listed->addresses[stack.depth];
-		unsigned module = address ? modules_number_at(address) : 0;
-
-		if (module)
-			stack.frames[stack.depth] = (uint64_t)module << FRAME_ADDRESS_BITS |
-						    (address - modules_bias(module));
-	}
+	for (; stack.depth < listed->depth; stack.depth++)
+		stack.frames[stack.depth] = frame_at(listed->addresses[stack.depth]);
 	return contexts_of_inherited(&stack, listed->origin);
 }
 

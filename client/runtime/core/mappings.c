@@ -30,14 +30,13 @@ uint64_t mappings_serial(void)
 	return mappings.serial;
 }
 
-static struct mapping *begin_mapping(size_t size, const void *frame_address)
+static struct mapping *begin_mapping(size_t size, struct call_site site)
 {
 	struct context *context;
 	struct mapping *mapping;
 
 	inheritance_claim();
-	if ((context = contexts_of_mapping(frame_address)) &&
-	    (mapping = arena_zeroed(sizeof *mapping))) {
+	if ((context = contexts_of_mapping(site)) && (mapping = arena_zeroed(sizeof *mapping))) {
 		*mapping = (struct mapping){context, .size = size, .left = size,
 					    .cpu = (uint16_t)current_cpu()};
 		mapping->birth =
@@ -122,7 +121,7 @@ enum pages_state mappings_state_at(uintptr_t address)
 	return state;
 }
 
-void mappings_note_mapped(struct span span, enum pages_state state, const void *frame_address)
+void mappings_note_mapped(struct span span, enum pages_state state, struct call_site site)
 {
 	struct address_range *range;
 
@@ -135,7 +134,7 @@ void mappings_note_mapped(struct span span, enum pages_state state, const void *
 		if (!range)
 			runtime_note_dropped(1);
 		else if (state == PAGES_WRITABLE)
-			range->mapping = begin_mapping(span.end - span.start, frame_address);
+			range->mapping = begin_mapping(span.end - span.start, site);
 	}
 	lock_release(&mappings.lock);
 }
@@ -147,7 +146,7 @@ void mappings_note_unmapped(struct span span, uint64_t serial)
 	lock_release(&mappings.lock);
 }
 
-void mappings_note_protected(struct span span, bool is_writable, const void *frame_address)
+void mappings_note_protected(struct span span, bool is_writable, struct call_site site)
 {
 	struct address_range *range;
 	struct mapping *mapping;
@@ -161,7 +160,7 @@ void mappings_note_protected(struct span span, bool is_writable, const void *fra
 		release(range);
 		size += range->end - range->start;
 	}
-	mapping = is_writable && size ? begin_mapping(size, frame_address) : NULL;
+	mapping = is_writable && size ? begin_mapping(size, site) : NULL;
 	for (struct span rest = span; mapping && (range = next_in(&rest));)
 		if (!range->mapping)
 			range->mapping = mapping;

@@ -5,7 +5,7 @@
  */
 #pragma once
 
-#include "client/runtime/arch/attributes.h"
+#include "client/runtime/core/contexts.h"
 
 enum pages_state {
 	PAGES_UNTRACKED, /* a file's, or not mapped */
@@ -28,7 +28,7 @@ uint64_t mappings_serial(void);
 
 enum pages_state mappings_state_at(uintptr_t address);
 
-/* Each records a call that has succeeded. Stacks begin above the frame. */
-void mappings_note_mapped(struct span span, enum pages_state state, const void *frame_address);
+/* Each records a call that has succeeded. */
+void mappings_note_mapped(struct span span, enum pages_state state, struct call_site site);
 void mappings_note_unmapped(struct span span, uint64_t serial);
-void mappings_note_protected(struct span span, bool is_writable, const void *frame_address);
+void mappings_note_protected(struct span span, bool is_writable, struct call_site site);

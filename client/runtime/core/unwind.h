@@ -20,6 +20,14 @@ static inline struct wire_frame frame_unpack(uint64_t frame)
 	return (struct wire_frame){frame >> FRAME_ADDRESS_BITS, frame & FRAME_ADDRESS_MASK};
 }
 
+/* 0 for an address in no module. */
+static inline uint64_t frame_at(uintptr_t pc)
+{
+	unsigned module = pc ? modules_number_at(pc) : 0;
+
+	return module ? (uint64_t)module << FRAME_ADDRESS_BITS | (pc - modules_bias(module)) : 0;
+}
+
 void unwind_init(void);
 
 /*

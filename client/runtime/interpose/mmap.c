@@ -22,6 +22,23 @@ DEFINE_NEXT(mmap_resolve, PASSED_ON)
 /* Not inlined into the runtime's own callers, since the return address tells who has called. */
 #define INTERPOSER EXPORT NOINLINE
 #define CALLER __builtin_return_address(0)
+#define SITE ((struct call_site){CALLER, __builtin_frame_address(0)})
+
+#define MAX_EARLY_CALLS 256
+
+struct early_call {
+	struct span span;
+	const void *caller;
+	enum pages_state state;
+	bool only_protects;
+};
+
+/* A built-in allocator often reserves all its addresses before the runtime has started. */
+static struct {
+	_Atomic bool is_over;
+	_Atomic size_t count;
+	struct early_call calls[MAX_EARLY_CALLS];
+} early;
 
 static long ask_kernel(long number, const void *address, size_t size, long c, long d, long e,
 		       long f)
@@ -34,32 +51,69 @@ static long ask_kernel(long number, const void *address, size_t size, long c, lo
 	return -1;
 }
 
-/* The blocks of these allocators are counted as heap, so their mappings would count twice. */
-static bool is_allocator(const struct link_map *module)
+/* An allocator whose blocks are the heap is left out, since its mappings would count twice. */
+static bool is_programs(const void *caller)
 {
-	struct dynamic dynamic;
+	const struct link_map *module = module_of(caller);
 
-	if (!module || !module->l_name[0])
-		return false;
-	dynamic = dynamic_of(module);
-	return module == module_of(bare_allocator.malloc) ||
-	       allocator_has_native_functions(&dynamic);
+	return module != module_of(&next) && !(module && allocator_is_tracked(module));
 }
 
 /* The caller may be a clone with no thread-local storage, so that is touched last. */
 static bool is_tracked(const void *caller)
 {
-	const struct link_map *module;
-
-	if (!this_process.tracking || !settings.hello.schema.tracks_mappings)
-		return false;
-	module = module_of(caller);
-	if (module == module_of(&next) || is_allocator(module) ||
-	    (sandbox_allows(NEED_IDS) && !runtime_owns_process()) || this_thread.busy)
+	if (!this_process.tracking || !settings.hello.schema.tracks_mappings ||
+	    !is_programs(caller) || (sandbox_allows(NEED_IDS) && !runtime_owns_process()) ||
+	    this_thread.busy)
 		return false;
 	if (this_thread.locked)
 		runtime_note_gap(GAP_SIGNAL_HANDLER);
 	return !this_thread.locked;
+}
+
+/* Keeps a call for mmap_catch_up, if it is too early to record. */
+static bool is_put_off(struct span span, enum pages_state state, bool only_protects,
+		       const void *caller)
+{
+	size_t index;
+
+	if (LIKELY(early.is_over) || (this_process.tracking && !this_thread.busy))
+		return false;
+	if ((index = early.count++) < MAX_EARLY_CALLS)
+		early.calls[index] = (struct early_call){span, caller, state, only_protects};
+	return true;
+}
+
+void mmap_catch_up(void)
+{
+	size_t count = early.count;
+
+	if (!this_process.tracking || !settings.hello.schema.tracks_mappings)
+		return;
+	/* The calls that found no room may have undone any of the others. */
+	if (count > MAX_EARLY_CALLS) {
+		runtime_note_dropped(1);
+		count = 0;
+	}
+	runtime_enter();
+	for (const struct early_call *call = early.calls; call < early.calls + count; call++) {
+		struct call_site site = {call->caller, NULL};
+
+		if (!is_programs(call->caller))
+			continue;
+		if (call->only_protects)
+			mappings_note_protected(call->span, call->state == PAGES_WRITABLE, site);
+		else
+			mappings_note_mapped(call->span, call->state, site);
+	}
+	runtime_leave();
+	early.count = 0;
+}
+
+void mmap_end_start(void)
+{
+	early.is_over = true;
+	mmap_catch_up();
 }
 
 static struct span span_of(const void *address, size_t size)
@@ -91,9 +145,11 @@ INTERPOSER void *mmap(void *address, size_t size, int protection, int flags, int
 				: (void *)ask_kernel(SYS_mmap, address, size, protection, flags, fd,
 						     offset);
 
-	if (start != MAP_FAILED && is_tracked(CALLER))
+	if (start != MAP_FAILED &&
+	    !is_put_off(span_of(start, size), state_of(protection, flags), false, CALLER) &&
+	    is_tracked(CALLER))
 		RECORD(mappings_note_mapped(span_of(start, size), state_of(protection, flags),
-					    __builtin_frame_address(0)));
+					    SITE));
 	return start;
 }
 
@@ -106,7 +162,8 @@ INTERPOSER int munmap(void *address, size_t size)
 	int result = next.munmap ? next.munmap(address, size)
 				 : (int)ask_kernel(SYS_munmap, address, size, 0, 0, 0, 0);
 
-	if (result == 0 && serial && is_tracked(CALLER))
+	if (result == 0 && !is_put_off(span_of(address, size), PAGES_UNTRACKED, false, CALLER) &&
+	    serial && is_tracked(CALLER))
 		RECORD(mappings_note_unmapped(span_of(address, size), serial));
 	return result;
 }
@@ -117,9 +174,12 @@ INTERPOSER int mprotect(void *address, size_t size, int protection)
 			     ? next.mprotect(address, size, protection)
 			     : (int)ask_kernel(SYS_mprotect, address, size, protection, 0, 0, 0);
 
-	if (result == 0 && mappings_serial() && is_tracked(CALLER))
+	if (result == 0 &&
+	    !is_put_off(span_of(address, size), state_of(protection, MAP_ANONYMOUS), true,
+			CALLER) &&
+	    mappings_serial() && is_tracked(CALLER))
 		RECORD(mappings_note_protected(span_of(address, size), protection & PROT_WRITE,
-					       __builtin_frame_address(0)));
+					       SITE));
 	return result;
 }
 
@@ -142,10 +202,11 @@ INTERPOSER void *mremap(void *address, size_t old_size, size_t size, int flags, 
 	start = next.mremap ? next.mremap(address, old_size, size, flags, wanted)
 			    : (void *)ask_kernel(SYS_mremap, address, old_size, (long)size, flags,
 						 (long)wanted, 0);
-	if (start == MAP_FAILED || !is_recorded)
+	if (start == MAP_FAILED ||
+	    is_put_off(span_of(address, old_size), PAGES_UNTRACKED, false, CALLER) || !is_recorded)
 		return start;
 	RECORD(mappings_note_unmapped(span_of(address, flags & MREMAP_DONTUNMAP ? 0 : old_size),
 				      serial);
-	       mappings_note_mapped(span_of(start, size), state, __builtin_frame_address(0)));
+	       mappings_note_mapped(span_of(start, size), state, SITE));
 	return start;
 }

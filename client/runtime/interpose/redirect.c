@@ -231,8 +231,7 @@ static void redirect_module(const struct link_map *module)
 	bool is_libc = module == module_of(gnu_get_libc_version());
 	bool has_natives = allocator_has_native_functions(&dynamic);
 
-	if (is_libc || module == module_of(bare_allocator.malloc) ||
-	    (has_natives && strstr(text_basename(module->l_name), "malloc")))
+	if (is_libc || allocator_is_tracked(module))
 		redirect_allocator(&dynamic, is_libc);
 	/* An allocator inside a larger module gets calls from there that cannot be redirected. */
 	else if (has_natives || (dynamic_symbol(&dynamic, "malloc") && is_plugin(module)))

@@ -170,6 +170,7 @@ COLD bool start_tracking(void)
 	if (settings.keeps_stats)
 		allocator_divert_every_free(track_free);
 	begin_process();
+	mmap_catch_up();
 	return true;
 }
 
@@ -218,5 +219,6 @@ __attribute__((constructor)) static void start_with_program(void)
 	} else {
 		track_nothing();
 	}
+	mmap_end_start();
 	this_thread.busy = false;
 }
