@@ -81,8 +81,8 @@ def test_the_parts_and_history_of_rss_are_unknown(release, new_daemon):
     daemon = release.start(new_daemon(), "host.db")
     rows = daemon.json("stats")["rows"]
     assert any(row["resident_bytes"] for row in rows)
-    assert {row["resident"][key] for row in rows for key in (
-        "heap_bytes", "other_anonymous_bytes", "file_bytes", "shared_bytes", "swap_bytes")} == {None}
+    assert {row["resident"][f"{part}_bytes"] for row in rows
+            for part in ("heap", "other_anonymous", "file", "shared", "swap")} == {None}
     assert {row["peak_resident_bytes"] for row in daemon.json("processes")["rows"]} == {None}
     assert {row["value"] for row in daemon.json("timeline", "--by", "rss-bytes")["rows"]} == {None}
 

@@ -105,7 +105,8 @@ def tell_history(daemon, start, step):
     for n in range(1, 7):
         for process, heap in (native, 1), (leaky, 10 * n):
             process.store(process.at("leak", allocated=(1, 1), live=(1, heap * MIB)),
-                          statistics(10 * n), memory(10 * n, peak=99), time_ms=start + (n - 1) * step)
+                          statistics(10 * n), memory(10 * n, peak=99),
+                          time_ms=start + (n - 1) * step)
 
 
 def assert_history(daemon, start, step):
@@ -116,14 +117,16 @@ def assert_history(daemon, start, step):
                   "--step", f"{step}ms") == [7, 7, 0]
     answer = daemon.json("growth")
     (rising,) = answer["resident_rising"]
-    assert (rising["service"], rising["part"], rising["last_bytes"]) == ("native", "anonymous", 60 * MIB)
+    assert (rising["service"], rising["part"], rising["last_bytes"]) == (
+        "native", "anonymous", 60 * MIB)
     assert rising["bytes_per_second"] == pytest.approx(10 * MIB * 1000 / step, rel=0.05)
     assert [row["growth"]["steepest"]["service"] for row in answer["rows"]] == ["leaky"]
     assert {row["service"]: (row["peak_resident_bytes"], row["title"], row["parent_pid"])
             for row in daemon.json("processes")["rows"]} == {
         "native": (99 * MIB, None, 1), "leaky": (99 * MIB, None, 1),
         "idle": (7 * MIB, "idle: waiting", 1)}
-    assert daemon.json("stats", "--service", "native")["total"]["resident"]["other_anonymous_bytes"] == 59 * MIB
+    parts = daemon.json("stats", "--service", "native")["total"]["resident"]
+    assert parts["other_anonymous_bytes"] == 59 * MIB
 
 
 def test_timeline_and_growth(daemon):
@@ -132,7 +135,8 @@ def test_timeline_and_growth(daemon):
     assert_history(daemon, start, MINUTE)
     text = daemon.ctl("growth", "--service", "native").stdout
     assert re.search(r"RSS rises, and no stack explains it\n.*\n *\+600 MiB/h", text)
-    for command in (["query", "--by", "rss-bytes"], ["timeline", "--by", "rss-bytes", "--focus", "leak"]):
+    for command in (["query", "--by", "rss-bytes"],
+                    ["timeline", "--by", "rss-bytes", "--focus", "leak"]):
         assert "by process, not by stack" in daemon.ctl(*command, status=2).stderr
 
 

@@ -94,7 +94,8 @@ def test_redis(daemon, work):
 
 
 @pytest.mark.parametrize("command", [
-    ["/usr/bin/python3", "-c", "kept = [{'n': n} for n in range(200000)]; print(flush=True); input()"],
+    ["/usr/bin/python3", "-c",
+     "kept = [{'n': n} for n in range(200000)]; print(flush=True); input()"],
     ["node", "-e", "globalThis.kept = Array.from({length: 1e6}, (_, n) => ({n}));"
                    "console.log(); process.stdin.resume()"]], ids=["python", "node"])
 def test_a_language_with_a_heap_of_its_own(daemon, command):
@@ -142,17 +143,20 @@ def test_postgresql(daemon, work):
     # It refuses to run as root, and another user may not be able to read the source tree.
     account = {"user": "nobody", "cwd": work} if os.getuid() == 0 else {}
     for part in "lib", "share":
-        shutil.copytree(ROOT / f"build/servers/usr/{part}/postgresql", work / f"usr/{part}/postgresql",
+        shutil.copytree(ROOT / f"build/servers/usr/{part}/postgresql",
+                        work / f"usr/{part}/postgresql",
                         ignore=shutil.ignore_patterns("bitcode", "man"))
     (programs,) = work.glob("usr/lib/postgresql/*/bin")
     data = work / "data"
     data.mkdir()
     shutil.chown(data, account.get("user", os.getuid()))
-    run(programs / "initdb", "--no-sync", "--no-locale", "-U", "alice", "-A", "trust", data, **account)
+    run(programs / "initdb", "--no-sync", "--no-locale", "-U", "alice", "-A", "trust", data,
+        **account)
     with serving(daemon, programs / "postgres", "-D", data, "-k", data, "-h", "", "-p", 5432, "-F",
                  stop=signal.SIGINT, preload=shutil.copy(RUNTIME, work), **account) as server, \
             contextlib.ExitStack() as backends:
-        for statement in [b"CREATE TABLE t AS SELECT repeat('x', 1000) FROM generate_series(1, 20000)",
+        for statement in [b"CREATE TABLE t AS SELECT repeat('x', 1000)"
+                          b" FROM generate_series(1, 20000)",
                           *[b"SELECT count(*) FROM t"] * 2]:
             backends.enter_context(
                 wait_for(lambda: postgres_backend(data / ".s.PGSQL.5432", statement)))

@@ -159,26 +159,29 @@ static json_t *with_usage(json_t *object, const struct usage *sum)
 			  "gap_bytes",
 			  standard_error_to_json(resident == UNKNOWN ? -1
 								     : sum->live.bytes_variance)));
-	json_object_set_new(object, "resident", parts_to_json(sum));
 	json_object_set_new(object, "size_classes", classes_to_json(&sum->stats));
+	json_object_set_new(object, "resident", parts_to_json(sum));
 	return object;
 }
 
 static json_t *process_to_json(struct scope *scope, struct entry *entry)
 {
 	const struct stored_process *process = &entry->process;
+	const struct residency *residency = &entry->residency;
 	struct usage sum = add_up(scope, entry, 1);
-
-	return with_usage(
-		json_pack("{ss so ss ss sI sb so ss? so}", "id", process_id_of(process).text, "pid",
+	json_t *row = with_usage(
+		json_pack("{ss so ss ss sI sb so}", "id", process_id_of(process).text, "pid",
 			  optional_to_json(process->pid), "service", process->series->service,
 			  "host", process->series->host, "sample_bytes",
 			  (json_int_t)process->series->sample_bytes, "running", is_running(entry),
-			  "reported", time_to_json(process->reported_ms), "title",
-			  entry->residency.title[0] ? entry->residency.title : NULL,
-			  "proportional_bytes",
-			  optional_to_json(residency_pss_bytes(&entry->residency))),
+			  "reported", time_to_json(process->reported_ms)),
 		&sum);
+
+	json_object_set_new(row, "proportional_bytes",
+			    optional_to_json(residency_pss_bytes(residency)));
+	json_object_set_new(row, "title",
+			    optional_text_to_json(residency->title[0] ? residency->title : NULL));
+	return row;
 }
 
 static json_t *sum_to_json(json_t *object, struct usage sum)
