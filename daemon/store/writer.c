@@ -9,6 +9,7 @@
 #include "daemon/core/log.h"
 #include "daemon/store/db/migrate.h"
 #include "daemon/store/db/wal.h"
+#include "daemon/store/retention/orphans.h"
 #include "daemon/store/retention/retention.h"
 #include "daemon/store/write/outbox.h"
 #include "daemon/store/write/unsent.h"
@@ -173,7 +174,7 @@ static void run_job(struct writer *writer, struct writer_job *job)
 		make_room(writer);
 	attempt_with_room(writer, job);
 	if (job->kind == JOB_REMOVES_ORPHANS)
-		expiry_remove_orphans(db);
+		orphans_remove(db);
 	if ((committed = end(writer, job->kind)))
 		count_shortages(writer);
 

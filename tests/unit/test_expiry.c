@@ -6,6 +6,7 @@
 #include <cmocka.h>
 
 #include "daemon/store/retention/expiry.h"
+#include "daemon/store/retention/orphans.h"
 #include "daemon/store/write/processes.h"
 #include "tests/unit/database.h"
 
@@ -122,7 +123,7 @@ static void orphans_go_and_free_their_quotas(void **state UNUSED)
 		"INSERT INTO locations (id, module, address) VALUES (1, 1, 1), (2, 1, 2)");
 	add_window(RESOLUTION_COARSEST, add_series("used"), 0, 1);
 	add_series("unused");
-	expiry_remove_orphans(&db);
+	orphans_remove(&db);
 	assert_int_equal(SELECT("sum(id) FROM contexts"), 1);
 	assert_int_equal(SELECT("sum(id) FROM locations"), 1);
 	assert_int_equal(SELECT("contexts FROM quotas"), 1);

@@ -32,12 +32,13 @@ struct sweep expiry_begin(struct db *db, struct service service, int64_t resolut
 
 int64_t expiry_oldest_ms(struct db *db, struct service service, int64_t resolution)
 {
-#define FIRST_IN(table)                                                                     \
-	"coalesce((SELECT min(start_ms) FROM " table " WHERE resolution = ?3 AND series = " \
-	"series.id), ?4)"
-#define OLDEST                                                                             \
-	"SELECT min(min(" FIRST_IN("windows") ", " FIRST_IN("mmap_windows") ", " FIRST_IN( \
-		"sanitizer_stats") ", " FIRST_IN("unfreed") ")) FROM series"
+	// clang-format off
+#define FIRST_IN(table) \
+	", coalesce((SELECT min(start_ms) FROM " table " WHERE resolution = ?3 AND series = s.id), ?4)"
+#define OLDEST                                                       \
+	"SELECT min(min(?4" FIRST_IN("windows") FIRST_IN("mmap_windows") \
+	FIRST_IN("sanitizer_stats") FIRST_IN("unfreed") ")) FROM series s"
+	// clang-format on
 	return db_integer(
 		db,
 		db_query(db, service.name ? OLDEST " WHERE service = ?1 AND uid = ?2" : OLDEST,
@@ -238,64 +239,4 @@ bool expiry_step(struct db *db, struct sweep *sweep)
 	else if (!step_processes(db, sweep, series) && !step_windows(db, sweep, series))
 		finish_series(db, sweep, series);
 	return series;
-}
-
-// clang-format off
-#define LACKS_SERIES(prefix, memory)                                   \
-	" AND NOT EXISTS (SELECT 1 FROM " prefix "windows"             \
-	"  WHERE resolution IN (0, 1, 2, 3) AND series = series.id)"   \
-	" AND NOT EXISTS (SELECT 1 FROM " prefix "summed_live"         \
-	"  WHERE resolution IN (0, 1, 2, 4) AND series = series.id)"
-#define USED_CONTEXTS(prefix, memory)                                                      \
-	" UNION ALL SELECT context FROM " prefix "windows WHERE resolution = 2"            \
-	" UNION ALL SELECT context FROM " prefix "live"                                    \
-	" UNION ALL SELECT context FROM processes CROSS JOIN " prefix "levels"             \
-	"  WHERE process = processes.id AND resolution IN (2, 3)"                          \
-	" UNION ALL SELECT context FROM " prefix "summed_live WHERE resolution IN (2, 4)"
-// clang-format on
-
-/* A sum stays for as long as a series that it sums does. */
-static void remove_unused_series(struct db *db, enum series_kind kind)
-{
-	db_run(db,
-	       "DELETE FROM series WHERE kind = ?1"
-	       " AND NOT EXISTS (SELECT 1 FROM processes WHERE series = series.id)"
-	       " AND NOT EXISTS (SELECT 1 FROM sanitizer_stats"
-	       "  WHERE resolution IN (0, 1, 2, 3) AND series = series.id)"
-	       " AND NOT EXISTS (SELECT 1 FROM unfreed"
-	       "  WHERE resolution IN (0, 1, 2, 3) AND series = series.id)" TWIN_PREFIXES(
-		       LACKS_SERIES) " AND id NOT IN (SELECT series FROM imports)"
-				     " AND (?1 != 2 OR (service, build_id, uid) NOT IN (SELECT service, build_id, uid FROM series WHERE kind = 1))",
-	       "i", (int64_t)kind);
-}
-
-/* The days hold all that the finer rows do, and outlast them. */
-void expiry_remove_orphans(struct db *db)
-{
-	bool has_removed_contexts;
-
-	for (enum series_kind kind = SERIES_LOCAL; kind <= SERIES_SUMMED; kind++)
-		remove_unused_series(db, kind);
-	db_run(db,
-	       "DELETE FROM contexts WHERE id NOT IN ("
-	       "SELECT context FROM sanitizer_stats WHERE resolution = 2" TWIN_PREFIXES(
-		       USED_CONTEXTS) " UNION ALL SELECT context FROM inheritance"
-				      " UNION ALL SELECT context FROM unfreed WHERE resolution = 2"
-				      " UNION ALL SELECT context FROM processes CROSS JOIN peaks"
-				      "  WHERE process = processes.id AND resolution = 2"
-				      " UNION ALL SELECT value FROM outbox, json_each(outbox.contexts))",
-	       "");
-	has_removed_contexts = !db->error && sqlite3_changes(db->handle);
-	db_run(db, "DELETE FROM quotas WHERE NOT contexts AND NOT series", "");
-	if (!has_removed_contexts)
-		return;
-	db_run(db,
-	       "DELETE FROM locations"
-	       " WHERE id NOT IN (SELECT value FROM contexts, json_each(stack))",
-	       "");
-	db_run(db, "DELETE FROM frames WHERE location NOT IN (SELECT id FROM locations)", "");
-	db_run(db,
-	       "DELETE FROM modules"
-	       " WHERE NOT EXISTS (SELECT 1 FROM locations WHERE module = modules.id)",
-	       "");
 }

@@ -31,9 +31,3 @@ int64_t expiry_furthest_ms(const struct resolution resolutions[RESOLUTION_IDS], 
 int64_t expiry_held_since_ms(struct db *db, int64_t resolution);
 
 void expiry_remove_process(struct db *db, int64_t process);
-
-/*
- * Removes the series, contexts, locations, frames and modules that nothing refers to. Afterwards
- * every remembered row id may be wrong.
- */
-void expiry_remove_orphans(struct db *db);

@@ -3,6 +3,7 @@
 #include "daemon/core/log.h"
 #include "daemon/store/retention/folding.h"
 #include "daemon/store/retention/old_builds.h"
+#include "daemon/store/retention/orphans.h"
 #include "daemon/store/retention/sizes.h"
 #include "proto/base/clock.h"
 #include "proto/model/mib.h"
@@ -139,7 +140,7 @@ static bool sweep_some(struct retention *retention, struct db *db, int64_t deadl
 		if (monotonic_ms() >= deadline_ms)
 			return true;
 	if (sweep->resolution == RESOLUTION_COARSEST) {
-		expiry_remove_orphans(db);
+		orphans_remove(db);
 		retention->removed_orphans = true;
 	}
 	*sweep = (struct sweep){0};
@@ -209,7 +210,7 @@ bool retention_fold_old_builds(struct db *db, const struct buf *series)
 
 	for (size_t i = 0; i < BUF_COUNT(series, int64_t); i++)
 		has_folded |= fold_series(db, BUF_ITEMS(series, int64_t)[i]);
-	expiry_remove_orphans(db);
+	orphans_remove(db);
 	if (has_folded)
 		log_limited("a user has reached max-contexts; the stacks of their oldest builds are"
 			    " folded into the overflow context");

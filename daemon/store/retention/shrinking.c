@@ -6,6 +6,7 @@
 #include "daemon/core/counters.h"
 #include "daemon/core/log.h"
 #include "daemon/store/retention/folding.h"
+#include "daemon/store/retention/orphans.h"
 #include "daemon/store/retention/sizes.h"
 #include "proto/model/mib.h"
 
@@ -281,7 +282,7 @@ static bool leaves_orphans(const struct turn *turn)
 /* Unused stacks may have been anybody's, so all services are measured again. */
 static void remove_orphans(struct shrinking *shrinking, struct db *db)
 {
-	expiry_remove_orphans(db);
+	orphans_remove(db);
 	shrinking->removed_orphans = true;
 	shrinking->freed_since_orphans = 0;
 	shrinking->counted = 0;

@@ -25,16 +25,16 @@ int64_t sizes_of_service(struct db *db, struct service service)
 		"SELECT 30 * count(*) FROM sanitizer_stats" OF_SERIES,
 		"SELECT 90 * count(*) FROM totals" OF_PROCESSES,
 		"SELECT 90 * count(*) FROM inheritance" OF_PROCESSES,
+		"SELECT 40 * count(*) FROM unfreed" OF_SERIES,
+		"SELECT 35 * count(*) FROM peaks" OF_PROCESSES,
+		"SELECT 70 * count(*) FROM residency" OF_PROCESSES,
 	};
 	static const char *const of_twins[] = {
 		"SELECT sum(80 + coalesce(length(histogram), 0)) FROM windows" OF_SERIES,
 		"SELECT 40 * count(*) FROM summed_live" OF_SERIES,
-		"SELECT 40 * count(*) FROM unfreed" OF_SERIES,
-		"SELECT 35 * count(*) FROM peaks" OF_PROCESSES,
 		"SELECT 70 * count(*) FROM live" OF_PROCESSES,
 		"SELECT 70 * count(*) FROM overflow_parts" OF_PROCESSES,
 		"SELECT 40 * count(*) FROM levels" OF_PROCESSES,
-		"SELECT 70 * count(*) FROM residency" OF_PROCESSES,
 		"SELECT sum(80 + 2 * length(stack)) FROM contexts WHERE id IN"
 		" (SELECT context FROM windows WHERE resolution = 2 AND series IN (" SERIES ")"
 		" UNION ALL SELECT context FROM live" OF_PROCESSES ")",
