@@ -101,7 +101,7 @@ static double share_of_new_stacks(struct db *db, int64_t day_ms)
 int64_t forecast_days(struct db *db, int64_t max_disk, int64_t now_ms)
 {
 	int64_t today_ms = window_start(now_ms, DAY_MS), day_ms = last_day_ms(db, today_ms);
-	double stacks, new_stacks, daily = 0, constant;
+	double stacks, new_stacks, daily, constant;
 
 	if (day_ms == UNKNOWN)
 		day_ms = today_ms;
@@ -110,11 +110,12 @@ int64_t forecast_days(struct db *db, int64_t max_disk, int64_t now_ms)
 		 2 * bytes_of(db, ROWS("locations t"), 0) + bytes_of(db, ROWS("frames t"), 0);
 	new_stacks = stacks * MIN(share_of_new_stacks(db, day_ms), 1);
 	constant = new_stacks ? 0 : stacks;
+	daily = bytes_of(db, ROWS(OF_SERIES("unfreed", ON_DAY)), day_ms) +
+		bytes_of(db, ROWS(OF_RUNNING("peaks", ON_DAY)), day_ms) +
+		bytes_of(db, ROWS(OF_RUNNING("residency", ON_DAY)), day_ms);
 	FOREACH_MEMORY (db, MEMORY_KIND_COUNT) {
 		daily += bytes_of(db, ROWS(OF_SERIES("windows", ON_DAY)), day_ms) +
 			 bytes_of(db, ROWS(OF_SERIES("summed_live", ON_DAY)), day_ms) +
-			 bytes_of(db, ROWS(OF_SERIES("unfreed", ON_DAY)), day_ms) +
-			 bytes_of(db, ROWS(OF_RUNNING("peaks", ON_DAY)), day_ms) +
 			 bytes_of(db, ROWS(OF_RUNNING("levels", ON_DAY)), day_ms);
 		constant += bytes_of(db, ROWS(OF_SERIES("windows", FINE_SINCE)), now_ms - HOUR_MS) +
 			    bytes_of(db, ROWS(OF_RUNNING("levels", FINE_SINCE)), now_ms - HOUR_MS) +
