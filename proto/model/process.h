@@ -28,9 +28,9 @@ static inline enum process_state process_state_named(const char *name)
 }
 
 /* These never change. */
-#define PROCESS_CONSTANTS(X)                \
-	X(program, TEXT, 4 * WIRE_MAX_PATH) \
-	X(pid, OPTIONAL, INT64_MAX)         \
+#define PROCESS_CONSTANTS(X)                         \
+	X(program, TEXT, (int64_t)4 * WIRE_MAX_PATH) \
+	X(pid, OPTIONAL, INT64_MAX)                  \
 	X(started_ms, COUNT, TIME_MAX_MS)
 
 /* These are as of its last report. `batch` is that report's number, and `gaps` is a mask of GAPS.

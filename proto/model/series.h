@@ -6,23 +6,23 @@
 #include "proto/model/mib.h"
 
 /* A stored text spells an invalid byte with four characters, and JSON a control with six. */
-#define STORED_MAX_NAME (4 * WIRE_MAX_NAME)
-#define STORED_MAX_LABELS (WIRE_MAX_LABELS * 2 * (6 * WIRE_MAX_NAME + 4))
+#define STORED_MAX_NAME ((int64_t)4 * WIRE_MAX_NAME)
+#define STORED_MAX_LABELS ((int64_t)WIRE_MAX_LABELS * 2 * ((int64_t)6 * WIRE_MAX_NAME + 4))
 
 /*
  * In the order of the fleet protocol. Texts are valid UTF-8: the build id is in hex, and the labels
  * are a JSON object with sorted keys. `fields` has bit (tag - 1) for each MIB field that is
  * measured.
  */
-#define SERIES_FIELDS(X)                         \
-	X(service, TEXT, STORED_MAX_NAME)        \
-	X(host, TEXT, STORED_MAX_NAME)           \
-	X(build_id, TEXT, 2 * WIRE_MAX_BUILD_ID) \
-	X(labels, TEXT, STORED_MAX_LABELS)       \
-	X(uid, COUNT, UINT32_MAX)                \
-	X(sample_bytes, COUNT, INT64_MAX)        \
-	X(fields, COUNT, INT64_MAX)              \
-	X(histograms, FLAG, 1)                   \
+#define SERIES_FIELDS(X)                                  \
+	X(service, TEXT, STORED_MAX_NAME)                 \
+	X(host, TEXT, STORED_MAX_NAME)                    \
+	X(build_id, TEXT, (int64_t)2 * WIRE_MAX_BUILD_ID) \
+	X(labels, TEXT, STORED_MAX_LABELS)                \
+	X(uid, COUNT, UINT32_MAX)                         \
+	X(sample_bytes, COUNT, INT64_MAX)                 \
+	X(fields, COUNT, INT64_MAX)                       \
+	X(histograms, FLAG, 1)                            \
 	X(imported, FLAG, 1)
 
 /* A bit of `fields`, beyond those of the MIB. */

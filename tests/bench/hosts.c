@@ -116,7 +116,8 @@ static void add_row(struct delta *delta, struct batch_header *header, int64_t ki
 
 	sample(&row, context, seed);
 	delta_add_row(delta, &row);
-	header->context_check += batch_context_check(numbers[context], id_of(context), 0);
+	header->context_checks[MEMORY_HEAP] +=
+		batch_context_check(numbers[context], id_of(context), 0);
 }
 
 static void report(int64_t host)

@@ -82,7 +82,7 @@ void totals_write(struct item_writer *items, const struct resolution resolutions
 
 		if (change->memory != db->memory)
 			continue;
-		if (change->process != last)
+		if (!last || change->process != last)
 			is_folded = has_no_base(db, last = change->process);
 		if (is_folded)
 			continue;
