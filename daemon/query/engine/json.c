@@ -234,3 +234,18 @@ void answer_add_summary(const struct sums *sums, bool has_matches)
 	if (!has_matches)
 		empty_add(report, &report->request->filter);
 }
+
+int json_order_processes(json_t *left, json_t *right)
+{
+	static const char *const keys[] = {"host", "service", "pid", "since"};
+	int order = 0;
+
+	for (size_t i = 0; i < COUNT_OF(keys) && !order; i++) {
+		json_t *a = json_object_get(left, keys[i]), *b = json_object_get(right, keys[i]);
+
+		order = json_is_string(a) && json_is_string(b)
+				? strcmp(json_string_value(a), json_string_value(b))
+				: ORDER(json_integer_value(a), json_integer_value(b));
+	}
+	return order;
+}

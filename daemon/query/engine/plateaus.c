@@ -2,7 +2,7 @@
 
 #include <stdlib.h>
 
-#include "daemon/query/engine/rows.h"
+#include "daemon/query/engine/json.h"
 
 /* Unlike rows, these are held in memory with their stacks. */
 #define MAX_LISTED ((size_t)100)
@@ -12,7 +12,9 @@ void plateaus_add(struct report *report, struct table *plateaus, struct plateau 
 	struct plateau *kept =
 		reader_allocated(report->reader, table_insert(plateaus, &plateau.key, NULL));
 
-	if (kept && plateau.risen_bytes > kept->risen_bytes) {
+	if (kept && (plateau.risen_bytes > kept->risen_bytes ||
+		     (plateau.risen_bytes == kept->risen_bytes &&
+		      json_order_processes(plateau.details, kept->details) < 0))) {
 		plateau.processes = kept->processes;
 		json_decref(kept->details);
 		*kept = plateau;

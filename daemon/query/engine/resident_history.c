@@ -224,10 +224,12 @@ void resident_examine(struct resident_growth *growth, struct reader *reader,
 			"levels", listed));
 }
 
-static bool rises_faster(json_t *a, json_t *b)
+static bool comes_before(json_t *a, json_t *b)
 {
-	return json_number_value(json_object_get(a, "bytes_per_second")) >
-	       json_number_value(json_object_get(b, "bytes_per_second"));
+	int order = ORDER(json_number_value(json_object_get(b, "bytes_per_second")),
+			  json_number_value(json_object_get(a, "bytes_per_second")));
+
+	return (order ? order : json_order_processes(a, b)) < 0;
 }
 
 void resident_answer(struct resident_growth *growth, struct report *report)
@@ -239,7 +241,7 @@ void resident_answer(struct resident_growth *growth, struct report *report)
 	json_array_foreach (rising, index, each) {
 		size_t place = json_array_size(fastest);
 
-		while (place && rises_faster(each, json_array_get(fastest, place - 1)))
+		while (place && comes_before(each, json_array_get(fastest, place - 1)))
 			place--;
 		json_array_insert(fastest, place, each);
 		json_array_remove(fastest, most);
