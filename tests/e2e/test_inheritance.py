@@ -97,6 +97,7 @@ def test_a_daemon_that_never_allocates_holds_what_its_parent_loaded(daemon, scen
         child = family.next_child()
         assert holders(daemon) == [(child, 10)]
         assert total_at(daemon.query(), "load") == 10
+        assert daemon.json("processes")["rows"][0]["inherited_bytes"] == 10 * BLOCK
 
 
 def test_brief_children_are_not_listed(daemon):

@@ -42,6 +42,26 @@ int64_t scope_last_mapped(struct scope *scope, const struct stored_process *proc
 		       : UNKNOWN;
 }
 
+static void note_found(void *found, const struct stored_series *series UNUSED,
+		       const struct reading *reading UNUSED)
+{
+	*(bool *)found = true;
+}
+
+bool scope_has_inherited(struct scope *scope, struct process_set processes)
+{
+	bool found = false;
+
+	if (scope->memory != MEMORY_HEAP)
+		return false;
+	kinds_switch(scope->report, MEMORY_INHERITED);
+	READ(live, scope->report->reader, processes,
+	     &(struct scan){.detail = DETAIL_NONE, .merges = MERGE_SERIES | MERGE_CONTEXTS},
+	     note_found, &found);
+	kinds_switch(scope->report, MEMORY_HEAP);
+	return found;
+}
+
 int64_t scope_last_inherited(struct scope *scope, const struct stored_process *process)
 {
 	return last_bytes(scope, process, MEMORY_INHERITED);

@@ -3,6 +3,7 @@
 
 #include "daemon/query/engine/empty.h"
 #include "daemon/query/engine/json.h"
+#include "daemon/query/engine/kinds.h"
 #include "daemon/query/engine/moments.h"
 #include "daemon/query/engine/resident.h"
 #include "proto/model/gaps.h"
@@ -81,13 +82,17 @@ static void put_processes(struct scope *scope, struct process_set shown)
 {
 	struct reader *reader = scope->report->reader;
 	struct peak *peaks = reader_allocated(reader, calloc(shown.count + 1, sizeof *peaks));
+	bool has_inherited = scope_has_inherited(scope, shown);
 
 	if (peaks)
 		peaks_of_processes(scope, shown, peaks);
 	for (size_t i = 0; peaks && i < shown.count && !reader_failed(reader); i++) {
 		json_t *row = process_to_json(scope, &shown.all[i]);
+		int64_t inherited = has_inherited ? scope_last_inherited(scope, &shown.all[i]) : 0;
 		bool has_peak = peaks[i].bytes != UNKNOWN;
 
+		if (inherited)
+			json_object_set_new(row, "inherited_bytes", json_integer(inherited));
 		json_object_set_new(row, "peak_bytes", optional_to_json(peaks[i].bytes));
 		json_object_set_new(row, "peak_time",
 				    time_to_json(has_peak ? peaks[i].time_ms : UNKNOWN));
