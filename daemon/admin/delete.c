@@ -104,8 +104,8 @@ static int delete_matching(struct report *report, const struct request *request)
 
 	reader_begin(report->reader, monotonic_ms() + LISTING_DEADLINE_MS);
 	reader_series(report->reader, filter, &series);
-	deletion.series = BUF_ITEMS(&series, struct stored_series);
-	deletion.series_count = BUF_COUNT(&series, struct stored_series);
+	deletion.series = BUF_ITEMS(&series, struct series);
+	deletion.series_count = BUF_COUNT(&series, struct series);
 	if ((rc = reader_end(report->reader, report->problem)) == 0 &&
 	    (rc = check_series(&deletion, filter, report->problem)) == 0)
 		rc = carry_out(report, &deletion);

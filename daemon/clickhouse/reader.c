@@ -233,7 +233,7 @@ static void read_series(struct reader *reader, const struct filter *filter, stru
 	if (filter->uid != UNKNOWN)
 		SQL(reader, " AND uid = %" PRId64, filter->uid);
 	for (in = cluster_ask(reader); cluster_has_row(reader, &in);) {
-		struct stored_series series = {
+		struct series series = {
 			.row = cluster_handle(reader, &reader->cluster->series, row_integer(&in))};
 
 		series.kind = (enum series_kind)row_integer(&in);
@@ -282,7 +282,7 @@ static void keep_stats(struct reader *reader, int64_t process, struct cursor *in
 static void visit_process(struct reader *reader, struct cursor *in, struct series_set series,
 			  process_visitor *visit, void *argument)
 {
-	struct stored_process process = {.row = row_integer(in)};
+	struct process process = {.row = row_integer(in)};
 
 	process.series = series_set_find(
 		series, cluster_handle(reader, &reader->cluster->series, row_integer(in)));
@@ -326,8 +326,7 @@ static void read_processes(struct reader *reader, struct series_set series,
 	}
 }
 
-static bool read_stats(struct reader *reader, const struct stored_process *process,
-		       struct stats *stats)
+static bool read_stats(struct reader *reader, const struct process *process, struct stats *stats)
 {
 	const struct process_stats *kept = table_find(&reader->cluster->stats, &process->row);
 

@@ -3,7 +3,7 @@
 
 struct listed_process {
 	int64_t key;
-	const struct stored_process *process;
+	const struct process *process;
 };
 
 static void visit_rows(struct reader *reader, const struct table *listed, peak_visitor *visit,

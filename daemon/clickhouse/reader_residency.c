@@ -4,7 +4,7 @@
 #include "daemon/clickhouse/reader.h"
 #include "daemon/store/db/columns.h"
 
-static void select_rows(struct reader *reader, const struct stored_process *process)
+static void select_rows(struct reader *reader, const struct process *process)
 {
 	SQL(reader, "SELECT changed_ms, " RESIDENCY_COLUMNS);
 	cluster_from(reader, "residency");
@@ -24,7 +24,7 @@ static void visit_rows(struct reader *reader, residency_visitor *visit, void *ar
 	}
 }
 
-void cluster_residency(struct reader *reader, const struct stored_process *process,
+void cluster_residency(struct reader *reader, const struct process *process,
 		       const struct range *range, residency_visitor *visit, void *argument)
 {
 	if (range && process->started_ms < range->from_ms) {

@@ -21,7 +21,7 @@ struct pass {
 
 struct listed_series {
 	int64_t key;
-	const struct stored_series *series;
+	const struct series *series;
 };
 
 static struct pass new_pass(struct reader *reader, const struct scan *scan, bool is_live,
@@ -37,7 +37,7 @@ static struct pass new_pass(struct reader *reader, const struct scan *scan, bool
 			     visit,  argument, NULL};
 }
 
-static void list_series(struct pass *pass, const struct stored_series *series)
+static void list_series(struct pass *pass, const struct series *series)
 {
 	struct listed_series *listed =
 		reader_allocated(pass->reader, table_insert(&pass->series, &series->row, NULL));
@@ -172,8 +172,8 @@ static bool is_wanted(const struct scan *scan, int64_t context)
 }
 
 /* NULL if the row is not wanted. The caller clears the MIB either way. */
-static const struct stored_series *get_reading(const struct pass *pass, struct cursor *in,
-					       struct reading *reading)
+static const struct series *get_reading(const struct pass *pass, struct cursor *in,
+					struct reading *reading)
 {
 	struct reader *reader = pass->reader;
 	int64_t series = cluster_handle(reader, &reader->cluster->series, row_integer(in)),
@@ -208,7 +208,7 @@ static void visit_rows(struct pass *pass)
 	for (int visits = 0; visits < 2; visits++) {
 		for (struct cursor in = all; cluster_has_row(reader, &in);) {
 			struct reading reading;
-			const struct stored_series *series = get_reading(pass, &in, &reading);
+			const struct series *series = get_reading(pass, &in, &reading);
 
 			if (series && visits)
 				pass->visit(pass->argument, series, &reading);
@@ -337,7 +337,7 @@ void cluster_levels(struct reader *reader, struct process_set processes, int64_t
 	table_free(&pass.series);
 }
 
-void cluster_level_changes(struct reader *reader, const struct stored_process *process,
+void cluster_level_changes(struct reader *reader, const struct process *process,
 			   const struct range *range, const struct scan *scan,
 			   reading_visitor *visit, void *argument)
 {
@@ -373,7 +373,7 @@ void cluster_checks(struct reader *reader, struct series_set series, const struc
 		rows = reader->cluster->result;
 		reader->cluster->result = (struct buf){0};
 		while (cluster_has_row(reader, &in)) {
-			const struct stored_series *own = series_set_find(
+			const struct series *own = series_set_find(
 				series,
 				cluster_handle(reader, &reader->cluster->series, row_integer(&in)));
 			int64_t context = row_integer(&in);

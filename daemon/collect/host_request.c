@@ -10,7 +10,7 @@
 #include "proto/base/text.h"
 #include "proto/fleet/definitions.h"
 
-static bool is_valid_series(const struct stored_series *series)
+static bool is_valid_series(const struct series *series)
 {
 	json_t *labels = json_loads(series->labels, JSON_REJECT_DUPLICATES, NULL), *value;
 	bool is_valid =

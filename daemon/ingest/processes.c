@@ -39,7 +39,7 @@ static void watch(struct ingest *ingest, struct process_item *process)
 static void set_state(struct ingest *ingest, struct process_item *process, enum process_state state,
 		      int64_t ended_ms)
 {
-	struct stored_process before = process->info;
+	struct process before = process->info;
 
 	process->info.state = state;
 	process->info.ended_ms = ended_ms;
@@ -165,7 +165,7 @@ const char *processes_find_series(struct ingest *ingest, const struct wire_hello
 {
 	char *service = text_valid(hello->service), *labels = labels_text(hello);
 	char build_id[BUILD_ID_TEXT_SIZE];
-	struct stored_series name = {
+	struct series name = {
 		.service = service,
 		.host = ingest->daemon->config->host,
 		.build_id = build_id,

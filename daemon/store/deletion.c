@@ -144,7 +144,7 @@ static void read_common_resolutions(struct db *db, const struct deletion *deleti
 {
 	resolutions_read(db, common);
 	for (size_t i = 0; i < deletion->series_count; i++) {
-		const struct stored_series *series = &deletion->series[i];
+		const struct series *series = &deletion->series[i];
 		struct resolution own[RESOLUTION_IDS];
 
 		resolutions_read_for(db, (struct service){series->service, series->uid}, own);

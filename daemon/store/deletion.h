@@ -4,7 +4,7 @@
 #include "daemon/store/read/reader.h"
 
 struct deletion {
-	const struct stored_series *series;
+	const struct series *series;
 	size_t series_count;
 	int64_t since_ms, until_ms; /* UNKNOWN for no limit */
 

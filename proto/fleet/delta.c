@@ -30,7 +30,7 @@ void delta_free(struct delta *delta)
 	*delta = delta_new();
 }
 
-size_t delta_add_series(struct delta *delta, const struct stored_series *series)
+size_t delta_add_series(struct delta *delta, const struct series *series)
 {
 	struct hash128 key = fields_hash(series_fields, series);
 	bool added = false;
@@ -129,7 +129,7 @@ void delta_add_location(struct delta *delta, int64_t location)
 	delta->weight++;
 }
 
-const struct stored_series *delta_series_of(const struct delta *delta, const struct delta_row *row)
+const struct series *delta_series_of(const struct delta *delta, const struct delta_row *row)
 {
 	size_t index = (size_t)row->key.owner;
 

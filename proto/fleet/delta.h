@@ -15,13 +15,13 @@
 
 struct delta_series {
 	struct hash128 key;
-	struct stored_series series; /* owns its texts */
+	struct series series; /* owns its texts */
 };
 
 struct delta_process {
 	union {
 		uint8_t key[WIRE_PROCESS_ID_SIZE];
-		struct stored_process info; /* starts with its token; the delta owns its texts */
+		struct process info; /* starts with its token; the delta owns its texts */
 	};
 	size_t series;
 	bool starts_afresh; /* its earlier live rows are void */
@@ -84,7 +84,7 @@ void delta_free(struct delta *delta);
  * Each copies its argument. The first two return an index. A process that is added again replaces
  * the earlier copy.
  */
-size_t delta_add_series(struct delta *delta, const struct stored_series *series);
+size_t delta_add_series(struct delta *delta, const struct series *series);
 size_t delta_add_process(struct delta *delta, const struct delta_process *process);
 void delta_add_row(struct delta *delta, const struct delta_row *row);
 void delta_add_peak(struct delta *delta, const struct delta_peak *peak);
@@ -92,7 +92,7 @@ void delta_add_residency(struct delta *delta, size_t process, int64_t time_ms,
 			 const struct residency *residency);
 void delta_add_location(struct delta *delta, int64_t location);
 
-const struct stored_series *delta_series_of(const struct delta *delta, const struct delta_row *row);
+const struct series *delta_series_of(const struct delta *delta, const struct delta_row *row);
 
 void delta_encode(struct buf *out, const struct delta *delta);
 

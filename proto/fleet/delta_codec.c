@@ -106,7 +106,7 @@ static bool note_index(struct buf *indexes, size_t index)
 
 static bool decode_series(struct decoding *decoding, struct coder *coder)
 {
-	struct stored_series series = {0};
+	struct series series = {0};
 
 	fields_code(coder, series_fields, &series);
 	return series.service[0] && series.host[0] &&

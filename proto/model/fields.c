@@ -7,10 +7,10 @@
 
 #define DESCRIBE(name, type, most) {#name, FIELD_##type, offsetof(DESCRIBED, name), most},
 
-#define DESCRIBED struct stored_series
+#define DESCRIBED struct series
 static const struct field of_series[] = {SERIES_FIELDS(DESCRIBE)};
 #undef DESCRIBED
-#define DESCRIBED struct stored_process
+#define DESCRIBED struct process
 static const struct field of_process[] = {PROCESS_FIELDS(DESCRIBE)};
 #undef DESCRIBED
 #define DESCRIBED struct frame

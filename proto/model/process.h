@@ -47,10 +47,10 @@ static inline enum process_state process_state_named(const char *name)
 /* In the order of the fleet protocol, so new fields go last. */
 #define PROCESS_FIELDS(X) PROCESS_CONSTANTS(X) PROCESS_VARIABLES(X)
 
-struct stored_process {
+struct process {
 	uint8_t token[WIRE_PROCESS_ID_SIZE];
-	int64_t row;			    /* once it has been read from a database */
-	const struct stored_series *series; /* likewise */
+	int64_t row;		     /* once it has been read from a database */
+	const struct series *series; /* likewise */
 	PROCESS_FIELDS(FIELD_MEMBER)
 };
 
@@ -61,7 +61,7 @@ struct process_id {
 	char text[WIRE_PROCESS_ID_SIZE + 1];
 };
 
-static inline struct process_id process_id_of(const struct stored_process *process)
+static inline struct process_id process_id_of(const struct process *process)
 {
 	struct process_id id;
 

@@ -35,7 +35,7 @@ enum series_kind {
 	SERIES_SUMMED,	  /* of the forwarded ones that differ only in their host and labels */
 };
 
-struct stored_series {
+struct series {
 	int64_t row; /* once it has been read from a database */
 	SERIES_FIELDS(FIELD_MEMBER)
 	enum series_kind kind;
@@ -44,14 +44,14 @@ struct stored_series {
 
 extern const struct fields series_fields;
 
-static inline bool series_has_accesses(const struct stored_series *series)
+static inline bool series_has_accesses(const struct series *series)
 {
 	return series->fields & mib_fields_known_by(MIB_ACCESSES);
 }
 
 /* The series that sums a forwarded one with those of other hosts and labels. It borrows the texts.
  */
-static inline struct stored_series series_summed(struct stored_series series)
+static inline struct series series_summed(struct series series)
 {
 	series.host = "";
 	series.labels = "{}";

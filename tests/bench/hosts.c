@@ -138,13 +138,12 @@ static void report(int64_t host)
 
 	snprintf(name, sizeof name, "host-%d", (int)host);
 	memcpy(process.key, &host, sizeof host);
-	delta_add_series(&delta,
-			 &(struct stored_series){.service = "api",
-						 .host = name,
-						 .build_id = "b1d0",
-						 .labels = "{}",
-						 .sample_bytes = SAMPLE_BYTES,
-						 .fields = mib_fields_known_by(MIB_BLOCKS)});
+	delta_add_series(&delta, &(struct series){.service = "api",
+						  .host = name,
+						  .build_id = "b1d0",
+						  .labels = "{}",
+						  .sample_bytes = SAMPLE_BYTES,
+						  .fields = mib_fields_known_by(MIB_BLOCKS)});
 	delta_add_process(&delta, &process);
 	for (int64_t i = 0; i < REPORTED; i++) {
 		int64_t context = (share < 0 ? nrand48(seed) % (CONTEXTS / REPORTED) : share) +

@@ -23,9 +23,9 @@ static struct delta with_owners(void)
 {
 	struct delta delta = delta_new();
 
-	delta_add_series(&delta,
-			 &(struct stored_series){
-				 .service = "api", .host = "web", .build_id = "", .labels = "{}"});
+	delta_add_series(
+		&delta,
+		&(struct series){.service = "api", .host = "web", .build_id = "", .labels = "{}"});
 	delta_add_process(&delta, &(struct delta_process){
 					  .info = {.program = "/bin/api", .ended_ms = UNKNOWN}});
 	return delta;

@@ -17,17 +17,16 @@ static const struct service all_services;
 static int64_t add_series(const char *service)
 {
 	return series_make_row(
-		&db, &(struct stored_series){
-			     .service = service, .host = "h", .build_id = "", .labels = "{}"});
+		&db,
+		&(struct series){.service = service, .host = "h", .build_id = "", .labels = "{}"});
 }
 
 static int64_t add_process(int64_t series, uint8_t token, int64_t ended_ms)
 {
-	struct stored_process process = {.token = {token},
-					 .program = "p",
-					 .ended_ms = ended_ms,
-					 .state = ended_ms == UNKNOWN ? PROCESS_RUNNING
-								      : PROCESS_EXITED};
+	struct process process = {.token = {token},
+				  .program = "p",
+				  .ended_ms = ended_ms,
+				  .state = ended_ms == UNKNOWN ? PROCESS_RUNNING : PROCESS_EXITED};
 
 	return process_write_row(&db, &process, series, (struct process_place){UNKNOWN, "", 0},
 				 NULL);

@@ -12,7 +12,7 @@ struct presence {
 
 static size_t series_count(const struct scope *scope)
 {
-	return BUF_COUNT(&scope->series, struct stored_series);
+	return BUF_COUNT(&scope->series, struct series);
 }
 
 static bool has_series(const struct scope *scope, int64_t row)
@@ -31,7 +31,7 @@ static void take_out_if_within(struct scope *larger, const struct scope *smaller
 	scope_take_out(larger, smaller);
 }
 
-static void add_presence(void *argument, const struct stored_process *process)
+static void add_presence(void *argument, const struct process *process)
 {
 	struct presence *presence = argument;
 	const struct range *range = presence->range;

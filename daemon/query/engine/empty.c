@@ -19,8 +19,7 @@ struct span {
 	int64_t last_ms;
 };
 
-static void add_label_choices(json_t *choices, const struct stored_series *series,
-			      struct slice only_key)
+static void add_label_choices(json_t *choices, const struct series *series, struct slice only_key)
 {
 	json_t *labels = json_loads(series->labels, 0, NULL), *value;
 	const char *key;
@@ -40,8 +39,8 @@ static json_t *choices_of(const struct scope *scope, const char *name, struct sl
 {
 	json_t *choices = json_object();
 
-	for (size_t i = 0; i < BUF_COUNT(&scope->matching, struct stored_series); i++) {
-		const struct stored_series *series = series_set_of(&scope->matching).all + i;
+	for (size_t i = 0; i < BUF_COUNT(&scope->matching, struct series); i++) {
+		const struct series *series = series_set_of(&scope->matching).all + i;
 		char text[24];
 		const char *value = strcmp(name, "service") == 0 ? series->service : series->host;
 
@@ -101,7 +100,7 @@ static size_t count_series(struct report *report, const struct filter *filter)
 	size_t count;
 
 	reader_series(report->reader, filter, &series);
-	count = BUF_COUNT(&series, struct stored_series);
+	count = BUF_COUNT(&series, struct series);
 	reader_free_series(&series);
 	return count;
 }
@@ -147,7 +146,7 @@ static const char *blame_series(struct inquiry *inquiry, const struct filter *fi
 	return NULL;
 }
 
-static void add_to_span(void *argument, const struct stored_process *process)
+static void add_to_span(void *argument, const struct process *process)
 {
 	struct span *span = argument;
 
@@ -166,7 +165,7 @@ static struct span span_of(struct report *report, const struct filter *filter)
 	return span;
 }
 
-static void note_reading(void *found, const struct stored_series *series UNUSED,
+static void note_reading(void *found, const struct series *series UNUSED,
 			 const struct reading *reading UNUSED)
 {
 	*(bool *)found = true;

@@ -24,8 +24,7 @@ static bool concerns(const struct scope *scope, const struct eviction *eviction)
 		return false;
 	if (!filter->host && !filter->label_count && !filter->build)
 		return true;
-	for (const struct stored_series *each = matching.all; each < matching.all + matching.count;
-	     each++)
+	for (const struct series *each = matching.all; each < matching.all + matching.count; each++)
 		if (strcmp(each->service, eviction->service.name) == 0 &&
 		    (!eviction->build_id[0] || strcmp(each->build_id, eviction->build_id) == 0))
 			return true;

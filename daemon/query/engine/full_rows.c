@@ -20,8 +20,7 @@ void full_rows_list(struct full_rows *rows, struct sum *sum)
 	reader_push(reader_of(rows), &rows->listed, &sum, sizeof(struct sum *));
 }
 
-static void add_mib(void *argument, const struct stored_series *series,
-		    const struct reading *reading)
+static void add_mib(void *argument, const struct series *series, const struct reading *reading)
 {
 	const struct full_rows *rows = argument;
 	const struct sum *sum = sums_row_of(rows->sums, series, reading->context);
@@ -44,7 +43,7 @@ static bool is_in_batch(const struct full_rows *rows, int64_t source)
 	return sum && sum->place_in_batch;
 }
 
-static bool series_is_in_batch(void *rows, const struct stored_series *series)
+static bool series_is_in_batch(void *rows, const struct series *series)
 {
 	return is_in_batch(rows, series->row);
 }

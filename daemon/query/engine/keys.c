@@ -79,7 +79,7 @@ static bool put_label(struct buf *out, const char *labels, const char *key)
 	return found;
 }
 
-static bool put_name(struct keys *keys, const struct stored_series *series, int64_t context)
+static bool put_name(struct keys *keys, const struct series *series, int64_t context)
 {
 	switch (keys->group) {
 	case GROUP_SERVICE:
@@ -99,7 +99,7 @@ static bool put_name(struct keys *keys, const struct stored_series *series, int6
 	}
 }
 
-struct hash128 keys_of(struct keys *keys, const struct stored_series *series, int64_t context,
+struct hash128 keys_of(struct keys *keys, const struct series *series, int64_t context,
 		       const char **name)
 {
 	*name = NULL;

@@ -23,7 +23,7 @@ static inline bool keys_are_of_series(const struct keys *keys)
 }
 
 /* What the key depends on: the series' row, or else the context's handle. */
-static inline int64_t keys_source(const struct keys *keys, const struct stored_series *series,
+static inline int64_t keys_source(const struct keys *keys, const struct series *series,
 				  int64_t context)
 {
 	return keys_are_of_series(keys) ? series->row : context;
@@ -38,7 +38,7 @@ static inline unsigned keys_merges(const struct keys *keys)
  * The key, and its name in *name until the next call. That is NULL for stacks, which go by the id
  * of a context, and where there is none, as for a label that the series lacks.
  */
-struct hash128 keys_of(struct keys *keys, const struct stored_series *series, int64_t context,
+struct hash128 keys_of(struct keys *keys, const struct series *series, int64_t context,
 		       const char **name);
 
 /* A context's id, for the caller to free. */

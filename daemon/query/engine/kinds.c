@@ -4,8 +4,8 @@
 
 void kinds_narrow(struct scope *scope)
 {
-	struct stored_series *all = BUF_ITEMS(&scope->matching, struct stored_series);
-	size_t count = BUF_COUNT(&scope->matching, struct stored_series), kept = 0;
+	struct series *all = BUF_ITEMS(&scope->matching, struct series);
+	size_t count = BUF_COUNT(&scope->matching, struct series), kept = 0;
 
 	scope->memory = scope->report->reader->db.memory;
 	if (scope->memory != MEMORY_MMAP)
@@ -25,7 +25,7 @@ void kinds_narrow(struct scope *scope)
 				"some profiles that match do not track mappings, and are left out"));
 }
 
-static int64_t last_bytes(struct scope *scope, const struct stored_process *process,
+static int64_t last_bytes(struct scope *scope, const struct process *process,
 			  enum memory_kind memory)
 {
 	enum memory_kind before = kinds_switch(scope->report, memory);
@@ -35,14 +35,14 @@ static int64_t last_bytes(struct scope *scope, const struct stored_process *proc
 	return bytes;
 }
 
-int64_t scope_last_mapped(struct scope *scope, const struct stored_process *process)
+int64_t scope_last_mapped(struct scope *scope, const struct process *process)
 {
 	return process->series->fields & SERIES_TRACKS_MAPPINGS
 		       ? last_bytes(scope, process, MEMORY_MMAP)
 		       : UNKNOWN;
 }
 
-static void note_found(void *found, const struct stored_series *series UNUSED,
+static void note_found(void *found, const struct series *series UNUSED,
 		       const struct reading *reading UNUSED)
 {
 	*(bool *)found = true;
@@ -62,7 +62,7 @@ bool scope_has_inherited(struct scope *scope, struct process_set processes)
 	return found;
 }
 
-int64_t scope_last_inherited(struct scope *scope, const struct stored_process *process)
+int64_t scope_last_inherited(struct scope *scope, const struct process *process)
 {
 	return last_bytes(scope, process, MEMORY_INHERITED);
 }

@@ -22,10 +22,10 @@ static inline bool kinds_shows_inherited(const struct scope *scope)
 }
 
 /* The bytes that a process had mapped at its last report, or UNKNOWN. Mapped is not resident. */
-int64_t scope_last_mapped(struct scope *scope, const struct stored_process *process);
+int64_t scope_last_mapped(struct scope *scope, const struct process *process);
 
 /* Whether any of them holds inherited blocks. It is one reading for all. */
 bool scope_has_inherited(struct scope *scope, struct process_set processes);
 
 /* The bytes that a process still held of those that it had inherited. */
-int64_t scope_last_inherited(struct scope *scope, const struct stored_process *process);
+int64_t scope_last_inherited(struct scope *scope, const struct process *process);

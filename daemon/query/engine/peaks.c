@@ -10,7 +10,7 @@
 
 struct listing {
 	struct reader *reader;
-	struct buf all; /* struct stored_process, without their texts */
+	struct buf all; /* struct process, without their texts */
 };
 
 struct heights {
@@ -29,7 +29,7 @@ struct stack_levels {
 	int64_t time_ms, bytes;
 };
 
-static void list_process(void *argument, const struct stored_process *process)
+static void list_process(void *argument, const struct process *process)
 {
 	struct listing *listing = argument;
 
@@ -40,8 +40,8 @@ static struct process_set list_processes(const struct scope *scope, struct listi
 {
 	*listing = (struct listing){.reader = scope->report->reader};
 	scope_processes(scope, list_process, listing);
-	return (struct process_set){BUF_ITEMS(&listing->all, struct stored_process),
-				    BUF_COUNT(&listing->all, struct stored_process)};
+	return (struct process_set){BUF_ITEMS(&listing->all, struct process),
+				    BUF_COUNT(&listing->all, struct process)};
 }
 
 void peaks_read_heights(struct scope *scope, const struct range *range, peak_visitor *visit,
@@ -54,8 +54,8 @@ void peaks_read_heights(struct scope *scope, const struct range *range, peak_vis
 	buf_free(&listing.all);
 }
 
-static void keep_highest(void *argument, const struct stored_process *process,
-			 int64_t context UNUSED, const struct peak *peak)
+static void keep_highest(void *argument, const struct process *process, int64_t context UNUSED,
+			 const struct peak *peak)
 {
 	struct heights *heights = argument;
 	struct peak *highest = &heights->highest[process - heights->processes.all];
@@ -76,8 +76,8 @@ void peaks_of_processes(struct scope *scope, struct process_set processes, struc
 }
 
 /* A cluster also has the stacks of the day's earlier peaks, so only the latest are kept. */
-static void add_stack_level(void *argument, const struct stored_process *process UNUSED,
-			    int64_t context, const struct peak *peak)
+static void add_stack_level(void *argument, const struct process *process UNUSED, int64_t context,
+			    const struct peak *peak)
 {
 	struct stack_levels *levels = argument;
 
@@ -98,7 +98,7 @@ static bool are_short(const struct stack_levels *levels, const struct peak *peak
 	return levels->bytes < peak->bytes - peak->bytes / TOLERANCE_PART;
 }
 
-static void add_reported_level(void *argument, const struct stored_series *series UNUSED,
+static void add_reported_level(void *argument, const struct series *series UNUSED,
 			       const struct reading *reading)
 {
 	struct stack_levels *levels = argument;
@@ -109,7 +109,7 @@ static void add_reported_level(void *argument, const struct stored_series *serie
 }
 
 /* Returns whether it has found the stacks of this peak. The time is that of the day's stacks. */
-static bool read_stacks(const struct scope *scope, const struct stored_process *process,
+static bool read_stacks(const struct scope *scope, const struct process *process,
 			const struct peak *peak, struct stack_levels *levels)
 {
 	int64_t day_ms = window_start(peak->time_ms, DAY_MS);
@@ -162,7 +162,7 @@ static void warn_of_missing_stacks(struct report *report, const struct stack_lev
 
 /* Sets what the wanted stacks held at a peak, and gives each its row if `adds_rows`. */
 static void sum_stacks(struct sums *sums, const struct buf *contexts, bool adds_rows,
-		       const struct stored_process *process, const struct peak *peak,
+		       const struct process *process, const struct peak *peak,
 		       struct figures *figures)
 {
 	struct report *report = sums->scope->report;
@@ -246,7 +246,7 @@ static void collect_by_series(struct sums *sums, const struct buf *contexts,
 static void collect_highest(struct sums *sums, const struct buf *contexts,
 			    const struct heights *heights, size_t best)
 {
-	const struct stored_process *process = &heights->processes.all[best];
+	const struct process *process = &heights->processes.all[best];
 	struct figures of_stacks;
 
 	sums->peak = heights->highest[best];
@@ -309,7 +309,7 @@ void peaks_collect(struct sums *sums, const struct buf *contexts)
 
 json_t *peaks_to_json(const struct sums *sums)
 {
-	const struct stored_process *process = &sums->peak_process;
+	const struct process *process = &sums->peak_process;
 
 	if (!process->series)
 		return json_null();

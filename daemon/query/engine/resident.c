@@ -18,7 +18,7 @@ static void keep(void *argument, int64_t time_ms UNUSED, const struct residency 
 	*(struct residency *)argument = *residency;
 }
 
-struct residency resident_last(struct reader *reader, const struct stored_process *process)
+struct residency resident_last(struct reader *reader, const struct process *process)
 {
 	struct residency residency = residency_of(UNKNOWN);
 
@@ -60,7 +60,7 @@ void resident_warn(struct report *report, const struct resident_sum *sum)
 				     sum->without_pss, sum->processes));
 }
 
-static void add_to_service(void *argument, const struct stored_process *process)
+static void add_to_service(void *argument, const struct process *process)
 {
 	struct services *services = argument;
 	const char *name = process->series->service;

@@ -4,7 +4,7 @@
 #include "daemon/query/engine/scope.h"
 
 /* What the kernel last said of the process; all UNKNOWN if that was never stored. */
-struct residency resident_last(struct reader *reader, const struct stored_process *process);
+struct residency resident_last(struct reader *reader, const struct process *process);
 
 struct resident_parts {
 	int64_t all, anonymous, file, shared, swap;

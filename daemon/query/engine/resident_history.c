@@ -72,7 +72,7 @@ static void add_measurement(void *timeline, int64_t time_ms, const struct reside
 			  (struct level){one.rss.all, one.pss.all, 1, 1, one.without_pss});
 }
 
-static void add_process(void *argument, const struct stored_process *process)
+static void add_process(void *argument, const struct process *process)
 {
 	struct timeline *timeline = argument;
 	const struct range *range = timeline->steps.range;
@@ -172,7 +172,7 @@ struct resident_growth resident_growth_new(void)
 }
 
 void resident_note_stack(struct resident_growth *growth, struct reader *reader,
-			 const struct stored_process *process, double per_ms)
+			 const struct process *process, double per_ms)
 {
 	struct stack_rate *rate =
 		reader_allocated(reader, table_insert(&growth->stack_rates, &process->row, NULL));
@@ -182,7 +182,7 @@ void resident_note_stack(struct resident_growth *growth, struct reader *reader,
 }
 
 void resident_examine(struct resident_growth *growth, struct reader *reader,
-		      const struct stored_process *process, struct steps steps)
+		      const struct process *process, struct steps steps)
 {
 	const struct stack_rate *rate = table_find(&growth->stack_rates, &process->row);
 	double stacks_per_ms = rate ? rate->per_ms : 0;

@@ -23,11 +23,11 @@ struct resident_growth resident_growth_new(void);
 
 /* Notes one rising stack of a process. All of them come before the process is examined. */
 void resident_note_stack(struct resident_growth *growth, struct reader *reader,
-			 const struct stored_process *process, double per_ms);
+			 const struct process *process, double per_ms);
 
 /* There are at most TREND_MAX_POINTS steps. */
 void resident_examine(struct resident_growth *growth, struct reader *reader,
-		      const struct stored_process *process, struct steps steps);
+		      const struct process *process, struct steps steps);
 
 /* Adds the fastest to the report's result, and frees `growth`. */
 void resident_answer(struct resident_growth *growth, struct report *report);

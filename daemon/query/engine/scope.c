@@ -38,8 +38,8 @@ struct range scope_cover(const struct scope *scope, const struct filter *filter)
 
 static bool has_kind(const struct buf *series, enum series_kind kind)
 {
-	for (size_t i = 0; i < BUF_COUNT(series, struct stored_series); i++)
-		if (BUF_ITEMS(series, struct stored_series)[i].kind == kind)
+	for (size_t i = 0; i < BUF_COUNT(series, struct series); i++)
+		if (BUF_ITEMS(series, struct series)[i].kind == kind)
 			return true;
 	return false;
 }
@@ -82,7 +82,7 @@ static void sort_by_kind(struct scope *scope, bool wants_hosts)
 	struct series_set matching = series_set_of(&scope->matching);
 
 	for (size_t i = 0; i < matching.count; i++) {
-		const struct stored_series *series = &matching.all[i];
+		const struct series *series = &matching.all[i];
 
 		if (series->kind != (wants_hosts ? SERIES_SUMMED : SERIES_FORWARDED))
 			buf_put(&scope->series, series, sizeof *series);
@@ -130,10 +130,10 @@ void scope_find(struct scope *scope, struct report *report, const struct filter 
 
 static void take_out_of(struct buf *series, const struct scope *other)
 {
-	struct stored_series *all = BUF_ITEMS(series, struct stored_series);
+	struct series *all = BUF_ITEMS(series, struct series);
 	size_t kept = 0;
 
-	for (size_t i = 0; i < BUF_COUNT(series, struct stored_series); i++)
+	for (size_t i = 0; i < BUF_COUNT(series, struct series); i++)
 		if (!series_set_find(series_set_of(&other->matching), all[i].row))
 			all[kept++] = all[i];
 	series->size = kept * sizeof *all;
@@ -161,7 +161,7 @@ void scope_close(struct scope *scope)
 	table_free(&scope->verdicts);
 }
 
-static void pass_process(void *argument, const struct stored_process *process)
+static void pass_process(void *argument, const struct process *process)
 {
 	const struct process_pass *pass = argument;
 
@@ -182,7 +182,7 @@ struct holding {
 	struct tally live;
 };
 
-static void add_level(void *argument, const struct stored_series *series UNUSED,
+static void add_level(void *argument, const struct series *series UNUSED,
 		      const struct reading *reading)
 {
 	struct holding *holding = argument;
@@ -191,7 +191,7 @@ static void add_level(void *argument, const struct stored_series *series UNUSED,
 		tally_add(&holding->live, &reading->live);
 }
 
-struct tally scope_last_level(struct scope *scope, const struct stored_process *process)
+struct tally scope_last_level(struct scope *scope, const struct process *process)
 {
 	struct holding holding = {.scope = scope};
 

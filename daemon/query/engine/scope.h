@@ -15,7 +15,7 @@ struct scope {
 	bool lacks_kind; /* series match, but none of them tracks this kind of memory */
 	struct resolution resolutions[RESOLUTION_IDS]; /* limited to what this scope can read */
 	struct range range;
-	struct buf matching; /* struct stored_series of every kind; the next three borrow from it */
+	struct buf matching; /* struct series of every kind; the next three borrow from it */
 	struct buf series;   /* those whose rows are added up */
 	struct buf owners;   /* those that have a host, labels and processes */
 	struct buf sums;     /* the summed ones among `series` */
@@ -28,17 +28,17 @@ struct scope {
 	struct table verdicts;	    /* whether each context passes --focus and the like */
 };
 
-#define SCOPE_FOREACH(each, scope)                                             \
-	for (const struct stored_series *each = scope_next(scope, NULL); each; \
+#define SCOPE_FOREACH(each, scope)                                      \
+	for (const struct series *each = scope_next(scope, NULL); each; \
 	     each = scope_next(scope, each))
 
-static inline const struct stored_series *scope_next(const struct scope *scope,
-						     const struct stored_series *series)
+static inline const struct series *scope_next(const struct scope *scope,
+					      const struct series *series)
 {
-	const struct stored_series *all = BUF_ITEMS(&scope->series, struct stored_series);
+	const struct series *all = BUF_ITEMS(&scope->series, struct series);
 	size_t next = series ? (size_t)(series - all) + 1 : 0;
 
-	return next < BUF_COUNT(&scope->series, struct stored_series) ? all + next : NULL;
+	return next < BUF_COUNT(&scope->series, struct series) ? all + next : NULL;
 }
 
 void scope_open(struct scope *scope, struct report *report, const struct filter *filter);
@@ -65,7 +65,7 @@ void scope_read(struct scope *scope, const struct scan *scan, reading_visitor *v
 		void *argument);
 
 /* The same for only some of its series. */
-typedef bool series_chooser(void *argument, const struct stored_series *series);
+typedef bool series_chooser(void *argument, const struct series *series);
 void scope_read_some(struct scope *scope, series_chooser *choose, const struct scan *scan,
 		     reading_visitor *visit, void *argument);
 
@@ -74,10 +74,10 @@ void scope_summed_levels(const struct scope *scope, int64_t time_ms, const struc
 			 reading_visitor *visit, void *argument);
 
 /* What a process held at its last report, in the contexts that the scope admits. */
-struct tally scope_last_level(struct scope *scope, const struct stored_process *process);
+struct tally scope_last_level(struct scope *scope, const struct process *process);
 
 /* Whether scope_summed_levels already includes this process. */
-static inline bool scope_sums_up(const struct scope *scope, const struct stored_process *process)
+static inline bool scope_sums_up(const struct scope *scope, const struct process *process)
 {
 	return !scope->by_host && process->series->kind == SERIES_FORWARDED;
 }
@@ -93,7 +93,7 @@ int64_t scope_first_ms(const struct scope *scope);
 int64_t scope_first_ms_of(const struct scope *scope, struct series_set series);
 
 /* Whether the process ran at a time, which may be RANGE_OPEN for now. */
-static inline bool process_runs_at(const struct stored_process *process, int64_t time_ms)
+static inline bool process_runs_at(const struct process *process, int64_t time_ms)
 {
 	return process->ended_ms == UNKNOWN || process->ended_ms >= time_ms;
 }

@@ -23,15 +23,15 @@ struct reading_pass {
 	bool narrows, takes_level;
 	reading_visitor *visit;
 	void *argument;
-	struct buf processes[SHARE_COUNT]; /* struct stored_process, without their texts */
-	const struct stored_series *last_sum;
+	struct buf processes[SHARE_COUNT]; /* struct process, without their texts */
+	const struct series *last_sum;
 };
 
 struct summed_level {
 	struct summed_level_key {
 		int64_t series, context;
 	} key;
-	const struct stored_series *series;
+	const struct series *series;
 	int64_t context;
 	struct tally live;
 };
@@ -59,8 +59,7 @@ unsigned scope_merges(const struct scope *scope, unsigned merges)
 	return scope_narrows_contexts(scope) ? merges & ~(unsigned)MERGE_CONTEXTS : merges;
 }
 
-static void add_summed(void *argument, const struct stored_series *series,
-		       const struct reading *reading)
+static void add_summed(void *argument, const struct series *series, const struct reading *reading)
 {
 	struct summing *summing = argument;
 	struct summed_level_key key = {summing->merges & MERGE_SERIES ? 0 : series->row,
@@ -101,16 +100,15 @@ void scope_summed_levels(const struct scope *scope, int64_t time_ms, const struc
 	table_free(&summing.levels);
 }
 
-static bool is_sum_of(const struct stored_series *sum, const struct stored_series *series)
+static bool is_sum_of(const struct series *sum, const struct series *series)
 {
-	struct stored_series summed = series_summed(*series);
+	struct series summed = series_summed(*series);
 
 	return fields_equal(series_fields, sum, &summed);
 }
 
 /* Maps a host's series to the summed series that stands for it in this scope. */
-static const struct stored_series *counted_as(struct reading_pass *pass,
-					      const struct stored_series *series)
+static const struct series *counted_as(struct reading_pass *pass, const struct series *series)
 {
 	struct series_set sums;
 
@@ -125,8 +123,7 @@ static const struct stored_series *counted_as(struct reading_pass *pass,
 	return series;
 }
 
-static void pass_reading(void *argument, const struct stored_series *series,
-			 const struct reading *reading)
+static void pass_reading(void *argument, const struct series *series, const struct reading *reading)
 {
 	struct reading_pass *pass = argument;
 	struct reading without_level;
@@ -142,7 +139,7 @@ static void pass_reading(void *argument, const struct stored_series *series,
 }
 
 /* Returns SHARE_COUNT if the process adds nothing. */
-static enum share share_of(const struct reading_pass *pass, const struct stored_process *process)
+static enum share share_of(const struct reading_pass *pass, const struct process *process)
 {
 	const struct scope *scope = pass->scope;
 	bool has_level = !scope->has_allocated || process_runs_at(process, scope->range.to_ms);
@@ -158,7 +155,7 @@ static enum share share_of(const struct reading_pass *pass, const struct stored_
 	return has_blocks ? SHARE_BLOCKS : SHARE_COUNT;
 }
 
-static void list_process(void *argument, const struct stored_process *process)
+static void list_process(void *argument, const struct process *process)
 {
 	struct reading_pass *pass = argument;
 	enum share share = share_of(pass, process);
@@ -193,8 +190,8 @@ static void read_all(struct reading_pass *pass)
 	     scope->has_allocated ? PROCESSES_WITHOUT_GOODBYE : PROCESSES_ALL, list_process, pass);
 	for (enum share share = 0; share < SHARE_COUNT; share++) {
 		struct buf *listed = &pass->processes[share];
-		struct process_set processes = {BUF_ITEMS(listed, struct stored_process),
-						BUF_COUNT(listed, struct stored_process)};
+		struct process_set processes = {BUF_ITEMS(listed, struct process),
+						BUF_COUNT(listed, struct process)};
 
 		pass->takes_level = share != SHARE_BLOCKS;
 		read_share(pass, share, processes);
@@ -253,7 +250,7 @@ static struct verdict *verdict_on(struct scope *scope, int64_t context)
 				table_insert(&scope->verdicts, &context, NULL));
 }
 
-static void add_lifetime(void *scope, const struct stored_series *series UNUSED,
+static void add_lifetime(void *scope, const struct series *series UNUSED,
 			 const struct reading *reading)
 {
 	const struct mib *mib = &reading->mib;
@@ -292,16 +289,16 @@ bool scope_admits(struct scope *scope, int64_t context)
 }
 
 /* Several processes can have had one pid, through exec or reuse. --pid means the latest. */
-static void find_latest(void *argument, const struct stored_process *process)
+static void find_latest(void *argument, const struct process *process)
 {
-	struct stored_process *latest = argument;
+	struct process *latest = argument;
 
 	if (!latest->series || process->started_ms > latest->started_ms ||
 	    (process->started_ms == latest->started_ms && process_order(process, latest) < 0))
 		*latest = *process;
 }
 
-static void note_process(void *argument, const struct stored_process *process)
+static void note_process(void *argument, const struct process *process)
 {
 	struct scope *scope = argument;
 
@@ -313,7 +310,7 @@ static void note_process(void *argument, const struct stored_process *process)
 
 void scope_settle(struct scope *scope)
 {
-	struct stored_process latest = {0};
+	struct process latest = {0};
 
 	scope->verdicts = TABLE_OF(struct verdict);
 	if (!scope->has_allocated)

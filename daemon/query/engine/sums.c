@@ -71,7 +71,7 @@ static struct sum *append(struct table *rows, const struct hash128 *key)
 	return buf_push(&rows->entries, &sum, sizeof sum) ? table_at(rows, rows->count++) : NULL;
 }
 
-static struct sum *add_row(struct sums *sums, const struct stored_series *series, int64_t context)
+static struct sum *add_row(struct sums *sums, const struct series *series, int64_t context)
 {
 	struct reader *reader = sums->scope->report->reader;
 	const char *name;
@@ -105,13 +105,12 @@ struct sum *sums_row_at(const struct sums *sums, int64_t source)
 	return placement ? table_at(&sums->rows, placement - 1) : NULL;
 }
 
-struct sum *sums_row_of(const struct sums *sums, const struct stored_series *series,
-			int64_t context)
+struct sum *sums_row_of(const struct sums *sums, const struct series *series, int64_t context)
 {
 	return sums_row_at(sums, keys_source(&sums->keys, series, context));
 }
 
-struct sum *sums_place(struct sums *sums, const struct stored_series *series, int64_t context)
+struct sum *sums_place(struct sums *sums, const struct series *series, int64_t context)
 {
 	int64_t source = keys_source(&sums->keys, series, context);
 	struct sum *sum = sums_row_at(sums, source);
@@ -126,8 +125,7 @@ struct sum *sums_place(struct sums *sums, const struct stored_series *series, in
 	return sum;
 }
 
-static void add_reading(void *argument, const struct stored_series *series,
-			const struct reading *reading)
+static void add_reading(void *argument, const struct series *series, const struct reading *reading)
 {
 	struct sums *sums = argument;
 	struct sum *sum = sums_place(sums, series, reading->context);
@@ -137,7 +135,7 @@ static void add_reading(void *argument, const struct stored_series *series,
 	sum_add(&sums->total, reading);
 }
 
-static void add_inherited(void *argument, const struct stored_series *series,
+static void add_inherited(void *argument, const struct series *series,
 			  const struct reading *reading)
 {
 	struct sums *sums = argument;

@@ -32,7 +32,7 @@ struct sums {
 	/* For peak-bytes: the highest one, and its process, whose series is NULL if there is none.
 	 */
 	struct peak peak;
-	struct stored_process peak_process;
+	struct process peak_process;
 	bool lacks_stacks; /* only its height is known */
 };
 
@@ -42,12 +42,11 @@ void sums_collect(struct sums *sums, struct scope *scope, struct keys keys, enum
 void sums_free(struct sums *sums);
 
 /* The row for a stored row, which is added if it is new. NULL without memory. */
-struct sum *sums_place(struct sums *sums, const struct stored_series *series, int64_t context);
+struct sum *sums_place(struct sums *sums, const struct series *series, int64_t context);
 
 /* The row that a source (see keys_source) or a stored row was added to; or NULL. */
 struct sum *sums_row_at(const struct sums *sums, int64_t source);
-struct sum *sums_row_of(const struct sums *sums, const struct stored_series *series,
-			int64_t context);
+struct sum *sums_row_of(const struct sums *sums, const struct series *series, int64_t context);
 
 struct sum *sums_find(const struct sums *sums, const struct hash128 *key);
 

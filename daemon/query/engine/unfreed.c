@@ -8,8 +8,7 @@ struct ends {
 	int64_t count;
 };
 
-static void add_ends(void *argument, const struct stored_series *series,
-		     const struct reading *reading)
+static void add_ends(void *argument, const struct series *series, const struct reading *reading)
 {
 	struct ends *ends = argument;
 	struct sum *row;
@@ -38,8 +37,7 @@ int64_t unfreed_process_count(struct scope *scope)
 	return count_ends(scope, NULL);
 }
 
-static void add_unfreed(void *argument, const struct stored_series *series,
-			const struct reading *reading)
+static void add_unfreed(void *argument, const struct series *series, const struct reading *reading)
 {
 	struct sums *sums = argument;
 	struct sum *row;

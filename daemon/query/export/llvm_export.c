@@ -53,9 +53,9 @@ const struct mib *llvm_export_measured(struct llvm_export *export, const struct 
 
 static bool any_series(const struct llvm_export *export, const char *build_id, bool with_histograms)
 {
-	const struct stored_series *all = BUF_ITEMS(&export->series, struct stored_series);
+	const struct series *all = BUF_ITEMS(&export->series, struct series);
 
-	for (size_t i = 0; i < BUF_COUNT(&export->series, struct stored_series); i++)
+	for (size_t i = 0; i < BUF_COUNT(&export->series, struct series); i++)
 		if ((!build_id || strcmp(all[i].build_id, build_id) == 0) &&
 		    (!with_histograms || all[i].histograms))
 			return true;

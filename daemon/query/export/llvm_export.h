@@ -17,7 +17,7 @@ struct export_amount {
 struct llvm_export {
 	struct report *report;
 	struct full_rows rows; /* by id */
-	struct buf series;     /* struct stored_series */
+	struct buf series;     /* struct series */
 	struct table modules;  /* struct exported_module */
 	struct export_amount exported, cold, omitted[OMISSION_COUNT];
 	json_t *warnings;

@@ -177,7 +177,7 @@ void pprof_free(struct pprof *pprof)
 
 void pprof_begin(struct pprof *pprof, const struct scope *scope)
 {
-	const struct stored_series *first = scope_next(scope, NULL);
+	const struct series *first = scope_next(scope, NULL);
 
 	pprof->of_frame.size = 0;
 	/*

@@ -23,7 +23,7 @@ struct survey {
 	const struct thresholds *thresholds;
 	struct sums sums;
 	struct candidate *candidates; /* one for each row of the sums */
-	struct buf series;	      /* struct stored_series with access counts, by host */
+	struct buf series;	      /* struct series with access counts, by host */
 	struct table hosts;	      /* struct host_index, of the series being read */
 	struct classified *on_host;   /* for each of their hosts, one for each candidate */
 };
@@ -50,8 +50,7 @@ static void judge_host(struct survey *survey, const char *host, const struct cla
 	}
 }
 
-static void add_reading(void *argument, const struct stored_series *series,
-			const struct reading *reading)
+static void add_reading(void *argument, const struct series *series, const struct reading *reading)
 {
 	struct survey *survey = argument;
 	struct sum *sum = sums_row_of(&survey->sums, series, reading->context);
@@ -69,11 +68,10 @@ static void add_reading(void *argument, const struct stored_series *series,
 
 static int by_host(const void *left, const void *right)
 {
-	return strcmp(((const struct stored_series *)left)->host,
-		      ((const struct stored_series *)right)->host);
+	return strcmp(((const struct series *)left)->host, ((const struct series *)right)->host);
 }
 
-static bool is_being_read(void *survey, const struct stored_series *series)
+static bool is_being_read(void *survey, const struct series *series)
 {
 	return table_find(&((struct survey *)survey)->hosts, &series->row);
 }

@@ -44,7 +44,7 @@ struct growth {
 	size_t count;
 };
 
-static void add_level(void *argument, const struct stored_series *series UNUSED,
+static void add_level(void *argument, const struct series *series UNUSED,
 		      const struct reading *reading)
 {
 	struct growth *growth = argument;
@@ -63,7 +63,7 @@ static void add_level(void *argument, const struct stored_series *series UNUSED,
 }
 
 /* The first mapping may come late, and its level was known to be 0 until then. */
-static int64_t first_ms_of(const struct scope *scope, const struct stored_series *series)
+static int64_t first_ms_of(const struct scope *scope, const struct series *series)
 {
 	int64_t first_ms = scope_first_ms_of(scope, (struct series_set){series, 1});
 
@@ -76,7 +76,7 @@ static int64_t first_ms_of(const struct scope *scope, const struct stored_series
 }
 
 /* Divides the process's time within the range into strides, and returns the rows to read. */
-static struct range divide(struct growth *growth, const struct stored_process *process)
+static struct range divide(struct growth *growth, const struct process *process)
 {
 	const struct resolution *resolutions = growth->scope.resolutions;
 	struct range range = growth->scope.range;
@@ -102,7 +102,7 @@ static struct range divide(struct growth *growth, const struct stored_process *p
 	return range;
 }
 
-static json_t *track_to_json(const struct growth *growth, const struct stored_process *process,
+static json_t *track_to_json(const struct growth *growth, const struct process *process,
 			     const struct track *track)
 {
 	json_t *levels = json_array();
@@ -117,7 +117,7 @@ static json_t *track_to_json(const struct growth *growth, const struct stored_pr
 }
 
 /* A rise of less than twice its standard error may be only a few samples that happened to stay. */
-static void look_for_plateau(struct growth *growth, const struct stored_process *process,
+static void look_for_plateau(struct growth *growth, const struct process *process,
 			     const struct track *track)
 {
 	size_t last = growth->count - 1, start = trend_plateau_start(track->levels, growth->count);
@@ -139,7 +139,7 @@ static void look_for_plateau(struct growth *growth, const struct stored_process 
 	plateaus_add(growth->scope.report, growth->plateaus, plateau);
 }
 
-static void judge(struct growth *growth, const struct stored_process *process, struct track *track)
+static void judge(struct growth *growth, const struct process *process, struct track *track)
 {
 	size_t last = growth->count - 1;
 	struct rising_context *rising;
@@ -176,7 +176,7 @@ static void judge(struct growth *growth, const struct stored_process *process, s
 	}
 }
 
-static void add_process(void *argument, const struct stored_process *process)
+static void add_process(void *argument, const struct process *process)
 {
 	static const struct scan all = {.detail = DETAIL_NONE};
 	struct growth *growth = argument;
@@ -206,7 +206,7 @@ static void add_process(void *argument, const struct stored_process *process)
 	table_free(&growth->tracks);
 }
 
-static void add_resident(void *argument, const struct stored_process *process)
+static void add_resident(void *argument, const struct process *process)
 {
 	struct growth *growth = argument;
 	struct range range = divide(growth, process);

@@ -10,13 +10,13 @@
 
 struct listing {
 	struct reader *reader;
-	struct buf all; /* struct stored_process */
+	struct buf all; /* struct process */
 };
 
-static void list_process(void *argument, const struct stored_process *process)
+static void list_process(void *argument, const struct process *process)
 {
 	struct listing *listing = argument;
-	struct stored_process kept = *process;
+	struct process kept = *process;
 
 	kept.program = reader_keep_text(listing->reader, process->program);
 	reader_push(listing->reader, &listing->all, &kept, sizeof kept);
@@ -24,7 +24,7 @@ static void list_process(void *argument, const struct stored_process *process)
 
 static int by_relevance(const void *left, const void *right)
 {
-	const struct stored_process *a = left, *b = right;
+	const struct process *a = left, *b = right;
 
 	/* As unsigned, the UNKNOWN of a running process is the latest end. */
 	if (a->ended_ms != b->ended_ms)
@@ -45,9 +45,9 @@ static json_t *gaps_to_json(int64_t gaps)
 	return names;
 }
 
-static json_t *process_to_json(struct scope *scope, const struct stored_process *process)
+static json_t *process_to_json(struct scope *scope, const struct process *process)
 {
-	const struct stored_series *series = process->series;
+	const struct series *series = process->series;
 	bool has_ended = process->ended_ms != UNKNOWN;
 	struct tally live = scope_last_level(scope, process);
 
@@ -110,14 +110,14 @@ static int report_processes(struct report *report)
 	const struct request *request = report->request;
 	struct listing listing = {.reader = report->reader};
 	struct scope scope;
-	struct stored_process *all;
+	struct process *all;
 	size_t count;
 
 	scope_open(&scope, report, &request->filter);
 	READ(processes, report->reader, series_set_of(&scope.owners), &scope.range,
 	     request->filter.pid, PROCESSES_ALL, list_process, &listing);
-	all = BUF_ITEMS(&listing.all, struct stored_process);
-	count = BUF_COUNT(&listing.all, struct stored_process);
+	all = BUF_ITEMS(&listing.all, struct process);
+	count = BUF_COUNT(&listing.all, struct process);
 	if (count)
 		qsort(all, count, sizeof *all, by_relevance);
 	put_processes(&scope, (struct process_set){all, rows_shown(report, count)});

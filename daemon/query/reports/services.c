@@ -6,7 +6,7 @@
 
 /* A series, and what it has in the range. */
 struct presence {
-	const struct stored_series *series;
+	const struct series *series;
 	int64_t running, last_ms;
 };
 
@@ -15,7 +15,7 @@ struct survey {
 	struct presence *all; /* one for each of those */
 };
 
-static void add_process(void *argument, const struct stored_process *process)
+static void add_process(void *argument, const struct process *process)
 {
 	const struct survey *survey = argument;
 	struct presence *presence = &survey->all[process->series - survey->series.all];
@@ -24,8 +24,7 @@ static void add_process(void *argument, const struct stored_process *process)
 	presence->last_ms = MAX(presence->last_ms, process->reported_ms);
 }
 
-static void add_window(void *argument, const struct stored_series *series,
-		       const struct reading *reading)
+static void add_window(void *argument, const struct series *series, const struct reading *reading)
 {
 	const struct survey *survey = argument;
 	struct presence *presence =
@@ -67,7 +66,7 @@ static void add_windows(const struct scope *scope, struct survey *survey)
 	for (size_t i = 0; i < survey->series.count && !scope->by_host; i++)
 		if (survey->series.all[i].imported &&
 		    survey->series.all[i].kind == SERIES_FORWARDED)
-			buf_put(&imported, &survey->series.all[i], sizeof(struct stored_series));
+			buf_put(&imported, &survey->series.all[i], sizeof(struct series));
 	if (unseen.failed || imported.failed)
 		reader_out_of_memory(reader);
 	READ(windows, reader, series_set_of(&unseen), &scope->range, &times, add_window, survey);

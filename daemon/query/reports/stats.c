@@ -7,7 +7,7 @@
 #include "daemon/query/engine/resident.h"
 
 struct entry {
-	struct stored_process process; /* without its texts */
+	struct process process; /* without its texts */
 	struct stats stats;
 	/* These are read only when they are first needed. */
 	bool has_memory;
@@ -31,7 +31,7 @@ struct usage {
 	int64_t mapped_bytes;
 };
 
-static void list_process(void *argument, const struct stored_process *process)
+static void list_process(void *argument, const struct process *process)
 {
 	struct listing *listing = argument;
 	struct entry entry = {.process = *process};
@@ -166,7 +166,7 @@ static json_t *with_usage(json_t *object, const struct usage *sum)
 
 static json_t *process_to_json(struct scope *scope, struct entry *entry)
 {
-	const struct stored_process *process = &entry->process;
+	const struct process *process = &entry->process;
 	const struct residency *residency = &entry->residency;
 	struct usage sum = add_up(scope, entry, 1);
 	json_t *row = with_usage(

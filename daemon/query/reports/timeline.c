@@ -37,7 +37,7 @@ struct activity {
 	int64_t now_ms, first_ms, last_ms;
 };
 
-static void add_activity(void *argument, const struct stored_process *process)
+static void add_activity(void *argument, const struct process *process)
 {
 	struct activity *activity = argument;
 
@@ -128,7 +128,7 @@ static struct point *point_at(const struct timeline *timeline, int64_t time_ms)
 	return &timeline->points[MIN(index, timeline->count - 1)];
 }
 
-static void add_window(void *argument, const struct stored_series *series UNUSED,
+static void add_window(void *argument, const struct series *series UNUSED,
 		       const struct reading *reading)
 {
 	struct timeline *timeline = argument;
@@ -153,7 +153,7 @@ static void change_level(struct point *point, struct level *level, int64_t value
 	level->variance = variance;
 }
 
-static void add_level(void *argument, const struct stored_series *series UNUSED,
+static void add_level(void *argument, const struct series *series UNUSED,
 		      const struct reading *reading)
 {
 	struct timeline *timeline = argument;
@@ -167,7 +167,7 @@ static void add_level(void *argument, const struct stored_series *series UNUSED,
 			     measured.variance);
 }
 
-static void add_process(void *argument, const struct stored_process *process)
+static void add_process(void *argument, const struct process *process)
 {
 	struct timeline *timeline = argument;
 	const struct scan each = {.detail = DETAIL_NONE, .contexts = timeline->scan.contexts};
@@ -185,7 +185,7 @@ static void add_process(void *argument, const struct stored_process *process)
 	table_free(&timeline->levels);
 }
 
-static void add_summed_change(void *argument, const struct stored_series *series UNUSED,
+static void add_summed_change(void *argument, const struct series *series UNUSED,
 			      const struct reading *reading)
 {
 	struct timeline *timeline = argument;
@@ -198,7 +198,7 @@ static void add_summed_change(void *argument, const struct stored_series *series
 	point->variance_change += measured.variance;
 }
 
-static void add_unfreed(void *argument, const struct stored_series *series UNUSED,
+static void add_unfreed(void *argument, const struct series *series UNUSED,
 			const struct reading *reading)
 {
 	struct timeline *timeline = argument;
@@ -208,8 +208,8 @@ static void add_unfreed(void *argument, const struct stored_series *series UNUSE
 			  &reading->live);
 }
 
-static void add_height(void *argument, const struct stored_process *process UNUSED,
-		       int64_t context UNUSED, const struct peak *peak)
+static void add_height(void *argument, const struct process *process UNUSED, int64_t context UNUSED,
+		       const struct peak *peak)
 {
 	struct figures *figures = &point_at(argument, peak->time_ms)->sum.figures;
 

@@ -71,8 +71,7 @@ bool columns_read(struct db *db, sqlite3_stmt *statement, int first, struct fiel
 	return !db->error;
 }
 
-bool columns_process(struct db *db, sqlite3_stmt *statement, int first,
-		     struct stored_process *process)
+bool columns_process(struct db *db, sqlite3_stmt *statement, int first, struct process *process)
 {
 	const void *token = db_allocated(db, (void *)sqlite3_column_blob(statement, first));
 

@@ -43,8 +43,7 @@ void columns_bind_stats(struct db *db, sqlite3_stmt *statement, int first,
 			const struct stats *stats);
 
 /* Reads `token` and then PROCESS_COLUMNS. */
-bool columns_process(struct db *db, sqlite3_stmt *statement, int first,
-		     struct stored_process *process);
+bool columns_process(struct db *db, sqlite3_stmt *statement, int first, struct process *process);
 
 struct stats columns_stats(sqlite3_stmt *statement, int first);
 struct residency columns_residency(sqlite3_stmt *statement, int first);

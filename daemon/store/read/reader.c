@@ -104,15 +104,14 @@ static bool has_labels(struct db *db, const char *text, const struct filter *fil
 	return matches;
 }
 
-static bool is_wanted(struct db *db, const struct stored_series *series,
-		      const struct filter *filter)
+static bool is_wanted(struct db *db, const struct series *series, const struct filter *filter)
 {
 	return filter_matches(filter->service, series->service) &&
 	       filter_matches(filter->host, series->host) && has_labels(db, series->labels, filter);
 }
 
-void reader_offer_series(struct reader *reader, const struct filter *filter,
-			 struct stored_series series, struct buf *out)
+void reader_offer_series(struct reader *reader, const struct filter *filter, struct series series,
+			 struct buf *out)
 {
 	if (reader_failed(reader) || !is_wanted(&reader->db, &series, filter))
 		return;
@@ -125,28 +124,27 @@ void reader_offer_series(struct reader *reader, const struct filter *filter,
 
 static int by_row(const void *left, const void *right)
 {
-	return ORDER(((const struct stored_series *)left)->row,
-		     ((const struct stored_series *)right)->row);
+	return ORDER(((const struct series *)left)->row, ((const struct series *)right)->row);
 }
 
 void reader_series(struct reader *reader, const struct filter *filter, struct buf *series)
 {
 	READ(series, reader, filter, series);
 	if (series->size)
-		qsort(series->data, BUF_COUNT(series, struct stored_series),
-		      sizeof(struct stored_series), by_row);
+		qsort(series->data, BUF_COUNT(series, struct series), sizeof(struct series),
+		      by_row);
 }
 
 void reader_free_series(struct buf *series)
 {
-	for (size_t i = 0; i < BUF_COUNT(series, struct stored_series); i++)
-		free(BUF_ITEMS(series, struct stored_series)[i].texts);
+	for (size_t i = 0; i < BUF_COUNT(series, struct series); i++)
+		free(BUF_ITEMS(series, struct series)[i].texts);
 	buf_free(series);
 }
 
-const struct stored_series *series_set_find(struct series_set series, int64_t row)
+const struct series *series_set_find(struct series_set series, int64_t row)
 {
-	return series.count ? bsearch(&(struct stored_series){.row = row}, series.all, series.count,
+	return series.count ? bsearch(&(struct series){.row = row}, series.all, series.count,
 				      sizeof *series.all, by_row)
 			    : NULL;
 }

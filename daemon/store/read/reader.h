@@ -37,10 +37,10 @@ enum process_choice {
 	PROCESSES_WITHOUT_GOODBYE, /* also those that exited after the range */
 };
 
-typedef void reading_visitor(void *argument, const struct stored_series *series,
+typedef void reading_visitor(void *argument, const struct series *series,
 			     const struct reading *reading);
-typedef void process_visitor(void *argument, const struct stored_process *process);
-typedef void peak_visitor(void *argument, const struct stored_process *process, int64_t context,
+typedef void process_visitor(void *argument, const struct process *process);
+typedef void peak_visitor(void *argument, const struct process *process, int64_t context,
 			  const struct peak *peak);
 typedef void checks_visitor(void *argument, int64_t context, const struct checks *checks);
 typedef void residency_visitor(void *argument, int64_t time_ms, const struct residency *residency);
@@ -87,7 +87,7 @@ struct reading_functions {
 	void (*levels)(struct reader *reader, struct process_set processes, int64_t time_ms,
 		       const struct scan *scan, reading_visitor *visit, void *argument);
 	/* The last level of each window of the range in which it changed, earliest window first. */
-	void (*level_changes)(struct reader *reader, const struct stored_process *process,
+	void (*level_changes)(struct reader *reader, const struct process *process,
 			      const struct range *range, const struct scan *scan,
 			      reading_visitor *visit, void *argument);
 	/* The height of each window of the range, or else the stacks that its days have. */
@@ -95,13 +95,12 @@ struct reading_functions {
 		      const struct range *range, bool of_stacks, peak_visitor *visit,
 		      void *argument);
 	/* The allocator statistics of a process's last report. False if it has sent none. */
-	bool (*stats)(struct reader *reader, const struct stored_process *process,
-		      struct stats *stats);
+	bool (*stats)(struct reader *reader, const struct process *process, struct stats *stats);
 	/*
 	 * What the kernel said of a process: the last before the range, and then the last of each
 	 * window with a change, earliest first. Without a range, only the latest, with its title.
 	 */
-	void (*residency)(struct reader *reader, const struct stored_process *process,
+	void (*residency)(struct reader *reader, const struct process *process,
 			  const struct range *range, residency_visitor *visit, void *argument);
 	void (*hosts)(struct reader *reader, bool with_gaps_only, host_visitor *visit,
 		      void *argument);
@@ -157,7 +156,7 @@ void reader_stay_local(struct reader *reader);
 /* Frees all that was read. Returns 0, -ETIMEDOUT, -EBUSY or -EIO. */
 int reader_end(struct reader *reader, struct problem *problem);
 
-/* Fills an array of struct stored_series, of every kind, which reader_free_series frees. */
+/* Fills an array of struct series, of every kind, which reader_free_series frees. */
 void reader_series(struct reader *reader, const struct filter *filter, struct buf *series);
 void reader_free_series(struct buf *series);
 

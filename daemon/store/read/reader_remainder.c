@@ -61,8 +61,8 @@ bool remainder_is_quicker(const struct resolution resolutions[RESOLUTION_IDS],
 	       inside_ms > outside_ms + OVERHEAD_WINDOWS * finest->span_ms;
 }
 
-bool remainder_read(struct db *db, const struct stored_series *series,
-		    const struct range_piece *piece, reading_visitor *visit, void *argument)
+bool remainder_read(struct db *db, const struct series *series, const struct range_piece *piece,
+		    reading_visitor *visit, void *argument)
 {
 	int64_t hour_ms = window_start(piece->from_ms, HOUR_MS), end_ms = hour_ms + HOUR_MS;
 	struct table remainders = TABLE_OF(struct remainder);

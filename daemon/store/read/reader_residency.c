@@ -13,7 +13,7 @@ static void visit_rows(struct db *db, sqlite3_stmt *row, residency_visitor *visi
 	}
 }
 
-void local_residency(struct reader *reader, const struct stored_process *process,
+void local_residency(struct reader *reader, const struct process *process,
 		     const struct range *range, residency_visitor *visit, void *argument)
 {
 	static const struct range now = {.count = 1, .pieces = {{RESOLUTION_NOW, 0, 1}}};

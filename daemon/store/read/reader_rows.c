@@ -40,7 +40,7 @@ enum row_kind {
 struct pass {
 	struct db *db;
 	enum row_kind kind;
-	const struct stored_series *series;
+	const struct series *series;
 	struct scan scan;
 	reading_visitor *visit;
 	void *argument;
@@ -209,7 +209,7 @@ void local_peaks(struct reader *reader, struct process_set processes, const stru
 		 bool of_stacks, peak_visitor *visit, void *argument)
 {
 	for (size_t i = 0; i < processes.count * range->count; i++) {
-		const struct stored_process *process = &processes.all[i / range->count];
+		const struct process *process = &processes.all[i / range->count];
 		const struct range_piece *piece = &range->pieces[i % range->count];
 		sqlite3_stmt *row = db_query(
 			&reader->db,
@@ -274,7 +274,7 @@ void local_live(struct reader *reader, struct process_set processes, const struc
 	}
 }
 
-void local_level_changes(struct reader *reader, const struct stored_process *process,
+void local_level_changes(struct reader *reader, const struct process *process,
 			 const struct range *range, const struct scan *scan, reading_visitor *visit,
 			 void *argument)
 {

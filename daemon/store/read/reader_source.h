@@ -7,8 +7,8 @@ void reader_fail(struct reader *reader, const struct problem *problem);
 void reader_fail_overdue(struct reader *reader);
 
 /* Appends a copy of the series if it matches the filter's service, host and labels. */
-void reader_offer_series(struct reader *reader, const struct filter *filter,
-			 struct stored_series series, struct buf *out);
+void reader_offer_series(struct reader *reader, const struct filter *filter, struct series series,
+			 struct buf *out);
 
 /* NULL if it has not been added; and after a failure. */
 const struct stored_module *reader_module(const struct reader *reader, int64_t id);
@@ -52,5 +52,5 @@ DECLARE_READING(local, load_location);
  */
 bool remainder_is_quicker(const struct resolution resolutions[RESOLUTION_IDS],
 			  const struct range_piece *piece, int64_t now_ms);
-bool remainder_read(struct db *db, const struct stored_series *series,
-		    const struct range_piece *piece, reading_visitor *visit, void *argument);
+bool remainder_read(struct db *db, const struct series *series, const struct range_piece *piece,
+		    reading_visitor *visit, void *argument);

@@ -15,7 +15,7 @@ static void read_series(struct reader *reader, const struct filter *filter, stru
 				     " WHERE (?1 IS NULL OR substr(build_id, 1, length(?1)) = ?1)"
 				     " AND (?2 IS NULL OR uid = ?2) ORDER BY id",
 				     "tu", filter->build, filter->uid);
-	struct stored_series series = {0};
+	struct series series = {0};
 
 	while (db_step(db, row) && columns_read(db, row, 2, series_fields, &series)) {
 		series.row = db_optional(row, 0);
@@ -31,7 +31,7 @@ static void read_processes(struct reader *reader, struct series_set series,
 	struct db *db = &reader->db;
 
 	for (size_t i = 0; i < series.count; i++) {
-		struct stored_process process = {.series = &series.all[i]};
+		struct process process = {.series = &series.all[i]};
 		sqlite3_stmt *row = db_query(
 			db,
 			"SELECT id, token, " PROCESS_COLUMNS " FROM processes"
@@ -47,8 +47,7 @@ static void read_processes(struct reader *reader, struct series_set series,
 	}
 }
 
-static bool read_stats(struct reader *reader, const struct stored_process *process,
-		       struct stats *stats)
+static bool read_stats(struct reader *reader, const struct process *process, struct stats *stats)
 {
 	sqlite3_stmt *row = db_query(
 		&reader->db, "SELECT " STATS_COLUMNS " FROM allocator_stats WHERE process = ?", "i",

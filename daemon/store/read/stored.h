@@ -10,18 +10,18 @@
 
 /* In the order of their rows. */
 struct series_set {
-	const struct stored_series *all;
+	const struct series *all;
 	size_t count;
 };
 
 static inline struct series_set series_set_of(const struct buf *series)
 {
-	return (struct series_set){BUF_ITEMS(series, struct stored_series),
-				   BUF_COUNT(series, struct stored_series)};
+	return (struct series_set){BUF_ITEMS(series, struct series),
+				   BUF_COUNT(series, struct series)};
 }
 
 /* NULL if it has none with this row. */
-const struct stored_series *series_set_find(struct series_set series, int64_t row);
+const struct series *series_set_find(struct series_set series, int64_t row);
 
 /* Part of what one series has for one context. */
 struct reading {
@@ -53,12 +53,12 @@ struct stored_location {
 };
 
 struct process_set {
-	const struct stored_process *all;
+	const struct process *all;
 	size_t count;
 };
 
 /* For breaking ties: by host, and on one host the one that was stored later first. */
-static inline int process_order(const struct stored_process *a, const struct stored_process *b)
+static inline int process_order(const struct process *a, const struct process *b)
 {
 	int order = strcmp(a->series->host, b->series->host);
 

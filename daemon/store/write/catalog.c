@@ -137,7 +137,7 @@ void catalog_release(struct catalog *catalog, void *pointer)
 	free(item);
 }
 
-struct series_item *catalog_series(struct catalog *catalog, const struct stored_series *name)
+struct series_item *catalog_series(struct catalog *catalog, const struct series *name)
 {
 	struct hash128 key = key_of(ITEM_SERIES, name->uid, fields_hash(series_fields, name));
 	struct series_item *series = find(catalog, key);

@@ -37,7 +37,7 @@ struct item {
 
 struct series_item {
 	struct item item;
-	struct stored_series info;     /* owns its texts */
+	struct series info;	       /* owns its texts */
 	bool is_admitted, is_unstored; /* the loop's own, for max-series */
 };
 
@@ -75,7 +75,7 @@ struct process_item {
 	int64_t start_ticks;
 
 	/* The loop's own. The writer gets a copy of `info`, which shares the program's name. */
-	struct stored_process info;
+	struct process info;
 	int64_t committed_batch;
 	int64_t seen_ms; /* when it was last known to be alive */
 	size_t connections;
@@ -95,7 +95,7 @@ static inline void catalog_hold(struct item *item)
 /* Takes any of the four kinds, or NULL. */
 void catalog_release(struct catalog *catalog, void *item);
 
-struct series_item *catalog_series(struct catalog *catalog, const struct stored_series *name);
+struct series_item *catalog_series(struct catalog *catalog, const struct series *name);
 struct module *catalog_module(struct catalog *catalog, int64_t uid,
 			      const struct wire_module *module);
 struct stack *catalog_stack(struct catalog *catalog, int64_t uid, const struct stack_frame *frames,

@@ -62,7 +62,7 @@ struct peak_change {
 struct process_change {
 	struct process_item *key;
 	bool reported;
-	struct stored_process info;
+	struct process info;
 	bool has_stats;
 	struct stats stats;
 };

@@ -54,7 +54,7 @@ static bool has_valid_numbers(struct forwarded *forwarded, const struct host_req
 
 static struct series_rows make_series_rows(struct db *db, const struct delta_series *sent)
 {
-	struct stored_series own = sent->series, summed = series_summed(own);
+	struct series own = sent->series, summed = series_summed(own);
 	struct series_rows rows;
 
 	own.kind = SERIES_FORWARDED;
@@ -106,7 +106,7 @@ static void add_rows(struct forwarded *forwarded, const struct delta *delta,
 static void lose_processes(struct forwarded *forwarded, sqlite3_stmt *row)
 {
 	struct db *db = forwarded->db;
-	struct stored_series series = {0};
+	struct series series = {0};
 
 	while (db_step(db, row) && columns_read(db, row, 2, series_fields, &series)) {
 		series = series_summed(series);

@@ -133,7 +133,7 @@ void forwarded_lose_process(struct forwarded *forwarded, int64_t process, int64_
 static int64_t write_process(struct forwarded *forwarded, const struct delta_process *process,
 			     int64_t series, int64_t host)
 {
-	struct stored_process info = process->info;
+	struct process info = process->info;
 
 	info.started_ms = MIN(info.started_ms, forwarded->now_ms);
 	info.reported_ms = MIN(info.reported_ms, forwarded->now_ms);

@@ -72,7 +72,7 @@ static void write_change(struct settling *settling, const struct inherited_chang
 /* A process that was taken to have ended may run again, as after an exec that failed. */
 static void note_process(struct settling *settling, const struct process_change *change)
 {
-	const struct stored_process *info = &change->info;
+	const struct process *info = &change->info;
 	int64_t process = change->key->item.row;
 	struct db *db = settling->db;
 	sqlite3_stmt *row;

@@ -92,7 +92,7 @@ int64_t items_context_row(struct item_writer *writer, struct series_item *series
 }
 
 int64_t items_write_process(struct item_writer *writer, struct process_item *process,
-			    const struct stored_process *info, const struct stats *stats)
+			    const struct process *info, const struct stats *stats)
 {
 	struct process_place place = {UNKNOWN, process->boot_id, process->start_ticks};
 	int64_t series = items_series_row(writer, process->series);
@@ -108,8 +108,8 @@ bool items_load_process(struct db *db, struct catalog *catalog, struct process_i
 			 "SELECT boot_id, start_ticks, " SERIES_COLUMNS ", " PROCESS_COLUMNS
 			 " FROM processes JOIN series ON series.id = series WHERE token = ?",
 			 "b", process_token(&process->info));
-	struct stored_process info = process->info;
-	struct stored_series series = {0};
+	struct process info = process->info;
+	struct series series = {0};
 
 	if (!db_step(db, row))
 		return false;

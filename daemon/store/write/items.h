@@ -20,7 +20,7 @@ int64_t items_series_row(struct item_writer *writer, struct series_item *series)
 int64_t items_context_row(struct item_writer *writer, struct series_item *series,
 			  struct stack *stack);
 int64_t items_write_process(struct item_writer *writer, struct process_item *process,
-			    const struct stored_process *info, const struct stats *stats);
+			    const struct process *info, const struct stats *stats);
 
 /* For the loop: fills in a new process from its row. False if it has none, or after an error. */
 bool items_load_process(struct db *db, struct catalog *catalog, struct process_item *process);

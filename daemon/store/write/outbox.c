@@ -136,7 +136,7 @@ static struct noted *noted_as(struct db *db, struct table *table, int64_t row, b
 
 static size_t series_index(struct db *db, int64_t id)
 {
-	struct stored_series series = {0};
+	struct series series = {0};
 	bool added;
 	struct noted *noted = noted_as(db, &db->outbox->series, id, &added);
 	sqlite3_stmt *row =

@@ -6,7 +6,7 @@
 #define SERIES_MARKS "(?, " FIELD_MARKS(SERIES_FIELDS) ")"
 #define FROM_EXCLUDED(name, ...) , name = excluded.name
 
-static int64_t run_for_series(struct db *db, const char *sql, const struct stored_series *series)
+static int64_t run_for_series(struct db *db, const char *sql, const struct series *series)
 {
 	sqlite3_stmt *statement = db_query(db, sql, "i", (int64_t)series->kind);
 
@@ -14,13 +14,13 @@ static int64_t run_for_series(struct db *db, const char *sql, const struct store
 	return db_integer(db, statement, 0);
 }
 
-int64_t series_find_row(struct db *db, const struct stored_series *series)
+int64_t series_find_row(struct db *db, const struct series *series)
 {
 	return run_for_series(db, "SELECT id FROM series WHERE " SERIES_KEY " = " SERIES_MARKS,
 			      series);
 }
 
-int64_t series_make_row(struct db *db, const struct stored_series *series)
+int64_t series_make_row(struct db *db, const struct series *series)
 {
 	static const char insert[] = "INSERT INTO series (kind, " SERIES_COLUMNS
 				     ") VALUES " SERIES_MARKS " RETURNING id";
@@ -34,7 +34,7 @@ int64_t series_count_rows(struct db *db, int64_t uid)
 	return db_integer(db, db_query(db, "SELECT series FROM quotas WHERE uid = ?", "i", uid), 0);
 }
 
-int64_t process_write_row(struct db *db, const struct stored_process *process, int64_t series,
+int64_t process_write_row(struct db *db, const struct process *process, int64_t series,
 			  struct process_place place, const struct stats *stats)
 {
 	// clang-format off

@@ -6,8 +6,8 @@
 #include "proto/model/stats.h"
 
 /* 0 if the series has no row. */
-int64_t series_find_row(struct db *db, const struct stored_series *series);
-int64_t series_make_row(struct db *db, const struct stored_series *series);
+int64_t series_find_row(struct db *db, const struct series *series);
+int64_t series_make_row(struct db *db, const struct series *series);
 
 /* How many local series the user has. */
 int64_t series_count_rows(struct db *db, int64_t uid);
@@ -20,10 +20,10 @@ struct process_place {
 };
 
 /* Inserts or updates the process's row, and returns it. `stats` may be NULL. */
-int64_t process_write_row(struct db *db, const struct stored_process *process, int64_t series,
+int64_t process_write_row(struct db *db, const struct process *process, int64_t series,
 			  struct process_place place, const struct stats *stats);
 
-static inline struct slice process_token(const struct stored_process *process)
+static inline struct slice process_token(const struct process *process)
 {
 	return (struct slice){process->token, sizeof process->token};
 }
