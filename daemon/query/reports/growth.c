@@ -1,21 +1,11 @@
 /* Finds the contexts whose live bytes keep rising, in each process separately. */
-#include <assert.h>
 #include <math.h>
 #include <stdlib.h>
 
 #include "daemon/query/engine/json.h"
 #include "daemon/query/engine/kinds.h"
 #include "daemon/query/engine/plateaus.h"
-#include "daemon/query/engine/resident_history.h"
-#include "daemon/query/engine/trend.h"
-
-/* One context in one process: its level at the end of each stride. */
-struct track {
-	int64_t key;
-	uint32_t changed; /* a bit for each point */
-	int64_t levels[TREND_MAX_POINTS];
-	float variances[TREND_MAX_POINTS];
-};
+#include "daemon/query/engine/tracks.h"
 
 struct rising_context {
 	struct hash128 key; /* the same as in struct sums */
@@ -37,93 +27,33 @@ struct growth {
 	struct full_rows rows;
 	size_t taken; /* how many of the rising contexts the answer has had */
 	int64_t examined, too_short;
-
-	/* Of the process being read. */
-	struct table tracks;
-	int64_t origin_ms, stride_ms, times_ms[TREND_MAX_POINTS];
-	size_t count;
+	struct tracks tracks; /* of the process being read */
 };
-
-static void add_level(void *argument, const struct series *series UNUSED,
-		      const struct reading *reading)
-{
-	struct growth *growth = argument;
-	size_t point = (size_t)(MAX(reading->time_ms - growth->origin_ms, 0) / growth->stride_ms);
-	struct track *track;
-
-	if (point >= growth->count ||
-	    !(track = reader_allocated(growth->reader,
-				       table_insert(&growth->tracks, &reading->context, NULL))))
-		return;
-	track->changed |= 1U << point;
-	track->levels[point] = reading->live.bytes;
-	track->variances[point] = (float)reading->live.bytes_variance;
-	if (reading->time_ms >= growth->origin_ms)
-		growth->times_ms[point] = MAX(growth->times_ms[point], reading->time_ms);
-}
-
-/* The first mapping may come late, and its level was known to be 0 until then. */
-static int64_t first_ms_of(const struct scope *scope, const struct series *series)
-{
-	int64_t first_ms = scope_first_ms_of(scope, (struct series_set){series, 1});
-
-	if (scope->memory == MEMORY_HEAP)
-		return first_ms;
-	kinds_switch(scope->report, MEMORY_HEAP);
-	first_ms = time_earlier(first_ms, scope_first_ms_of(scope, (struct series_set){series, 1}));
-	kinds_switch(scope->report, scope->memory);
-	return first_ms;
-}
-
-/* Divides the process's time within the range into strides, and returns the rows to read. */
-static struct range divide(struct growth *growth, const struct process *process)
-{
-	const struct resolution *resolutions = growth->scope.resolutions;
-	struct range range = growth->scope.range;
-	int64_t first_ms = first_ms_of(&growth->scope, process->series);
-	int64_t from_ms = MAX(MAX(range.from_ms, process->started_ms), first_ms);
-	int64_t last_ms = MAX(MIN(range.to_ms - 1, process->reported_ms), from_ms);
-	int64_t resolution = resolutions_finest_since(resolutions, from_ms), span_ms;
-
-	while (resolution < RESOLUTION_COARSEST &&
-	       (last_ms - from_ms) / resolutions[resolution + 1].span_ms >= TREND_MAX_POINTS)
-		resolution++;
-	span_ms = resolutions[resolution].span_ms;
-	growth->origin_ms = window_start(from_ms, span_ms);
-	growth->stride_ms =
-		((last_ms - growth->origin_ms) / span_ms / TREND_MAX_POINTS + 1) * span_ms;
-	growth->count = (size_t)((last_ms - growth->origin_ms) / growth->stride_ms + 1);
-	assert(growth->count >= 1 && growth->count <= TREND_MAX_POINTS);
-	/* Drop the last point of a process that exited: what it frees at exit would hide a leak. */
-	growth->count -= process->state == PROCESS_EXITED && !process_runs_at(process, range.to_ms);
-	memset(growth->times_ms, 0, sizeof growth->times_ms);
-	range.from_ms = MAX(range.from_ms, growth->origin_ms);
-	scope_split(&growth->scope, &range, resolution);
-	return range;
-}
 
 static json_t *track_to_json(const struct growth *growth, const struct process *process,
 			     const struct track *track)
 {
 	json_t *levels = json_array();
 
-	for (size_t i = 0; i < growth->count; i++)
+	for (size_t i = 0; i < growth->tracks.count; i++)
 		json_array_append_new(levels, json_integer(track->levels[i]));
 	return json_pack("{so ss ss so so sI so}", "pid", optional_to_json(process->pid), "service",
 			 process->series->service, "host", process->series->host, "since",
-			 time_to_json(growth->times_ms[0]), "until",
-			 time_to_json(growth->times_ms[growth->count - 1]), "last_bytes",
-			 (json_int_t)track->levels[growth->count - 1], "levels", levels);
+			 time_to_json(growth->tracks.times_ms[0]), "until",
+			 time_to_json(growth->tracks.times_ms[growth->tracks.count - 1]),
+			 "last_bytes", (json_int_t)track->levels[growth->tracks.count - 1],
+			 "levels", levels);
 }
 
 /* A rise of less than twice its standard error may be only a few samples that happened to stay. */
 static void look_for_plateau(struct growth *growth, const struct process *process,
 			     const struct track *track)
 {
-	size_t last = growth->count - 1, start = trend_plateau_start(track->levels, growth->count);
+	size_t last = growth->tracks.count - 1,
+	       start = trend_plateau_start(track->levels, growth->tracks.count);
 	struct plateau plateau = {.context = track->key,
 				  .risen_bytes = track->levels[last] - track->levels[0]};
-	double error = sqrt(fabs((double)track->variances[last] - track->variances[0]));
+	double error = sqrt(track_variance_since(&growth->tracks, track, 0));
 	const char *name;
 
 	if (!start || (double)plateau.risen_bytes < 2 * error ||
@@ -133,28 +63,23 @@ static void look_for_plateau(struct growth *growth, const struct process *proces
 	plateau.details = track_to_json(growth, process, track);
 	json_object_set_new(plateau.details, "kind",
 			    json_string(memory_kind_names[growth->scope.memory]));
-	json_object_set_new(plateau.details, "level_since", time_to_json(growth->times_ms[start]));
+	json_object_set_new(plateau.details, "level_since",
+			    time_to_json(growth->tracks.times_ms[start]));
 	json_object_set_new(plateau.details, "standard_error",
 			    standard_error_to_json(error * error));
 	plateaus_add(growth->scope.report, growth->plateaus, plateau);
 }
 
-static void judge(struct growth *growth, const struct process *process, struct track *track)
+static void judge(struct growth *growth, const struct process *process, const struct track *track)
 {
-	size_t last = growth->count - 1;
+	size_t last = growth->tracks.count - 1;
 	struct rising_context *rising;
 	struct trend trend;
 	struct hash128 key;
 	const char *name;
 	double ms;
 
-	for (size_t i = 1; i <= last; i++) {
-		if (track->changed & 1U << i)
-			continue;
-		track->levels[i] = track->levels[i - 1];
-		track->variances[i] = track->variances[i - 1];
-	}
-	trend = trend_of(growth->times_ms, track->levels, growth->count);
+	trend = trend_of(growth->tracks.times_ms, track->levels, growth->tracks.count);
 	if (trend.per_ms <= 0)
 		look_for_plateau(growth, process, track);
 	if (trend.per_ms <= 0 || !scope_admits(&growth->scope, track->key))
@@ -163,12 +88,12 @@ static void judge(struct growth *growth, const struct process *process, struct t
 	key = keys_of(&growth->keys, process->series, track->key, &name);
 	if (!(rising = reader_allocated(growth->reader, table_insert(&growth->rising, &key, NULL))))
 		return;
-	ms = (double)(growth->times_ms[last] - growth->times_ms[trend.first]);
+	ms = (double)(growth->tracks.times_ms[last] - growth->tracks.times_ms[trend.first]);
 	rising->context = track->key;
 	rising->processes++;
 	rising->ms += ms;
 	rising->bytes += trend.per_ms * ms;
-	rising->variance += fabs((double)track->variances[last] - track->variances[trend.first]);
+	rising->variance += track_variance_since(&growth->tracks, track, trend.first);
 	if (trend.per_ms > rising->steepest_per_ms) {
 		rising->steepest_per_ms = trend.per_ms;
 		json_decref(rising->steepest);
@@ -178,43 +103,30 @@ static void judge(struct growth *growth, const struct process *process, struct t
 
 static void add_process(void *argument, const struct process *process)
 {
-	static const struct scan all = {.detail = DETAIL_NONE};
 	struct growth *growth = argument;
-	struct range range;
 
 	if (process->series->imported)
 		return;
-	range = divide(growth, process);
-	if (growth->count < TREND_MIN_POINTS) {
+	if (!tracks_divide(&growth->tracks, &growth->scope, process)) {
 		growth->too_short++;
 		return;
 	}
 	growth->examined++;
-	READ(levels, growth->reader, (struct process_set){process, 1}, range.from_ms, &all,
-	     add_level, growth);
-	READ(level_changes, growth->reader, process, &range, &all, add_level, growth);
-	/*
-	 * A point's time is that of its last change, or the end of its stride if nothing changed.
-	 */
-	for (size_t i = 0; i < growth->count; i++)
-		if (!growth->times_ms[i])
-			growth->times_ms[i] =
-				MIN(growth->origin_ms + (int64_t)(i + 1) * growth->stride_ms - 1,
-				    process->reported_ms);
-	TABLE_FOREACH (struct track, track, &growth->tracks)
+	tracks_read(&growth->tracks, process);
+	TABLE_FOREACH (struct track, track, &growth->tracks.all)
 		judge(growth, process, track);
-	table_free(&growth->tracks);
+	table_free(&growth->tracks.all);
 }
 
 static void add_resident(void *argument, const struct process *process)
 {
 	struct growth *growth = argument;
-	struct range range = divide(growth, process);
+	struct tracks *tracks = &growth->tracks;
 
-	if (!process->series->imported && growth->count >= TREND_MIN_POINTS)
+	if (!process->series->imported && tracks_divide(tracks, &growth->scope, process))
 		resident_examine(growth->resident, growth->reader, process,
-				 (struct steps){&range, growth->origin_ms, growth->stride_ms,
-						growth->count});
+				 (struct steps){&tracks->range, tracks->origin_ms,
+						tracks->stride_ms, tracks->count});
 }
 
 static int by_rate(const void *left, const void *right, void *reader)
@@ -252,8 +164,7 @@ static bool examine(struct growth *growth, struct report *report, struct table *
 				  .rising = TABLE_OF(struct rising_context),
 				  .plateaus = plateaus,
 				  .resident = resident,
-				  .rows.sums = &growth->sums,
-				  .tracks = TABLE_OF(struct track)};
+				  .rows.sums = &growth->sums};
 	scope_find(&growth->scope, report, &report->request->filter);
 	if (is_further && scope_first_ms(&growth->scope) == UNKNOWN) {
 		scope_close(&growth->scope);
