@@ -249,9 +249,10 @@ def test_folding_changes_no_total_at_any_time(new_daemon, seed):
 
     def answers():
         build = ["--build", "b1"]
-        points = [daemon.json("timeline", *build, "--by", metric, "--since", since, "--until",
-                              now_ms // 1000)["rows"]
-                  for metric in ("live-bytes", "allocs") for since in ("50m", "5h", "3d", "10d")]
+        points = [daemon.json("timeline", *build, "--by", metric, "--until", now_ms // 1000,
+                              "--since", (now_ms - span) // 1000)["rows"]
+                  for metric in ("live-bytes", "allocs")
+                  for span in (50 * MINUTE, 5 * HOUR, 3 * DAY, 10 * DAY)]
         ends = [daemon.query(*build, "--group", "service", "--until", time_ms // 1000)["rows"]
                 for time_ms in times[:8]]
         keys = "allocs", "live_bytes", "live_objects", "standard_error"
