@@ -10,7 +10,7 @@
 
 /* Settings that a reload may change are atomic, so read them at each use. Unset text is NULL. */
 struct config {
-	const char *state_dir, *runtime_dir, *spool_dir, *host;
+	const char *state_dir, *runtime_dir, *spool_dir, *host, *wrappers;
 	int64_t window_ms;
 	_Atomic int64_t keep_minutes_ms, keep_hours_ms, keep_days_ms, max_disk, max_memory;
 	_Atomic int64_t query_memory;

@@ -23,6 +23,11 @@ static bool check_name(const char *value)
 	return is_text && value[0] && strlen(value) <= WIRE_MAX_NAME;
 }
 
+static bool check_globs(const char *value)
+{
+	return !strpbrk(value, "\"';");
+}
+
 static bool check_address(const char *value)
 {
 	struct address address;
@@ -81,6 +86,9 @@ static const struct setting_kind identifier = {"NAME", "a name in letters, digit
 					       .check_text = text_is_identifier};
 static const struct setting_kind name = {"NAME", "a name of 1 to 255 bytes of UTF-8",
 					 .check_text = check_name};
+static const struct setting_kind globs = {
+	"GLOBS", "globs with commas between them, and no quotes around each",
+	.check_text = check_globs};
 static const struct setting_kind period = {"DUR", DURATION_FORMS, .parse_number = parse_period};
 static const struct setting_kind window = {
 	"DUR", "a duration that divides an hour, such as 200ms, 10s or 1m",
@@ -122,6 +130,8 @@ const struct setting settings[] = {
 	{"symbol-memory", &size, RELOADED(symbol_memory), "4GiB", "memory for that lookup"},
 	{"symbol-quota", &size, RELOADED(symbol_quota), "4GiB",
 	 "disk for the copies of each user's binaries"},
+	{"wrappers", &globs, FIXED(wrappers), NULL,
+	 "more functions whose allocations are charged to their callers; a list with commas"},
 	{"upstream", &url, FIXED(upstream), NULL, "forward all profiles to this collector"},
 	{"upstream-token-file", &file, FIXED(upstream_token_file), NULL,
 	 "holds the collector's write token"},

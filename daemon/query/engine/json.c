@@ -155,26 +155,9 @@ void answer_put_row(const struct sums *sums, const struct full_row *row, json_t 
 	rows_put(report, object);
 }
 
-static json_t *warn_of_symbols(const struct stacks *stacks)
-{
-	struct buf modules = {0};
-	json_t *warning;
-
-	for (size_t i = 0; i < stacks->module_count; i++)
-		buf_printf(&modules, "%s%s", i ? ", " : "", stacks->modules[i]->name);
-	warning =
-		json_sprintf("%zu %s in code without symbols, as in %s; install its debug package, "
-			     "or use 'memprofctl symbols add'",
-			     stacks->unnamed_count,
-			     stacks->unnamed_count == 1 ? "stack allocates" : "stacks allocate",
-			     buf_text(&modules));
-	buf_free(&modules);
-	return warning;
-}
-
 json_t *warnings_to_json(const struct report *report, int64_t dropped)
 {
-	const struct stacks *stacks = &report->stacks;
+	const struct flaws *flaws = &report->stacks.flaws;
 	json_t *warnings = json_array();
 
 	if (dropped)
@@ -187,23 +170,13 @@ json_t *warnings_to_json(const struct report *report, int64_t dropped)
 			warnings,
 			json_string(
 				"some batches of this time never arrived, so figures may be too low; see 'memprofctl hosts'"));
-	if (stacks->cut_count)
-		json_array_append_new(
-			warnings,
-			json_sprintf("%zu %s cut short: the outer frames are not known",
-				     stacks->cut_count,
-				     stacks->cut_count == 1 ? "stack was" : "stacks were"));
-	if (stacks->saw_overflow)
-		json_array_append_new(
-			warnings,
-			json_string(OVERFLOW_NAME
-				    " holds the allocations of all contexts beyond a limit"));
+	flaws_warn_of_stacks(flaws, warnings);
 	if (report->reader->saw_pending)
 		json_array_append_new(
 			warnings,
 			json_string("some symbols are still being looked up; ask again shortly"));
-	else if (stacks->unnamed_count)
-		json_array_append_new(warnings, warn_of_symbols(stacks));
+	else
+		flaws_warn_of_symbols(flaws, warnings);
 	return warnings;
 }
 

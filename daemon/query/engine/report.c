@@ -78,8 +78,9 @@ static int run_once(struct report *report, report_function *function)
 	int rc, read_rc;
 
 	report_clear(report);
-	stacks_init(&report->stacks, report->reader, report->request);
 	reader_begin(report->reader, monotonic_ms() + DEADLINE_MS);
+	stacks_init(&report->stacks, report->reader, report->request,
+		    report->daemon->config->wrappers);
 	report->reader->db.memory = report->request->kind;
 	report->gaps = report->dropped = 0;
 	if ((rc = function(report)) == 0)

@@ -1,7 +1,6 @@
 #include "daemon/query/engine/stacks.h"
 
 #include <assert.h>
-#include <fnmatch.h>
 #include <inttypes.h>
 #include <stdlib.h>
 
@@ -9,13 +8,15 @@
 
 /* Stands above a stack whose outer frames are not known, in a flame graph. */
 #define CUT_STACK_ROOT "[cut short]"
-#define MODULE_PREFIX "module:"
 /* A made-up location for the overflow context, which has no frames. */
 #define OVERFLOW_LOCATION (-1)
+/* How many frames without symbols an allocation wrapper is believed to have beneath it. */
+#define WRAPPER_HELPERS 2
 
 enum trait {
 	TRAIT_SKIPPED = 1,
 	TRAIT_FOCUSED = 2,
+	TRAIT_WRAPPER = 4,
 };
 
 /* The range of `frames` that belongs to one location. */
@@ -23,18 +24,13 @@ struct frame_run {
 	uint32_t first, count;
 };
 
-/* Functions that allocate only on behalf of their callers. docs/commands.md lists them. */
-static const char *const wrappers[] = {
-	"std::*",     "__gnu_cxx::*", "operator new*", "alloc::*",	 "<alloc::*",
-	"__rust_*",   "__rdl_*",      "[xz]malloc",    "[xz]calloc",	 "[xz]realloc",
-	"[xz]strdup", "xstrndup",     "xmemdup",       "strdup",	 "strndup",
-	"__strdup",   "__strndup",    "__GI___strdup", "__GI___strndup", "reallocarray",
-	"g_malloc*",  "g_realloc*",   "g_strdup",      "CRYPTO_*alloc",
-};
-
-void stacks_init(struct stacks *stacks, struct reader *reader, const struct request *request)
+void stacks_init(struct stacks *stacks, struct reader *reader, const struct request *request,
+		 const char *wrappers)
 {
 	*stacks = (struct stacks){reader, request, .names = TABLE_OF(struct function_name)};
+	flaws_init(&stacks->flaws);
+	if (!wrappers_init(&stacks->wrappers, wrappers))
+		reader_out_of_memory(reader);
 }
 
 void stacks_free(struct stacks *stacks)
@@ -43,7 +39,8 @@ void stacks_free(struct stacks *stacks)
 		free(name->text);
 	id_map_free(&stacks->locations);
 	table_free(&stacks->names);
-	id_map_free(&stacks->flawed);
+	wrappers_free(&stacks->wrappers);
+	flaws_free(&stacks->flaws);
 	buf_free(&stacks->frames);
 	buf_free(&stacks->frame_names);
 	buf_free(&stacks->current);
@@ -119,32 +116,12 @@ static struct frame_run frames_at(struct stacks *stacks, int64_t id)
 	return known ? run_of(known) : add_frames(stacks, id);
 }
 
-static bool matches_any(struct stacks *stacks, const struct named_frame *frame,
-			const char *const *globs, size_t count)
+static struct frame_names names_of(const struct stacks *stacks, const struct named_frame *frame)
 {
 	const struct stored_module *module = frame->location->module;
-	const char *name = stacks_name(stacks, frame->name)->text, *start, *plain;
-	size_t prefix = strlen(MODULE_PREFIX);
 
-	buf_truncate(&stacks->text, 0);
-	function_name_put_plain(&stacks->text, name);
-	plain = buf_text(&stacks->text);
-	start = function_name_start(name);
-	for (const char *const *glob = globs; glob < globs + count; glob++) {
-		bool of_module =
-			strncmp(*glob, MODULE_PREFIX, prefix) == 0 && (*glob)[prefix] != ':';
-
-		/*
-		 * Arguments are matched only by a glob with ( or < in it. Otherwise *json* would
-		 * match every function that takes a JSON argument.
-		 */
-		if (of_module
-			    ? module && filter_matches(*glob + prefix, module->name)
-			    : strcmp(*glob, name) == 0 ||
-				      fnmatch(*glob, strpbrk(*glob, "(<") ? start : plain, 0) == 0)
-			return true;
-	}
-	return false;
+	return (struct frame_names){stacks_name(stacks, frame->name)->text,
+				    module ? module->name : NULL, frame->frame->file};
 }
 
 static bool has_trait(struct stacks *stacks, uint32_t index, enum trait trait)
@@ -155,54 +132,90 @@ static bool has_trait(struct stacks *stacks, uint32_t index, enum trait trait)
 
 	if (!globs->count)
 		return false;
-	if (!(frame->asked & trait) &&
-	    matches_any(stacks, frame, (const char *const *)globs->all, globs->count))
-		frame->is |= (uint8_t)trait;
+	if (!(frame->asked & trait)) {
+		struct frame_names names = names_of(stacks, frame);
+
+		if (frame_globs_match((const char *const *)globs->all, globs->count, &names,
+				      &stacks->text))
+			frame->is |= (uint8_t)trait;
+	}
 	frame->asked |= (uint8_t)trait;
 	return frame->is & trait;
 }
 
-static bool is_wrapper(struct stacks *stacks, uint32_t index)
+static uint64_t hash_text(const char *text, uint64_t seed)
 {
-	const struct named_frame *frame = stacks_frame(stacks, index);
-	struct function_name *name = table_at(&stacks->names, stacks_name_of(stacks, index));
-
-	if (!name->asked)
-		name->is_wrapper = matches_any(stacks, frame, wrappers, COUNT_OF(wrappers));
-	name->asked = true;
-	return name->is_wrapper;
+	return hash64(text ? text : "", text ? strlen(text) : 0, seed);
 }
 
-static bool is_skipped(struct stacks *stacks, uint32_t index, unsigned how)
+/* There are many globs, so the frames of one function in one file share a verdict. */
+static enum wrapper wrapper_of(struct stacks *stacks, uint32_t index)
 {
-	return has_trait(stacks, index, TRAIT_SKIPPED) ||
+	struct named_frame *frame = stacks_frame(stacks, index);
+
+	if (!(frame->asked & TRAIT_WRAPPER)) {
+		struct function_name *name = table_at(&stacks->names, frame->name);
+		struct frame_names names = names_of(stacks, frame);
+		uint64_t place = hash_text(names.file, hash_text(names.module, 0));
+
+		if (name->judged_place != place)
+			name->wrapper = wrappers_judge(&stacks->wrappers, &names,
+						       frame->frame->linkage_name);
+		name->judged_place = place;
+		frame->wrapper = (uint8_t)name->wrapper;
+		frame->asked |= TRAIT_WRAPPER;
+	}
+	return frame->wrapper;
+}
+
+/* A stripped module names only what it exports, which leaves out its wrappers' own helpers. */
+static bool is_wrappers_helper(struct stacks *stacks, const uint32_t *frames, size_t count)
+{
+	const struct stored_module *module = stacks_frame(stacks, frames[0])->location->module;
+
+	for (size_t i = 1; i < MIN(count, WRAPPER_HELPERS + 1); i++) {
+		if (!stacks_frame(stacks, frames[i - 1])->lacks_symbol ||
+		    stacks_frame(stacks, frames[i])->location->module != module)
+			return false;
+		if (wrapper_of(stacks, frames[i]) == WRAPPER_ALLOCATOR)
+			return true;
+	}
+	return false;
+}
+
+/* Whether the first of these frames is skipped. */
+static bool is_skipped(struct stacks *stacks, const uint32_t *frames, size_t count, unsigned how)
+{
+	return has_trait(stacks, frames[0], TRAIT_SKIPPED) ||
 	       (how & STACK_WITHOUT_WRAPPERS && !stacks->request->keep_wrappers &&
-		is_wrapper(stacks, index));
+		(wrapper_of(stacks, frames[0]) || is_wrappers_helper(stacks, frames, count)));
 }
 
-static void note_module(struct stacks *stacks, const struct stored_module *module)
+/* The index of the first frame that is not skipped, from `first` on; or `count`. */
+static size_t first_kept(struct stacks *stacks, const uint32_t *frames, size_t first, size_t count,
+			 unsigned how)
 {
-	for (size_t i = 0; i < stacks->module_count; i++)
-		if (strcmp(stacks->modules[i]->name, module->name) == 0)
-			return;
-	if (stacks->module_count < COUNT_OF(stacks->modules))
-		stacks->modules[stacks->module_count++] = module;
+	while (first < count && is_skipped(stacks, frames + first, count - first, how))
+		first++;
+	return first;
 }
 
-/* Counts each context once, however often it is read. */
+/* Whether more frames are needed to tell where the stack in `current` starts. */
+static bool is_undecided(const struct stacks *stacks, size_t skipped, size_t count)
+{
+	return skipped == count ||
+	       (count - skipped <= WRAPPER_HELPERS &&
+		stacks_frame(stacks, BUF_ITEMS(&stacks->current, uint32_t)[skipped])->lacks_symbol);
+}
+
 static void note_flaws(struct stacks *stacks, int64_t context, const struct named_stack *stack)
 {
-	const struct named_frame *site = stacks_frame(stacks, stack->frames[0]);
-	bool unnamed = site->lacks_symbol;
+	const struct named_frame *site =
+		stacks_frame(stacks, stack->frames[stacks_site(stacks, stack)]);
 
-	if (!stack->recorded || !(stack->cut || unnamed) || id_map_get(&stacks->flawed, context))
-		return;
-	if (!id_map_set(&stacks->flawed, context, true))
+	if (stack->recorded && !flaws_note(&stacks->flaws, context, stack->cut,
+					   site->lacks_symbol ? site->location->module : NULL))
 		reader_out_of_memory(stacks->reader);
-	stacks->cut_count += stack->cut;
-	stacks->unnamed_count += unnamed;
-	if (unnamed)
-		note_module(stacks, site->location->module);
 }
 
 /* Appends these locations' frames to `current`, which has `count`. Returns the new count. */
@@ -242,15 +255,14 @@ struct named_stack stacks_read(struct stacks *stacks, int64_t context, unsigned 
 	stack = (struct named_stack){.cut = stored.cut, .recorded = stored.depth};
 	memcpy(stack.id, stored.id, sizeof stack.id);
 	if (!stored.depth) {
-		stacks->saw_overflow |= stored.cut;
+		stacks->flaws.saw_overflow |= stored.cut;
 		stored.locations[stored.depth++] = stored.cut ? OVERFLOW_LOCATION : 0;
 	}
 	step = how & STACK_SITE_ONLY ? 1 : stored.depth;
-	for (size_t i = 0; i < stored.depth && skipped == count; i += step) {
+	for (size_t i = 0; i < stored.depth && is_undecided(stacks, skipped, count); i += step) {
 		count = add_to_current(stacks, count, stored.locations + i, step);
-		while (skipped < count &&
-		       is_skipped(stacks, BUF_ITEMS(&stacks->current, uint32_t)[skipped], how))
-			skipped++;
+		skipped = first_kept(stacks, BUF_ITEMS(&stacks->current, uint32_t), skipped, count,
+				     how);
 	}
 	if (!count)
 		return stack;
@@ -278,12 +290,9 @@ uint32_t stacks_put_names(struct stacks *stacks, int64_t context, unsigned how, 
 
 size_t stacks_site(struct stacks *stacks, const struct named_stack *stack)
 {
-	size_t site = 0;
+	size_t site = first_kept(stacks, stack->frames, 0, stack->depth, STACK_WITHOUT_WRAPPERS);
 
-	while (site + 1 < stack->depth &&
-	       is_skipped(stacks, stack->frames[site], STACK_WITHOUT_WRAPPERS))
-		site++;
-	return site;
+	return site && site == stack->depth ? site - 1 : site;
 }
 
 bool stacks_in_focus(struct stacks *stacks, int64_t context)

@@ -1,7 +1,8 @@
 /* Contexts as lists of named frames, with the request's --skip and --focus. One for each report. */
 #pragma once
 
-#include "daemon/store/read/reader.h"
+#include "daemon/query/engine/flaws.h"
+#include "daemon/query/engine/wrappers.h"
 #include "proto/base/hash.h"
 
 struct named_frame {
@@ -11,26 +12,27 @@ struct named_frame {
 	uint16_t left_in_location; /* itself and the frames that it is inlined into */
 	bool lacks_symbol;
 	uint8_t asked, is; /* sets of enum trait, worked out when first needed */
+	uint8_t wrapper;   /* enum wrapper, likewise */
 };
 
 struct function_name {
 	struct hash128 key;
 	char *text;
-	bool asked, is_wrapper;
+	/* The verdict on the last of its frames to be judged, and a hash of where that frame is. */
+	enum wrapper wrapper;
+	uint64_t judged_place;
 };
 
 struct stacks {
 	struct reader *reader;
 	const struct request *request;
 	struct table names;
-	struct id_map locations, flawed;
+	struct id_map locations;
 	struct buf frames, current, text;
 	struct buf
 		frame_names; /* the name of each frame again, packed for loops over many stacks */
-	size_t cut_count, unnamed_count;
-	bool saw_overflow;
-	size_t module_count;
-	const struct stored_module *modules[3]; /* the first few that lack symbols */
+	struct wrappers wrappers;
+	struct flaws flaws;
 };
 
 /* Innermost first, without the frames that are skipped. Valid until the next one is read. */
@@ -48,7 +50,9 @@ enum stack_reading {
 	STACK_WITHOUT_WRAPPERS = 2, /* unless the request keeps them */
 };
 
-void stacks_init(struct stacks *stacks, struct reader *reader, const struct request *request);
+/* `wrappers` is that setting, or NULL. */
+void stacks_init(struct stacks *stacks, struct reader *reader, const struct request *request,
+		 const char *wrappers);
 void stacks_free(struct stacks *stacks);
 
 struct named_stack stacks_read(struct stacks *stacks, int64_t context, unsigned how);
