@@ -105,3 +105,40 @@ void function_name_put_plain(struct buf *out, const char *name)
 {
 	put_without_arguments(out, name, false);
 }
+
+static bool is_lambda(const char *part)
+{
+	return strchr("{$'", *part) || strncmp(part, OPERATOR "()", strlen(OPERATOR "()")) == 0;
+}
+
+/* "<alloc::vec::Vec<T> as core::clone::Clone>::clone" becomes "<Vec<T> as Clone>::clone". */
+static void put_without_paths(struct buf *out, const char *name)
+{
+	while (*name) {
+		size_t size = 0;
+
+		while (is_word(name[size]))
+			size++;
+		if (size && strncmp(name + size, "::", 2) == 0 && !is_lambda(name + size + 2)) {
+			name += size + 2;
+			continue;
+		}
+		buf_put(out, name, MAX(size, 1));
+		name += MAX(size, 1);
+	}
+}
+
+void function_name_put_short(struct buf *out, const char *plain, size_t parts)
+{
+	const char *start = plain + strlen(plain);
+
+	if (plain[0] == '<' && parts != SIZE_MAX) {
+		put_without_paths(out, plain);
+		return;
+	}
+	for (; start > plain; start--)
+		if (start - plain >= 2 && memcmp(start - 2, "::", 2) == 0 && !is_lambda(start) &&
+		    !--parts)
+			break;
+	buf_put_text(out, start);
+}

@@ -16,3 +16,9 @@ void function_name_put_brief(struct buf *out, const char *name);
 
 /* Appends "std::vector::emplace_back", for globs. */
 void function_name_put_plain(struct buf *out, const char *name);
+
+/*
+ * Appends the last `parts` parts of such a plain name: "vector::emplace_back" for 2. A lambda or a
+ * closure counts as part of the function that it is in.
+ */
+void function_name_put_short(struct buf *out, const char *plain, size_t parts);

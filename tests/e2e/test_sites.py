@@ -4,7 +4,7 @@ import pytest
 from support import wire
 from support.paths import PROGRAMS
 from support.profiles import Binary, Process, sites
-from support.programs import build, run
+from support.programs import build, line_of, run
 
 
 def site_of(row):
@@ -82,3 +82,50 @@ def test_each_module_without_symbols_is_named_once_with_its_next_step(daemon):
     assert own.startswith("2 stacks allocate in code without symbols, as in app; give the unstr")
     assert "as in lib0.so.1, lib1.so.1, lib2.so.1, lib3.so.1, lib4.so.1; " in packaged
     assert "debug package" in packaged
+
+
+def table(daemon, columns, *command):
+    lines = daemon.ctl(*command, env={"COLUMNS": str(columns)}).stdout.splitlines()
+    assert max(map(len, lines)) <= columns
+    return lines[lines.index("") + 1:]
+
+
+@pytest.mark.parametrize("columns", [60, 80, 100])
+def test_a_narrow_table_keeps_the_function_and_the_line(daemon, columns):
+    profile(daemon, build("sites.cpp"))
+    titles, *rows = table(daemon, columns, "query", "--focus", "*Ledger*")
+    assert "LIVE" not in titles and "LIVE" in daemon.ctl("query").stdout
+    for function, text in ("record_arrival", "entries[key] ="), ("record_departure", "push_back"):
+        assert any(f"{function} (sites.cpp:{line_of('sites.cpp', text)})" in row for row in rows)
+    functions = table(daemon, columns, "query", "--group", "function")
+    assert any(row.endswith("Ledger::record_arrival") for row in functions)
+
+
+def mangled(*parts):
+    return "_ZN" + "".join(f"{len(part)}{part}" for part in parts) + "Ev"
+
+
+def test_rows_with_one_site_show_where_they_differ_and_suggest_skip(daemon):
+    grab, *middle = [mangled("a_long_library_name", "detail", "Parser", name)
+                     for name in ("grab", "read_token", "read_value", "read_array", "parse")]
+    callers = ["load_users", "load_orders", "load_prices", "load_stock"]
+    process = Process(daemon, Binary("main", grab, *middle, *callers))
+    process.store(*(process.churn((grab, *middle, caller, "main"), 1, 100 - rank)
+                    for rank, caller in enumerate(callers)))
+    for row, caller in zip(table(daemon, 80, "query")[1:], callers, strict=True):
+        assert "grab < " in row and f" < {caller}" in row
+    glob = "a_long_library_name::detail::Parser::grab"
+    assert f"4 of 4 rows have one site; if it is a wrapper, add --skip '{glob}'" in \
+        daemon.ctl("query").stderr
+    assert daemon.ctl("query", "--skip", "*Parser*").stderr == ""
+
+
+def test_a_site_without_symbols_shows_its_nearest_named_caller(daemon):
+    binary = Binary("main", "serve_request")
+    process = Process(daemon, binary)
+    process.module(2, b"\2" * 20, "/lib/libdeeply-nested-library.so.12.0.1")
+    process.stack(1, [*((2, 0x1000 + 64 * n) for n in range(9)),
+                      (1, binary.frame("serve_request")), (1, binary.frame("main"))])
+    process.store(process.record(1, (1, 8)))
+    assert daemon.ctl("query").stdout.endswith("+0x1140 < … < serve_request\n")
+    assert "libdeeply-nested-library+0x1000 < … < serve_request" in table(daemon, 80, "query")[1]

@@ -148,7 +148,7 @@ static void print_culprits(json_t *answer)
 	size_t index;
 
 	add_amount_columns(&grid);
-	grid_column(&grid, "CHANGED FUNCTION", COLUMN_SHRINKS);
+	grid_function_column(&grid, "CHANGED FUNCTION");
 	json_array_foreach (rows, index, row) {
 		add_amount_cells(&grid, row, answer);
 		if (text_at(row, "function"))

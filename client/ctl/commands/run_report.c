@@ -85,7 +85,7 @@ static int run_for_people(struct invocation *invocation, struct problem *problem
 						: rows_print)(&table.listing);
 	}
 	print_remarks(answer, stdout);
-	buf_free(&table.listing.grid.cells);
+	grid_free(&table.listing.grid);
 	json_stream_free(&stream);
 	json_decref(answer);
 	return status == EXIT_DONE && !answer ? EXIT_FAILED : status;

@@ -26,7 +26,7 @@ static void add_columns(struct grid *grid, const struct listing *listing UNUSED)
 	grid_column(grid, "COUNT", COLUMN_RIGHT);
 	grid_column(grid, "SHARE", COLUMN_RIGHT | COLUMN_OPTIONAL);
 	grid_column(grid, "KIND", COLUMN_LEFT);
-	grid_column(grid, "FUNCTION", COLUMN_SHRINKS);
+	grid_function_column(grid, "FUNCTION");
 	grid_column(grid, "SOURCE", COLUMN_SHRINKS | COLUMN_KEEPS_END | COLUMN_IF_FILLED);
 	grid_column(grid, "MODULE", COLUMN_OPTIONAL);
 	grid_column(grid, "ADDRESS", COLUMN_RIGHT | COLUMN_OPTIONAL);

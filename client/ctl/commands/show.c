@@ -90,15 +90,16 @@ static void print_stack(json_t *row)
 	size_t index;
 
 	grid_column(&grid, "#", COLUMN_RIGHT);
-	grid_column(&grid, "FUNCTION", COLUMN_SHRINKS);
+	grid_function_column(&grid, "FUNCTION");
+	grid_column(&grid, "", COLUMN_IF_FILLED | COLUMN_OPTIONAL);
 	grid_column(&grid, "SOURCE", COLUMN_SHRINKS | COLUMN_KEEPS_END | COLUMN_IF_FILLED);
 	grid_column(&grid, "MODULE", COLUMN_OPTIONAL);
 	json_array_foreach (json_object_get(row, "frames"), index, frame) {
 		grid_cell(&grid, human_count((int64_t)index).text);
 		human_put_function(&text, frame, terminal_width() != SIZE_MAX);
-		buf_put_text(&text,
-			     json_is_true(json_object_get(frame, "inlined")) ? " [inlined]" : "");
 		grid_cell_from(&grid, &text);
+		grid_cell(&grid,
+			  json_is_true(json_object_get(frame, "inlined")) ? "[inlined]" : "");
 		if (text_at(frame, "file"))
 			buf_put_text(&text, text_at(frame, "file"));
 		if (number_at(frame, "line") != UNKNOWN)

@@ -4,10 +4,9 @@
 #include <inttypes.h>
 
 #include "client/ctl/print/human.h"
-#include "proto/base/text.h"
+#include "client/ctl/print/site.h"
 
 #define SHORT_ID_DIGITS 8
-#define SITE_FRAMES 6
 
 const struct metric *rows_metric(json_t *answer)
 {
@@ -27,8 +26,13 @@ void rows_site_columns(struct grid *grid, const struct request *request)
 	for (char *letter = title; *letter; letter++)
 		*letter = (char)toupper((unsigned char)*letter);
 	grid_column(grid, "CONTEXT", COLUMN_IF_FILLED);
-	grid_column(grid, title,
-		    COLUMN_SHRINKS | (request->group == GROUP_LINE ? COLUMN_KEEPS_END : 0));
+	if (request->group == GROUP_STACK)
+		site_column(grid, title);
+	else if (request->group == GROUP_FUNCTION)
+		grid_function_column(grid, title);
+	else
+		grid_column(grid, title,
+			    COLUMN_SHRINKS | (request->group == GROUP_LINE ? COLUMN_KEEPS_END : 0));
 }
 
 static void print_total(json_t *answer, const char *title, const char *bytes_key,
@@ -96,25 +100,6 @@ void rows_id_cell(struct grid *grid, json_t *row)
 	grid_cell(grid, id);
 }
 
-static void put_site(struct buf *out, json_t *frames, size_t site)
-{
-	size_t count = json_array_size(frames) - MIN(site, json_array_size(frames));
-
-	for (size_t i = 0; i < MIN(count, SITE_FRAMES); i++) {
-		json_t *frame = json_array_get(frames, site + i);
-
-		buf_put_text(out, i ? " < " : "");
-		human_put_function(out, frame, true);
-		if (!i && text_at(frame, "file") && number_at(frame, "line") != UNKNOWN)
-			buf_printf(out, " (%s:%" PRId64 ")", text_basename(text_at(frame, "file")),
-				   number_at(frame, "line"));
-		/* The callers of main are the same in every program, so stop here. */
-		if (text_at(frame, "function") && strcmp(text_at(frame, "function"), "main") == 0)
-			return;
-	}
-	buf_put_text(out, count > SITE_FRAMES ? " < …" : count ? "" : "[stack not recorded]");
-}
-
 bool rows_is_overflow(json_t *row)
 {
 	return json_is_true(json_object_get(row, "cut")) &&
@@ -123,26 +108,24 @@ bool rows_is_overflow(json_t *row)
 
 void rows_site_cell(struct grid *grid, json_t *row)
 {
-	struct buf site = {0};
-
 	if (rows_is_overflow(row))
-		buf_put_text(&site, OVERFLOW_NAME);
+		grid_cell(grid, OVERFLOW_NAME);
 	else if (json_object_get(row, "frames"))
-		put_site(&site, json_object_get(row, "frames"),
-			 (size_t)MAX(number_at(row, "site"), 0));
+		site_cell(grid, row);
 	else
-		buf_put_text(&site, text_at(row, "key") ? text_at(row, "key") : "(none)");
-	grid_cell_from(grid, &site);
-	buf_free(&site);
+		grid_cell(grid, text_at(row, "key") ? text_at(row, "key") : "(none)");
 }
 
 void rows_print(struct listing *listing)
 {
 	int64_t more = number_at(listing->answer, "row_count") - (int64_t)listing->count;
 
-	grid_print(&listing->grid);
+	grid_write(&listing->grid);
 	if (more > 0)
 		printf("… and %s more; --limit 0 lists all\n", human_count(more).text);
+	if (listing->grid.detail_count && !listing->request->keep_wrappers)
+		site_suggest_skip(&listing->grid);
+	grid_free(&listing->grid);
 }
 
 void rows_list_cell(struct grid *grid, json_t *texts, int most)
