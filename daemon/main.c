@@ -9,6 +9,7 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include "daemon/admin/leak_watch.h"
 #include "daemon/clickhouse/pusher.h"
 #include "daemon/collect/tcp_server.h"
 #include "daemon/core/directories.h"
@@ -103,6 +104,7 @@ static int serve(struct program *program, struct problem *problem)
 	if ((config->upstream &&
 	     (rc = forwarder_start(daemon, &daemon->forwarding, problem)) < 0) ||
 	    (config->clickhouse && (rc = pusher_start(daemon, &daemon->pusher, problem)) < 0) ||
+	    (rc = leak_watch_start(daemon, &daemon->leak_watch, problem)) < 0 ||
 	    (rc = http_start(daemon, program->control.fd, &http, problem)) < 0)
 		goto stop_sending;
 	if (config->listen &&
@@ -124,6 +126,7 @@ stop_http:
 	/* A TLS stream with a deferred callback is freed only once that has run. */
 	event_base_loop(daemon->base, EVLOOP_NONBLOCK);
 stop_sending:
+	leak_watch_stop(daemon->leak_watch);
 	if (daemon->forwarding)
 		forwarder_stop(daemon->forwarding);
 	if (daemon->pusher)

@@ -1,4 +1,5 @@
-install(DIRECTORY ./ DESTINATION ${CMAKE_INSTALL_DOCDIR}/docs FILES_MATCHING PATTERN *.md PATTERN *.png)
+install(DIRECTORY ./ DESTINATION ${CMAKE_INSTALL_DOCDIR}/docs FILES_MATCHING PATTERN *.md PATTERN *.png
+  PATTERN *.yml)
 
 # Making these runs the programs, which a cross build cannot, and a fuzzing or TSan build need not.
 if(CMAKE_CROSSCOMPILING OR MEMPROFD_SANITIZE MATCHES "fuzzer|thread")

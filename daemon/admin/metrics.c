@@ -1,6 +1,8 @@
 /* The daemon's health and each service's totals, in Prometheus's text format. */
 #include <inttypes.h>
+#include <math.h>
 
+#include "daemon/admin/leak_watch.h"
 #include "daemon/admin/status.h"
 #include "daemon/query/engine/resident.h"
 #include "daemon/query/export/scrape_totals.h"
@@ -35,11 +37,95 @@ static void put_label_value(struct buf *out, const char *text)
 	buf_free(&printable);
 }
 
+/* Leaves the braces open, for more labels. */
+static void begin_service(struct buf *out, const char *name, const char *service)
+{
+	buf_printf(out, "memprofd_%s{service=\"", name);
+	put_label_value(out, service);
+	buf_put_byte(out, '"');
+}
+
+static void put_of_service(struct buf *out, const char *name, const char *service, int64_t value)
+{
+	begin_service(out, name, service);
+	buf_printf(out, "} %" PRId64 "\n", value);
+}
+
 static void put_resident(void *out, const char *service, int64_t bytes)
 {
-	buf_put_text(out, "memprofd_service_resident_bytes{service=\"");
-	put_label_value(out, service);
-	buf_printf(out, "\"} %" PRId64 "\n", bytes);
+	put_of_service(out, "service_resident_bytes", service, bytes);
+}
+
+struct unclean_exits {
+	struct reader *reader;
+	struct table latest;
+};
+
+struct unclean_exit {
+	struct hash128 key;
+	const char *service;
+	int64_t time_ms;
+};
+
+static void note_unclean_exit(void *argument, const struct process *process)
+{
+	struct unclean_exits *exits = argument;
+	const char *service = process->series->service;
+	struct hash128 key = hash128(service, strlen(service));
+	struct unclean_exit *latest;
+
+	if (process->state != PROCESS_LOST ||
+	    !(latest = reader_allocated(exits->reader, table_insert(&exits->latest, &key, NULL))))
+		return;
+	latest->service = service;
+	latest->time_ms = MAX(latest->time_ms, process->ended_ms);
+}
+
+/* A time, because Prometheus would miss a counter's first rise, and any just before a restart. */
+static void put_unclean_exits(const struct scope *scope)
+{
+	static const char name[] = "service_last_unclean_exit_time_seconds";
+	struct unclean_exits exits = {scope->report->reader, TABLE_OF(struct unclean_exit)};
+	struct buf *out = &scope->report->body;
+
+	put_family(out, name, false,
+		   "When one of its processes last ended without a clean exit, in Unix time.");
+	READ(processes, exits.reader, series_set_of(&scope->owners), &scope->range, UNKNOWN,
+	     PROCESSES_WITHOUT_GOODBYE, note_unclean_exit, &exits);
+	TABLE_FOREACH (struct unclean_exit, latest, &exits.latest)
+		put_of_service(out, name, latest->service, latest->time_ms / SECOND_MS);
+	table_free(&exits.latest);
+}
+
+static void put_leak_family(struct buf *out, const struct table *services, bool is_error)
+{
+	const char *name = is_error ? "service_leak_standard_error_bytes_per_second"
+				    : "service_leak_bytes_per_second";
+
+	put_family(
+		out, name, false,
+		is_error
+			? "The sampling error of the leak rate."
+			: "How fast the stacks that memprofctl growth lists rise in its running processes. Known from the second scrape on.");
+	TABLE_FOREACH (struct service_leak, service, services) {
+		for (size_t kind = 0; kind < MEMORY_SUMMED_COUNT; kind++) {
+			const struct leak_rate *rate = &service->kinds[kind];
+
+			if (!rate->processes)
+				continue;
+			begin_service(out, name, service->service);
+			buf_printf(out, ",kind=\"%s\"} %.9g\n", memory_kind_names[kind],
+				   is_error ? sqrt(rate->variance) : rate->bytes_per_second);
+		}
+	}
+}
+
+static void put_leaks(void *out, const struct table *services, bool is_failing)
+{
+	put_leak_family(out, services, false);
+	put_leak_family(out, services, true);
+	put_gauge(out, "leak_rates_failing", "1 while the leak rates cannot be worked out.",
+		  json_boolean(is_failing));
 }
 
 static void write_services(struct scrape_totals *totals, const struct scope *scope)
@@ -66,16 +152,16 @@ static void write_services(struct scrape_totals *totals, const struct scope *sco
 			struct figures figures = scrape_figures(entry);
 			int64_t value = metric_value(families[i].metric, &figures);
 
-			if (!entry->size || value == UNKNOWN)
-				continue;
-			buf_printf(out, "memprofd_%s{service=\"", families[i].name);
-			put_label_value(out, (const char *)totals->names.data + entry->start);
-			buf_printf(out, "\"} %" PRId64 "\n", value);
+			if (entry->size && value != UNKNOWN)
+				put_of_service(out, families[i].name,
+					       (const char *)totals->names.data + entry->start,
+					       value);
 		}
 	}
 	put_family(out, "service_resident_bytes", false,
 		   "The RSS of its running process, or the PSS of several.");
 	resident_by_service(scope, put_resident, out);
+	put_unclean_exits(scope);
 }
 
 /* A metric for each number in one of the status's objects. */
@@ -122,6 +208,7 @@ static int report_metrics(struct report *report)
 	/* With ClickHouse, report only this collector's data: Prometheus adds the collectors up. */
 	reader_stay_local(report->reader);
 	scrape_totals_write(report, GROUP_SERVICE, write_services);
+	leak_watch_read(report->daemon->leak_watch, put_leaks, out);
 	status_report(report);
 	database = json_object_get(report->result, "database");
 	put_family(out, "build_info", false, "The daemon's release.");

@@ -13,6 +13,7 @@ struct daemon {
 	struct event_base *base;
 	struct writer *writer;
 	struct symbolizer *symbolizer;
+	struct leak_watch *leak_watch;
 	struct periodic *forwarding; /* NULL without an upstream */
 	struct pusher *pusher;	     /* NULL without ClickHouse */
 	_Atomic int listen_error;    /* why the `listen` address cannot be bound yet, or 0 */

@@ -24,6 +24,7 @@ static void free_exchange(struct exchange *exchange)
 		evbuffer_free(exchange->reply_end);
 	answer_file_close(&exchange->file);
 	event_free_if_any(exchange->watch);
+	buf_free(&exchange->kept);
 	free(exchange->summary);
 	free(exchange->path);
 	free(exchange->query);
@@ -40,9 +41,10 @@ struct exchange *exchange_new(struct evhttp_request *request)
 	if (!exchange)
 		return NULL;
 	exchange->http = request;
-	exchange->method = method == EVHTTP_REQ_GET    ? "GET"
-			   : method == EVHTTP_REQ_POST ? "POST"
-						       : "other";
+	exchange->is_head = method == EVHTTP_REQ_HEAD;
+	exchange->method = method == EVHTTP_REQ_GET || exchange->is_head ? "GET"
+			   : method == EVHTTP_REQ_POST			 ? "POST"
+									 : "other";
 	exchange->path = strdup(path ? path : "");
 	exchange->query = strdup(query ? query : "");
 	exchange->body = evbuffer_new();
@@ -98,12 +100,19 @@ static void end_if_abandoned(evutil_socket_t fd UNUSED, short events UNUSED, voi
 		end_download(exchange, false);
 }
 
-static void start_download(struct exchange *exchange, struct evhttp_connection *connection)
+static void add_length(struct exchange *exchange)
 {
 	int64_t size = exchange->file.size + (int64_t)(evbuffer_get_length(exchange->reply) +
 						       evbuffer_get_length(exchange->reply_end));
 	char length[24];
 
+	snprintf(length, sizeof length, "%" PRId64, size);
+	evhttp_add_header(evhttp_request_get_output_headers(exchange->http), "Content-Length",
+			  length);
+}
+
+static void start_download(struct exchange *exchange, struct evhttp_connection *connection)
+{
 	if (!(exchange->watch = event_new(evhttp_connection_get_base(connection), -1, EV_PERSIST,
 					  end_if_abandoned, exchange))) {
 		evhttp_send_error(exchange->http, HTTP_INTERNAL, "out of memory");
@@ -112,9 +121,7 @@ static void start_download(struct exchange *exchange, struct evhttp_connection *
 	}
 	timer_set(exchange->watch, WATCH_EVERY_MS);
 	TAILQ_INSERT_TAIL(&downloads, exchange, link);
-	snprintf(length, sizeof length, "%" PRId64, size);
-	evhttp_add_header(evhttp_request_get_output_headers(exchange->http), "Content-Length",
-			  length);
+	add_length(exchange);
 	evhttp_send_reply_start(exchange->http, exchange->status, NULL);
 	send_piece(connection, exchange);
 }
@@ -137,8 +144,14 @@ void exchange_send(void *argument)
 	if (exchange->summary)
 		evhttp_add_header(headers, SUMMARY_HEADER, exchange->summary);
 	if (exchange->allowed)
-		evhttp_add_header(headers, "Allow", exchange->allowed);
-	if (exchange->file.size && connection) {
+		evhttp_add_header(headers, "Allow",
+				  strcmp(exchange->allowed, "GET") == 0 ? "GET, HEAD"
+									: exchange->allowed);
+	if (exchange->is_head) {
+		/* libevent would send the body, but not its length. */
+		add_length(exchange);
+		evbuffer_drain(exchange->reply, evbuffer_get_length(exchange->reply));
+	} else if (exchange->file.size && connection) {
 		start_download(exchange, connection);
 		return;
 	}

@@ -10,9 +10,10 @@
 
 struct exchange {
 	struct work work;
-	TAILQ_ENTRY(exchange) link;  /* among the downloads */
+	TAILQ_ENTRY(exchange) link;  /* among the downloads, or the postponed */
 	struct evhttp_request *http; /* only the event loop's thread may use it */
-	const char *method;
+	const char *method;	     /* GET for HEAD too */
+	bool is_head;
 	char *path, *query;
 	struct evbuffer *body;
 
@@ -23,7 +24,12 @@ struct exchange {
 	/* A large reply goes on in `file`, and ends in `reply_end`. */
 	struct evbuffer *reply, *reply_end;
 	struct answer_file file;
-	struct event *watch; /* while the file is being sent */
+	struct event *watch; /* while the file is being sent, or the answer is postponed */
+
+	/* An action sets these to be called again later, without keeping a thread waiting. */
+	int64_t again_after_ms;
+	struct buf kept;
+	struct http_server *server;
 };
 
 /* exchange.c, on the loop's thread. NULL without memory. Sending frees it. */

@@ -148,6 +148,7 @@ void exchange_fail(struct exchange *exchange, int error, const struct problem *p
 				 problem->hint[0] ? any_text_to_json(problem->hint) : json_null());
 
 	exchange->status = status_of(error);
+	exchange->again_after_ms = 0;
 	answer_file_close(&exchange->file);
 	free(exchange->summary);
 	exchange->summary = NULL;
@@ -216,7 +217,7 @@ void exchange_answer(struct exchange *exchange, const struct daemon *daemon, str
 	request_init(&request, wall_ms());
 	exchange->status = HTTP_OK;
 	rc = follow_route(exchange, &report, &request);
-	if (rc == 0 && !put_answer(exchange, &report))
+	if (rc == 0 && !exchange->again_after_ms && !put_answer(exchange, &report))
 		rc = problem_set(&problem, -ENOMEM, "out of memory");
 	report_clear(&report);
 	if ((memory_rc = query_memory_end(&problem)) < 0)

@@ -8,7 +8,9 @@
 #include "daemon/clickhouse/source.h"
 #include "daemon/core/counters.h"
 #include "daemon/core/listener.h"
+#include "daemon/core/timer.h"
 #include "daemon/http/exchange.h"
+#include "daemon/query/engine/query_memory.h"
 #include "proto/base/clock.h"
 
 #define MAX_HEADER_BYTES (64 * KIBIBYTE)
@@ -18,6 +20,7 @@
 #define MAINTENANCE_TIMEOUT_SECONDS (7 * 24 * 3600)
 #define THREAD_COUNT 4
 #define MAX_WAITING 64
+#define MAX_POSTPONED 256
 /* A request that took this long may have left much free memory behind. */
 #define TRIM_AFTER_MS 100
 
@@ -25,7 +28,8 @@ struct http_server {
 	const struct daemon *daemon;
 	struct evhttp *http;
 	struct worker worker;
-	size_t reader_count;
+	size_t reader_count, postponed_count;
+	TAILQ_HEAD(, exchange) postponed;
 	/* Each thread has a read-only connection of its own. */
 	struct answerer {
 		struct http_server *server;
@@ -33,10 +37,10 @@ struct http_server {
 	} answerers[THREAD_COUNT];
 };
 
+static const struct problem stopping = {"the daemon is stopping", "ask again once it is back"};
+
 static void *answer_requests(void *argument)
 {
-	static const struct problem stopping = {"the daemon is stopping",
-						"ask again once it is back"};
 	struct answerer *answerer = argument;
 	struct worker *worker = &answerer->server->worker;
 	struct exchange *exchange;
@@ -79,12 +83,54 @@ void http_answer(struct http_server *server, struct exchange *exchange)
 				      strcmp(exchange->method, "POST") == 0
 					      ? MAINTENANCE_TIMEOUT_SECONDS
 					      : TIMEOUT_SECONDS);
+	exchange->server = server;
 	exchange->work.weight = 1;
 	if (worker_give(&server->worker, &exchange->work, MAX_WAITING))
 		return;
 	counters.requests_refused++;
 	exchange_fail(exchange, -EBUSY, &busy);
 	exchange_send(exchange);
+}
+
+static void resume(evutil_socket_t fd UNUSED, short events UNUSED, void *argument)
+{
+	struct exchange *exchange = argument;
+	struct http_server *server = exchange->server;
+
+	TAILQ_REMOVE(&server->postponed, exchange, link);
+	server->postponed_count--;
+	query_memory_hold(-(int64_t)exchange->kept.size);
+	event_free(exchange->watch);
+	exchange->watch = NULL;
+	exchange->again_after_ms = 0;
+	if (!server->worker.stopping && evhttp_request_get_connection(exchange->http)) {
+		http_answer(server, exchange);
+		return;
+	}
+	exchange_fail(exchange, -EBUSY, &stopping);
+	exchange_send(exchange);
+}
+
+static void send_or_postpone(void *argument)
+{
+	static const struct problem crowded = {"256 requests are waiting for their seconds to pass",
+					       "ask again shortly, or leave seconds out"};
+	struct exchange *exchange = argument;
+	struct http_server *server = exchange->server;
+
+	if (!exchange->again_after_ms) {
+		exchange_send(exchange);
+	} else if (server->postponed_count < MAX_POSTPONED &&
+		   (exchange->watch = evtimer_new(server->daemon->base, resume, exchange))) {
+		TAILQ_INSERT_TAIL(&server->postponed, exchange, link);
+		server->postponed_count++;
+		query_memory_hold((int64_t)exchange->kept.size);
+		timer_set(exchange->watch, exchange->again_after_ms);
+	} else {
+		counters.requests_refused++;
+		exchange_fail(exchange, -EBUSY, &crowded);
+		exchange_send(exchange);
+	}
 }
 
 static void on_request(struct evhttp_request *request, void *server)
@@ -126,10 +172,11 @@ int http_start(const struct daemon *daemon, int listening_fd, struct http_server
 	if (!server)
 		return rc;
 	server->daemon = daemon;
+	TAILQ_INIT(&server->postponed);
 	worker_init(&server->worker, "query");
 	if ((server->http = evhttp_new(daemon->base)) &&
 	    listen_on(server, daemon->base, listening_fd))
-		rc = worker_deliver_to(&server->worker, daemon->base, exchange_send, problem);
+		rc = worker_deliver_to(&server->worker, daemon->base, send_or_postpone, problem);
 	while (rc == 0 && server->reader_count < THREAD_COUNT)
 		rc = add_thread(server, problem);
 	if (rc < 0) {
@@ -143,6 +190,8 @@ int http_start(const struct daemon *daemon, int listening_fd, struct http_server
 void http_stop(struct http_server *server)
 {
 	worker_stop(&server->worker);
+	while (!TAILQ_EMPTY(&server->postponed))
+		resume(-1, 0, TAILQ_FIRST(&server->postponed));
 	while (server->reader_count)
 		reader_close(&server->answerers[--server->reader_count].reader);
 	exchange_stop_downloads();

@@ -1,7 +1,6 @@
 """Exports for viewers and scrapers, read by go tool pprof, promtool and an XML parser."""
 import contextlib
 import json
-import os
 import re
 import sqlite3
 import xml.etree.ElementTree as xml
@@ -13,23 +12,10 @@ from support.paths import PROGRAMS, ROOT
 from support.profiles import (DAY, ODD_NAMES, Binary, Process, minutes_ago, settle, sites, touched)
 from support.programs import build, run
 from support.traffic import Sender, sent_by
+from support.viewers import metrics, pprof, top
 
 APP = Binary("main", "serve", "parse", "cache", "xmalloc")
 SVG = "{http://www.w3.org/2000/svg}"
-
-
-def pprof(path, *options):
-    environment = {**os.environ, "HOME": str(path.parent), "PPROF_TMPDIR": str(path.parent)}
-    return run("go", "tool", "pprof", *options, path, env=environment).stdout
-
-
-def top(path, sample_type):
-    """The total, and each function's own value."""
-    unit = ["-unit=B"] if sample_type.endswith("space") else []
-    text = pprof(path, "-top", "-nodefraction=0", f"-sample_index={sample_type}", *unit)
-    own = {name: int(value) for value, name in
-           re.findall(r"^ *(\d+)B? +\S+% +\S+% +\S+ +\S+% +(.*?)(?: \(\S*inline\))?$", text, re.M)}
-    return int(re.search(r"of (\d+)B? total", text)[1]), {k: v for k, v in own.items() if v}
 
 
 def export(daemon, form, *options):
@@ -156,12 +142,6 @@ def test_flame_has_classes_and_comparisons(daemon, app):
     compared = nodes("/v1/flame?base-service=old")
     assert [(compared[name]["base"], compared[name]["value"]) for name in
             ["main", "cache", "gone", "parse"]] == [(59, 900), (50, 200), (9, 0), (0, 700)]
-
-
-def metrics(daemon):
-    text = daemon.http("/metrics").body.decode()
-    run("promtool", "check", "metrics", input=text)
-    return dict(line.rsplit(" ", 1) for line in text.splitlines() if not line.startswith("#"))
 
 
 def test_scraped_totals_never_fall(daemon, work):

@@ -24,6 +24,7 @@ struct report {
 	struct reader *reader;
 	const struct request *request;
 	struct problem *problem;
+	void *argument; /* for a function that needs more than the request */
 	struct stacks stacks;
 	struct row_writer rows;
 	bool by_host; /* set by a report that needs the rows of each host, whatever the request */

@@ -221,7 +221,7 @@ void pprof_put_sample(struct buf *samples, struct slice stack, const struct figu
 	for (; header->types[count]; count++) {
 		int64_t amount = header->types[count]->read(figures).amount;
 
-		values[count] = (uint64_t)MAX(amount, 0);
+		values[count] = (uint64_t)(header->has_changes ? amount : MAX(amount, 0));
 		size += varint_size(values[count]);
 	}
 	buf_put_varint(samples, PROFILE_SAMPLE << 3 | LENGTH_DELIMITED);

@@ -16,6 +16,7 @@ struct pprof_header {
 		*types[METRIC_COUNT + 1]; /* those that the samples have; ends with NULL */
 	const struct metric *default_type;
 	int64_t time_ms, duration_ms;
+	bool has_changes; /* the figures are all known, and may be negative */
 };
 
 void pprof_init(struct pprof *pprof);

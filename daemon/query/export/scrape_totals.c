@@ -11,6 +11,7 @@
 #define MAX_BYTES ((size_t)64 << 20)
 
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
+static int64_t last_serial;
 static struct table by_filter = {.key_size = sizeof(struct hash128),
 				 .entry_size = sizeof(struct scrape_totals)};
 
@@ -35,6 +36,7 @@ static struct scrape_totals *totals_of(const struct request *request, enum group
 		put_part(&text, filter->labels[i]);
 	key = hash128(text.data, text.size);
 	if (!text.failed && (totals = table_insert(&by_filter, &key, &added)) && added) {
+		totals->serial = ++last_serial;
 		totals->entries = TABLE_OF(struct scrape_entry);
 		pprof_init(&totals->pprof);
 	}

@@ -23,6 +23,7 @@ struct scrape_totals {
 	struct hash128 key;
 	int64_t since_ms; /* earlier rows are in the totals for good, and are not read again */
 	int64_t used_ms;
+	int64_t serial; /* differs once the totals have started again */
 	struct table entries;
 	struct buf names;
 	struct pprof pprof;
