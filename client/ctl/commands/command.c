@@ -10,7 +10,7 @@
 
 #define FIRST_LONG_OPTION 256
 
-const struct command_option report_options[] = {JSON_OPTION, {"csv", NULL, "print CSV", 0}, {0}};
+const struct command_option report_options[] = {JSON_OPTION, CSV_OPTION, {0}};
 
 int fail_usage(const struct command *command, const char *format, ...)
 {

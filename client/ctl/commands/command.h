@@ -73,6 +73,11 @@ REGISTRY(commands, struct command);
 		"json", NULL, "print JSON", 0 \
 	}
 
+#define CSV_OPTION                          \
+	{                                   \
+		"csv", NULL, "print CSV", 0 \
+	}
+
 /* For a report with no other option of its own. */
 extern const struct command_option report_options[];
 
@@ -101,3 +106,7 @@ int server_choose(const struct invocation *invocation);
 
 /* Asks for GET /v1/COMMAND, and prints the answer. */
 int run_report(struct invocation *invocation);
+
+/* Its first and last steps, for a report that asks in its own way. */
+int report_check_usage(struct invocation *invocation);
+void report_print_remarks(json_t *answer, FILE *out);

@@ -9,7 +9,7 @@ struct tabulation {
 	struct listing listing;
 };
 
-static void print_remarks(json_t *answer, FILE *out)
+void report_print_remarks(json_t *answer, FILE *out)
 {
 	json_t *empty = json_object_get(answer, "empty"), *warning;
 	size_t index;
@@ -37,7 +37,7 @@ static int run_csv(struct invocation *invocation, struct problem *problem)
 	status = download(invocation, (struct remote_sink){output_file_write, &out}, &summary,
 			  problem);
 	if (output_file_close(&out, status == EXIT_DONE, problem))
-		print_remarks(summary, stderr);
+		report_print_remarks(summary, stderr);
 	else if (status == EXIT_DONE)
 		status = EXIT_FAILED;
 	json_decref(summary);
@@ -84,7 +84,7 @@ static int run_for_people(struct invocation *invocation, struct problem *problem
 			(command->print_listing ? command->print_listing
 						: rows_print)(&table.listing);
 	}
-	print_remarks(answer, stdout);
+	report_print_remarks(answer, stdout);
 	grid_free(&table.listing.grid);
 	json_stream_free(&stream);
 	json_decref(answer);
@@ -104,10 +104,8 @@ static int take_context(struct invocation *invocation)
 		       : EXIT_DONE;
 }
 
-int run_report(struct invocation *invocation)
+int report_check_usage(struct invocation *invocation)
 {
-	bool wants_csv = invocation_option(invocation, "csv");
-	bool wants_json = invocation_option(invocation, "json");
 	struct problem problem;
 	int status = take_context(invocation);
 
@@ -115,8 +113,20 @@ int run_report(struct invocation *invocation)
 		return status;
 	if (request_check(&invocation->request, invocation->command->takes, &problem) < 0)
 		return fail_with(EXIT_USAGE, &problem);
-	if (wants_csv && wants_json)
+	if (invocation_option(invocation, "csv") && invocation_option(invocation, "json"))
 		return fail_usage(invocation->command, "give --json or --csv, not both");
+	return EXIT_DONE;
+}
+
+int run_report(struct invocation *invocation)
+{
+	bool wants_csv = invocation_option(invocation, "csv");
+	bool wants_json = invocation_option(invocation, "json");
+	struct problem problem;
+	int status = report_check_usage(invocation);
+
+	if (status != EXIT_DONE)
+		return status;
 	status = (wants_csv    ? run_csv
 		  : wants_json ? run_json
 			       : run_for_people)(invocation, &problem);

@@ -1,6 +1,6 @@
 #include <inttypes.h>
 
-#include "client/ctl/commands/command.h"
+#include "client/ctl/commands/source_lines.h"
 #include "client/ctl/print/human.h"
 
 #define BUCKET_BYTES 8
@@ -137,6 +137,44 @@ static void print_context(const struct invocation *invocation UNUSED, json_t *ro
 		print_stack(row);
 }
 
+static int run_show(struct invocation *invocation)
+{
+	struct problem problem;
+	json_t *answer;
+	int status;
+
+	if (!invocation_option(invocation, "source") &&
+	    !invocation_option(invocation, "source-dir"))
+		return run_report(invocation);
+	if (invocation_option(invocation, "csv"))
+		return fail_usage(invocation->command, "source lines have no CSV form; use --json");
+	if ((status = report_check_usage(invocation)) != EXIT_DONE ||
+	    (status = source_lines_prepare(invocation)) != EXIT_DONE)
+		return status;
+	status = source_lines_ask(buf_text(&invocation->query),
+				  invocation_option(invocation, "source-dir"), &answer, &problem);
+	if (answer && invocation_option(invocation, "json")) {
+		print_json(answer);
+	} else if (answer) {
+		print_context(invocation, answer);
+		if (status == EXIT_DONE) {
+			putchar('\n');
+			source_lines_print(json_object_get(answer, "source"));
+		}
+		report_print_remarks(answer, stdout);
+	}
+	json_decref(answer);
+	return status == EXIT_DONE ? status : fail_with(status, &problem);
+}
+
+static const struct command_option options[] = {
+	{"source", NULL, "add the source lines around the site, with their figures", 0},
+	SOURCE_DIR_OPTION,
+	JSON_OPTION,
+	CSV_OPTION,
+	{0},
+};
+
 COMMAND(show) = {
 	.name = "show",
 	.topic = TOPIC_ASK,
@@ -146,10 +184,11 @@ COMMAND(show) = {
 		"Shows one context in full, with its access histogram if it has one. CONTEXT is "
 		"its id from 'memprofctl query', or any unique prefix of that id. "
 		"--by peak-bytes or unfreed-bytes adds that figure. "
-		"--json has every field of its MIB.",
+		"--json has every field of its MIB. --source reads the site's file with your "
+		"permissions, or fetches it from debuginfod.",
 	.example = "memprofctl show 3fa9c2d0 --since 1h",
 	.takes = SHOW_TAKES,
-	.options = report_options,
-	.run = run_report,
+	.options = options,
+	.run = run_show,
 	.print = print_context,
 };

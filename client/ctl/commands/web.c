@@ -3,7 +3,7 @@
 #include <stdlib.h>
 #include <unistd.h>
 
-#include "client/ctl/commands/command.h"
+#include "client/ctl/commands/source_lines.h"
 #include "client/ctl/link/control.h"
 #include "client/ctl/link/gateway.h"
 #include "proto/base/units.h"
@@ -13,6 +13,7 @@
 static const struct command_option options[] = {
 	{"port", "N", "listen on this port (default: any free one)", 0},
 	{"no-open", NULL, "only print the address; do not start a browser", 0},
+	SOURCE_DIR_OPTION,
 	{0},
 };
 
@@ -38,6 +39,16 @@ static void open_browser(const char *url, const char *query, char path[PATH_MAX]
 		warn("cannot start xdg-open; open the address yourself");
 }
 
+static json_t *answer_source(const char *query, const void *directory, struct problem *problem)
+{
+	json_t *shown, *source = NULL;
+
+	if (source_lines_ask(query, directory, &shown, problem) == EXIT_DONE)
+		source = json_incref(json_object_get(shown, "source"));
+	json_decref(shown);
+	return source;
+}
+
 static int run_web(struct invocation *invocation)
 {
 	const char *typed_port = invocation_option(invocation, "port"),
@@ -47,7 +58,10 @@ static int run_web(struct invocation *invocation)
 	struct problem problem;
 	struct remote_reply page;
 	int64_t port = 0;
+	struct own_route source = {"/source", answer_source,
+				   invocation_option(invocation, "source-dir")};
 	bool answered;
+	int status;
 
 	if (typed_port && (!parse_count(typed_port, &port) || port > UINT16_MAX))
 		return fail_usage(invocation->command, "'%s' is not a port from 0 to 65535",
@@ -58,7 +72,9 @@ static int run_web(struct invocation *invocation)
 	remote_reply_free(&page);
 	if (!answered)
 		return fail_with(EXIT_FAILED, &problem);
-	if (gateway_open((uint16_t)port, &gateway, &problem) < 0)
+	if ((status = source_lines_prepare(invocation)) != EXIT_DONE)
+		return status;
+	if (gateway_open((uint16_t)port, source, &gateway, &problem) < 0)
 		return fail_with(EXIT_FAILED, &problem);
 	printf("%s%s%s\n", gateway_url(gateway), query[0] ? "?" : "", query);
 	fflush(stdout);

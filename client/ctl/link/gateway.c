@@ -36,6 +36,7 @@ struct gateway {
 	struct evhttp *http;
 	struct event *signals[COUNT_OF(stop_signals)];
 	char token[TOKEN_DIGITS + 1], url[80];
+	struct own_route own_route;
 	size_t relay_count;
 	bool stopping;
 };
@@ -50,7 +51,7 @@ struct relay {
 	struct remote_reply reply;
 	FILE *large; /* holds the start of a large body, or NULL */
 	struct problem problem;
-	bool answered;
+	bool answered, is_own;
 };
 
 static void reply(struct evhttp_request *request, int status, const char *type, const void *body,
@@ -93,13 +94,32 @@ static bool keep_in_file(void *argument, struct slice piece, struct problem *pro
 	return false;
 }
 
+static bool answer_own(struct relay *relay, const char *query)
+{
+	const struct own_route *route = &relay->gateway->own_route;
+	json_t *answer = route->answer(query, route->argument, &relay->problem);
+	char *text = json_dumps(answer, JSON_COMPACT);
+
+	relay->reply.status = HTTP_OK;
+	buf_put_text(&relay->reply.head, "\r\nContent-Type: application/json\r\n");
+	buf_put_text(&relay->reply.body, text ? text : "");
+	free(text);
+	json_decref(answer);
+	return relay->reply.body.size;
+}
+
 static void *ask_daemon(void *argument)
 {
 	struct relay *relay = argument;
+	const char *own_path = relay->gateway->own_route.path;
+	size_t size = strlen(own_path);
 
-	relay->answered =
-		control_exchange(relay->target, NULL, &(struct remote_sink){keep_in_file, relay},
-				 &relay->reply, &relay->problem);
+	relay->is_own = strncmp(relay->target, own_path, size) == 0 && relay->target[size] == '?';
+	relay->answered = relay->is_own
+				  ? answer_own(relay, relay->target + size + 1)
+				  : control_exchange(relay->target, NULL,
+						     &(struct remote_sink){keep_in_file, relay},
+						     &relay->reply, &relay->problem);
 	event_active(relay->finished, 0, 0);
 	return NULL;
 }
@@ -141,7 +161,8 @@ static void on_finished(evutil_socket_t fd UNUSED, short events UNUSED, void *ar
 		reply(relay->request, relay->reply.status, type, relay->reply.body.data,
 		      relay->reply.body.size);
 	else
-		refuse(relay->request, HTTP_BAD_GATEWAY, relay->problem.cause, relay->problem.hint);
+		refuse(relay->request, relay->is_own ? HTTP_NOTFOUND : HTTP_BAD_GATEWAY,
+		       relay->problem.cause, relay->problem.hint);
 	free_relay(relay);
 	assert(gateway->relay_count > 0);
 	if (!--gateway->relay_count && gateway->stopping)
@@ -236,7 +257,8 @@ static bool prepare(struct gateway *gateway)
 	return true;
 }
 
-int gateway_open(uint16_t port, struct gateway **out, struct problem *problem)
+int gateway_open(uint16_t port, struct own_route own_route, struct gateway **out,
+		 struct problem *problem)
 {
 	struct gateway *gateway = calloc(1, sizeof *gateway);
 	struct sockaddr_in address = {0};
@@ -245,6 +267,7 @@ int gateway_open(uint16_t port, struct gateway **out, struct problem *problem)
 
 	if (!gateway)
 		return problem_set(problem, -ENOMEM, "out of memory");
+	gateway->own_route = own_route;
 	if (!prepare(gateway) ||
 	    !(bound = evhttp_bind_socket_with_handle(gateway->http, "127.0.0.1", port)) ||
 	    getsockname(evhttp_bound_socket_get_fd(bound), (struct sockaddr *)&address, &size) <

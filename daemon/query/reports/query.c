@@ -57,6 +57,8 @@ static void show_context(struct report *report, const char *id)
 		report->result = row_to_json(&sums, row);
 		rows_add_stack(report, report->result, row->sum.context);
 		answer_add_summary(&sums, true);
+		json_object_set_new(report->result, "by",
+				    json_string(request_metric(report->request)->name));
 	}
 	full_rows_free(&rows);
 	sums_free(&sums);
