@@ -20,6 +20,7 @@
 #include "daemon/forward/forwarder.h"
 #include "daemon/http/server.h"
 #include "daemon/ingest/ingest.h"
+#include "daemon/private.h"
 #include "daemon/query/engine/query_memory.h"
 #include "daemon/store/db/clean_stop.h"
 #include "daemon/symbols/child.h"
@@ -55,11 +56,11 @@ static void on_signal(evutil_socket_t signal, short events UNUSED, void *argumen
 	supervisor_notify("READY=1");
 }
 
-static void prepare_process(void)
+/* Returns the umask that the process had. */
+static mode_t prepare_process(void)
 {
 	struct rlimit files;
 
-	umask(027);
 	query_memory_watch_json();
 	/* SQLite's memory statistics are off, because they take a lock for each allocation. */
 	sqlite3_config(SQLITE_CONFIG_MEMSTATUS, 0);
@@ -72,6 +73,7 @@ static void prepare_process(void)
 		files.rlim_cur = files.rlim_max;
 		setrlimit(RLIMIT_NOFILE, &files);
 	}
+	return umask(027);
 }
 
 static void run_loop(struct daemon *daemon)
@@ -215,6 +217,8 @@ int main(int argc, char **argv)
 
 	if (strcmp(argv[0], CHILD_NAME) == 0)
 		return child_main(argc, argv);
+	if (strcmp(argv[0], PRIVATE_NAME) == 0)
+		return private_main(argc, argv, prepare_process());
 	action = config_read(&program.config, argc, argv, &problem);
 	if (action < 0 || act(&program, (enum config_action)action, &problem) < 0) {
 		log_problem(&problem);

@@ -4,6 +4,7 @@
 #include <stdio.h>
 
 #include "client/ctl/commands/help.h"
+#include "client/ctl/link/private.h"
 #include "client/ctl/print/output.h"
 
 static int refuse_command(const char *name)
@@ -81,6 +82,7 @@ int main(int argc, char **argv)
 	setlocale(LC_CTYPE, "C.UTF-8");
 	move_command_first(argc - 1, argv + 1);
 	status = dispatch(argc - 1, argv + 1);
+	private_discard();
 	if (fflush(stdout) != 0 || ferror(stdout))
 		return fail("cannot write the output: %s", strerror(errno));
 	return status;

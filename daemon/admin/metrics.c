@@ -208,7 +208,8 @@ static int report_metrics(struct report *report)
 	/* With ClickHouse, report only this collector's data: Prometheus adds the collectors up. */
 	reader_stay_local(report->reader);
 	scrape_totals_write(report, GROUP_SERVICE, write_services);
-	leak_watch_read(report->daemon->leak_watch, put_leaks, out);
+	if (report->daemon->leak_watch)
+		leak_watch_read(report->daemon->leak_watch, put_leaks, out);
 	status_report(report);
 	database = json_object_get(report->result, "database");
 	put_family(out, "build_info", false, "The daemon's release.");

@@ -128,9 +128,10 @@ int status_report(struct report *report)
 {
 	const struct daemon *daemon = report->daemon;
 	const char *path = daemon->database_path;
-	char error[256];
+	char error[256] = "";
 
-	writer_last_error(daemon->writer, error, sizeof error);
+	if (daemon->writer)
+		writer_last_error(daemon->writer, error, sizeof error);
 	report->result = json_pack(
 		"{ss si ss so sI so sI s{so sI so} so so so so}", "version", MEMPROFD_VERSION,
 		"pid", getpid(), "host", daemon->config->host, "started",

@@ -25,6 +25,8 @@ struct config {
 		*clickhouse_ca_file;
 	_Atomic int64_t clickhouse_interval_ms;
 
+	bool is_scratch; /* no setting: the state goes when the daemon does, so it is not synced */
+
 	char *file;			   /* the one that was read, or NULL */
 	char *values[CONFIG_MAX_SETTINGS]; /* as they were written, in the order of `settings` */
 };

@@ -10,6 +10,8 @@ struct daemon {
 	const struct config *config;
 	char database_path[PATH_MAX];
 	int64_t started_ms;
+	/* With --file, reports read these. There is then no writer and no symbolizer. */
+	const struct profile_file *file, *base_file;
 	struct event_base *base;
 	struct writer *writer;
 	struct symbolizer *symbolizer;

@@ -194,6 +194,8 @@ static int follow_route(struct exchange *exchange, struct report *report, struct
 		return problem_set(report->problem, -EOPNOTSUPP, "%s takes only %s", route->path,
 				   route->method);
 	}
+	if (report->daemon->file && strcmp(route->method, "POST") == 0)
+		return problem_set(report->problem, -EACCES, "a file is only read, never changed");
 	if (route->action)
 		return route->action(exchange, report);
 	parsing.takes = route->takes;
@@ -202,6 +204,8 @@ static int follow_route(struct exchange *exchange, struct report *report, struct
 	if ((rc = exchange_parameters(exchange, set_parameter, &parsing, report->problem)) < 0 ||
 	    (rc = request_check(request, route->takes, report->problem)) < 0)
 		return rc;
+	if (report->reader->end_ms)
+		request->now_ms = report->reader->end_ms;
 	return report_run(report, route->report);
 }
 

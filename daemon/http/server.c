@@ -63,14 +63,19 @@ static int add_thread(struct http_server *server, struct problem *problem)
 {
 	struct answerer *answerer = &server->answerers[server->reader_count];
 	const struct daemon *daemon = server->daemon;
-	int rc = reader_open(&answerer->reader, daemon->database_path, &server->worker.stopping,
-			     problem);
+	const _Atomic bool *cancelled = &server->worker.stopping;
+	int rc =
+		daemon->file
+			? reader_open_file(&answerer->reader, daemon->file, cancelled, problem)
+			: reader_open(&answerer->reader, daemon->database_path, cancelled, problem);
 
 	if (rc < 0)
 		return rc;
 	answerer->server = server;
 	server->reader_count++;
-	if (daemon->config->clickhouse)
+	if (daemon->base_file)
+		rc = reader_add_base_file(&answerer->reader, daemon->base_file, problem);
+	else if (daemon->config->clickhouse)
 		rc = cluster_attach(&answerer->reader, daemon->config, problem);
 	return rc < 0 ? rc : worker_start(&server->worker, answer_requests, answerer, problem);
 }

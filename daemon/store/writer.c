@@ -243,6 +243,7 @@ int writer_start(const struct config *config, const char *path, orphans_listener
 	worker_init(&writer->worker, "writer");
 	if ((rc = db_open(&writer->db, path, true, problem)) < 0)
 		goto free_writer;
+	writer->db.is_scratch = config->is_scratch;
 	if ((rc = migrate(&writer->db, path, problem)) < 0 ||
 	    (rc = watch_changes(&writer->db, config, problem)) < 0)
 		goto close_db;

@@ -16,6 +16,7 @@ struct filter {
 	char *labels[WIRE_MAX_LABELS]; /* KEY=VALUE or KEY!=VALUE */
 	int64_t uid, pid;
 	int64_t since_ms, until_ms;
+	bool of_base_file; /* it is applied to the file of --base-file */
 };
 
 #define FILTER_ALL \

@@ -31,6 +31,7 @@ void request_free(struct request *request)
 	free_globs(&request->skip);
 	free_globs(&request->focus);
 	free(request->group_label);
+	free(request->base_file);
 	free(request->context);
 	free(request->zoom);
 }
@@ -139,11 +140,11 @@ int request_check(const struct request *request, unsigned takes, struct problem 
 	if (takes & TAKES_CONTEXT && !request->context)
 		return refuse(problem, "no context is named", "give an id from 'memprofctl query'");
 	/* A flame graph can be drawn without a base. */
-	if (takes & TAKES_BASE && filter_is_all(&request->base) &&
+	if (takes & TAKES_BASE && !request_has_base(request) &&
 	    (request->normalize || !(takes & TAKES_ZOOM)))
 		return refuse(
 			problem, "there is nothing to compare with",
-			"give --base-build, --base-label, --base-host, --base-service, --base-since or --base-until");
+			"give --base-build, --base-label, --base-host, --base-service, --base-since, --base-until or --base-file");
 	return takes & TAKES_FORMAT ? check_format(request, problem) : 0;
 }
 

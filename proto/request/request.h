@@ -37,6 +37,7 @@ struct request {
 	int64_t now_ms;
 	struct filter filter;
 	struct filter base; /* how the other side of a comparison differs from `filter` */
+	char *base_file;
 	enum memory_kind kind;
 	bool has_kind; /* without one, `growth` lists both kinds */
 	bool normalize;
@@ -118,6 +119,11 @@ int request_check(const struct request *request, unsigned takes, struct problem 
 
 /* The metric asked for. With --pid it is the live counterpart, since only that is stored. */
 const struct metric *request_metric(const struct request *request);
+
+static inline bool request_has_base(const struct request *request)
+{
+	return request->base_file || !filter_is_all(&request->base);
+}
 
 /* Whether a parameter was given, rather than left at its default. */
 bool request_has(const struct request *request, const char *name);

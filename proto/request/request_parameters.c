@@ -61,6 +61,14 @@ PARSER(id)
 		       : "a context's id from 'memprofctl query', or its first hex digits";
 }
 
+PARSER(base_file)
+{
+	char **path = field;
+
+	request->base.of_base_file = true;
+	return value[0] && (*path = strdup(value)) ? NULL : "the name of a file";
+}
+
 PARSER(label)
 {
 	struct label_matcher matcher = filter_label(value);
@@ -219,6 +227,8 @@ const struct parameter request_parameters[] = {
 	{"since", "TIME", "from this time on: 5m (ago), RFC 3339 or Unix seconds",
 	 TAKES_PID_AND_TIME, ONCE(time, filter.since_ms)},
 	{"until", "TIME", "up to this time", TAKES_PID_AND_TIME, ONCE(time, filter.until_ms)},
+	{"base-file", "FILE", "with --file, compare with this other file", TAKES_BASE,
+	 ONCE(base_file, base_file)},
 	{"base-service", "NAME", "compare with this service", TAKES_BASE, ONCE(text, base.service)},
 	{"base-host", "NAME", "compare with this host", TAKES_BASE, ONCE(text, base.host)},
 	{"base-build", "ID", "compare with this build", TAKES_BASE, ONCE(build, base.build)},

@@ -8,6 +8,7 @@
 
 #include "client/ctl/commands/importing.h"
 #include "client/ctl/commands/supervise.h"
+#include "client/ctl/link/private.h"
 #include "client/ctl/print/output.h"
 #include "client/runtime/core/variables.h"
 #include "proto/base/text.h"
@@ -56,20 +57,24 @@ static bool import(struct binary *binary, char **paths)
 	return importing_run(&importing, &summary) && !summary.failed;
 }
 
-int collect_at_exit(char **command, struct binary *binary)
+int collect_at_exit(char **command, struct binary *binary, const char *output)
 {
 	char directory[PATH_MAX], pattern[PATH_MAX + 2];
 	bool is_unfinished, is_stored = true;
+	struct problem problem;
 	glob_t files = {0};
 	int status;
 
 	/* Orphans then become our children, so that we know of those that have yet to write. */
 	prctl(PR_SET_CHILD_SUBREAPER, 1);
-	if (!direct_output(directory) || (status = supervise(command)) < 0)
+	if (!direct_output(directory) || (status = supervise(command, NULL)) < 0)
 		return -1;
 	is_unfinished = has_descendants();
 	snprintf(pattern, sizeof pattern, "%s/*", directory);
-	if (glob(pattern, 0, NULL, &files) == 0)
+	/* Only now, because the private daemon is a descendant too. */
+	if (output && !private_start_recording(output, MINUTE_MS, &problem))
+		is_stored = !fail_with(EXIT_FAILED, &problem);
+	else if (glob(pattern, 0, NULL, &files) == 0)
 		is_stored = import(binary, files.gl_pathv);
 	else if (!is_unfinished)
 		warn("it wrote no profile: LLVM's runtime does that only at a normal exit");

@@ -4,6 +4,7 @@
 #include <fcntl.h>
 #include <signal.h>
 #include <string.h>
+#include <sys/mman.h>
 #include <sys/prctl.h>
 #include <sys/resource.h>
 #include <sys/wait.h>
@@ -20,7 +21,7 @@ static void passed_signals(sigset_t *signals)
 	sigdelset(signals, SIGTTOU);
 }
 
-static _Noreturn void become(char **command, pid_t parent)
+static _Noreturn void become(char **command, pid_t parent, bool *has_failed)
 {
 	int error;
 
@@ -30,6 +31,7 @@ static _Noreturn void become(char **command, pid_t parent)
 		raise(SIGKILL);
 	execvp(command[0], command);
 	error = errno;
+	*has_failed = true;
 	fail("cannot run %s: %s", command[0], strerror(error));
 	_exit(error == ENOENT ? EXIT_NOT_FOUND : EXIT_CANNOT_RUN);
 }
@@ -54,13 +56,18 @@ static void let_go(int fd)
 	}
 }
 
-int supervise(char **command)
+int supervise(char **command, pid_t *pid)
 {
 	struct sigaction reap = {.sa_handler = SIG_DFL}, inherited;
 	pid_t parent = getpid(), child;
 	sigset_t passed, mask;
 	int status = 0;
+	/* An exit status would not do, because the command may end with any. */
+	bool *has_failed = mmap(NULL, sizeof *has_failed, PROT_READ | PROT_WRITE,
+				MAP_SHARED | MAP_ANONYMOUS, -1, 0);
 
+	if (has_failed == MAP_FAILED)
+		return -1;
 	passed_signals(&passed);
 	sigprocmask(SIG_BLOCK, &passed, &mask);
 	sigaction(SIGCHLD, &reap, &inherited);
@@ -69,7 +76,7 @@ int supervise(char **command)
 	if (!child) {
 		sigaction(SIGCHLD, &inherited, NULL);
 		sigprocmask(SIG_SETMASK, &mask, NULL);
-		become(command, parent);
+		become(command, parent, has_failed);
 	}
 	/* Whoever reads from the command, or writes to it, must see it close its end. */
 	let_go(STDIN_FILENO);
@@ -81,6 +88,9 @@ int supervise(char **command)
 		    !came_to_both(&signal, child))
 			kill(child, signal.si_signo);
 	}
+	if (pid)
+		*pid = *has_failed ? 0 : child;
+	munmap(has_failed, sizeof *has_failed);
 	return status;
 }
 

@@ -105,10 +105,16 @@ int comparison_open(struct comparison *comparison, struct report *report, const 
 	struct side *target = &comparison->target, *base = &comparison->base;
 	int rc;
 
+	if (request->base_file && !report->reader->base) {
+		problem_describe(report->problem, "a daemon compares only what it has stored");
+		problem_hint(report->problem, "use 'memprofctl diff --file NEW --base-file OLD'");
+		return -EINVAL;
+	}
 	*comparison = (struct comparison){.metric = request_metric(request)};
 	scope_find(&target->scope, report, &request->filter);
 	scope_find(&base->scope, report, &base_filter);
-	if (request->base.since_ms == UNKNOWN && request->base.until_ms == UNKNOWN) {
+	if (!request->base_file && request->base.since_ms == UNKNOWN &&
+	    request->base.until_ms == UNKNOWN) {
 		take_out_if_within(&target->scope, &base->scope);
 		take_out_if_within(&base->scope, &target->scope);
 	}
@@ -134,7 +140,8 @@ void comparison_close(struct comparison *comparison)
 
 static bool overlap(const struct scope *a, const struct scope *b)
 {
-	if (a->range.from_ms >= b->range.to_ms || b->range.from_ms >= a->range.to_ms)
+	if (a->filter.of_base_file != b->filter.of_base_file ||
+	    a->range.from_ms >= b->range.to_ms || b->range.from_ms >= a->range.to_ms)
 		return false;
 	SCOPE_FOREACH (series, a)
 		if (has_series(b, series->row))

@@ -122,7 +122,7 @@ static bool leaves_none(struct inquiry *inquiry, const struct filter *next, cons
 
 static const char *blame_series(struct inquiry *inquiry, const struct filter *filter)
 {
-	struct filter next = FILTER_ALL;
+	struct filter next = inquiry->filter;
 	char uid[24];
 
 	snprintf(uid, sizeof uid, "%" PRId64, filter->uid);
@@ -235,6 +235,14 @@ const char *empty_explain(struct report *report, const struct filter *filter, st
 	const char *name;
 	struct span span;
 
+	inquiry.filter.of_base_file = filter->of_base_file;
+	if (!count_series(report, &inquiry.filter) && report->daemon->file) {
+		problem_describe(why, "the file has no profile");
+		problem_hint(why,
+			     "a program that allocates little may have no samples, so run it "
+			     "with --sample all; 'memprofctl doctor PROGRAM' finds other causes");
+		return NULL;
+	}
 	if (!count_series(report, &inquiry.filter)) {
 		problem_describe(why, "there are no profiles yet");
 		problem_hint(why, "profile a program with 'memprofctl run -- COMMAND'");

@@ -94,10 +94,10 @@ int report_run(struct report *report, report_function *function)
 {
 	struct symbolizer *symbolizer = report->daemon->symbolizer;
 	const struct reader *reader = report->reader;
-	bool was_busy = symbolizer_is_busy(symbolizer);
+	bool was_busy = symbolizer && symbolizer_is_busy(symbolizer);
 	int rc = run_once(report, function);
 
-	if (!reader->saw_pending && !(was_busy && reader->saw_no_debug_info))
+	if (!symbolizer || (!reader->saw_pending && !(was_busy && reader->saw_no_debug_info)))
 		return rc;
 	symbolizer_wake(symbolizer);
 	symbolizer_settle(symbolizer, SYMBOL_WAIT_MS);

@@ -113,6 +113,7 @@ void scope_find(struct scope *scope, struct report *report, const struct filter 
 		.report = report, .filter = *filter, .has_allocated = filter->pid == UNKNOWN};
 	if (metric_is_of_moment(report->request->by))
 		scope->moment_metric = report->request->by;
+	report->reader->is_at_base = filter->of_base_file;
 	READ(resolutions, report->reader, scope->resolutions);
 	reader_series(report->reader, filter, &scope->matching);
 	kinds_narrow(scope);

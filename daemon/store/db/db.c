@@ -28,7 +28,8 @@ bool db_has_found_damage(void)
 
 int db_open(struct db *db, const char *path, bool writable, struct problem *problem)
 {
-	int flags = writable ? SQLITE_OPEN_READWRITE | SQLITE_OPEN_CREATE : SQLITE_OPEN_READONLY;
+	int flags = writable ? SQLITE_OPEN_READWRITE | SQLITE_OPEN_CREATE
+			     : SQLITE_OPEN_READONLY | SQLITE_OPEN_URI;
 
 	*db = (struct db){.statements = TABLE_OF(struct cached_statement)};
 	if (sqlite3_open_v2(path, &db->handle, flags | SQLITE_OPEN_NOMUTEX, NULL) != SQLITE_OK) {
@@ -54,7 +55,7 @@ void db_fail(struct db *db, int error, const char *message)
 {
 	if (db->error)
 		return;
-	if ((error & 0xff) == SQLITE_CORRUPT || error == SQLITE_NOTADB)
+	if (!db->is_foreign && ((error & 0xff) == SQLITE_CORRUPT || error == SQLITE_NOTADB))
 		found_damage = true;
 	db->error = error;
 	snprintf(db->message, sizeof db->message, "%s", message);

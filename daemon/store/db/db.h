@@ -26,6 +26,8 @@ struct db {
 	uint64_t generation;
 	enum memory_kind memory; /* whose tables of figures a statement means; see twins.h */
 	bool never_waits;	 /* its reads do not wait for the log to start over; see wal.h */
+	bool is_foreign;	 /* the file is not the daemon's own; see profile_file.h */
+	bool is_scratch;	 /* the file goes when the daemon does, so nothing is synced */
 	bool has_entered;
 	int error; /* an SQLite result code */
 	char message[256];

@@ -10,10 +10,11 @@
 #include "daemon/store/db/clean_stop.h"
 #include "daemon/store/db/row_array.h"
 #include "daemon/store/db/twins.h"
+#include "proto/formats/database.h"
 
-#define APPLICATION_ID 0x4d505246 /* "MPRF" */
+#define FIRST_VERSION_WITH_TWINS 9
 
-static int64_t latest_version(void)
+int64_t migrate_latest_version(void)
 {
 	int64_t count = 0;
 
@@ -34,9 +35,9 @@ static int refuse(struct db *db, const char *path, struct problem *problem)
 	return -EIO;
 }
 
-static void check_for_damage(struct db *db)
+void migrate_check_for_damage(struct db *db, const char *pragma)
 {
-	sqlite3_stmt *row = db_query(db, "PRAGMA quick_check(1)", "");
+	sqlite3_stmt *row = db_query(db, pragma, "");
 	char message[sizeof db->message];
 	const char *finding;
 
@@ -51,17 +52,23 @@ static void check_for_damage(struct db *db)
 	}
 }
 
-static void apply_from(struct db *db, int64_t version)
+void migrate_create_tables(struct db *db, int64_t from_version, int64_t to_version)
+{
+	for (int64_t version = from_version; version < to_version; version++)
+		db_script(db, embedded_migrations[version].content);
+	if (to_version >= FIRST_VERSION_WITH_TWINS)
+		twins_create(db);
+}
+
+void migrate_from(struct db *db, int64_t version)
 {
 	char stamp[128];
 
 	db_begin(db);
-	for (; embedded_migrations[version].name; version++)
-		db_script(db, embedded_migrations[version].content);
-	twins_create(db);
+	migrate_create_tables(db, version, migrate_latest_version());
 	db_script(db, embedded_views[0].content);
 	snprintf(stamp, sizeof stamp, "PRAGMA application_id = %d; PRAGMA user_version = %" PRId64,
-		 APPLICATION_ID, version);
+		 DATABASE_APPLICATION_ID, migrate_latest_version());
 	db_script(db, stamp);
 	db_end(db);
 }
@@ -80,21 +87,22 @@ int migrate(struct db *db, const char *path, struct problem *problem)
 	version = db_integer(db, db_query(db, "PRAGMA user_version", ""), 0);
 	application = db_integer(db, db_query(db, "PRAGMA application_id", ""), 0);
 	empty = !db_integer(db, db_query(db, "SELECT count(*) FROM sqlite_schema", ""), 0);
-	if (version < 0 || (application != APPLICATION_ID && (!empty || version)))
+	if (version < 0 || (application != DATABASE_APPLICATION_ID && (!empty || version)))
 		db_fail(db, SQLITE_NOTADB, "it is not a memprofd database");
-	if (version > latest_version())
+	if (version > migrate_latest_version())
 		db_fail(db, SQLITE_MISMATCH, "a newer release of memprofd wrote it");
 	if (!was_clean)
-		check_for_damage(db);
+		migrate_check_for_damage(db, "PRAGMA quick_check(1)");
 	row_array_register(db);
 	if (empty)
 		db_script(db, "PRAGMA auto_vacuum = INCREMENTAL");
 	/* FULL, because a sender forgets a batch once it is acknowledged. */
-	db_script(db, "PRAGMA journal_mode = WAL; PRAGMA synchronous = FULL;"
+	db_script(db, db->is_scratch ? "PRAGMA synchronous = OFF" : "PRAGMA synchronous = FULL");
+	db_script(db, "PRAGMA journal_mode = WAL;"
 		      "PRAGMA journal_size_limit = 33554432; PRAGMA secure_delete = OFF;"
 		      "PRAGMA cache_size = -8192");
-	if (!db->error && version < latest_version())
-		apply_from(db, version);
+	if (!db->error && version < migrate_latest_version())
+		migrate_from(db, version);
 	if (db->error)
 		return refuse(db, path, problem);
 	if (!was_clean && !empty)

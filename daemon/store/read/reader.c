@@ -23,6 +23,14 @@ int reader_open(struct reader *reader, const char *path, const _Atomic bool *can
 	return db_open(&reader->db, path, false, problem);
 }
 
+int reader_open_file(struct reader *reader, const struct profile_file *file,
+		     const _Atomic bool *cancelled, struct problem *problem)
+{
+	*reader = (struct reader){
+		.usual = &local_functions, .cancelled = cancelled, .end_ms = file->end_ms};
+	return profile_file_open(&reader->db, file, problem);
+}
+
 void reader_close(struct reader *reader)
 {
 	if (reader->usual->close)
@@ -41,6 +49,8 @@ void reader_begin(struct reader *reader, int64_t deadline_ms)
 	reader->deadline_ms = saturating_add(deadline_ms, monotonic_ms() - asked_ms);
 	sqlite3_progress_handler(reader->db.handle, STEPS_BETWEEN_DEADLINE_CHECKS, is_overdue,
 				 reader);
+	if (reader->base)
+		reader_begin(reader->base, deadline_ms);
 }
 
 void reader_stay_local(struct reader *reader)
@@ -50,7 +60,10 @@ void reader_stay_local(struct reader *reader)
 
 void reader_evictions(struct reader *reader, eviction_visitor *visit, void *argument)
 {
-	if (reader->functions == &local_functions)
+	if (reader->base)
+		evictions_read(reader->is_at_base ? &reader->base->db : &reader->db, visit,
+			       argument);
+	else if (reader->functions == &local_functions)
 		evictions_read(&reader->db, visit, argument);
 }
 

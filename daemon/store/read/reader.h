@@ -6,6 +6,7 @@
 
 #include "daemon/store/db/evictions.h"
 #include "daemon/store/db/id_map.h"
+#include "daemon/store/db/profile_file.h"
 #include "daemon/store/db/resolutions.h"
 #include "daemon/store/read/stored.h"
 #include "proto/request/request.h"
@@ -142,11 +143,22 @@ struct reader {
 	struct buf frames;	    /* of the location being read */
 	bool saw_pending;	    /* a location that was read waits for the symbolizer */
 	bool saw_no_debug_info;
+
+	/* Only for files. */
+	int64_t end_ms;	     /* nothing is known of later times */
+	struct reader *base; /* of the file to compare with, or NULL */
+	bool is_at_base;     /* whose resolutions, hosts and evictions are read */
 };
 
 int reader_open(struct reader *reader, const char *path, const _Atomic bool *cancelled,
 		struct problem *problem);
+int reader_open_file(struct reader *reader, const struct profile_file *file,
+		     const _Atomic bool *cancelled, struct problem *problem);
 void reader_close(struct reader *reader);
+
+/* From now on, a filter with `of_base_file` matches the series of this file. */
+int reader_add_base_file(struct reader *reader, const struct profile_file *file,
+			 struct problem *problem);
 
 void reader_begin(struct reader *reader, int64_t deadline_ms);
 
