@@ -7,8 +7,7 @@
 
 #define MAX_UNREAD_REPLY_BYTES ((size_t)1 << 20)
 
-/* 0 if the batch is to be stored. */
-static enum wire_skip reason_to_skip(struct ingest *ingest, const struct import_change *import)
+enum wire_skip imports_reason_to_skip(struct ingest *ingest, const struct import_change *import)
 {
 	struct slice digest = {import->key.digest, sizeof import->key.digest};
 	struct resolution resolutions[RESOLUTION_IDS];
@@ -27,7 +26,7 @@ static enum wire_skip reason_to_skip(struct ingest *ingest, const struct import_
 	return 0;
 }
 
-static const char *reply_skipped(struct buf *output, int64_t number, enum wire_skip reason)
+const char *imports_reply_skipped(struct buf *output, int64_t number, enum wire_skip reason)
 {
 	counters.duplicate_batches += reason == WIRE_SKIP_DUPLICATE;
 	if (output->size > MAX_UNREAD_REPLY_BYTES)
@@ -46,11 +45,11 @@ const char *imports_merge(struct ingest *ingest, struct series_item *series,
 	if (!batch->digest.size)
 		return "an imported batch has no digest";
 	memcpy(import.key.digest, batch->digest.data, sizeof import.key.digest);
-	reason = reason_to_skip(ingest, &import);
+	reason = imports_reason_to_skip(ingest, &import);
 	if (ingest->db.error)
 		return "the daemon cannot read its database";
 	if (reason)
-		return reply_skipped(replies, batch->number, reason);
+		return imports_reply_skipped(replies, batch->number, reason);
 	if (!changes_add_import(&ingest->filling, &import, ingest->daemon->config->window_ms,
 				ingest->records, count))
 		return "out of memory";

@@ -10,6 +10,8 @@
 
 /* For a process in a pid namespace that the daemon cannot see into. */
 #define PRESUMED_GONE_MS (10 * MINUTE_MS)
+/* For a process that is known only from its dumps, which may be far apart. */
+#define DUMPED_GONE_MS HOUR_MS
 
 /* Fields of /proc/PID/stat, as proc(5) numbers them. */
 enum {
@@ -95,6 +97,8 @@ bool liveness_is_gone(const struct process_item *process, const char *boot_id, i
 	bool dead = false;
 	int64_t start_ticks;
 
+	if (series_dump_traits(&process->series->info))
+		return now_ms - process->seen_ms > DUMPED_GONE_MS;
 	if (strcmp(process->boot_id, boot_id) != 0)
 		return true;
 	if (process->info.pid == UNKNOWN)

@@ -28,6 +28,11 @@ static bool has_ended(const struct process_item *process)
 	return process->info.ended_ms != UNKNOWN;
 }
 
+static bool is_dumped(const struct process_item *process)
+{
+	return series_dump_traits(&process->series->info);
+}
+
 static void watch(struct ingest *ingest, struct process_item *process)
 {
 	bool added;
@@ -58,6 +63,18 @@ void processes_note_unread(struct ingest *ingest, struct process_item *process)
 	watch(ingest, process);
 }
 
+/* Nothing is known of a dumped process after its last dump, so it ends there. */
+static void note_gone(struct ingest *ingest, struct process_item *process)
+{
+	int64_t ended_ms = process->info.reported_ms;
+
+	if (!is_dumped(process)) {
+		process->info.gaps = (process->info.gaps & ~GAP_UNREADABLE) | GAP_END_UNSEEN;
+		ended_ms = MAX(process->seen_ms, ended_ms);
+	}
+	set_state(ingest, process, PROCESS_LOST, ended_ms);
+}
+
 void processes_sweep(struct ingest *ingest)
 {
 	int64_t now_ms = wall_ms();
@@ -69,11 +86,9 @@ void processes_sweep(struct ingest *ingest)
 		/* The reader of a process's table finds its end, and its last figures too. */
 		if (!has_ended(process) && !process->tables &&
 		    liveness_is_gone(process, ingest->boot_id, now_ms)) {
-			process->info.gaps =
-				(process->info.gaps & ~GAP_UNREADABLE) | GAP_END_UNSEEN;
-			set_state(ingest, process, PROCESS_LOST,
-				  MAX(process->seen_ms, process->info.reported_ms));
-		} else if (process->connections || process->info.pid != UNKNOWN) {
+			note_gone(ingest, process);
+		} else if (process->connections ||
+			   (process->info.pid != UNKNOWN && !is_dumped(process))) {
 			process->seen_ms = now_ms;
 		}
 		if (has_ended(process)) {
@@ -101,7 +116,8 @@ static void watch_stored(struct ingest *ingest)
 		if (process && (process->series ||
 				items_load_process(&ingest->db, &ingest->catalog, process))) {
 			watch(ingest, process);
-			if (!process->tables && totals_exist(&ingest->db, process))
+			if (!process->tables && !is_dumped(process) &&
+			    totals_exist(&ingest->db, process))
 				processes_note_unread(ingest, process);
 		}
 		catalog_release(&ingest->catalog, process);
@@ -173,9 +189,13 @@ const char *processes_find_series(struct ingest *ingest, const struct wire_hello
 		.uid = uid,
 		.sample_bytes = hello->schema.sample_bytes,
 		.fields = wire_schema_fields(&hello->schema) |
-			  (hello->schema.tracks_mappings ? SERIES_TRACKS_MAPPINGS : 0),
+			  (hello->schema.tracks_mappings ? SERIES_TRACKS_MAPPINGS : 0) |
+			  (int64_t)hello->schema.dump_traits << SERIES_DUMP_SHIFT,
 		.histograms = hello->schema.histograms,
-		.imported = hello->schema.imported,
+		/* An imported series has no live figures, but most dumps do. */
+		.imported = hello->schema.dump_traits
+				    ? !!(hello->schema.dump_traits & DUMP_LACKS_LIVE)
+				    : hello->schema.imported,
 	};
 	struct series_item *series;
 	const char *wrong;
@@ -228,6 +248,8 @@ const char *processes_connect(struct ingest *ingest, const struct wire_hello *he
 	 */
 	if (!wrong && process->series->info.uid != peer->uid && process->info.pid != peer->pid)
 		wrong = "the process id belongs to another user";
+	if (!wrong && is_dumped(process))
+		wrong = "the process id belongs to an imported dump";
 	if (wrong) {
 		catalog_release(&ingest->catalog, process);
 		return wrong;
@@ -276,5 +298,16 @@ void processes_note_batch(struct ingest *ingest, struct process_item *process,
 	/* This cannot fail: the batch has reserved the process's place. */
 	set_state(ingest, process, states[status->ending],
 		  status->ending == WIRE_RUNNING ? UNKNOWN : batch->time_ms);
+	watch(ingest, process);
+}
+
+void processes_note_dump(struct ingest *ingest, struct process_item *process, int64_t time_ms,
+			 int64_t rank)
+{
+	process->info.batch = MAX(process->info.batch, rank);
+	process->info.reported_ms = MAX(process->info.reported_ms, time_ms);
+	process->seen_ms = wall_ms();
+	/* This cannot fail: the dump has reserved the process's place. */
+	set_state(ingest, process, PROCESS_DISCONNECTED, UNKNOWN);
 	watch(ingest, process);
 }

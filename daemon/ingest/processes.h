@@ -24,3 +24,7 @@ void processes_note_unread(struct ingest *ingest, struct process_item *process);
 
 /* Marks the processes that are gone as lost. */
 void processes_sweep(struct ingest *ingest);
+
+/* The same for a dump. The process counts as running until its dumps stop coming. */
+void processes_note_dump(struct ingest *ingest, struct process_item *process, int64_t time_ms,
+			 int64_t rank);

@@ -5,6 +5,7 @@
 
 #include "daemon/core/counters.h"
 #include "daemon/core/log.h"
+#include "daemon/ingest/dumps.h"
 #include "daemon/ingest/imports.h"
 #include "daemon/ingest/processes.h"
 #include "proto/base/clock.h"
@@ -32,7 +33,7 @@ void session_init(struct session *session, struct ingest *ingest, const struct u
 size_t session_bytes(const struct session *session)
 {
 	return session->replies.capacity + definitions_bytes(&session->modules) +
-	       definitions_bytes(&session->stacks);
+	       definitions_bytes(&session->stacks) + dump_change_bytes(&session->dump);
 }
 
 size_t session_descriptors(const struct session *session)
@@ -52,6 +53,7 @@ static void forget_greeting(struct ingest *ingest, struct session *session)
 	for (size_t i = 0; i < BUF_COUNT(&session->waiting_files, struct waiting_file); i++)
 		close(BUF_ITEMS(&session->waiting_files, struct waiting_file)[i].fd);
 	buf_free(&session->waiting_files);
+	dump_change_clear(&session->dump, &ingest->catalog);
 	definitions_clear(&session->stacks, &ingest->catalog);
 	definitions_clear(&session->modules, &ingest->catalog);
 	catalog_release(&ingest->catalog, session->series);
@@ -262,7 +264,8 @@ static const char *read_records(struct ingest *ingest, struct session *session,
 			return "a record uses a stack that is not defined";
 		if (received->record.memory == MEMORY_MMAP && !session->schema.tracks_mappings)
 			return "a batch has mappings, but the greeting does not announce them";
-		if (session->process ? received->record.checks.count : received->record.has_live)
+		if (session->process ? received->record.checks.count
+				     : received->record.has_live && !session->schema.dump_traits)
 			return "only a process has live blocks, and only an import "
 			       "sanitizer checks";
 	}
@@ -306,6 +309,15 @@ static void hand_over_files(struct ingest *ingest, struct buf *waiting)
 	buf_free(waiting);
 }
 
+static const char *take_batch(struct session *session, struct wire_batch *batch)
+{
+	if (session->process)
+		return merge_batch(session->ingest, session->process, batch);
+	if (session->schema.dump_traits)
+		return dumps_add_records(session->ingest, &session->dump);
+	return imports_merge(session->ingest, session->series, batch, &session->replies);
+}
+
 /* The whole batch is read and checked before any of it is merged. */
 static const char *handle_batch(struct session *session, struct slice payload)
 {
@@ -319,8 +331,7 @@ static const char *handle_batch(struct session *session, struct slice payload)
 	/* A batch is dated no later than now, and no earlier than the process's last one. */
 	batch.time_ms = MIN(MAX(batch.time_ms, process ? process->info.reported_ms : 0), wall_ms());
 	if (!(wrong = read_records(ingest, session, &batch)) &&
-	    !(wrong = process ? merge_batch(ingest, process, &batch)
-			      : imports_merge(ingest, session->series, &batch, &session->replies)))
+	    !(wrong = take_batch(session, &batch)))
 		hand_over_files(ingest, &session->waiting_files);
 	for (size_t i = 0; session->schema.histograms && i < ingest->record_count; i++)
 		record_clear(&ingest->records[i].record);
@@ -343,6 +354,11 @@ static const char *handle_message(struct session *session, const struct wire_mes
 	}
 	if (!session->series)
 		return "the first message is not a greeting";
+	if (session->schema.dump_traits && message->type == WIRE_NAMES)
+		return dumps_add_names(&session->dump, &session->modules, message->payload);
+	if (session->schema.dump_traits && message->type == WIRE_DUMP)
+		return dumps_end(ingest, session->series, &session->dump, message->payload,
+				 &session->replies);
 	switch (message->type) {
 	case WIRE_MODULE:
 		return handle_module(ingest, session, message->payload);

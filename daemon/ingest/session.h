@@ -11,6 +11,7 @@ struct session {
 	struct process_item *process; /* NULL for an import */
 	struct wire_schema schema;
 	struct definitions modules, stacks;
+	struct dump_change dump;	   /* the one being received */
 	struct buf unclaimed_fds;	   /* int: received ahead of their messages */
 	struct buf waiting_files;	   /* claimed, and waiting for a valid batch */
 	struct buf replies;		   /* not sent yet */

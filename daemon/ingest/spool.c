@@ -16,6 +16,7 @@
 #include "daemon/ingest/spool_file.h"
 #include "proto/base/clock.h"
 #include "proto/base/units.h"
+#include "proto/import/importer.h"
 
 #define SCAN_EVERY_MS 250
 #define MAX_WATCHED_FILES 100000
@@ -152,8 +153,8 @@ static void take_file(struct spool *spool, struct watched_file *watched, struct 
 	close(file->fd);
 }
 
-/* A file is taken once it has stayed the same from one scan to the next. */
-static void look_at(struct spool *spool, int directory, const char *name)
+/* A file is due once it has stayed the same from one scan to the next. */
+static void look_at(struct spool *spool, int directory, const char *name, struct buf *due)
 {
 	struct spool_file file = {directory, name, .fd = -1};
 	struct watched_file *watched;
@@ -169,23 +170,48 @@ static void look_at(struct spool *spool, int directory, const char *name)
 		return;
 	is_settled = watched->scan && is_unchanged(watched, &file.status);
 	watched->scan = spool->scan;
-	if (is_settled)
-		take_file(spool, watched, &file);
-	else
+	if (!is_settled)
 		*watched = (struct watched_file){watched->key, file.status.st_size,
 						 file.status.st_mtim, SEEN, spool->scan};
+	else if ((file.name = strdup(name)) && !buf_push(due, &file, sizeof file))
+		free((char *)file.name);
+}
+
+static int by_age(const void *left, const void *right)
+{
+	const struct spool_file *a = left, *b = right;
+
+	return import_order(a->status.st_mtim, a->name, b->status.st_mtim, b->name);
+}
+
+static void take_due(struct spool *spool, struct buf *due)
+{
+	struct spool_file *files = BUF_ITEMS(due, struct spool_file);
+	size_t count = BUF_COUNT(due, struct spool_file);
+
+	if (count)
+		qsort(files, count, sizeof *files, by_age);
+	for (size_t i = 0; i < count; i++) {
+		if (!spool->worker.stopping)
+			take_file(spool, table_find(&spool->files, &files[i].status.st_ino),
+				  &files[i]);
+		free((char *)files[i].name);
+	}
+	buf_free(due);
 }
 
 static void scan(struct spool *spool)
 {
 	DIR *directory = opendir(spool->ingest->daemon->config->spool_dir);
 	struct dirent *entry;
+	struct buf due = {0};
 
 	if (!directory)
 		return;
 	spool->scan++;
 	while (!spool->worker.stopping && (entry = readdir(directory)))
-		look_at(spool, dirfd(directory), entry->d_name);
+		look_at(spool, dirfd(directory), entry->d_name, &due);
+	take_due(spool, &due);
 	closedir(directory);
 	for (size_t i = spool->files.count; i--;) {
 		struct watched_file *watched = table_at(&spool->files, i);

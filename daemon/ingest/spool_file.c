@@ -78,7 +78,8 @@ static int send_profile(struct importer *importer, const struct spool_file *file
 {
 	struct import_source source = {file->name, content, file->status.st_mtim,
 				       MAX(file->status.st_mtim.tv_sec, 0) * SECOND_MS +
-					       file->status.st_mtim.tv_nsec / 1000000};
+					       file->status.st_mtim.tv_nsec / 1000000,
+				       false};
 	struct import_result result;
 	int rc;
 
@@ -92,6 +93,9 @@ static int send_profile(struct importer *importer, const struct spool_file *file
 	if (result.skipped == WIRE_SKIP_EXPIRED)
 		return problem_set(problem, -ESTALE,
 				   "it is older than anything that the daemon keeps");
+	if (result.skipped == WIRE_SKIP_OLDER)
+		log_limited("%s is left out, since a later dump of its process is stored",
+			    file->name);
 	if (result.dumps > 1 && !result.skipped)
 		log_limited("%s has %zu dumps, and LLVM counts the live blocks again in each",
 			    file->name, result.dumps);

@@ -1,7 +1,7 @@
 /*
  * The state of the ingest stage, which only the loop's thread touches. Each file calls only those
- * before it in this order: commit, limits, processes, imports, session, tables (with the table_
- * files), connection, spool, ingest.
+ * before it in this order: commit, limits, processes, imports, dumps, session, tables (with the
+ * table_ files), connection, spool, ingest.
  */
 #pragma once
 

@@ -235,6 +235,28 @@ static bool ends_call(struct slice code, uint64_t last)
 	return false;
 }
 
+bool binary_has_calls(const struct binaries *binaries, const struct binary *binary, uint64_t bias,
+		      const uint64_t *addresses, size_t count)
+{
+	int fd = binaries_open(binaries, binary->path);
+	size_t calls = 0;
+
+	if (fd < 0)
+		return false;
+	for (size_t i = 0; i < count; i++) {
+		uint64_t last = addresses[i] - bias - binary->code.p_vaddr;
+		uint8_t bytes[8];
+
+		calls += last < binary->code.p_filesz &&
+			 pread(fd, bytes, sizeof bytes,
+			       (off_t)(binary->code.p_offset + last + 1 - sizeof bytes)) ==
+				 sizeof bytes &&
+			 ends_call((struct slice){bytes, sizeof bytes}, sizeof bytes - 1);
+	}
+	close(fd);
+	return calls * 100 >= count * LEAST_PERCENT_OF_CALLS;
+}
+
 static bool has_calls(const struct binary *binary, struct slice content,
 		      const struct raw_file *file, const struct raw_dump *dump,
 		      const struct raw_segment *segment)

@@ -57,6 +57,10 @@ const struct binary *binaries_fitting(const struct binaries *binaries, const str
 				      const struct raw_dump *dump,
 				      const struct raw_segment *segment);
 
+/* Whether, less the bias, nearly all the addresses are the last bytes of calls in the file. */
+bool binary_has_calls(const struct binaries *binaries, const struct binary *binary, uint64_t bias,
+		      const uint64_t *addresses, size_t count);
+
 /* What to subtract from the segment's PCs to get addresses in that file. */
 uint64_t binary_bias(const struct binary *binary, const struct raw_dump *dump,
 		     const struct raw_segment *segment);

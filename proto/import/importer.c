@@ -4,6 +4,7 @@
 #include <unistd.h>
 
 #include "proto/base/compressed.h"
+#include "proto/formats/heap_dump.h"
 #include "proto/formats/sanstats.h"
 #include "proto/import/sending.h"
 
@@ -86,8 +87,9 @@ static int refuse_foreign(struct slice content, struct problem *problem)
 			    (struct slice){content.data, MIN(content.size, kinds[i].start.size)},
 			    kinds[i].start))
 			return problem_set(problem, kinds[i].error, "%s", kinds[i].reason);
-	return problem_set(problem, -EINVAL,
-			   "it is neither a raw MemProf profile nor sanitizer statistics");
+	return problem_set(
+		problem, -EINVAL,
+		"it is neither a raw MemProf profile nor sanitizer statistics, nor a heap profile of pprof, jemalloc or gperftools");
 }
 
 int importer_add(struct importer *importer, const struct import_source *source,
@@ -109,6 +111,12 @@ int importer_add(struct importer *importer, const struct import_source *source,
 		rc = import_sanstats(importer, &plain, result, problem);
 	else if (raw_is_in(plain.content))
 		rc = import_raw(importer, &plain, result, problem);
+	else if (jemalloc_is_in(plain.content))
+		rc = import_dump(importer, &plain, jemalloc_read, result, problem);
+	else if (gperftools_is_in(plain.content))
+		rc = import_dump(importer, &plain, gperftools_read, result, problem);
+	else if (pprof_is_in(plain.content))
+		rc = import_dump(importer, &plain, pprof_read, result, problem);
 	else
 		rc = refuse_foreign(plain.content, problem);
 	result->batch_count =

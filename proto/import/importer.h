@@ -10,7 +10,18 @@ struct import_source {
 	const char *path;
 	struct slice content;
 	struct timespec modified;
-	int64_t time_ms; /* the time at which its data is stored */
+	int64_t time_ms;    /* the time at which its data is stored */
+	bool is_time_given; /* by the user, so that it outweighs a time within the file */
+};
+
+/* What another profiler's dump held. Those of one process have the same layout and pid. */
+struct import_held {
+	unsigned traits; /* enum dump_trait; 0 for every other kind of file */
+	uint64_t layout;
+	int64_t pid;
+	struct tally allocated, live;
+	bool is_anonymous; /* nothing in it tells its process from others of the program */
+	bool lacks_program, lacks_library;
 };
 
 /* What a file held. importer_finish sets `skipped` and the totals. */
@@ -18,6 +29,7 @@ struct import_result {
 	size_t dumps;	 /* 0 for sanitizer statistics */
 	bool may_be_cut; /* stacks end where LLVM's runtime cuts them by default */
 	bool lacks_binary;
+	struct import_held held;
 	size_t first_batch, batch_count;
 
 	enum wire_skip skipped; /* 0 if any part of the file is new */
@@ -38,6 +50,16 @@ struct importer {
 	struct buf batch;
 	struct buf batches; /* struct import_batch, by number */
 };
+
+/* The order in which to send files, since a dump is skipped once a later one is stored. */
+static inline int import_order(struct timespec a_time, const char *a_name, struct timespec b_time,
+			       const char *b_name)
+{
+	if (a_time.tv_sec != b_time.tv_sec)
+		return ORDER(a_time.tv_sec, b_time.tv_sec);
+	return a_time.tv_nsec != b_time.tv_nsec ? ORDER(a_time.tv_nsec, b_time.tv_nsec)
+						: strverscmp(a_name, b_name);
+}
 
 /* Takes over the socket. The caller may then add binaries and set names. */
 void importer_init(struct importer *importer, int socket, size_t size_limit);

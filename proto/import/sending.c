@@ -33,7 +33,7 @@ static void greet(struct importer *importer, const struct import_series *series,
 	struct slice sent;
 
 	if (!hello.service.size)
-		hello.service = default_service(series);
+		hello.service = series->service.size ? series->service : default_service(series);
 	hello.build_id = build_id_bytes(&series->build_id);
 	hello.schema = series->schema;
 	hello.schema.imported = true;
@@ -53,6 +53,12 @@ static void greet(struct importer *importer, const struct import_series *series,
 	table_free(&importer->modules);
 	table_free(&importer->stacks);
 	importer->modules = importer->stacks = TABLE_OF(struct defined);
+}
+
+void sending_greet_anew(struct importer *importer, const struct import_series *series)
+{
+	buf_truncate(&importer->greeting, 0);
+	greet(importer, series, 0);
 }
 
 void sending_begin(struct importer *importer, const struct import_series *series, size_t modules,
@@ -123,14 +129,19 @@ uint64_t sending_stack(struct importer *importer, struct wire_stack *stack)
 	return stack->id;
 }
 
-void sending_end(struct importer *importer, const struct import_batch *batch)
+void sending_put_batch(struct importer *importer)
 {
 	struct buf *out = &importer->channel.output;
 
 	wire_end(&importer->batch, 0);
 	buf_put(out, importer->batch.data, importer->batch.size);
-	buf_put(&importer->batches, batch, sizeof *batch);
-	out->failed |= importer->batch.failed || importer->batches.failed;
+	out->failed |= importer->batch.failed;
 	if (out->size >= FLUSH_AT_BYTES || out->failed)
 		channel_flush(&importer->channel);
+}
+
+void sending_end(struct importer *importer, const struct import_batch *batch)
+{
+	importer->channel.output.failed |= !buf_push(&importer->batches, batch, sizeof *batch);
+	sending_put_batch(importer);
 }

@@ -6,6 +6,14 @@
 #define FRAME_MAX_TEXT (64 * KIBIBYTE)
 #define MAX_INLINE_DEPTH 64
 
+/* Another profiler's frames can have names and no address. A number with this bit stands for it. */
+#define LOCATION_IS_NAMED ((uint64_t)1 << 62)
+
+static inline bool location_is_named(uint64_t address)
+{
+	return address / LOCATION_IS_NAMED == 1;
+}
+
 /* An ELF file, as one user's senders describe it. */
 struct module_info {
 	int64_t uid;

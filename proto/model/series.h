@@ -28,6 +28,19 @@
 /* A bit of `fields`, beyond those of the MIB. */
 #define SERIES_TRACKS_MAPPINGS ((int64_t)1 << 30)
 
+/* What the dumps of another profiler are like. Stored in `fields`, from bit SERIES_DUMP_SHIFT on.
+ */
+enum dump_trait {
+	DUMP_IS_DUMP = 1,
+	DUMP_LACKS_ALLOCATED = 2,
+	DUMP_LACKS_LIVE = 4,
+	DUMP_LACKS_COUNTS = 8, /* the stored counts of blocks then repeat the bytes */
+	DUMP_LACKS_ERRORS = 16,
+	DUMP_ALL_TRAITS = 31,
+};
+
+#define SERIES_DUMP_SHIFT 40
+
 /* Stored in the database. */
 enum series_kind {
 	SERIES_LOCAL,
@@ -43,6 +56,12 @@ struct series {
 };
 
 extern const struct fields series_fields;
+
+/* 0 unless its processes are known from their dumps. */
+static inline unsigned series_dump_traits(const struct series *series)
+{
+	return (unsigned)(series->fields >> SERIES_DUMP_SHIFT) & DUMP_ALL_TRAITS;
+}
 
 static inline bool series_has_accesses(const struct series *series)
 {

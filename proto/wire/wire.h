@@ -7,6 +7,7 @@
 #include "proto/model/limits.h"
 #include "proto/model/record.h"
 #include "proto/model/residency.h"
+#include "proto/model/series.h"
 #include "proto/model/stats.h"
 
 #define WIRE_VERSION 1
@@ -25,6 +26,8 @@ enum wire_type {
 	WIRE_STACK = 4,
 	WIRE_BATCH = 5,
 	WIRE_SYNC = 6,
+	WIRE_NAMES = 7,
+	WIRE_DUMP = 8,
 	WIRE_WELCOME = 64,
 	WIRE_ACK = 65,
 	WIRE_SYNCED = 66,
@@ -41,6 +44,7 @@ enum wire_type {
 enum wire_skip {
 	WIRE_SKIP_DUPLICATE = 1,
 	WIRE_SKIP_EXPIRED = 2,
+	WIRE_SKIP_OLDER = 3, /* than a stored dump of its process */
 };
 
 struct wire_message {
@@ -54,6 +58,7 @@ struct wire_schema {
 	bool histograms;
 	bool imported; /* from files, not from a running process */
 	bool tracks_mappings;
+	unsigned dump_traits; /* enum dump_trait; only for an import */
 	size_t count;
 	uint8_t tags[WIRE_MAX_SCHEMA]; /* 0 stands for a tag that this release lacks */
 };
@@ -123,6 +128,7 @@ struct wire_batch {
 enum {
 	WIRE_HELLO_HISTOGRAMS = 1,
 	WIRE_HELLO_IMPORT = 2,
+	WIRE_HELLO_DUMP_SHIFT = 8,
 	WIRE_SYNC_WANTS_SIGNS = 1,
 	WIRE_TRACKS_MAPPINGS = 1,
 	WIRE_STACK_CUT = 1,

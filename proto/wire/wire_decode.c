@@ -85,6 +85,10 @@ static const char *get_schema(struct cursor *in, struct wire_schema *schema)
 	flags = cursor_varint(in);
 	schema->histograms = flags & WIRE_HELLO_HISTOGRAMS;
 	schema->imported = flags & WIRE_HELLO_IMPORT;
+	schema->dump_traits = 0;
+	if (schema->imported && flags >> WIRE_HELLO_DUMP_SHIFT & DUMP_IS_DUMP)
+		schema->dump_traits = flags >> WIRE_HELLO_DUMP_SHIFT & DUMP_ALL_TRAITS;
+	flags -= schema->dump_traits << WIRE_HELLO_DUMP_SHIFT;
 	schema->count = cursor_varint(in);
 	if (flags & ~(uint64_t)(WIRE_HELLO_HISTOGRAMS | WIRE_HELLO_IMPORT))
 		return "the greeting has a flag that this daemon lacks";

@@ -71,7 +71,8 @@ void wire_put_hello(struct buf *out, const struct wire_hello *hello)
 	}
 	buf_put_varint(out, (uint64_t)hello->schema.sample_bytes);
 	buf_put_varint(out, (hello->schema.histograms ? WIRE_HELLO_HISTOGRAMS : 0U) |
-				    (hello->schema.imported ? WIRE_HELLO_IMPORT : 0U));
+				    (hello->schema.imported ? WIRE_HELLO_IMPORT : 0U) |
+				    hello->schema.dump_traits << WIRE_HELLO_DUMP_SHIFT);
 	buf_put_varint(out, hello->schema.count);
 	for (size_t i = 0; i < hello->schema.count; i++)
 		buf_put_varint(out, hello->schema.tags[i]);

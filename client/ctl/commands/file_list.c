@@ -5,6 +5,12 @@
 #include <stdlib.h>
 
 #include "client/ctl/print/output.h"
+#include "proto/import/importer.h"
+
+struct dated_file {
+	char *path;
+	struct timespec modified;
+};
 
 static int by_name(const FTSENT **a, const FTSENT **b)
 {
@@ -62,6 +68,32 @@ int64_t file_list_add(struct buf *files, char *path)
 	}
 	fts_close(walk);
 	return failures;
+}
+
+static int by_age(const void *left, const void *right)
+{
+	const struct dated_file *a = left, *b = right;
+
+	return import_order(a->modified, a->path, b->modified, b->path);
+}
+
+void file_list_sort_by_time(struct buf *files)
+{
+	size_t count = BUF_COUNT(files, char *);
+	struct dated_file *dated = calloc(count + 1, sizeof *dated);
+	struct stat status;
+
+	if (!dated)
+		return;
+	for (size_t i = 0; i < count; i++) {
+		dated[i].path = BUF_ITEMS(files, char *)[i];
+		if (stat(dated[i].path, &status) == 0)
+			dated[i].modified = status.st_mtim;
+	}
+	qsort(dated, count, sizeof *dated, by_age);
+	for (size_t i = 0; i < count; i++)
+		BUF_ITEMS(files, char *)[i] = dated[i].path;
+	free(dated);
 }
 
 void file_list_free(struct buf *files)

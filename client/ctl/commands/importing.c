@@ -66,6 +66,7 @@ static int send_open_file(struct job *job, size_t index, int fd, struct problem 
 				 ? job->importing->time_ms
 				 : MAX(status.st_mtim.tv_sec, 0) * SECOND_MS +
 					   status.st_mtim.tv_nsec / 1000000;
+	source.is_time_given = job->importing->time_ms != UNKNOWN;
 	return importer_add(&job->importer, &source, &job->results[index], problem);
 }
 
@@ -106,6 +107,26 @@ static bool lacks_module(const struct import_result *result)
 	return result->lacks_binary && !result->dumps;
 }
 
+static bool is_superseded(const struct import_result *result)
+{
+	return result->skipped == WIRE_SKIP_OLDER;
+}
+
+static bool is_anonymous(const struct import_result *result)
+{
+	return result->held.is_anonymous;
+}
+
+static bool lacks_dumped_program(const struct import_result *result)
+{
+	return result->held.lacks_program;
+}
+
+static bool lacks_dumped_library(const struct import_result *result)
+{
+	return result->held.lacks_library && !result->held.lacks_program;
+}
+
 /* Prints one line, however many files the message applies to. */
 static void warn_of(const struct job *job, bool (*holds)(const struct import_result *),
 		    const char *what)
@@ -114,7 +135,8 @@ static void warn_of(const struct job *job, bool (*holds)(const struct import_res
 	int64_t count = 0;
 
 	for (size_t i = 0; i < BUF_COUNT(&job->files, char *); i++)
-		if (!job->results[i].skipped && holds(&job->results[i]) && !count++)
+		if ((!job->results[i].skipped || holds == is_superseded) &&
+		    holds(&job->results[i]) && !count++)
 			first = i;
 	if (count == 1)
 		warn("%s: %s", name_of(job, first), what);
@@ -133,11 +155,21 @@ static void sum_up(const struct job *job, struct import_summary *summary)
 				     "once; import it with --time now",
 				     name_of(job, i));
 		summary->already_imported += result->skipped == WIRE_SKIP_DUPLICATE;
+		summary->superseded += is_superseded(result);
 		summary->imported += result->batch_count && !result->skipped;
 		summary->allocs = saturating_add(summary->allocs, result->allocs);
 		summary->alloc_bytes = saturating_add(summary->alloc_bytes, result->alloc_bytes);
 		summary->checks = saturating_add(summary->checks, result->checks);
 	}
+	import_summary_add_dumps(summary, job->results, BUF_COUNT(&job->files, char *));
+	warn_of(job, is_superseded,
+		"a later dump of its process is stored; if it is of another process, import it with a --label of its own");
+	warn_of(job, is_anonymous,
+		"it does not say which process wrote it, so it counts as a later dump of any like it; give other processes a --label each");
+	warn_of(job, lacks_dumped_program,
+		"the build of the program that wrote it is not here, so frames have no names; 'memprofctl delete' the service, and import again with --binary");
+	warn_of(job, lacks_dumped_library,
+		"the build of a library that it names is not here, so some frames have no names; pass such files with --binary");
 	warn_of(job, repeats_live_blocks,
 		"several dumps in one file; LLVM repeats the live blocks in each, so those count more than once");
 	warn_of(job, may_be_cut,
@@ -162,6 +194,7 @@ static bool send_all(struct job *job, struct import_summary *summary)
 					   ? failures
 					   : fail("%s: it has no files", *path);
 	}
+	file_list_sort_by_time(&job->files);
 	count = BUF_COUNT(&job->files, char *);
 	if (!(job->results = calloc(count + 1, sizeof *job->results)))
 		return !fail("out of memory");

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "client/ctl/commands/command.h"
+#include "client/ctl/commands/import_summary.h"
 #include "proto/wire/wire.h"
 
 struct importing {
@@ -9,11 +10,6 @@ struct importing {
 	char **binaries;	 /* files and directories; both lists end with NULL */
 	char **paths;		 /* files, directories, and "-" for standard input */
 	int64_t time_ms;	 /* UNKNOWN: each file's modification time */
-};
-
-struct import_summary {
-	int64_t imported, already_imported, failed; /* files */
-	int64_t allocs, alloc_bytes, checks;
 };
 
 /*

@@ -44,6 +44,9 @@ void changes_clear(struct changes *changes, struct catalog *catalog)
 		catalog_release(catalog,
 				BUF_ITEMS(&changes->inherited, struct inherited_change)[i].stack);
 	buf_free(&changes->inherited);
+	for (size_t i = 0; i < BUF_COUNT(&changes->dumps, struct dump_change); i++)
+		dump_change_clear(&BUF_ITEMS(&changes->dumps, struct dump_change)[i], catalog);
+	buf_free(&changes->dumps);
 	table_free(&changes->residencies);
 	table_free(&changes->checks);
 	table_free(&changes->imports);
@@ -60,7 +63,7 @@ size_t changes_bytes(const struct changes *changes)
 	       changes->imports.entries.size + changes->residencies.entries.size +
 	       changes->processes.count *
 		       (sizeof(struct process_item) + sizeof(struct process_change)) +
-	       changes->buckets * sizeof(int64_t);
+	       changes->buckets * sizeof(int64_t) + changes->dump_bytes;
 }
 
 static struct process_change *reserve_process(struct changes *changes, struct process_item *process)
@@ -344,5 +347,21 @@ bool changes_add_import(struct changes *changes, const struct import_change *imp
 	}
 	*change = *import;
 	catalog_hold(&import->series->item);
+	return true;
+}
+
+bool changes_add_dump(struct changes *changes, const struct import_change *import,
+		      struct dump_change *dump)
+{
+	if (!reserve_process(changes, dump->process) ||
+	    !buf_push(&changes->dumps, dump, sizeof *dump))
+		return false;
+	if (!changes_add_import(changes, import, dump->window_ms, &(struct received_record){0},
+				0)) {
+		changes->dumps.size -= sizeof *dump;
+		return false;
+	}
+	changes->dump_bytes += sizeof *dump + dump_change_bytes(dump);
+	*dump = (struct dump_change){0};
 	return true;
 }

@@ -5,6 +5,7 @@
 
 #include "daemon/store/db/db.h"
 #include "daemon/store/write/catalog.h"
+#include "daemon/store/write/dumps.h"
 
 struct window_change {
 	struct window_key {
@@ -100,6 +101,8 @@ struct changes {
 	struct table windows, live, processes, checks, imports;
 	struct table residencies;
 	struct buf totals, peaks, inherited;
+	struct buf dumps; /* struct dump_change, in order */
+	size_t dump_bytes;
 	size_t next_window;   /* the index after the one that was used last */
 	size_t buckets;	      /* of all histograms */
 	int64_t max_contexts; /* for each user, set before changes_write; 0 is no limit */
@@ -137,6 +140,10 @@ bool changes_add_batch(struct changes *changes, struct process_item *process,
 /* The same for a batch of an import, which has no live parts. */
 bool changes_add_import(struct changes *changes, const struct import_change *import,
 			int64_t window_ms, struct received_record *records, size_t count);
+
+/* Takes over what the dump holds, unless it fails. The caller then notes the process. */
+bool changes_add_dump(struct changes *changes, const struct import_change *import,
+		      struct dump_change *dump);
 
 /* A writer_function. It can be run again after a rollback. */
 void changes_write(struct db *db, void *changes);

@@ -115,6 +115,9 @@ void changes_write(struct db *db, void *argument)
 		write_import(&writing, change);
 	FOREACH_MEMORY (db, MEMORY_SUMMED_COUNT)
 		live_write(&writing.items, writing.resolutions, &changes->live);
+	for (size_t i = 0; i < BUF_COUNT(&changes->dumps, struct dump_change); i++)
+		dump_change_write(&writing.items, writing.resolutions,
+				  &BUF_ITEMS(&changes->dumps, struct dump_change)[i]);
 	inheritance_write(&writing.items, writing.resolutions, changes);
 	peaks_write(&writing.items, writing.resolutions, &changes->peaks);
 	TABLE_FOREACH (struct process_change, change, &changes->processes)

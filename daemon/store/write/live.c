@@ -258,6 +258,23 @@ void live_write(struct item_writer *items, const struct resolution resolutions[R
 	free(rows);
 }
 
+void live_replace_all(struct db *db, const struct resolution resolutions[RESOLUTION_IDS],
+		      int64_t process, int64_t time_ms, struct table *levels)
+{
+	sqlite3_stmt *row =
+		db_query(db, "SELECT context FROM live WHERE process = ?", "i", process);
+	struct report report;
+
+	while (db_step(db, row))
+		db_allocated(db, table_insert(levels, &(int64_t){db_optional(row, 0)}, NULL));
+	db_run(db, "UPDATE processes SET folded = 2 WHERE id = ? AND folded = 1", "i", process);
+	begin_report(&report, db, resolutions, process);
+	TABLE_FOREACH (struct context_level, level, levels)
+		write_context(&report, level->key,
+			      &(struct live_change){.time_ms = time_ms, .live = level->live});
+	write_run(&report);
+}
+
 static void write_one(struct report *report, enum memory_kind memory, int64_t context,
 		      const struct live_change *change)
 {

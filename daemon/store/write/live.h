@@ -17,3 +17,13 @@ void live_write(struct item_writer *items, const struct resolution resolutions[R
 void live_set_inherited(struct db *db, const struct resolution resolutions[RESOLUTION_IDS],
 			int64_t process, int64_t context, int64_t time_ms,
 			const struct tally *counted, const struct tally *elsewhere);
+
+struct context_level {
+	int64_t key;
+	struct tally live;
+};
+
+/* The process holds these, and nothing else. It adds the contexts that are now empty to `levels`.
+ */
+void live_replace_all(struct db *db, const struct resolution resolutions[RESOLUTION_IDS],
+		      int64_t process, int64_t time_ms, struct table *levels);
