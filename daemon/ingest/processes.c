@@ -190,6 +190,7 @@ const char *processes_find_series(struct ingest *ingest, const struct wire_hello
 		.sample_bytes = hello->schema.sample_bytes,
 		.fields = wire_schema_fields(&hello->schema) |
 			  (hello->schema.tracks_mappings ? SERIES_TRACKS_MAPPINGS : 0) |
+			  (hello->schema.tracks_idle ? SERIES_TRACKS_IDLE : 0) |
 			  (int64_t)hello->schema.dump_traits << SERIES_DUMP_SHIFT,
 		.histograms = hello->schema.histograms,
 		/* An imported series has no live figures, but most dumps do. */

@@ -264,6 +264,9 @@ static const char *read_records(struct ingest *ingest, struct session *session,
 			return "a record uses a stack that is not defined";
 		if (received->record.memory == MEMORY_MMAP && !session->schema.tracks_mappings)
 			return "a batch has mappings, but the greeting does not announce them";
+		if (MEMORY_IS_IN(received->record.memory, KINDS_OF_IDLE) &&
+		    !session->schema.tracks_idle)
+			return "a batch has idle time, but the greeting does not announce it";
 		if (session->process ? received->record.checks.count
 				     : received->record.has_live && !session->schema.dump_traits)
 			return "only a process has live blocks, and only an import "

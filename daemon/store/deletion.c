@@ -131,7 +131,7 @@ static void remove_figures(struct db *db, const struct resolution *resolutions,
 static void remove_from_series(struct db *db, const struct resolution *resolutions,
 			       struct deletion *deletion, int64_t series)
 {
-	FOREACH_MEMORY (db, MEMORY_SUMMED_COUNT)
+	FOREACH_MEMORY (db, KINDS_SUMMED)
 		remove_figures(db, resolutions, deletion, series);
 	db_run(db, "DELETE FROM imports WHERE series = ? AND time_ms >= ? AND time_ms < ?", "iii",
 	       series, deletion->from_ms, deletion->to_ms);

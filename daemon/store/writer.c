@@ -8,6 +8,7 @@
 #include "daemon/core/counters.h"
 #include "daemon/core/log.h"
 #include "daemon/store/db/migrate.h"
+#include "daemon/store/db/twins.h"
 #include "daemon/store/db/wal.h"
 #include "daemon/store/retention/orphans.h"
 #include "daemon/store/retention/retention.h"
@@ -248,6 +249,7 @@ int writer_start(const struct config *config, const char *path, orphans_listener
 	    (rc = watch_changes(&writer->db, config, problem)) < 0)
 		goto close_db;
 	writer->shortages = TABLE_OF(struct shortage);
+	twins_note_unused(&writer->db);
 	writer->db.generation = 1;
 	writer->db.shortages = &writer->shortages;
 	wal_watch(&writer->wal, &writer->db);

@@ -15,6 +15,14 @@ enum section {
 	SECTION_DELTA = 2,
 };
 
+static bool has_idle_rows(const struct batch_header *header)
+{
+	for (size_t i = MEMORY_WATCHED; i < MEMORY_KIND_COUNT; i++)
+		if (header->context_checks[i])
+			return true;
+	return false;
+}
+
 static void code_header(struct coder *coder, struct batch_header *header)
 {
 	header->host = code_text(coder, header->host, (size_t)4 * WIRE_MAX_NAME);
@@ -30,10 +38,13 @@ static void code_header(struct coder *coder, struct batch_header *header)
 	header->behind_ms = code_within(coder, header->behind_ms, 0, TIME_MAX_MS);
 	header->dropped_records = code_count(coder, header->dropped_records);
 	header->has_snapshot = code_flag(coder, header->has_snapshot);
-	for (size_t i = 0; i < MEMORY_KIND_COUNT && (!i || coder->out || coder->in.left); i++)
+	for (size_t i = 0; i < MEMORY_WATCHED && (!i || coder->out || coder->in.left); i++)
 		header->context_checks[i] = code_bits(coder, header->context_checks[i]);
 	if (coder->out || coder->in.left)
 		header->peak_check = code_bits(coder, header->peak_check);
+	for (size_t i = MEMORY_WATCHED;
+	     i < MEMORY_KIND_COUNT && (coder->out ? has_idle_rows(header) : coder->in.left); i++)
+		header->context_checks[i] = code_bits(coder, header->context_checks[i]);
 }
 
 void batch_encode(struct buf *out, struct batch_header *header, const struct delta *delta)

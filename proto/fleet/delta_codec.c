@@ -67,6 +67,8 @@ void delta_encode(struct buf *out, const struct delta *delta)
 
 	if ((out->failed |= delta->failed))
 		return;
+	unsigned kinds = 0;
+
 	TABLE_FOREACH (struct delta_series, series, &delta->series) {
 		fields_code(&coder, series_fields, &series->series);
 		section_put(out, SECTION_SERIES, &content);
@@ -79,8 +81,11 @@ void delta_encode(struct buf *out, const struct delta *delta)
 		code_delta_residency(&coder, each);
 		section_put(out, SECTION_RESIDENCY, &content);
 	}
-	for (enum memory_kind memory = 0; delta->rows.count && memory < MEMORY_KIND_COUNT;
-	     memory++) {
+	TABLE_FOREACH (struct delta_row, row, &delta->rows)
+		kinds |= 1U << row->key.memory;
+	for (enum memory_kind memory = 0; memory < MEMORY_KIND_COUNT; memory++) {
+		if (!MEMORY_IS_IN(memory, kinds))
+			continue;
 		rows_encode(&content, delta, memory);
 		if (content.size || content.failed)
 			section_put(out, memory ? SECTION_OTHER_ROWS + memory : SECTION_ROWS,
@@ -162,9 +167,7 @@ static bool decode_section(struct decoding *decoding, uint64_t tag, struct coder
 	case SECTION_RESIDENCY:
 		return decode_residency(decoding, coder);
 	case SECTION_ROWS:
-	case SECTION_OTHER_ROWS + MEMORY_MMAP:
-	case SECTION_OTHER_ROWS + MEMORY_INHERITED:
-	case SECTION_OTHER_ROWS + MEMORY_ELSEWHERE:
+	case SECTION_OTHER_ROWS + MEMORY_MMAP... SECTION_OTHER_ROWS + MEMORY_KIND_COUNT - 1:
 		return rows_decode(
 			decoding->delta, coder->in, &decoding->series, &decoding->processes,
 			tag == SECTION_ROWS ? MEMORY_HEAP

@@ -202,7 +202,7 @@ static bool add_row(struct delta *delta, struct delta_row row, const struct buf 
 {
 	if ((size_t)row.key.owner >= BUF_COUNT(owners, size_t) ||
 	    (row.key.memory != MEMORY_HEAP && row.key.kind >= DELTA_CHECKS) ||
-	    (row.key.memory >= MEMORY_SUMMED_COUNT && row.key.kind != DELTA_LIVE))
+	    (!MEMORY_IS_IN(row.key.memory, KINDS_WITH_WINDOWS) && row.key.kind != DELTA_LIVE))
 		return false;
 	row.key.owner = (int64_t)BUF_ITEMS(owners, size_t)[row.key.owner];
 	delta_add_row(delta, &row);

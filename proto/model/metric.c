@@ -38,6 +38,16 @@ static struct measurement of_moment(const struct figures *figures, const struct 
 	return bytes_of(&figures->moment, figures->moment_metric == metric && figures->has_moment);
 }
 
+/* Known if any byte was judged, or if there was none to judge. */
+static struct measurement of_idle(const struct figures *figures)
+{
+	const struct idle_figures *idle = &figures->idle;
+
+	return bytes_of(&idle->idle,
+			idle->watched_bytes > idle->unknown_bytes ||
+				(idle->is_tracked && !idle->unknown_bytes && !figures->live.bytes));
+}
+
 /* A MIB carries no variance, so that is known only where nothing was sampled. */
 static struct measurement of_mibs(const struct figures *figures, int64_t amount, int64_t items)
 {
@@ -85,6 +95,11 @@ METRIC(unfreed_bytes, of_moment(figures, &metric_unfreed_bytes), .column = "UNFR
        .title = "Unfreed", .unit = UNIT_BYTES, .kind = METRIC_AT_END, .position = 7,
        .pprof_type = "unfreed_space",
        .missing_hint = "it is what the processes that ended in the range held at their end");
+
+METRIC(idle_bytes, of_idle(figures), .column = "IDLE", .title = "Idle", .unit = UNIT_BYTES,
+       .kind = METRIC_LEVEL, .position = 8, .pprof_type = "idle_space",
+       .missing_hint =
+	       "it is the part of live-bytes that nothing has touched for --idle-for, in programs that run under 'memprofctl run --idle'");
 
 METRIC(accesses, of_mibs(figures, figures->accesses, 1), .column = "ACCESSES", .title = "Accesses",
        .unit = UNIT_ACCESSES, .kind = METRIC_ADDS, .needs_mibs = true, .position = 4,

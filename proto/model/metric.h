@@ -14,8 +14,18 @@
 	NEXT(live_objects, "live-objects")   \
 	NEXT(peak_bytes, "peak-bytes")       \
 	NEXT(unfreed_bytes, "unfreed-bytes") \
+	NEXT(idle_bytes, "idle-bytes")       \
 	NEXT(accesses, "accesses")           \
 	NEXT(lifetime, "lifetime")
+
+/* Of live bytes. Where there are many samples only some are watched, so these are estimated apart.
+ */
+struct idle_figures {
+	struct tally idle;
+	int64_t watched_bytes, unknown_bytes; /* the whole, and the part that cannot be judged */
+	bool is_read;			      /* an answer has these only if so */
+	bool is_tracked;		      /* some of its profiles are from `run --idle` */
+};
 
 /* What the metrics are read from: the sum of any number of stored rows. */
 struct figures {
@@ -28,6 +38,7 @@ struct figures {
 	const struct metric *moment_metric;
 	struct tally moment;
 	bool has_moment;
+	struct idle_figures idle;
 };
 
 struct figures figures_new(bool has_allocated, bool has_live);

@@ -25,8 +25,9 @@
 	X(histograms, FLAG, 1)                            \
 	X(imported, FLAG, 1)
 
-/* A bit of `fields`, beyond those of the MIB. */
+/* Bits of `fields`, beyond those of the MIB. */
 #define SERIES_TRACKS_MAPPINGS ((int64_t)1 << 30)
+#define SERIES_TRACKS_IDLE ((int64_t)1 << 29)
 
 /* What the dumps of another profiler are like. Stored in `fields`, from bit SERIES_DUMP_SHIFT on.
  */

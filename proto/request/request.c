@@ -3,6 +3,8 @@
 #include <errno.h>
 #include <stdlib.h>
 
+#include "proto/model/idle.h"
+
 void request_init(struct request *request, int64_t now_ms)
 {
 	*request = (struct request){
@@ -15,6 +17,7 @@ void request_init(struct request *request, int64_t now_ms)
 		.limit = REQUEST_DEFAULT_LIMIT,
 		.points = REQUEST_DEFAULT_POINTS,
 		.thresholds = CLANG_THRESHOLDS,
+		.idle_for_ms = IDLE_DEFAULT_MS,
 	};
 }
 
@@ -94,6 +97,10 @@ static int check_format(const struct request *request, struct problem *problem)
 	if (!format)
 		return refuse(problem, "no format is named",
 			      "give --format with one of " FORMAT_NAMES);
+	if (request->from_idle && !strstr("memprof yaml", format))
+		return refuse(
+			problem, "--from-idle makes only a profile for clang",
+			"give --format memprof or yaml; for the other formats, give --by idle-bytes");
 	if (request->terse && strcmp(format, "text") != 0)
 		return refuse(problem, "only the text format has a terse layout",
 			      "leave --terse out, or give --format text");
@@ -136,6 +143,9 @@ int request_check(const struct request *request, unsigned takes, struct problem 
 			      "leave --kind out, or see 'memprofctl query --kind mmap'");
 	if (request->kind != MEMORY_HEAP && metric_is_of_moment(request->by))
 		return refuse(problem, "peak-bytes and unfreed-bytes are kept only for the heap",
+			      "leave --kind out, or give --by live-bytes");
+	if (request->kind != MEMORY_HEAP && request->by == &metric_idle_bytes)
+		return refuse(problem, "idle-bytes is kept only for the heap",
 			      "leave --kind out, or give --by live-bytes");
 	if (takes & TAKES_CONTEXT && !request->context)
 		return refuse(problem, "no context is named", "give an id from 'memprofctl query'");

@@ -53,6 +53,8 @@ struct request {
 	char *context; /* the start of a context's id, in lower case */
 	char *zoom;    /* the id of a flame graph's node */
 	struct thresholds thresholds;
+	int64_t idle_for_ms;
+	bool from_idle;
 	const char *format;
 	bool terse, csv;
 	uint64_t given; /* a bit for each parameter that was set */
@@ -74,6 +76,7 @@ enum parameter_set {
 	TAKES_STEP = 1 << 11,
 	TAKES_ZOOM = 1 << 12,
 	TAKES_CSV = 1 << 13,
+	TAKES_FROM_IDLE = 1 << 17,
 	TAKES_KIND = 1 << 20,
 	TAKES_ONLY_HEAP = 1 << 21, /* no parameter: the report has no meaning for mappings */
 	TAKES_FILTER = TAKES_SERIES | TAKES_PID_AND_TIME,
@@ -86,8 +89,10 @@ enum parameter_set {
 #define GROWTH_TAKES (PROFILE_TAKES | TAKES_LIMIT | TAKES_THRESHOLDS)
 #define DIFF_TAKES (QUERY_TAKES | TAKES_BASE)
 #define FLAME_TAKES (PROFILE_TAKES | TAKES_METRIC | TAKES_THRESHOLDS | TAKES_BASE | TAKES_ZOOM)
-#define COLD_TAKES (PROFILE_TAKES | TAKES_ONLY_HEAP | TAKES_LIMIT | TAKES_THRESHOLDS)
-#define EXPORT_TAKES (PROFILE_TAKES | TAKES_FORMAT | TAKES_METRIC | TAKES_THRESHOLDS)
+#define COLD_TAKES \
+	(PROFILE_TAKES | TAKES_FROM_IDLE | TAKES_ONLY_HEAP | TAKES_LIMIT | TAKES_THRESHOLDS)
+#define EXPORT_TAKES \
+	(PROFILE_TAKES | TAKES_FROM_IDLE | TAKES_FORMAT | TAKES_METRIC | TAKES_THRESHOLDS)
 #define SANSTATS_TAKES (TAKES_FILTER | TAKES_KIND | TAKES_ONLY_HEAP | TAKES_LIMIT)
 #define STATS_TAKES (TAKES_FILTER | TAKES_KIND | TAKES_ONLY_HEAP | TAKES_LIMIT)
 #define PROCESSES_TAKES (PROFILE_TAKES | TAKES_LIMIT)

@@ -7,6 +7,7 @@
 
 #include "proto/base/text.h"
 #include "proto/base/units.h"
+#include "proto/model/idle.h"
 
 #define LABEL_GROUP_PREFIX "label:"
 
@@ -114,6 +115,15 @@ PARSER(step)
 	return parse_duration(value, field) && request->step_ms ? NULL : DURATION_FORMS;
 }
 
+PARSER(idle_time)
+{
+	const int64_t *ms = field;
+
+	return parse_duration(value, field) && *ms && idle_step_for(*ms) < IDLE_STEP_COUNT
+		       ? NULL
+		       : "a duration up to a day; the stored steps are " IDLE_STEP_NAMES;
+}
+
 /* A bare number is in seconds, as clang takes it. */
 PARSER(seconds)
 {
@@ -209,6 +219,9 @@ const struct parameter request_parameters[] = {
 	{"format", "FORMAT", "one of " FORMAT_NAMES, TAKES_FORMAT, ONCE(format, format)},
 	{"terse", NULL, "with --format text, one line for each context", TAKES_FORMAT,
 	 ONCE(flag, terse)},
+	{"from-idle", NULL,
+	 "tell what is cold by the idle time of 'run --idle', not by access counts",
+	 TAKES_FROM_IDLE, ONCE(flag, from_idle)},
 	{"service", "NAME", "only this service; NAME may be a glob", TAKES_SERIES,
 	 ONCE(text, filter.service)},
 	{"host", "NAME", "only this host; NAME may be a glob", TAKES_SERIES,
@@ -257,6 +270,9 @@ const struct parameter request_parameters[] = {
 	 TAKES_STACKS, ONCE(duration, max_lifetime_ms)},
 	{"by", "METRIC", "one of " METRIC_NAMES " (default: alloc-bytes)", TAKES_METRIC,
 	 ONCE(metric, by)},
+	{"idle-for", "DUR",
+	 "idle is untouched for this long, rounded up to one of " IDLE_STEP_NAMES " (default: 2m)",
+	 TAKES_STACKS, ONCE(idle_time, idle_for_ms)},
 	{"group", "KEY", "one row for each " GROUP_NAMES " (default: stack)", TAKES_GROUP,
 	 ONCE(group, group)},
 	{"limit", "N", "at most N rows, or 0 for all (default: 20)", TAKES_LIMIT,

@@ -57,7 +57,7 @@ struct wire_schema {
 	int64_t sample_bytes; /* 0: every allocation */
 	bool histograms;
 	bool imported; /* from files, not from a running process */
-	bool tracks_mappings;
+	bool tracks_mappings, tracks_idle;
 	unsigned dump_traits; /* enum dump_trait; only for an import */
 	size_t count;
 	uint8_t tags[WIRE_MAX_SCHEMA]; /* 0 stands for a tag that this release lacks */
@@ -131,6 +131,7 @@ enum {
 	WIRE_HELLO_DUMP_SHIFT = 8,
 	WIRE_SYNC_WANTS_SIGNS = 1,
 	WIRE_TRACKS_MAPPINGS = 1,
+	WIRE_TRACKS_IDLE = 2,
 	WIRE_STACK_CUT = 1,
 	WIRE_PART_ALLOCATED = 1,
 	WIRE_PART_FREED = 2,
@@ -145,6 +146,8 @@ enum {
 	WIRE_SECTION_RESIDENCY = 20,
 	WIRE_SECTION_MAPPINGS = 24,
 	WIRE_SECTION_INHERITED = 25,
+	WIRE_SECTION_WATCHED = 26,
+	WIRE_SECTION_IDLE = 27,
 };
 
 /* Between a schema and a mask with bit (tag - 1) for each field. */

@@ -104,7 +104,9 @@ static const char *get_schema(struct cursor *in, struct wire_schema *schema)
 			return "a schema lists a tag twice";
 		seen |= 1U << tag;
 	}
-	schema->tracks_mappings = in->left && cursor_varint(in) & WIRE_TRACKS_MAPPINGS;
+	flags = in->left ? cursor_varint(in) : 0;
+	schema->tracks_mappings = flags & WIRE_TRACKS_MAPPINGS;
+	schema->tracks_idle = flags & WIRE_TRACKS_IDLE;
 	return in->failed ? cut_short : NULL;
 }
 
@@ -270,6 +272,21 @@ static const char *get_inherited(struct cursor *in, const struct wire_schema *sc
 	return in->failed ? cut_short : wrong;
 }
 
+static const char *get_idle(struct cursor *in, const struct wire_schema *schema,
+			    struct record *record)
+{
+	const char *wrong;
+	uint64_t step;
+
+	record->has_live = true;
+	record->stack = cursor_varint(in);
+	if ((step = cursor_varint(in)) > IDLE_STEP_COUNT)
+		return "idle bytes have a step above 8";
+	record->memory = (enum memory_kind)(MEMORY_UNJUDGED + step);
+	wrong = get_tally(in, schema, &record->live);
+	return in->failed ? cut_short : wrong;
+}
+
 static const char *get_status(struct cursor *in, struct wire_status *status)
 {
 	uint64_t ending = cursor_varint(in);
@@ -363,12 +380,17 @@ const char *wire_next_record(struct wire_batch *batch, const struct wire_schema 
 		if (batch->sections.failed)
 			return cut_short;
 		*found = tag == WIRE_SECTION_RECORD || tag == WIRE_SECTION_CHECKS ||
-			 tag == WIRE_SECTION_PEAK || tag == WIRE_SECTION_MAPPINGS ||
-			 tag == WIRE_SECTION_INHERITED;
+			 tag == WIRE_SECTION_PEAK ||
+			 (tag >= WIRE_SECTION_MAPPINGS && tag <= WIRE_SECTION_IDLE);
 		if (tag == WIRE_SECTION_MAPPINGS)
 			record->memory = MEMORY_MMAP;
-		if (tag == WIRE_SECTION_RECORD || tag == WIRE_SECTION_MAPPINGS)
+		if (tag == WIRE_SECTION_WATCHED)
+			record->memory = MEMORY_WATCHED;
+		if (tag == WIRE_SECTION_RECORD || tag == WIRE_SECTION_MAPPINGS ||
+		    tag == WIRE_SECTION_WATCHED)
 			wrong = get_record(&in, schema, record);
+		else if (tag == WIRE_SECTION_IDLE)
+			wrong = get_idle(&in, schema, record);
 		else if (tag == WIRE_SECTION_INHERITED)
 			wrong = get_inherited(&in, schema, record);
 		else if (tag == WIRE_SECTION_CHECKS)

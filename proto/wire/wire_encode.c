@@ -76,8 +76,9 @@ void wire_put_hello(struct buf *out, const struct wire_hello *hello)
 	buf_put_varint(out, hello->schema.count);
 	for (size_t i = 0; i < hello->schema.count; i++)
 		buf_put_varint(out, hello->schema.tags[i]);
-	if (hello->schema.tracks_mappings)
-		buf_put_varint(out, WIRE_TRACKS_MAPPINGS);
+	if (hello->schema.tracks_mappings || hello->schema.tracks_idle)
+		buf_put_varint(out, (hello->schema.tracks_mappings ? WIRE_TRACKS_MAPPINGS : 0U) |
+					    (hello->schema.tracks_idle ? WIRE_TRACKS_IDLE : 0U));
 	wire_end(out, start);
 }
 
@@ -181,11 +182,22 @@ static void put_inherited(struct buf *out, const struct wire_schema *schema,
 	end_section(out, start);
 }
 
+static void put_idle(struct buf *out, const struct wire_schema *schema, const struct record *record)
+{
+	size_t start = begin_section(out, WIRE_SECTION_IDLE);
+
+	buf_put_varint(out, record->stack);
+	buf_put_varint(out, record->memory - MEMORY_UNJUDGED);
+	put_tally(out, schema, &record->live);
+	end_section(out, start);
+}
+
 static void put_record(struct buf *out, const struct wire_schema *schema,
 		       const struct record *record)
 {
-	size_t start = begin_section(out, record->memory == MEMORY_MMAP ? WIRE_SECTION_MAPPINGS
-									: WIRE_SECTION_RECORD);
+	size_t start = begin_section(out, record->memory == MEMORY_MMAP	     ? WIRE_SECTION_MAPPINGS
+					  : record->memory == MEMORY_WATCHED ? WIRE_SECTION_WATCHED
+									     : WIRE_SECTION_RECORD);
 	unsigned parts = (record->allocated.count ? WIRE_PART_ALLOCATED : 0) |
 			 (mib_is_empty(&record->freed) ? 0 : WIRE_PART_FREED) |
 			 (record->has_live ? WIRE_PART_LIVE : 0);
@@ -206,7 +218,12 @@ static void put_record(struct buf *out, const struct wire_schema *schema,
 
 void wire_put_record(struct buf *out, const struct wire_schema *schema, const struct record *record)
 {
-	(record->memory == MEMORY_INHERITED ? put_inherited : put_record)(out, schema, record);
+	if (record->memory == MEMORY_INHERITED)
+		put_inherited(out, schema, record);
+	else if (record->memory >= MEMORY_UNJUDGED)
+		put_idle(out, schema, record);
+	else
+		put_record(out, schema, record);
 }
 
 static void put_stats(struct buf *out, struct stats stats)

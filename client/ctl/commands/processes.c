@@ -44,6 +44,7 @@ static void add_row(struct grid *grid, json_t *process, const struct listing *li
 	grid_cell_from(grid, &text);
 	grid_cell(grid, human_bytes(number_at(process, "live_bytes")).text);
 	grid_cell(grid, human_error_at(process, "live_bytes").text);
+	grid_cell(grid, human_bytes(number_at(process, "idle_bytes")).text);
 	grid_cell(grid, human_bytes(number_at(process, "inherited_bytes")).text);
 	if (number_at(process, "peak_bytes") != UNKNOWN) {
 		struct human error = human_error_at(process, "peak_bytes");
@@ -75,6 +76,7 @@ static void add_columns(struct grid *grid, const struct listing *listing UNUSED)
 	grid_column(grid, "GAPS", COLUMN_SHRINKS | COLUMN_IF_FILLED);
 	grid_column(grid, "LIVE", COLUMN_RIGHT);
 	grid_column(grid, "ERROR", COLUMN_RIGHT | COLUMN_IF_FILLED);
+	grid_column(grid, "IDLE", COLUMN_RIGHT | COLUMN_IF_FILLED);
 	grid_column(grid, "INHERITED", COLUMN_RIGHT | COLUMN_IF_FILLED | COLUMN_OPTIONAL);
 	grid_column(grid, "PEAK", COLUMN_RIGHT | COLUMN_IF_FILLED);
 	grid_column(grid, "PEAK RSS", COLUMN_RIGHT | COLUMN_OPTIONAL | COLUMN_IF_FILLED);

@@ -5,6 +5,7 @@
 
 #include "client/ctl/print/human.h"
 #include "client/ctl/print/site.h"
+#include "proto/model/idle.h"
 
 #define SHORT_ID_DIGITS 8
 
@@ -13,6 +14,12 @@ const struct metric *rows_metric(json_t *answer)
 	const struct metric *metric = metric_named(text_at(answer, "by"));
 
 	return metric ? metric : metrics[0];
+}
+
+const char *rows_idle_time(json_t *answer)
+{
+	return idle_step_titles[MIN(idle_step_for(number_at(answer, "idle_for")),
+				    IDLE_STEP_COUNT - 1)];
 }
 
 void rows_site_columns(struct grid *grid, const struct request *request)
@@ -78,6 +85,23 @@ static void print_moment(json_t *answer, const struct metric *metric)
 			   error.text[0] ? " " : "", error.text, place_of(peak).text);
 }
 
+static void print_idle(json_t *answer)
+{
+	json_t *total = json_object_get(answer, "total");
+	int64_t bytes = number_at(total, "idle_bytes"),
+		unknown = number_at(total, "idle_unknown_bytes");
+	struct human error = human_error(
+		number_at(json_object_get(answer, "standard_error"), "idle_bytes"), bytes);
+
+	if (bytes == UNKNOWN && unknown > 0)
+		printf("%-10s unknown for all of it\n", "Idle");
+	if (bytes == UNKNOWN)
+		return;
+	printf("%-10s %s%s%s of that, untouched for %s", "Idle", human_bytes(bytes).text,
+	       error.text[0] ? " " : "", error.text, rows_idle_time(answer));
+	printf(unknown > 0 ? "; %s more is unknown\n" : "\n", human_bytes(unknown).text);
+}
+
 void rows_print_summary(json_t *answer)
 {
 	int64_t inherited = number_at(json_object_get(answer, "total"), "inherited_bytes");
@@ -88,6 +112,7 @@ void rows_print_summary(json_t *answer)
 	if (inherited != UNKNOWN)
 		printf("%-10s %s of that, from before the process's fork\n", "Inherited",
 		       human_bytes(inherited).text);
+	print_idle(answer);
 	print_moment(answer, &metric_peak_bytes);
 	print_moment(answer, &metric_unfreed_bytes);
 }

@@ -16,6 +16,9 @@ struct listing {
 /* The metric that an answer is ranked by. */
 const struct metric *rows_metric(json_t *answer);
 
+/* The answer's "idle_for" in words. */
+const char *rows_idle_time(json_t *answer);
+
 /* The columns for rows_id_cell and rows_site_cell. */
 void rows_site_columns(struct grid *grid, const struct request *request);
 

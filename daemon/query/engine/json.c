@@ -5,6 +5,7 @@
 #include <stdlib.h>
 
 #include "daemon/query/engine/empty.h"
+#include "daemon/query/engine/idle.h"
 #include "daemon/query/engine/moments.h"
 #include "proto/base/text.h"
 #include "proto/base/units.h"
@@ -75,6 +76,8 @@ json_t *standard_error_to_json(double variance)
 
 static bool was_read(const struct metric *metric, const struct figures *figures)
 {
+	if (metric == &metric_idle_bytes)
+		return figures->idle.is_read;
 	return !metric_is_of_moment(metric) || metric == figures->moment_metric;
 }
 
@@ -84,6 +87,9 @@ static void add_values(json_t *object, const struct figures *figures, bool has_m
 		if ((has_mibs || !metric->needs_mibs) && was_read(metric, figures))
 			json_object_set_new(object, metric->key,
 					    optional_to_json(metric_value(metric, figures)));
+	if (figures->idle.is_read)
+		json_object_set_new(object, "idle_unknown_bytes",
+				    json_integer(figures->idle.unknown_bytes));
 }
 
 static void add_errors(json_t *object, const struct figures *figures)
@@ -193,6 +199,9 @@ void answer_add_totals(json_t *result, const struct sums *sums)
 			    range_to_json(&scope->range, scope->report->request->now_ms));
 	json_object_set_new(result, "total", total);
 	add_errors(result, &sums->total.figures);
+	if (sums->total.figures.idle.is_read)
+		json_object_set_new(result, "idle_for",
+				    json_integer(idle_for_ms(scope->report->request)));
 	if (scope->moment_metric == &metric_peak_bytes)
 		json_object_set_new(result, "peak", peaks_to_json(sums));
 }

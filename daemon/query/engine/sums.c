@@ -3,6 +3,7 @@
 #include <assert.h>
 #include <stdlib.h>
 
+#include "daemon/query/engine/idle.h"
 #include "daemon/query/engine/kinds.h"
 #include "daemon/query/engine/moments.h"
 #include "daemon/query/engine/top.h"
@@ -44,6 +45,7 @@ struct sum sum_without_mibs(const struct sum *sum)
 	copy.figures.moment_metric = sum->figures.moment_metric;
 	copy.figures.moment = sum->figures.moment;
 	copy.figures.has_moment = sum->figures.has_moment;
+	copy.figures.idle = sum->figures.idle;
 	copy.inherited_bytes = sum->inherited_bytes;
 	return copy;
 }
@@ -162,6 +164,7 @@ void sums_collect(struct sums *sums, struct scope *scope, struct keys keys, enum
 		peaks_collect(sums, contexts);
 	else if (scope->moment_metric)
 		unfreed_collect(sums, contexts);
+	idle_collect(sums, contexts);
 	if (!kinds_shows_inherited(scope))
 		return;
 	kinds_switch(scope->report, MEMORY_INHERITED);

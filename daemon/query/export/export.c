@@ -12,7 +12,9 @@ static int refuse_metric(struct report *report, const struct metric *metric)
 	problem_describe(report->problem, "nothing to export: these profiles have no %s",
 			 metric->name);
 	problem_hint(report->problem, "%s%s", metric->missing_hint,
-		     metric->kind == METRIC_LEVEL ? "; --pid gives an ended one's" : "");
+		     metric->kind == METRIC_LEVEL && metric != &metric_idle_bytes
+			     ? "; --pid gives an ended one's"
+			     : "");
 	return -ENOENT;
 }
 
@@ -35,7 +37,8 @@ static int export_sums(struct report *report, sums_writer *write)
 		write(report, &sums, metric);
 		report->result = json_pack(
 			"{sI sI so}", "contexts", (json_int_t)sums.rows.count, "bytes",
-			(json_int_t)(scope.moment_metric ? sums.total.figures.moment
+			(json_int_t)(scope.moment_metric	    ? sums.total.figures.moment
+				     : metric == &metric_idle_bytes ? sums.total.figures.idle.idle
 				     : metric->kind == METRIC_LEVEL || !scope.has_allocated
 					     ? sums.total.figures.live
 					     : sums.total.figures.allocated)

@@ -1,9 +1,11 @@
 #include "daemon/query/export/llvm_export.h"
 
 #include <errno.h>
+#include <inttypes.h>
 #include <stdlib.h>
 
 #include "daemon/query/engine/empty.h"
+#include "daemon/query/engine/idle.h"
 #include "daemon/query/engine/json.h"
 
 static const struct {
@@ -11,7 +13,8 @@ static const struct {
 } omissions[OMISSION_COUNT] = {
 	{"no block was freed or held within the range", "widen the time range"},
 	{"no access counts, without which they would look cold",
-	 "profile a build made with 'memprofctl flags', or import raw profiles of LLVM 16 or later"},
+	 "profile a build made with 'memprofctl flags', or import raw profiles of LLVM 16 or later; for profiles of 'run --idle', give --from-idle"},
+	{"no idle time was measured", "run the program under 'memprofctl run --idle'"},
 	{"no frame has debug information",
 	 "give the daemon the unstripped binary with 'memprofctl symbols add'"},
 };
@@ -44,6 +47,13 @@ const struct mib *llvm_export_measured(struct llvm_export *export, const struct 
 	int64_t bytes = row->mib.TotalSize == UNKNOWN ? row->sum.figures.allocated.bytes
 						      : row->mib.TotalSize;
 
+	if (export->report->request->from_idle && !mib_is_empty(&row->mib)) {
+		const struct mib *derived = from_idle_derive(&export->idle, row);
+
+		if (!derived)
+			llvm_export_omit(export, OMITTED_NO_IDLE_TIME, bytes);
+		return derived;
+	}
 	if (mib_is_empty(&row->mib))
 		llvm_export_omit(export, OMITTED_NO_BLOCKS, row->sum.figures.allocated.bytes);
 	else if (row->mib.AllocCount != row->measured.AllocCount)
@@ -103,6 +113,23 @@ static json_t *amount_to_json(const struct export_amount *amount, const char *re
 			 (json_int_t)amount->bytes, "reason", reason);
 }
 
+static void describe_derivation(struct llvm_export *export, json_t *summary)
+{
+	json_object_set_new(summary, "source", json_string("idle"));
+	json_object_set_new(summary, "idle_for",
+			    json_integer(idle_for_ms(export->report->request)));
+	llvm_export_warn(
+		export,
+		"the access figures of this profile are derived from idle time, not counted, and the lifetimes of its cold contexts are raised to clang's threshold; use it only for hints");
+	if (export->idle.undersampled)
+		json_array_append_new(
+			export->warnings,
+			json_sprintf(
+				"%" PRId64
+				" more would be cold with %d samples each; profile for longer, or with a smaller --sample",
+				export->idle.undersampled, FROM_IDLE_LEAST_SAMPLES));
+}
+
 static json_t *summary_to_json(struct llvm_export *export)
 {
 	json_t *summary = amount_to_json(&export->exported, NULL), *left_out = json_array();
@@ -112,7 +139,9 @@ static json_t *summary_to_json(struct llvm_export *export)
 		if (export->omitted[i].contexts)
 			json_array_append_new(
 				left_out, amount_to_json(&export->omitted[i], omissions[i].reason));
-	if (any_series(export, NULL, true))
+	if (export->report->request->from_idle)
+		describe_derivation(export, summary);
+	else if (any_series(export, NULL, true))
 		llvm_export_warn(export,
 				 "histogram builds stop counting at 255 accesses to each 8 bytes "
 				 "of a block, so their contexts can look colder than they are");
@@ -153,6 +182,8 @@ int llvm_export_run(struct report *report, void (*write)(struct llvm_export *exp
 	scope_open(&scope, report, &report->request->filter);
 	sums_collect(&sums, &scope, keys_within(&scope, GROUP_STACK), DETAIL_NONE, NULL);
 	list_by_id(&export.rows);
+	if (report->request->from_idle)
+		from_idle_read(&export.idle, &sums);
 	write(&export);
 	if (export.needs_symbols && report->reader->saw_pending) {
 		rc = problem_set(report->problem, -EBUSY, "symbols are still being looked up");
@@ -165,6 +196,7 @@ int llvm_export_run(struct report *report, void (*write)(struct llvm_export *exp
 		report->result = summary_to_json(&export);
 	}
 	json_decref(export.warnings);
+	from_idle_free(&export.idle);
 	full_rows_free(&export.rows);
 	sums_free(&sums);
 	scope_close(&scope);

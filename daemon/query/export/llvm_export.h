@@ -1,11 +1,12 @@
 /* Shared by the exports in LLVM's formats: the contexts, and counts of what was left out. */
 #pragma once
 
-#include "daemon/query/engine/full_rows.h"
+#include "daemon/query/export/from_idle.h"
 
 enum omission {
 	OMITTED_NO_BLOCKS,
 	OMITTED_NO_ACCESSES,
+	OMITTED_NO_IDLE_TIME,
 	OMITTED_NO_SOURCE,
 	OMISSION_COUNT,
 };
@@ -20,6 +21,7 @@ struct llvm_export {
 	struct buf series;     /* struct series */
 	struct table modules;  /* struct exported_module */
 	struct export_amount exported, cold, omitted[OMISSION_COUNT];
+	struct from_idle idle; /* with --from-idle */
 	json_t *warnings;
 	bool needs_symbols; /* set by a format that would be wrong without all of them */
 };

@@ -2,7 +2,9 @@
 #include <stdlib.h>
 
 #include "daemon/query/engine/empty.h"
+#include "daemon/query/engine/idle.h"
 #include "daemon/query/engine/json.h"
+#include "daemon/query/reports/cold_idle.h"
 
 #define MAX_NAMED_HOSTS 5
 /* Hosts are read in groups, so that about this many totals are in memory at once. */
@@ -185,13 +187,13 @@ static void answer(struct report *report, struct survey *survey)
 		full_rows_list(&rows, survey->candidates[i].sum);
 	for (size_t i = 0; (row = full_rows_at(&rows, i)); i++)
 		answer_put_row(&survey->sums, row, verdicts_to_json(&survey->candidates[i]));
-	report->result = json_pack("{s{sI sI}}", "cold", "blocks", (json_int_t)cold.blocks, "bytes",
-				   (json_int_t)cold.bytes);
+	report->result = json_pack("{ss s{sI sI}}", "source", "accesses", "cold", "blocks",
+				   (json_int_t)cold.blocks, "bytes", (json_int_t)cold.bytes);
 	answer_add_summary(&survey->sums, survey->sums.rows.count);
 	if (!any_measured && survey->sums.rows.count)
 		empty_set(
 			report, NULL, "these profiles have no access counts",
-			"profile a build made with 'memprofctl flags', or import LLVM's raw profiles");
+			"run the program under 'memprofctl run --idle', profile a build made with 'memprofctl flags', or import LLVM's raw profiles");
 	else if (!count && survey->sums.rows.count)
 		empty_set(
 			report, NULL, "no context is cold",
@@ -200,12 +202,47 @@ static void answer(struct report *report, struct survey *survey)
 	full_rows_free(&rows);
 }
 
+/* Where the profiles have both, access counts serve unless the request speaks of idle time. */
+static bool takes_idle_time(const struct scope *scope)
+{
+	const struct request *request = scope->report->request;
+
+	if (request->from_idle || request_has(request, "idle-for"))
+		return true;
+	if (scope_has_idle(scope) && scope_has_accesses(scope))
+		report_warn(
+			scope->report,
+			json_string(
+				"this is from access counts; for the profiles of 'run --idle', give --from-idle"));
+	return scope_has_idle(scope) && !scope_has_accesses(scope);
+}
+
+static void report_from_idle(struct report *report)
+{
+	struct scope scope;
+	struct sums sums;
+
+	scope_open(&scope, report, &report->request->filter);
+	sums_collect(&sums, &scope, keys_within(&scope, GROUP_STACK), DETAIL_NONE, NULL);
+	cold_answer_from_idle(&sums);
+	sums_free(&sums);
+	scope_close(&scope);
+}
+
 static int report_cold(struct report *report)
 {
 	struct survey survey = {.thresholds = &report->request->thresholds,
 				.hosts = TABLE_OF(struct host_index)};
 	struct scope scope;
+	bool is_from_idle;
 
+	scope_find(&scope, report, &report->request->filter);
+	is_from_idle = takes_idle_time(&scope);
+	scope_close(&scope);
+	if (is_from_idle) {
+		report_from_idle(report);
+		return 0;
+	}
 	report->by_host = true;
 	scope_open(&scope, report, &report->request->filter);
 	SCOPE_FOREACH (series, &scope)

@@ -128,6 +128,8 @@ static void put_change(const struct comparison *comparison, const struct full_ro
 
 	gone.sum.figures.moment_metric = sums->scope->moment_metric;
 	gone.sum.figures.has_moment = sums->total.figures.has_moment && !sums->lacks_stacks;
+	gone.sum.figures.idle.is_read = sums->total.figures.idle.is_read;
+	gone.sum.figures.idle.is_tracked = sums->total.figures.idle.is_tracked;
 	if (change->base) {
 		gone.sum.name = change->base->name;
 		gone.sum.context = change->base->context;

@@ -4,6 +4,7 @@
 #include <math.h>
 #include <stdlib.h>
 
+#include "daemon/query/engine/idle.h"
 #include "daemon/query/engine/json.h"
 #include "daemon/query/engine/kinds.h"
 #include "daemon/query/engine/moments.h"
@@ -13,6 +14,8 @@ struct point {
 	struct sum sum;
 	__int128 level_change; /* since the point before */
 	double variance_change;
+	__int128 watched_bytes; /* for idle-bytes */
+	bool is_unknown;
 };
 
 struct timeline {
@@ -142,7 +145,9 @@ static struct measurement level_in(const struct timeline *timeline, const struct
 	struct sum sum = {.figures = figures_new(false, true)};
 
 	sum_add(&sum, reading);
-	return timeline->metric->read(&sum.figures);
+	/* Idle bytes are the live ones of their own kind of memory. */
+	return (timeline->metric == &metric_idle_bytes ? &metric_live_bytes : timeline->metric)
+		->read(&sum.figures);
 }
 
 static void change_level(struct point *point, struct level *level, int64_t value, double variance)
@@ -244,6 +249,51 @@ static void read_moments(struct timeline *timeline)
 				"peaks over time are those of whole processes; for single stacks, give --by live-bytes"));
 }
 
+static void read_levels(struct timeline *timeline)
+{
+	struct scope *scope = &timeline->scope;
+
+	scope_processes(scope, add_process, timeline);
+	if (kinds_shows_inherited(scope)) {
+		kinds_switch(scope->report, MEMORY_ELSEWHERE);
+		scope_processes(scope, add_process, timeline);
+		kinds_switch(scope->report, MEMORY_HEAP);
+	}
+	scope_summed_levels(scope, timeline->range.from_ms, &timeline->scan, add_summed_change,
+			    timeline);
+	READ(summed_live, timeline->reader, series_set_of(&scope->sums), &timeline->range,
+	     &timeline->scan, add_summed_change, timeline);
+}
+
+/* A point is unknown if bytes were live then, and none of them could be judged. */
+static void read_idle_levels(struct timeline *timeline)
+{
+	static const enum memory_kind kinds[] = {MEMORY_HEAP, MEMORY_WATCHED, MEMORY_UNJUDGED};
+	struct report *report = timeline->scope.report;
+
+	for (size_t kind = 0; kind < COUNT_OF(kinds); kind++) {
+		__int128 level = 0;
+
+		kinds_switch(report, kinds[kind]);
+		read_levels(timeline);
+		for (struct point *point = timeline->points;
+		     point < timeline->points + timeline->count; point++) {
+			level += point->level_change;
+			if (kinds[kind] == MEMORY_HEAP)
+				point->is_unknown = level || !scope_has_idle(&timeline->scope);
+			else if (kinds[kind] == MEMORY_WATCHED)
+				point->watched_bytes = level;
+			else
+				point->is_unknown &= point->watched_bytes <= level;
+			point->level_change = 0;
+			point->variance_change = 0;
+		}
+	}
+	kinds_switch(report, idle_kind(report->request));
+	read_levels(timeline);
+	kinds_switch(report, MEMORY_HEAP);
+}
+
 static void read_points(struct timeline *timeline)
 {
 	struct scope *scope = &timeline->scope;
@@ -252,17 +302,10 @@ static void read_points(struct timeline *timeline)
 	scan->merges = scope_merges(scope, MERGE_SERIES | MERGE_CONTEXTS);
 	if (metric_is_of_moment(timeline->metric)) {
 		read_moments(timeline);
+	} else if (timeline->metric == &metric_idle_bytes) {
+		read_idle_levels(timeline);
 	} else if (timeline->metric->kind == METRIC_LEVEL) {
-		scope_processes(scope, add_process, timeline);
-		if (kinds_shows_inherited(scope)) {
-			kinds_switch(scope->report, MEMORY_ELSEWHERE);
-			scope_processes(scope, add_process, timeline);
-			kinds_switch(scope->report, MEMORY_HEAP);
-		}
-		scope_summed_levels(scope, timeline->range.from_ms, scan, add_summed_change,
-				    timeline);
-		READ(summed_live, timeline->reader, series_set_of(&scope->sums), &timeline->range,
-		     scan, add_summed_change, timeline);
+		read_levels(timeline);
 	} else if (scope->has_allocated) {
 		READ(windows, timeline->reader, series_set_of(&scope->series), &timeline->range,
 		     scan, add_window, timeline);
@@ -283,7 +326,7 @@ static void put_points(const struct timeline *timeline)
 
 		level += point->level_change;
 		level_variance = level ? fmax(level_variance + point->variance_change, 0) : 0;
-		if (timeline->metric->kind == METRIC_LEVEL && has_live) {
+		if (timeline->metric->kind == METRIC_LEVEL && has_live && !point->is_unknown) {
 			value = (int64_t)MIN(level, INT64_MAX);
 			variance = level_variance;
 		}

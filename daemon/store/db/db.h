@@ -25,6 +25,7 @@ struct db {
 	/* The writer raises it whenever row ids that were remembered may have become wrong. */
 	uint64_t generation;
 	enum memory_kind memory; /* whose tables of figures a statement means; see twins.h */
+	bool lacks_idle;	 /* no series has idle time, so FOREACH_MEMORY skips those twins */
 	bool never_waits;	 /* its reads do not wait for the log to start over; see wal.h */
 	bool is_foreign;	 /* the file is not the daemon's own; see profile_file.h */
 	bool is_scratch;	 /* the file goes when the daemon does, so nothing is synced */

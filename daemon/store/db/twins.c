@@ -2,6 +2,8 @@
 
 #include <ctype.h>
 
+#include "proto/model/series.h"
+
 #define PREFIX(prefix, number) prefix,
 
 static const char *const prefixes[MEMORY_KIND_COUNT] = {TWIN_PREFIXES(PREFIX)};
@@ -13,6 +15,22 @@ static bool names_table(const char *word, size_t size)
 		if (strlen(tables[i]) == size && memcmp(tables[i], word, size) == 0)
 			return true;
 	return false;
+}
+
+bool twins_advance(struct db *db, enum memory_kinds kinds, unsigned first)
+{
+	unsigned left =
+		(unsigned)(db->lacks_idle ? kinds & (KINDS_ALL - KINDS_OF_IDLE) : kinds) >> first << first;
+
+	db->memory = left ? (enum memory_kind)__builtin_ctz(left) : MEMORY_HEAP;
+	return left;
+}
+
+void twins_note_unused(struct db *db)
+{
+	db->lacks_idle = !db_integer(
+		db, db_query(db, "SELECT 1 FROM series WHERE fields & ?", "i", SERIES_TRACKS_IDLE),
+		0);
 }
 
 void twins_put_sql(struct buf *out, const char *sql, enum memory_kind memory)

@@ -113,7 +113,7 @@ int64_t forecast_days(struct db *db, int64_t max_disk, int64_t now_ms)
 	daily = bytes_of(db, ROWS(OF_SERIES("unfreed", ON_DAY)), day_ms) +
 		bytes_of(db, ROWS(OF_RUNNING("peaks", ON_DAY)), day_ms) +
 		bytes_of(db, ROWS(OF_RUNNING("residency", ON_DAY)), day_ms);
-	FOREACH_MEMORY (db, MEMORY_KIND_COUNT) {
+	FOREACH_MEMORY (db, KINDS_ALL) {
 		daily += bytes_of(db, ROWS(OF_SERIES("windows", ON_DAY)), day_ms) +
 			 bytes_of(db, ROWS(OF_SERIES("summed_live", ON_DAY)), day_ms) +
 			 bytes_of(db, ROWS(OF_RUNNING("levels", ON_DAY)), day_ms);

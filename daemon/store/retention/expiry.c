@@ -74,7 +74,7 @@ int64_t expiry_held_since_ms(struct db *db, int64_t resolution)
 
 void expiry_remove_process(struct db *db, int64_t process)
 {
-	FOREACH_MEMORY (db, MEMORY_KIND_COUNT) {
+	FOREACH_MEMORY (db, KINDS_ALL) {
 		db_run(db, "DELETE FROM live WHERE process = ?", "i", process);
 		db_run(db, "DELETE FROM overflow_parts WHERE process = ?", "i", process);
 		db_run(db, "DELETE FROM levels WHERE process = ?", "i", process);
@@ -147,7 +147,7 @@ static bool step_processes(struct db *db, struct sweep *sweep, int64_t series)
 		expiry_remove_process(db, sweep->process);
 		return true;
 	}
-	FOREACH_MEMORY (db, MEMORY_KIND_COUNT)
+	FOREACH_MEMORY (db, KINDS_ALL)
 		(sweep->resolution < RESOLUTION_COARSEST ? expire_fine_levels
 							 : expire_last_levels)(db, sweep);
 	return true;
@@ -158,7 +158,7 @@ static bool step_windows(struct db *db, const struct sweep *sweep, int64_t serie
 {
 	bool has_removed = false;
 
-	FOREACH_MEMORY (db, MEMORY_SUMMED_COUNT) {
+	FOREACH_MEMORY (db, KINDS_WITH_WINDOWS) {
 		db_run(db,
 		       "DELETE FROM windows WHERE resolution = ?1 AND series = ?2"
 		       " AND start_ms = (SELECT min(start_ms) FROM windows" OLD_ROWS ")",
@@ -198,7 +198,7 @@ static void finish_series(struct db *db, struct sweep *sweep, int64_t series)
 	       " (SELECT p.id FROM resolutions r CROSS JOIN processes p WHERE r.id = ?1 AND series = ?2"
 	       "  AND (ended_ms IS NULL OR ended_ms >= swept_before_ms - span_ms))",
 	       "iii", sweep->resolution, series, sweep->before_ms);
-	FOREACH_MEMORY (db, MEMORY_SUMMED_COUNT) {
+	FOREACH_MEMORY (db, KINDS_SUMMED) {
 		db_run(db, "DELETE FROM summed_live" OLD_ROWS, "iii", sweep->resolution, series,
 		       sweep->before_ms);
 		if (sweep->service.name && sweep->resolution == RESOLUTION_COARSEST)

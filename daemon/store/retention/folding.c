@@ -97,7 +97,7 @@ bool fold_process(struct db *db, int64_t process)
 	ended_ms = db_optional(row, 1);
 	sqlite3_reset(row);
 	overflow = overflow_row_of(db, series);
-	FOREACH_MEMORY (db, MEMORY_KIND_COUNT) {
+	FOREACH_MEMORY (db, KINDS_ALL) {
 		fold_levels(db, process, overflow);
 		fold_live(db, process, overflow);
 	}
@@ -172,7 +172,7 @@ bool fold_series(struct db *db, int64_t series)
 	for (int64_t i = 0; i < RESOLUTION_IDS; i++) {
 		int64_t last_ms = fold_checks(db, i, series, overflow);
 
-		FOREACH_MEMORY (db, MEMORY_SUMMED_COUNT) {
+		FOREACH_MEMORY (db, KINDS_WITH_WINDOWS) {
 			int64_t window_ms = fold_windows(db, i, series, overflow);
 
 			last_ms = MAX(last_ms, window_ms);

@@ -43,7 +43,7 @@ int64_t sizes_of_service(struct db *db, struct service service)
 
 	for (size_t i = 0; i < COUNT_OF(parts); i++)
 		bytes += db_integer(db, db_query(db, parts[i], "ti", service.name, service.uid), 0);
-	FOREACH_MEMORY (db, MEMORY_KIND_COUNT)
+	FOREACH_MEMORY (db, KINDS_ALL)
 		for (size_t i = 0; i < COUNT_OF(of_twins); i++)
 			bytes += db_integer(
 				db, db_query(db, of_twins[i], "ti", service.name, service.uid), 0);

@@ -104,16 +104,16 @@ void changes_write(struct db *db, void *argument)
 		if (change->reported)
 			residency_write(db, writing.resolutions, change->key.process->item.row,
 					false, change->time_ms, change->residency);
-	FOREACH_MEMORY (db, MEMORY_SUMMED_COUNT) {
+	FOREACH_MEMORY (db, KINDS_WITH_WINDOWS)
 		write_windows(&writing, &changes->windows);
+	FOREACH_MEMORY (db, KINDS_CHOSEN)
 		totals_write(&writing.items, writing.resolutions, &changes->totals);
-	}
 	TABLE_FOREACH (struct checks_change, change, &changes->checks)
 		if (change->count)
 			write_checks(&writing, change);
 	TABLE_FOREACH (struct import_change, change, &changes->imports)
 		write_import(&writing, change);
-	FOREACH_MEMORY (db, MEMORY_SUMMED_COUNT)
+	FOREACH_MEMORY (db, KINDS_SUMMED)
 		live_write(&writing.items, writing.resolutions, &changes->live);
 	for (size_t i = 0; i < BUF_COUNT(&changes->dumps, struct dump_change); i++)
 		dump_change_write(&writing.items, writing.resolutions,
@@ -126,7 +126,7 @@ void changes_write(struct db *db, void *argument)
 	/* Nothing changes a process after its goodbye, so this happens once. */
 	TABLE_FOREACH (struct process_change, change, &changes->processes)
 		if (change->reported && change->info.state == PROCESS_EXITED)
-			FOREACH_MEMORY (db, MEMORY_SUMMED_COUNT)
+			FOREACH_MEMORY (db, KINDS_WITH_WINDOWS)
 				merge_live_for_good(&writing, change);
 	changes->added_locations = writing.items.added_locations;
 }

@@ -140,7 +140,7 @@ static void take_batch(struct forwarded *forwarded, struct host_request *request
 		return;
 	for (size_t i = 0; i < delta->series.count; i++)
 		series[i] = make_series_rows(forwarded->db, table_at(&delta->series, i));
-	FOREACH_MEMORY (forwarded->db, MEMORY_SUMMED_COUNT)
+	FOREACH_MEMORY (forwarded->db, KINDS_WITH_WINDOWS)
 		add_rows(forwarded, delta, series);
 	forwarded_processes(forwarded, delta, series, host);
 	if (request->header.has_snapshot && request->resync_ms == UNKNOWN)
@@ -170,7 +170,7 @@ void forwarded_write(struct db *db, void *argument)
 	TAILQ_FOREACH (request, &forwarded->requests, link)
 		if (request->is_batch)
 			take_batch(forwarded, request);
-	FOREACH_MEMORY (db, MEMORY_SUMMED_COUNT) {
+	FOREACH_MEMORY (db, KINDS_WITH_WINDOWS) {
 		struct buf *summed = &forwarded->summed_rows[db->memory];
 
 		windows_add(db, forwarded->resolutions, BUF_ITEMS(summed, struct window_row),

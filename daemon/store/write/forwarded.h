@@ -34,9 +34,9 @@ struct forwarded {
 	struct db *db;
 	int64_t now_ms;
 	struct resolution resolutions[RESOLUTION_IDS];
-	struct table contexts;			     /* what their numbers mean */
-	struct buf summed_rows[MEMORY_SUMMED_COUNT]; /* struct window_row */
-	struct table summed_changes;		     /* of live levels */
+	struct table contexts;			   /* what their numbers mean */
+	struct buf summed_rows[MEMORY_KIND_COUNT]; /* struct window_row */
+	struct table summed_changes;		   /* of live levels */
 };
 
 /* A writer_function. */

@@ -54,7 +54,7 @@ static void change_sum(struct forwarded *forwarded, const struct holder *holder,
 	struct tally capped = *level;
 	struct summed_change *change;
 
-	if (!level->count || key.memory >= MEMORY_SUMMED_COUNT ||
+	if (!level->count || !MEMORY_IS_IN(key.memory, KINDS_SUMMED) ||
 	    !(change = db_allocated(forwarded->db,
 				    table_insert(&forwarded->summed_changes, &key, NULL))))
 		return;
@@ -79,7 +79,7 @@ static void write_level(struct forwarded *forwarded, const struct holder *holder
 static void change_sum_by_all(struct forwarded *forwarded, const struct holder *holder,
 			      int64_t time_ms, int sign)
 {
-	FOREACH_MEMORY (forwarded->db, MEMORY_SUMMED_COUNT) {
+	FOREACH_MEMORY (forwarded->db, KINDS_SUMMED) {
 		sqlite3_stmt *row =
 			db_query(forwarded->db,
 				 "SELECT context, " LIVE_COLUMNS " FROM live WHERE process = ?",
@@ -262,11 +262,11 @@ void forwarded_processes(struct forwarded *forwarded, const struct delta *delta,
 
 		take_process(forwarded, process, series[process->series], host, holder);
 		if (holder->row && process->starts_afresh)
-			FOREACH_MEMORY (forwarded->db, MEMORY_KIND_COUNT)
+			FOREACH_MEMORY (forwarded->db, KINDS_ALL)
 				end_missing_levels(forwarded, delta, holder,
 						   process->info.reported_ms);
 	}
-	FOREACH_MEMORY (forwarded->db, MEMORY_KIND_COUNT) {
+	FOREACH_MEMORY (forwarded->db, KINDS_ALL) {
 		TABLE_FOREACH (struct delta_row, row, &delta->rows)
 			if (row->key.kind == DELTA_LIVE &&
 			    row->key.memory == forwarded->db->memory && holders[row->key.owner].row)

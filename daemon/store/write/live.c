@@ -191,7 +191,7 @@ static void unfold(struct report *report, const struct live_change *change)
 	       report->process);
 	if (db->error || !sqlite3_changes(db->handle))
 		return;
-	FOREACH_MEMORY (db, MEMORY_KIND_COUNT)
+	FOREACH_MEMORY (db, KINDS_ALL)
 		write_overflow(report, change);
 	db->memory = before;
 }

@@ -295,7 +295,7 @@ static void add_snapshot(struct db *db, int64_t since_ms)
 		       "i", since_ms);
 	while (db_step(db, row) && has_room(db)) {
 		process_index(db, db_optional(row, 0), true);
-		FOREACH_MEMORY (db, MEMORY_KIND_COUNT)
+		FOREACH_MEMORY (db, KINDS_ALL)
 			note_live_rows(db, db_optional(row, 0), 0, db_optional(row, 1));
 		note_last_residency(db, db_optional(row, 0));
 	}

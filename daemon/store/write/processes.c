@@ -26,6 +26,8 @@ int64_t series_make_row(struct db *db, const struct series *series)
 				     ") VALUES " SERIES_MARKS " RETURNING id";
 	int64_t row = series_find_row(db, series);
 
+	if (series->fields & SERIES_TRACKS_IDLE)
+		db->lacks_idle = false;
 	return row ? row : run_for_series(db, insert, series);
 }
 

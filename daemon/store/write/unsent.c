@@ -237,7 +237,7 @@ int64_t unsent_add_range(struct db *db, int64_t from_ms, int64_t to_ms)
 	};
 	int64_t rows = add_all(db, statements, COUNT_OF(statements), from_ms, to_ms);
 
-	FOREACH_MEMORY (db, MEMORY_KIND_COUNT)
+	FOREACH_MEMORY (db, KINDS_ALL)
 		rows += add_all(db, of_twins, COUNT_OF(of_twins), from_ms, to_ms);
 	return rows;
 }

@@ -1,0 +1,2 @@
+-- Idle time has only twins of the tables of figures, which the daemon creates with each migration;
+-- see daemon/store/db/twins.h.
