@@ -1,6 +1,6 @@
 pkg_check_modules(DAEMON_LIBRARIES REQUIRED IMPORTED_TARGET
   libevent_core libevent_extra libevent_pthreads libevent_openssl libssl libcrypto
-  sqlite3>=3.38 libdw libelf zlib inih libsystemd)
+  sqlite3>=3.38 liblzma zlib inih libsystemd)
 find_library(LIBIBERTY iberty REQUIRED)
 
 # Makes the array `embedded_<name>` of daemon/core/embedded.h from the files that match the patterns.

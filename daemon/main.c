@@ -24,6 +24,7 @@
 #include "daemon/query/engine/query_memory.h"
 #include "daemon/store/db/clean_stop.h"
 #include "daemon/symbols/child.h"
+#include "daemon/symbols/fetcher.h"
 #include "proto/base/clock.h"
 #include "proto/base/exit_status.h"
 #include "proto/transport/places.h"
@@ -91,6 +92,7 @@ static int serve(struct program *program, struct problem *problem)
 {
 	struct daemon *daemon = &program->daemon;
 	const struct config *config = daemon->config;
+	struct fetcher *fetcher = NULL;
 	struct http_server *http;
 	struct ingest *ingest;
 	int rc;
@@ -103,7 +105,8 @@ static int serve(struct program *program, struct problem *problem)
 		return rc;
 	if ((rc = symbolizer_start(daemon, &daemon->symbolizer, problem)) < 0)
 		goto stop_writer;
-	if ((config->upstream &&
+	if ((rc = fetcher_start(daemon, &fetcher, problem)) < 0 ||
+	    (config->upstream &&
 	     (rc = forwarder_start(daemon, &daemon->forwarding, problem)) < 0) ||
 	    (config->clickhouse && (rc = pusher_start(daemon, &daemon->pusher, problem)) < 0) ||
 	    (rc = leak_watch_start(daemon, &daemon->leak_watch, problem)) < 0 ||
@@ -128,6 +131,7 @@ stop_http:
 	/* A TLS stream with a deferred callback is freed only once that has run. */
 	event_base_loop(daemon->base, EVLOOP_NONBLOCK);
 stop_sending:
+	fetcher_stop(fetcher);
 	leak_watch_stop(daemon->leak_watch);
 	if (daemon->forwarding)
 		forwarder_stop(daemon->forwarding);

@@ -43,8 +43,14 @@ bool private_serve(struct private_daemon *private)
  */
 static int take_own_settings(struct config *config, int argc, char **argv, struct problem *problem)
 {
-	static const char *const taken[] = {"host",	      "wrappers",      "debuginfod",
-					    "symbol-timeout", "symbol-memory", "symbol-quota",
+	static const char *const taken[] = {"host",
+					    "wrappers",
+					    "debuginfod",
+					    "debuginfod-timeout",
+					    "debuginfod-max-size",
+					    "symbol-timeout",
+					    "symbol-memory",
+					    "symbol-quota",
 					    "query-memory"};
 	struct config own;
 	int rc = config_read(&own, argc, argv, problem);
@@ -52,7 +58,7 @@ static int take_own_settings(struct config *config, int argc, char **argv, struc
 	for (size_t i = 0; rc == 0 && i < COUNT_OF(taken); i++) {
 		const struct setting *setting = setting_named(taken[i]);
 
-		if (setting && own.values[setting - settings])
+		if (own.values[setting - settings])
 			rc = setting_apply(setting, config, own.values[setting - settings],
 					   problem);
 	}

@@ -16,6 +16,7 @@
 #include "daemon/store/read/backup.h"
 #include "daemon/store/read/reader.h"
 #include "daemon/store/writer.h"
+#include "daemon/symbols/fetcher.h"
 #include "daemon/symbols/symbolizer.h"
 #include "proto/transport/places.h"
 
@@ -102,13 +103,22 @@ static void look_for_running(const char *database_path, struct destination *file
 	reader_close(&reader);
 }
 
-static void finish_symbols(struct symbolizer *symbolizer)
+/* A downloaded debug file may need dwz's shared file, so there can be several turns. */
+static int finish_symbols(const struct daemon *daemon, struct problem *problem)
 {
-	if (symbolizer_settle(symbolizer, QUIET_WAIT_MS))
-		return;
-	if (isatty(STDERR_FILENO))
-		log_line("looking up symbols");
-	symbolizer_settle(symbolizer, DAY_MS);
+	struct fetcher *fetcher = NULL;
+	int rc = fetcher_start(daemon, &fetcher, problem);
+
+	if (rc < 0)
+		return rc;
+	if ((fetcher || !symbolizer_settle(daemon->symbolizer, QUIET_WAIT_MS)) &&
+	    isatty(STDERR_FILENO))
+		log_line("looking up symbols%s", fetcher ? ", with debuginfod" : "");
+	do
+		symbolizer_settle(daemon->symbolizer, DAY_MS);
+	while (fetcher_catch_up(fetcher));
+	fetcher_stop(fetcher);
+	return 1;
 }
 
 /* Returns 1 if the profile is to be saved. */
@@ -130,7 +140,7 @@ static int take_in(struct private_daemon *private, int listening_fd, struct prob
 	if ((rc = ingest_stop(ingest, problem)) < 0)
 		problem_hint(problem, "set TMPDIR to a directory with more room");
 	else if ((rc = is_wanted))
-		finish_symbols(daemon->symbolizer);
+		rc = finish_symbols(daemon, problem);
 
 stop_symbolizer:
 	symbolizer_stop(daemon->symbolizer);

@@ -21,7 +21,7 @@ target_include_directories(pprof_decoder SYSTEM PUBLIC ${CMAKE_CURRENT_BINARY_DI
 target_link_libraries(pprof_decoder PUBLIC PkgConfig::PROTOBUF_C)
 
 # What needs libraries that a profiled program should not have to load.
-pkg_check_modules(FORMAT_LIBRARIES REQUIRED IMPORTED_TARGET libdw libelf libmd libzstd zlib)
+pkg_check_modules(FORMAT_LIBRARIES REQUIRED IMPORTED_TARGET libmd libzstd zlib)
 file(GLOB_RECURSE sources CONFIGURE_DEPENDS *.c)
 list(REMOVE_ITEM sources ${bare_sources})
 add_library(proto_formats STATIC ${sources})

@@ -1,11 +1,14 @@
 #include "client/lib/module_file.h"
 
 #include <dlfcn.h>
+#include <errno.h>
 #include <link.h>
 #include <sys/auxv.h>
+#include <sys/syscall.h>
 
 #include "proto/base/hash.h"
 #include "proto/base/text.h"
+#include "proto/formats/debug_places.h"
 #include "proto/transport/mapping.h"
 
 #define PROGRAM_FILE "/proc/thread-self/exe"
@@ -13,18 +16,50 @@
 #define SMALLEST_PAGE 4096
 #define LARGEST_PART ((size_t)1 << 20)
 
-static struct slice loaded_segments(const struct dl_find_object *found, bool is_program)
+/*
+ * BOLT and patchelf move the program headers to a later segment, as far from the module's start as
+ * they are from the file's. That is only a habit, so the table must show that it is this module's.
+ */
+static struct slice moved_segments(const struct dl_find_object *found, readable_test *is_readable)
 {
-	/*
-	 * For a program with gaps between its segments, the mapping found may be any one of them.
-	 */
+	const uint8_t *start = found->dlfo_map_start;
+	const struct link_map *map = found->dlfo_link_map;
+	struct slice segments = elf_segments(
+		(struct slice){start, (size_t)((uint8_t *)found->dlfo_map_end - start)});
+	Elf64_Phdr segment;
+
+	if (!segments.size || segments.size > SMALLEST_PAGE ||
+	    !is_readable((uintptr_t)segments.data) ||
+	    !is_readable((uintptr_t)segments.data + segments.size - sizeof(uint64_t)))
+		return (struct slice){0};
+	for (size_t i = 0; elf_segment(segments, i, &segment); i++)
+		if (segment.p_type == PT_DYNAMIC &&
+		    map->l_addr + segment.p_vaddr == (uintptr_t)map->l_ld)
+			return segments;
+	return (struct slice){0};
+}
+
+static struct slice loaded_segments(const struct dl_find_object *found, bool is_program,
+				    readable_test *is_readable)
+{
+	struct slice segments;
+
+	/* For a program with gaps between its segments, the mapping found may be any of them. */
 	if (is_program)
 		return (struct slice){(const uint8_t *)getauxval(AT_PHDR),
 				      getauxval(AT_PHNUM) * sizeof(Elf64_Phdr)};
-	return elf_segments((struct slice){found->dlfo_map_start, SMALLEST_PAGE});
+	segments = elf_segments((struct slice){found->dlfo_map_start, SMALLEST_PAGE});
+	return segments.size ? segments : moved_segments(found, is_readable);
 }
 
-struct link_map *module_loaded_at(const void *address, struct loaded_module *module)
+/* The kernel reads the new mask, and may fault, before it looks at the invalid first argument. */
+bool address_is_readable(uintptr_t address)
+{
+	return syscall(SYS_rt_sigprocmask, ~0, address, 0, sizeof(uint64_t)) < 0 && errno == EINVAL;
+}
+
+struct link_map *module_loaded_at(const void *address, readable_test *is_readable,
+				  struct loaded_module *module)
 {
 	struct dl_find_object found;
 	struct slice segments;
@@ -35,7 +70,7 @@ struct link_map *module_loaded_at(const void *address, struct loaded_module *mod
 	memset(module, 0, sizeof *module);
 	module->bias = found.dlfo_link_map->l_addr;
 	module->is_program = !found.dlfo_link_map->l_name[0];
-	segments = loaded_segments(&found, module->is_program);
+	segments = loaded_segments(&found, module->is_program, is_readable);
 	module->layout = hash64(segments.data, segments.size, 0);
 	for (size_t i = 0; !module->build_id.size && elf_segment(segments, i, &segment); i++) {
 		struct slice notes = {(const uint8_t *)(module->bias + segment.p_vaddr),
@@ -47,22 +82,51 @@ struct link_map *module_loaded_at(const void *address, struct loaded_module *mod
 	return found.dlfo_link_map;
 }
 
+static bool read_path(const char *link, char out[PATH_MAX])
+{
+	ssize_t size = readlink(link, out, PATH_MAX - 1), mark = strlen(DELETED_MARK);
+
+	if (size < 0)
+		return false;
+	if (size > mark && memcmp(out + size - mark, DELETED_MARK, (size_t)mark) == 0)
+		size -= mark;
+	out[size] = '\0';
+	return true;
+}
+
+/* Without the loader's address, the loader was itself the command, and the kernel names that. */
+static bool kernel_knows_program(void)
+{
+	return getauxval(AT_BASE);
+}
+
 void module_path(const struct link_map *map, char out[PATH_MAX])
 {
-	ssize_t size = map->l_name[0] ? -1 : readlink(PROGRAM_FILE, out, PATH_MAX - 1);
-	ssize_t mark = strlen(DELETED_MARK);
+	const char *name = map->l_name[0] ? map->l_name : (const char *)getauxval(AT_EXECFN);
 
-	if (size < 0) {
-		const char *name =
-			map->l_name[0] ? map->l_name : (const char *)getauxval(AT_EXECFN);
+	if (map->l_name[0] || !kernel_knows_program() || !read_path(PROGRAM_FILE, out))
+		*(char *)mempcpy(out, name ? name : "", name ? strnlen(name, PATH_MAX - 1) : 0) =
+			'\0';
+}
 
-		size = name ? (ssize_t)strnlen(name, PATH_MAX - 1) : 0;
-		if (size)
-			memcpy(out, name, (size_t)size);
-	} else if (size > mark && memcmp(out + size - mark, DELETED_MARK, (size_t)mark) == 0) {
-		size -= mark;
+void module_anchor_path(char path[PATH_MAX])
+{
+	size_t size = strlen(path), room = PATH_MAX - size - 2;
+	char *name = path + room + 1;
+	ssize_t start;
+
+	/* The vDSO has a name but no file. */
+	if (path[0] == '/' || !strchr(path, '/') || size > PATH_MAX / 2)
+		return;
+	memmove(name, path, size + 1);
+	start = readlink("/proc/thread-self/cwd", path, room);
+	if (start > 0 && (size_t)start < room) {
+		path[start++] = '/';
+		name += strncmp(name, "./", 2) == 0 ? 2 : 0;
+	} else {
+		start = 0;
 	}
-	out[size] = '\0';
+	memmove(path + start, name, strlen(name) + 1);
 }
 
 /*
@@ -182,10 +246,6 @@ static void read_debug_link(int fd, char link[NAME_MAX + 1])
 
 void module_visit_files(int fd, const char *path, module_file_visitor *visit, void *argument)
 {
-	/* The places where gdb looks, in its order. The daemon checks that the file belongs. */
-	static const struct {
-		const char *root, *subdirectory;
-	} places[] = {{"", ""}, {"", ".debug/"}, {"/usr/lib/debug", ""}};
 	size_t directory_size = (size_t)(text_basename(path) - path);
 	char candidate[PATH_MAX], link[NAME_MAX + 1];
 
@@ -193,15 +253,15 @@ void module_visit_files(int fd, const char *path, module_file_visitor *visit, vo
 		return;
 	read_debug_link(fd, link);
 	visit(argument, fd, path);
-	for (size_t i = 0; link[0] && !strchr(link, '/') && i < COUNT_OF(places); i++) {
+	for (size_t i = 0; link[0] && !strchr(link, '/') && i < COUNT_OF(debug_link_places); i++) {
 		char *end;
 
-		if (strlen(places[i].root) + directory_size + strlen(places[i].subdirectory) +
-			    strlen(link) >=
+		if (strlen(debug_link_places[i].root) + directory_size +
+			    strlen(debug_link_places[i].subdirectory) + strlen(link) >=
 		    PATH_MAX)
 			continue;
-		end = mempcpy(stpcpy(candidate, places[i].root), path, directory_size);
-		stpcpy(stpcpy(end, places[i].subdirectory), link);
+		end = mempcpy(stpcpy(candidate, debug_link_places[i].root), path, directory_size);
+		stpcpy(stpcpy(end, debug_link_places[i].subdirectory), link);
 		if (strcmp(candidate, path) != 0 && (fd = mapping_open(candidate)) >= 0)
 			visit(argument, fd, candidate);
 	}

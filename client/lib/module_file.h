@@ -12,11 +12,19 @@ struct loaded_module {
 	bool is_program;
 };
 
+/* Whether 8 bytes can be read at an address. The runtime has its own, which heeds sandboxes. */
+typedef bool readable_test(uintptr_t address);
+readable_test address_is_readable;
+
 /* Describes the module that holds `address`, without a lock. Returns its link map, or NULL. */
-struct link_map *module_loaded_at(const void *address, struct loaded_module *module);
+struct link_map *module_loaded_at(const void *address, readable_test *is_readable,
+				  struct loaded_module *module);
 
 /* The path to show for a module. */
 void module_path(const struct link_map *map, char out[PATH_MAX]);
+
+/* Makes a relative path absolute, so that it outlasts a chdir. */
+void module_anchor_path(char path[PATH_MAX]);
 
 /*
  * Opens the file that `module` was loaded from; -1 if it is gone or has been replaced. Unless `id`

@@ -138,7 +138,7 @@ int memprofd_stack(struct memprofd *profile, const struct memprofd_frame *frames
 static int name_frame(struct memprofd *profile, const char *pc, struct wire_frame *frame)
 {
 	struct loaded_module loaded;
-	struct link_map *map = module_loaded_at(pc, &loaded);
+	struct link_map *map = module_loaded_at(pc, address_is_readable, &loaded);
 	struct loaded_name *name;
 	struct hash128 key;
 

@@ -55,7 +55,7 @@ static int start_stream(struct stream *stream, const struct memprofd_options *op
 		return rc;
 	if (!places_find(&places, options->runtime_dir, INGEST_SOCKET))
 		return -ENAMETOOLONG;
-	if ((map = module_loaded_at((void *)getauxval(AT_ENTRY), &program))) {
+	if ((map = module_loaded_at((void *)getauxval(AT_ENTRY), address_is_readable, &program))) {
 		int fd;
 
 		module_path(map, path);

@@ -12,6 +12,7 @@
 #include "daemon/store/read/fleet_state.h"
 #include "daemon/store/read/forecast.h"
 #include "daemon/store/write/unsent.h"
+#include "daemon/symbols/fetcher.h"
 
 static int64_t file_size(const char *path, const char *suffix)
 {
@@ -124,6 +125,19 @@ static json_t *listen_to_json(const struct daemon *daemon)
 			 error ? strerror(error) : NULL);
 }
 
+static json_t *debuginfod_to_json(const struct config *config)
+{
+	struct buf servers = {0};
+	json_t *text;
+
+	if (!config->debuginfod)
+		return json_null();
+	fetcher_put_servers(config, &servers);
+	text = json_string(buf_text(&servers));
+	buf_free(&servers);
+	return text;
+}
+
 int status_report(struct report *report)
 {
 	const struct daemon *daemon = report->daemon;
@@ -145,6 +159,7 @@ int status_report(struct report *report)
 		clickhouse_to_json(daemon, &report->reader->db), "stored",
 		stored_to_json(report->reader), "counters", counters_to_json());
 	json_object_set_new(report->result, "listen", listen_to_json(daemon));
+	json_object_set_new(report->result, "debuginfod", debuginfod_to_json(daemon->config));
 	return 0;
 }
 

@@ -7,6 +7,7 @@
 #include "daemon/store/read/lookups.h"
 #include "proto/base/text.h"
 #include "proto/base/units.h"
+#include "proto/formats/elf_unpack.h"
 #include "proto/transport/mapping.h"
 
 #define MAX_ID_DIGITS 32
@@ -74,8 +75,9 @@ static int adopt(struct report *report, int fd, const char *path, const char *or
 {
 	const struct daemon *daemon = report->daemon;
 	struct slice content = mapping_of(fd);
-	struct file_name name = {OWNER_ADDED, (int64_t)content.size, elf_module_id(content)};
-	bool has_debug_info = elf_section(content, ".debug_info").size;
+	struct file_name name = {OWNER_ADDED, (int64_t)content.size, elf_module_id(content),
+				 elf_is_debug_part(content) ? FILE_PART : FILE_PLAIN};
+	bool has_debug_info = name.role == FILE_PART || elf_has_debug_section(content, "info");
 	Elf64_Ehdr header;
 	bool is_elf = elf_header(content, &header);
 	int rc;

@@ -198,6 +198,7 @@ static void add_location(struct reader *reader, struct cursor *in)
 	module.code_address = row_integer(in);
 	module.is_system = row_integer(in);
 	frames = cursor_sized(in);
+	location.function_start = (uint64_t)row_integer(in);
 	if (in->failed || reader_failed(reader))
 		return;
 	module_handle = cluster_handle(
@@ -227,12 +228,13 @@ void cluster_load_location(struct reader *reader, int64_t id)
 		want_location(reader, &wanted,
 			      BUF_ITEMS(&cluster->stacks, int64_t)[cluster->stacks_named++]);
 	SQL(reader,
-	    "SELECT id, quality, address, build_id, uid, module, code_address, is_system, frames");
+	    "SELECT id, quality, address, build_id, uid, module, code_address, is_system, frames,"
+	    " function_start");
 	cluster_from(reader, "locations");
 	SQL(reader, " WHERE ");
 	cluster_put_ids(reader, "id", &cluster->locations, BUF_ITEMS(&wanted.entries, int64_t),
 			wanted.count, sizeof(struct cluster_id));
-	SQL(reader, " ORDER BY quality DESC, collector LIMIT 1 BY id");
+	SQL(reader, " ORDER BY quality DESC, function_start DESC, collector LIMIT 1 BY id");
 	for (struct cursor in = cluster_ask(reader); cluster_has_row(reader, &in);)
 		add_location(reader, &in);
 	TABLE_FOREACH (struct cluster_id, missing, &wanted)

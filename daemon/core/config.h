@@ -16,6 +16,8 @@ struct config {
 	_Atomic int64_t query_memory;
 	_Atomic int64_t max_connections, max_series, max_contexts; /* for each user */
 	_Atomic int64_t symbol_timeout_ms, symbol_memory, symbol_quota;
+	const char *debuginfod;
+	_Atomic int64_t debuginfod_timeout_ms, debuginfod_max_size;
 
 	const char *upstream, *upstream_token_file, *upstream_ca_file;
 	_Atomic int64_t forward_interval_ms, max_outbox;

@@ -22,6 +22,9 @@
 	X(files_evicted)          \
 	X(symbolizer_runs)        \
 	X(symbolizer_failures)    \
+	X(debuginfod_downloads)   \
+	X(debuginfod_misses)      \
+	X(debuginfod_failures)    \
 	X(requests)               \
 	X(requests_refused)       \
 	X(spool_files_stored)     \

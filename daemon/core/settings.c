@@ -46,6 +46,19 @@ static bool check_urls(const char *value)
 	return are_valid;
 }
 
+/* DEBUGINFOD_URLS has spaces between its URLs, so a value may be copied from there. */
+static bool check_servers(const char *value)
+{
+	char *copy = strdup(value), *rest;
+	const char *url = copy ? strtok_r(copy, ", ", &rest) : NULL;
+	bool are_valid = url;
+
+	for (; url; url = strtok_r(NULL, ", ", &rest))
+		are_valid &= url_is_well_formed(url);
+	free(copy);
+	return are_valid;
+}
+
 static bool parse_period(const char *value, int64_t *ms)
 {
 	return parse_duration(value, ms) && *ms;
@@ -82,6 +95,10 @@ static const struct setting_kind url = {"URL", URL_FORMS, .check_text = url_is_v
 static const struct setting_kind urls = {"URL",
 					 "up to 256 URLs with commas between them: " URL_FORMS,
 					 .check_text = check_urls, .may_hold_password = true};
+static const struct setting_kind servers = {
+	"URLS",
+	"http:// or https:// URLs with commas or spaces between them, without a password or a query",
+	.check_text = check_servers, .may_hold_password = true};
 static const struct setting_kind identifier = {"NAME", "a name in letters, digits and underscores",
 					       .check_text = text_is_identifier};
 static const struct setting_kind name = {"NAME", "a name of 1 to 255 bytes of UTF-8",
@@ -130,6 +147,12 @@ const struct setting settings[] = {
 	{"symbol-memory", &size, RELOADED(symbol_memory), "4GiB", "memory for that lookup"},
 	{"symbol-quota", &size, RELOADED(symbol_quota), "4GiB",
 	 "disk for the copies of each user's binaries"},
+	{"debuginfod", &servers, FIXED(debuginfod), NULL,
+	 "download missing debug files from these servers"},
+	{"debuginfod-timeout", &period, RELOADED(debuginfod_timeout_ms), "5m",
+	 "time for one download"},
+	{"debuginfod-max-size", &size, RELOADED(debuginfod_max_size), "1GiB",
+	 "the largest file to download"},
 	{"wrappers", &globs, FIXED(wrappers), NULL,
 	 "more functions whose allocations are charged to their callers; a list with commas"},
 	{"upstream", &url, FIXED(upstream), NULL, "forward all profiles to this collector"},

@@ -1,4 +1,4 @@
-/* The daemon's side of a lookup. */
+/* The daemon's side: starts the child, and collects its answer. */
 #include <assert.h>
 #include <errno.h>
 #include <fcntl.h>
@@ -14,25 +14,27 @@
 #include "daemon/symbols/child.h"
 #include "proto/base/clock.h"
 
-#define MAX_ANSWER_BYTES ((size_t)64 << 20)
+#define MAX_ANSWER_BYTES (4 * CHILD_ENOUGH_BYTES)
 #define READ_BYTES ((size_t)64 << 10)
 #define INTERRUPT_POLL_MS 50
 
 /* Returns 0 or an errno. */
 static int spawn(const struct child_task *task, int input, int output, pid_t *pid)
 {
-	char memory[24], quality[12];
-	const char *arguments[CHILD_ARG_FILES + CHILD_MAX_FILES + 1] = {CHILD_NAME, memory, quality,
-									task->build_id};
+	char memory[24];
+	const char *arguments[LOOKUP_ARG_FILES + CHILD_MAX_FILES + 1] = {CHILD_NAME, memory,
+									 task->job, task->build_id};
+	const struct buf *rest = task->arguments;
 	posix_spawn_file_actions_t actions;
-	size_t count = CHILD_ARG_FILES;
+	size_t count = CHILD_ARG_REST;
 	int error;
 
+	if (rest->failed)
+		return ENOMEM;
 	snprintf(memory, sizeof memory, "%" PRId64, task->memory);
-	snprintf(quality, sizeof quality, "%d", task->quality);
-	for (size_t at = 0; at < task->files->size && count + 1 < COUNT_OF(arguments); count++) {
-		assert(!task->files->data[task->files->size - 1]);
-		arguments[count] = (const char *)task->files->data + at;
+	for (size_t at = 0; at < rest->size && count + 1 < COUNT_OF(arguments); count++) {
+		assert(!rest->data[rest->size - 1]);
+		arguments[count] = (const char *)rest->data + at;
 		at += strlen(arguments[count]) + 1;
 	}
 	if ((error = posix_spawn_file_actions_init(&actions)))
@@ -56,7 +58,8 @@ static int collect(const struct child_task *task, int fd, struct buf *answer,
 		ssize_t size;
 
 		if (left_ms <= 0)
-			return problem_set(problem, -EIO, "it took longer than symbol-timeout");
+			return problem_set(problem, -ETIME, "it took longer than %s",
+					   task->timeout_setting);
 		if (poll(&wanted, 1, (int)MIN(left_ms, INTERRUPT_POLL_MS)) <= 0)
 			continue;
 		if (answer->size > MAX_ANSWER_BYTES || !buf_reserve(answer, READ_BYTES))
@@ -89,13 +92,12 @@ static int supervise(const struct child_task *task, pid_t pid, int fd, struct bu
 
 int child_run(const struct child_task *task, struct buf *answer, struct problem *problem)
 {
-	int input = memfd_create("addresses", MFD_CLOEXEC), output[2], rc;
+	int input = memfd_create("input", MFD_CLOEXEC), output[2], rc;
 	pid_t pid = 0;
 
 	buf_truncate(answer, 0);
 	if (input < 0 ||
-	    write(input, task->addresses->data, task->addresses->size) !=
-		    (ssize_t)task->addresses->size ||
+	    write(input, task->input.data, task->input.size) != (ssize_t)task->input.size ||
 	    pipe2(output, O_CLOEXEC) < 0) {
 		rc = problem_set(problem, -EAGAIN, "%s", strerror(errno));
 	} else {

@@ -16,6 +16,7 @@
 #include "proto/base/clock.h"
 #include "proto/base/text.h"
 #include "proto/base/units.h"
+#include "proto/formats/debug_places.h"
 #include "proto/transport/mapping.h"
 
 #define ABANDONED_AFTER_MS HOUR_MS
@@ -27,10 +28,47 @@ struct kept_file {
 	int64_t cost, used_ms;
 };
 
+static const char *const role_suffixes[] = {"", ".system", ".fetched", ".part"};
+
+enum file_role files_role(const char *path)
+{
+	const char *suffix = strrchr(path, '.');
+	enum file_role role = FILE_PART;
+
+	while (role && !(suffix && strcmp(suffix, role_suffixes[role]) == 0))
+		role--;
+	return role;
+}
+
+enum file_role files_role_of_sent(int fd)
+{
+	char link[32], path[PATH_MAX];
+	ssize_t size;
+
+	snprintf(link, sizeof link, "/proc/self/fd/%d", fd);
+	size = readlink(link, path, sizeof path - 1);
+	path[MAX(size, 0)] = '\0';
+	return strstr(path, SYSTEM_DEBUG_ROOT "/") ? FILE_OF_SYSTEM : FILE_PLAIN;
+}
+
 static const char *owner_name(int64_t owner, char out[24])
 {
 	snprintf(out, 24, "%" PRId64, owner);
-	return owner == OWNER_ADDED ? "added" : out;
+	return owner == OWNER_ADDED ? "added" : owner == OWNER_FETCHED ? "fetched" : out;
+}
+
+static void put_pattern(const struct config *config, const char *directory, const char *pattern,
+			struct buf *out)
+{
+	for (const char *character = config->state_dir; *character; character++)
+		buf_printf(out, strchr("*?[\\", *character) ? "\\%c" : "%c", *character);
+	buf_printf(out, "/symbols/%s/%s", directory, pattern);
+}
+
+void files_put_added_parts(const struct config *config, struct buf *pattern)
+{
+	put_pattern(config, "added", "*/*", pattern);
+	buf_put_text(pattern, role_suffixes[FILE_PART]);
 }
 
 /* The files that match STATE/symbols/`directory`/`pattern`. Free them with globfree. */
@@ -39,12 +77,16 @@ static glob_t find(const struct config *config, const char *directory, const cha
 	struct buf escaped = {0};
 	glob_t found = {0};
 
-	for (const char *character = config->state_dir; *character; character++)
-		buf_printf(&escaped, strchr("*?[\\", *character) ? "\\%c" : "%c", *character);
-	buf_printf(&escaped, "/symbols/%s/%s", directory, pattern);
+	put_pattern(config, directory, pattern, &escaped);
 	glob(buf_text(&escaped), 0, NULL, &found);
 	buf_free(&escaped);
 	return found;
+}
+
+static bool system_path(const char *build_id, char out[PATH_MAX])
+{
+	return path_format(out, SYSTEM_DEBUG_FILES "/%.2s/%s.debug", build_id, build_id + 2) &&
+	       access(out, R_OK) == 0;
 }
 
 static int64_t modified_ms(const struct stat *status)
@@ -93,25 +135,40 @@ static void path_of(const struct config *config, const struct file_name *name, c
 	char owner[24], build_id[BUILD_ID_TEXT_SIZE];
 
 	text_hex(build_id, name->build_id.bytes, name->build_id.size);
-	path_format(out, "%s/symbols/%s/%s/%" PRId64, config->state_dir,
-		    owner_name(name->owner, owner), build_id, name->size);
+	path_format(out, "%s/symbols/%s/%s/%" PRId64 "%s", config->state_dir,
+		    owner_name(name->owner, owner), build_id, name->size,
+		    role_suffixes[name->role]);
 }
 
 bool files_have(const struct config *config, const struct file_name *name)
 {
-	char path[PATH_MAX];
+	char path[PATH_MAX], build_id[BUILD_ID_TEXT_SIZE];
+	struct stat status;
 
+	text_hex(build_id, name->build_id.bytes, name->build_id.size);
+	if (name->role == FILE_OF_SYSTEM && system_path(build_id, path) &&
+	    stat(path, &status) == 0 && status.st_size == name->size)
+		return true;
 	path_of(config, name, path);
 	return utimensat(AT_FDCWD, path, NULL, 0) == 0;
 }
 
+int files_check(const struct file_name *name, int fd, struct problem *problem)
+{
+	struct slice content = mapping_of(fd);
+	Elf64_Ehdr header;
+	bool is_elf = elf_header(content, &header);
+	struct build_id claimed =
+		elf_is_debug_part(content) ? name->build_id : elf_build_id(content);
+
+	mapping_free(content);
+	if (!is_elf || (claimed.size && !build_id_equal(&claimed, &name->build_id)))
+		return problem_set(problem, -ENOEXEC, "it is not an ELF file of that build");
+	return fdatasync(fd) == 0 ? 0 : problem_set(problem, -EIO, "%s", strerror(errno));
+}
+
 static int copy_and_check(const struct file_name *name, int from, int to, struct problem *problem)
 {
-	struct build_id claimed;
-	struct slice content;
-	Elf64_Ehdr header;
-	bool is_elf;
-
 	for (off_t offset = 0; offset < name->size;) {
 		ssize_t size = sendfile(to, from, &offset, (size_t)(name->size - offset));
 
@@ -119,13 +176,7 @@ static int copy_and_check(const struct file_name *name, int from, int to, struct
 			return problem_set(problem, -EIO, "%s",
 					   size ? strerror(errno) : "it shrank meanwhile");
 	}
-	content = mapping_of(to);
-	is_elf = elf_header(content, &header);
-	claimed = elf_build_id(content);
-	mapping_free(content);
-	if (!is_elf || (claimed.size && !build_id_equal(&claimed, &name->build_id)))
-		return problem_set(problem, -ENOEXEC, "it is not an ELF file of that build");
-	return fdatasync(to) == 0 ? 0 : problem_set(problem, -EIO, "%s", strerror(errno));
+	return files_check(name, to, problem);
 }
 
 int files_receive(const struct file_name *name, int fd, const char *path, struct problem *problem)
@@ -172,9 +223,11 @@ static void expire_file(const struct config *config, struct db *db, const char *
 	path_format(name, "%s", path + strlen(config->state_dir) + strlen("/symbols/"));
 	owner = strsep(&rest, "/");
 	build_id = strsep(&rest, "/");
-	if (strcmp(owner, "added") != 0 && !parse_count(owner, &uid))
+	if (strcmp(owner, "fetched") == 0)
+		uid = OWNER_FETCHED;
+	else if (strcmp(owner, "added") != 0 && !parse_count(owner, &uid))
 		return;
-	if (lookups_have_module(db, build_id, uid) || db->error)
+	if (lookups_have_module(db, build_id, MAX(uid, UNKNOWN)) || db->error)
 		return;
 	if (uid != OWNER_ADDED ||
 	    (stat(path, &status) == 0 && modified_ms(&status) < wall_ms() - config->keep_days_ms))
@@ -263,8 +316,8 @@ void files_list(const struct config *config, int64_t uid, const char *build_id, 
 	char path[PATH_MAX];
 
 	list_owned(config, OWNER_ADDED, build_id, paths);
-	if (path_format(path, SYSTEM_DEBUG_FILES "/%.2s/%s.debug", build_id, build_id + 2) &&
-	    access(path, R_OK) == 0)
+	if (system_path(build_id, path))
 		buf_put(paths, path, strlen(path) + 1);
+	list_owned(config, OWNER_FETCHED, build_id, paths);
 	list_owned(config, uid, build_id, paths);
 }

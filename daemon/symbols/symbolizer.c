@@ -54,7 +54,10 @@ static void mark_pending(struct db *db, void *argument)
 	char build_id[BUILD_ID_TEXT_SIZE];
 
 	text_hex(build_id, name->build_id.bytes, name->build_id.size);
-	symbols_look_up_again(db, build_id, name->owner, arrival->origin);
+	if (name->role == FILE_PART)
+		symbols_look_up_incomplete(db);
+	else
+		symbols_look_up_again(db, build_id, MAX(name->owner, UNKNOWN), arrival->origin);
 }
 
 int symbolizer_adopt(struct symbolizer *symbolizer, const struct file_name *name, const char *path,
@@ -178,6 +181,7 @@ void symbolizer_offer(struct symbolizer *symbolizer, int64_t uid, const struct b
 	memset(&name, 0, sizeof name);
 	name.owner = uid;
 	name.build_id = *build_id;
+	name.role = files_role_of_sent(fd);
 	worker_lock(&symbolizer->worker);
 	if (statx(fd, "", AT_EMPTY_PATH | AT_STATX_DONT_SYNC, STATX_TYPE | STATX_SIZE, &status) ==
 		    0 &&

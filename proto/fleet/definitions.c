@@ -33,6 +33,8 @@ static void code_location(struct coder *coder, struct defined_location *location
 		(size_t)code_within(coder, (int64_t)location->module, 0, (int64_t)modules - 1);
 	location->address = code_bits(coder, location->address);
 	code_symbols(coder, &location->symbols);
+	if (coder->out ? location->function_start : coder->in.left)
+		location->function_start = code_bits(coder, location->function_start);
 }
 
 static void code_context(struct coder *coder, struct defined_context *context, size_t locations)

@@ -10,6 +10,7 @@ struct defined_location {
 	size_t module; /* its index among the modules so far */
 	uint64_t address;
 	struct symbols symbols;
+	uint64_t function_start; /* of a function without a name; or 0 */
 };
 
 struct defined_context {

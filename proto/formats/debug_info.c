@@ -4,222 +4,257 @@
 #include <stdlib.h>
 
 #include "proto/base/spans.h"
+#include "proto/formats/dwarf_functions.h"
+#include "proto/formats/dwarf_lines.h"
 
-#define MAX_NESTING 256
-
-struct unit_functions {
-	Dwarf_Off key;
-	struct buf spans;
+/* What is kept of a unit once an address has led to it. */
+struct unit_index {
+	uint64_t key; /* the unit's number */
+	struct line_table lines;
+	struct function_index functions;
+	struct dwarf_file *split;
+	bool lacks_split_unit;
 };
 
-/* Out of memory, the process exits, because a partial answer would look like a whole one. */
-static void need(bool memory)
+struct listing {
+	struct debug_info *info;
+	uint64_t unit;
+};
+
+static struct dwarf_unit *unit_numbered(const struct debug_info *info, uint64_t number)
 {
-	if (!memory)
-		exit(1);
+	return &BUF_ITEMS(&info->own.units, struct dwarf_unit)[number];
 }
 
-static void add_ranges(struct buf *spans, Dwarf_Die *die)
+static size_t unit_count(const struct debug_info *info)
 {
-	Dwarf_Addr base, low, high;
-
-	for (ptrdiff_t next = 0; (next = dwarf_ranges(die, next, &base, &low, &high)) > 0;)
-		spans_add(spans, low, high, dwarf_dieoffset(die), 0);
-	need(!spans->failed);
+	return BUF_COUNT(&info->own.units, struct dwarf_unit);
 }
 
-bool debug_info_open(struct debug_info *info, Elf *elf)
+static void list_code(struct buf *code, struct slice elf)
 {
-	Dwarf_CU *unit = NULL;
-	Dwarf_Die die;
-	uint8_t type;
+	struct elf_section section;
 
-	*info = (struct debug_info){dwarf_begin_elf(elf, DWARF_C_READ, NULL),
-				    .functions = TABLE_OF(struct unit_functions)};
-	/* dwarf_addrdie needs .debug_aranges, which clang does not write. */
-	while (info->dwarf &&
-	       dwarf_get_units(info->dwarf, unit, &unit, NULL, &type, &die, NULL) == 0)
-		if (type == DW_UT_compile || type == DW_UT_skeleton)
-			add_ranges(&info->units, &die);
+	for (size_t i = 0; elf_section_at(elf, i, &section); i++)
+		if (section.header.sh_flags & SHF_EXECINSTR)
+			spans_add(code, section.header.sh_addr,
+				  section.header.sh_addr + section.header.sh_size, 0, 0);
+	need_memory(!code->failed);
+	spans_sort(code);
+}
+
+static void add_unit_range(void *argument, uint64_t low, uint64_t high)
+{
+	const struct listing *listing = argument;
+
+	if (spans_find(&listing->info->code, low))
+		spans_add(&listing->info->units, low, high, listing->unit, 0);
+}
+
+/* DWARF 5's .debug_sup is in both files. It has a version, a flag, a name and their common id. */
+static struct debug_part read_supplement(struct slice elf, bool *is_supplement)
+{
+	struct slice section = elf_section(elf, ".debug_sup");
+	struct debug_part part = {.is_shared = true, .name = dwarf_text_at(section, 3)};
+	struct cursor in = cursor_at(section, 2);
+
+	*is_supplement = cursor_fixed(&in, 1);
+	cursor_take(&in, (part.name ? strlen(part.name) : 0) + 1);
+	part.id = build_id_of(cursor_sized(&in));
+	return part;
+}
+
+static struct debug_part read_shared_link(struct slice elf)
+{
+	struct slice link = elf_section(elf, ".gnu_debugaltlink");
+	struct debug_part part = {.is_shared = true, .name = dwarf_text_at(link, 0)};
+	struct cursor in;
+
+	if (!part.name)
+		return read_supplement(elf, &(bool){false});
+	in = cursor_at(link, strlen(part.name) + 1);
+	part.id = build_id_of(cursor_take(&in, in.left));
+	return part;
+}
+
+bool debug_info_open(struct debug_info *info, struct slice elf, debug_part_finder *find_part,
+		     void *argument)
+{
+	struct dwarf_entry root;
+
+	*info = (struct debug_info){find_part,
+				    argument,
+				    .own.damage = &info->damage,
+				    .shared.damage = &info->damage,
+				    .split_units = TABLE_OF(struct split_unit),
+				    .indexes = TABLE_OF(struct unit_index)};
+	if (!elf_has_debug_section(elf, "info"))
+		return false;
+	list_code(&info->code, elf);
+	dwarf_file_read_sections(&info->own, elf, "", &info->blocks);
+	dwarf_file_list_units(&info->own);
+	/* clang writes no .debug_aranges, so each unit is asked for its addresses. */
+	for (uint64_t i = 0; i < unit_count(info); i++) {
+		struct dwarf_unit *unit = unit_numbered(info, i);
+
+		if (unit->type != DW_UT_partial && dwarf_unit_root(unit, &root))
+			dwarf_each_range(unit, &root, add_unit_range, &(struct listing){info, i});
+		dwarf_unit_forget(unit);
+	}
+	need_memory(!info->units.failed);
 	spans_sort(&info->units);
-	if (info->units.size)
-		return true;
-	debug_info_close(info);
-	return false;
+	if (!info->units.size)
+		return false;
+	/* -gsplit-dwarf=single, and BOLT, can leave split units in the same file. */
+	debug_info_offer(info, elf, SIZE_MAX);
+	if ((info->shared_part = read_shared_link(elf)).name)
+		find_part(argument, &info->shared_part);
+	return true;
 }
 
 void debug_info_close(struct debug_info *info)
 {
-	TABLE_FOREACH (struct unit_functions, unit, &info->functions)
-		buf_free(&unit->spans);
-	table_free(&info->functions);
+	TABLE_FOREACH (struct unit_index, index, &info->indexes) {
+		line_table_free(&index->lines);
+		function_index_free(&index->functions);
+		if (index->split)
+			dwarf_file_free(index->split);
+		free(index->split);
+	}
+	for (size_t i = 0; i < BUF_COUNT(&info->blocks, void *); i++)
+		free(BUF_ITEMS(&info->blocks, void *)[i]);
+	dwarf_file_free(&info->own);
+	dwarf_file_free(&info->shared);
+	table_free(&info->indexes);
+	table_free(&info->split_units);
+	buf_free(&info->code);
 	buf_free(&info->units);
-	dwarf_end(info->dwarf);
-	info->dwarf = NULL;
+	buf_free(&info->blocks);
 }
 
-/* Functions can be nested anywhere: in namespaces, classes and other functions. */
-static void index_functions(struct buf *spans, Dwarf_Die *unit)
+void debug_info_offer(struct debug_info *info, struct slice elf, size_t source)
 {
-	Dwarf_Die path[MAX_NESTING];
-	size_t depth = dwarf_child(unit, &path[0]) == 0;
+	bool is_supplement;
+	struct build_id id = read_supplement(elf, &is_supplement).id;
 
-	while (depth) {
-		Dwarf_Die *die = &path[depth - 1];
-
-		if (dwarf_tag(die) == DW_TAG_subprogram)
-			add_ranges(spans, die);
-		if (depth < MAX_NESTING && dwarf_child(die, &path[depth]) == 0) {
-			depth++;
-			continue;
-		}
-		while (depth && dwarf_siblingof(&path[depth - 1], &path[depth - 1]) != 0)
-			depth--;
-	}
-	spans_sort(spans);
-}
-
-static bool find_function(struct debug_info *info, Dwarf_Die *unit, uint64_t address,
-			  Dwarf_Die *function)
-{
-	Dwarf_Off key = dwarf_dieoffset(unit);
-	bool added;
-	struct unit_functions *functions = table_insert(&info->functions, &key, &added);
-	const struct span *span;
-
-	need(functions);
-	if (added)
-		index_functions(&functions->spans, unit);
-	span = spans_find(&functions->spans, address);
-	return span && dwarf_offdie(info->dwarf, span->value, function);
-}
-
-/* `chain` starts with a function. This appends the calls that are inlined at the address. */
-static size_t find_inlined(Dwarf_Die chain[MAX_INLINE_DEPTH], uint64_t address)
-{
-	size_t count = 1;
-	Dwarf_Die die;
-	int status = dwarf_child(&chain[0], &die);
-
-	while (status == 0 && count < MAX_INLINE_DEPTH) {
-		int tag = dwarf_tag(&die);
-
-		if (tag == DW_TAG_subprogram || dwarf_haspc(&die, address) <= 0) {
-			status = dwarf_siblingof(&die, &die);
-			continue;
-		}
-		if (tag == DW_TAG_inlined_subroutine)
-			chain[count++] = die;
-		status = dwarf_child(&die, &die);
-	}
-	return count;
-}
-
-static const char *source_file(const char *path)
-{
-	while (path && strncmp(path, "./", 2) == 0)
-		path += 2;
-	return path && path[0] ? path : NULL;
-}
-
-static const char *inherited_text(Dwarf_Die *die, unsigned name)
-{
-	Dwarf_Attribute attribute;
-	const char *text = dwarf_formstring(dwarf_attr_integrate(die, name, &attribute));
-
-	return text && text[0] ? text : NULL;
-}
-
-/* DWARF has 0 for a line or a column that it does not know. */
-static int64_t position(uint64_t number)
-{
-	return number ? saturate(number) : UNKNOWN;
-}
-
-static uint64_t inherited_number(Dwarf_Die *die, unsigned name)
-{
-	Dwarf_Attribute attribute;
-	Dwarf_Word value;
-
-	return dwarf_formudata(dwarf_attr_integrate(die, name, &attribute), &value) == 0 ? value
-											 : 0;
-}
-
-static void name_frame(struct frame *frame, Dwarf_Die *die)
-{
-	frame->function = inherited_text(die, DW_AT_name);
-	frame->linkage_name = inherited_text(die, DW_AT_linkage_name);
-	if (!frame->linkage_name)
-		frame->linkage_name = inherited_text(die, DW_AT_MIPS_linkage_name);
-	if (!frame->linkage_name)
-		frame->linkage_name = frame->function;
-	frame->declaration_line = position(inherited_number(die, DW_AT_decl_line));
-}
-
-static void place_at_address(struct frame *frame, Dwarf_Die *unit, uint64_t address)
-{
-	Dwarf_Line *row = dwarf_getsrc_die(unit, address);
-	int line = 0, column = 0;
-
-	if (!row)
+	if (elf_has_debug_section(elf, "info.dwo"))
+		split_units_add(&info->split_units, elf, source, &info->blocks, &info->damage);
+	if (!is_supplement)
+		id = elf_build_id(elf);
+	if (info->own.shared || !id.size || !build_id_equal(&id, &info->shared_part.id))
 		return;
-	dwarf_lineno(row, &line);
-	dwarf_linecol(row, &column);
-	frame->file = source_file(dwarf_linesrc(row, NULL, NULL));
-	frame->line = position((unsigned)line);
-	frame->column = position((unsigned)column);
+	dwarf_file_read_sections(&info->shared, elf, "", &info->blocks);
+	dwarf_file_list_units(&info->shared);
+	info->own.shared = &info->shared;
+	info->shared_source = source;
 }
 
-static void place_at_call(struct frame *frame, Dwarf_Die *unit, Dwarf_Die *inlined)
+bool debug_info_has_part(const struct debug_info *info, const struct debug_part *part,
+			 size_t *source)
 {
-	Dwarf_Files *files;
+	const struct split_unit *split = table_find(&info->split_units, &part->dwo_id);
 
-	if (dwarf_hasattr(inlined, DW_AT_call_file) && dwarf_getsrcfiles(unit, &files, NULL) == 0)
-		frame->file = source_file(dwarf_filesrc(
-			files, inherited_number(inlined, DW_AT_call_file), NULL, NULL));
-	frame->line = position(inherited_number(inlined, DW_AT_call_line));
-	frame->column = position(inherited_number(inlined, DW_AT_call_column));
+	if (part->is_shared ? !info->own.shared : !split)
+		return false;
+	*source = part->is_shared ? info->shared_source : split->source;
+	return true;
+}
+
+static const struct split_unit *find_split_unit(struct debug_info *info,
+						const struct dwarf_unit *skeleton,
+						const struct dwarf_entry *root)
+{
+	struct debug_part wanted = {.name = dwarf_text(skeleton, root->at[AT_DWO_NAME]),
+				    .directory = dwarf_text(skeleton, root->at[AT_COMP_DIR]),
+				    .dwo_id = skeleton->dwo_id};
+
+	info->find_part(info->argument, &wanted);
+	return table_find(&info->split_units, &wanted.dwo_id);
+}
+
+void debug_info_find_all_parts(struct debug_info *info)
+{
+	struct dwarf_entry root;
+
+	for (uint64_t i = 0; i < unit_count(info); i++) {
+		struct dwarf_unit *unit = unit_numbered(info, i);
+
+		if (unit->dwo_id && dwarf_unit_root(unit, &root))
+			find_split_unit(info, unit, &root);
+	}
+}
+
+static struct unit_index *index_unit(struct debug_info *info, uint64_t number)
+{
+	struct dwarf_unit *unit = unit_numbered(info, number), *full = NULL;
+	const struct split_unit *split;
+	struct dwarf_entry root;
+	bool added;
+	struct unit_index *index = table_insert(&info->indexes, &number, &added);
+
+	need_memory(index);
+	if (!added || !dwarf_unit_root(unit, &root))
+		return index;
+	line_table_read(&index->lines, unit, &root, &info->code);
+	if (unit->dwo_id && (split = find_split_unit(info, unit, &root))) {
+		need_memory((index->split = calloc(1, sizeof *index->split)));
+		full = split_unit_open(split, index->split, unit);
+	}
+	index->lacks_split_unit = unit->dwo_id && !full;
+	/* With -fsplit-dwarf-inlining, a skeleton lists its inlined calls itself. */
+	function_index_read(&index->functions, full ? full : unit, &info->code);
+	return index;
+}
+
+static void place(struct frame *frame, struct line_table *lines, struct source_position at)
+{
+	/* DWARF has 0 for a line or a column that it does not know. */
+	frame->file = line_table_path(lines, at.file);
+	frame->line = at.line ? at.line : UNKNOWN;
+	frame->column = at.column ? at.column : UNKNOWN;
 }
 
 size_t debug_info_frames(struct debug_info *info, uint64_t address,
-			 struct frame frames[MAX_INLINE_DEPTH], const char **directory)
+			 struct frame frames[MAX_INLINE_DEPTH])
 {
 	const struct span *span = spans_find(&info->units, address);
-	Dwarf_Die unit, chain[MAX_INLINE_DEPTH];
-	size_t count;
+	struct unit_index *index = span ? index_unit(info, span->value) : NULL;
+	struct function_scope *scope;
+	const struct line_row *row;
+	size_t count = 0;
 
-	if (!span || !dwarf_offdie(info->dwarf, span->value, &unit))
+	if (!index)
 		return 0;
 	frames[0] = (struct frame)FRAME_UNKNOWN;
-	place_at_address(&frames[0], &unit, address);
-	*directory = inherited_text(&unit, DW_AT_comp_dir);
-	if (!find_function(info, &unit, address, &chain[0]))
-		return frames[0].line != UNKNOWN;
-	count = find_inlined(chain, address);
-	for (size_t i = 0; i < count; i++) {
-		if (i) {
-			frames[i] = (struct frame)FRAME_UNKNOWN;
-			place_at_call(&frames[i], &unit, &chain[count - i]);
-		}
-		name_frame(&frames[i], &chain[count - 1 - i]);
+	if ((row = line_table_find(&index->lines, address)))
+		place(&frames[0], &index->lines,
+		      (struct source_position){row->file, row->line, row->column});
+	scope = function_index_find(&index->functions, address);
+	/* Without its unit, the line may be one of an inlined function that we know nothing of. */
+	if (!scope)
+		return frames[0].line != UNKNOWN && !index->lacks_split_unit;
+	for (;;) {
+		struct function_scope *caller = function_index_caller(&index->functions, scope);
+
+		function_index_name(&index->functions, scope, &frames[count]);
+		if (!caller)
+			return count + 1;
+		/* Of a chain that is too deep, the outermost function takes the last place. */
+		count += count + 1 < MAX_INLINE_DEPTH;
+		frames[count] = (struct frame)FRAME_UNKNOWN;
+		place(&frames[count], &index->lines, scope->call);
+		scope = caller;
 	}
-	return count;
 }
 
 void debug_info_each_address(struct debug_info *info,
 			     void (*visit)(void *argument, uint64_t address), void *argument)
 {
-	Dwarf_CU *unit = NULL;
-	Dwarf_Lines *rows;
-	Dwarf_Addr address;
-	Dwarf_Die die;
-	size_t count;
+	for (uint64_t i = 0; i < unit_count(info); i++) {
+		/* A copy, since a visit may move the index. */
+		struct buf rows = index_unit(info, i)->lines.rows;
 
-	while (dwarf_get_units(info->dwarf, unit, &unit, NULL, NULL, &die, NULL) == 0) {
-		if (dwarf_getsrclines(&die, &rows, &count) != 0)
-			continue;
-		for (size_t i = 0; i < count; i++)
-			if (dwarf_lineaddr(dwarf_onesrcline(rows, i), &address) == 0)
-				visit(argument, address);
+		for (size_t row = 0; row < BUF_COUNT(&rows, struct line_row); row++)
+			visit(argument, BUF_ITEMS(&rows, struct line_row)[row].address);
 	}
 }

@@ -1,5 +1,9 @@
 #include "proto/formats/elf.h"
 
+#include <stdlib.h>
+
+#include "proto/base/text.h"
+
 struct build_id build_id_of(struct slice bytes)
 {
 	struct build_id id = {0};
@@ -8,6 +12,17 @@ struct build_id build_id_of(struct slice bytes)
 		id.size = (uint8_t)bytes.size;
 		memcpy(id.bytes, bytes.data, bytes.size);
 	}
+	return id;
+}
+
+struct build_id build_id_of_hex(const char *text)
+{
+	struct build_id id = {0};
+
+	if (!text_is_hex(text) || strlen(text) % 2 || strlen(text) / 2 > WIRE_MAX_BUILD_ID)
+		return id;
+	for (; *text; text += 2)
+		id.bytes[id.size++] = (uint8_t)strtoul((char[]){text[0], text[1], 0}, NULL, 16);
 	return id;
 }
 
@@ -64,20 +79,30 @@ static bool section_at(struct slice file, const Elf64_Ehdr *header, size_t index
 	return index < header->e_shnum && !in.failed;
 }
 
+bool elf_section_at(struct slice file, size_t index, struct elf_section *section)
+{
+	Elf64_Ehdr header;
+	Elf64_Shdr names;
+	struct cursor name;
+
+	if (!elf_header(file, &header) || !section_at(file, &header, header.e_shstrndx, &names) ||
+	    !section_at(file, &header, index, &section->header))
+		return false;
+	name = cursor_at(part_of(file, names.sh_offset, names.sh_size), section->header.sh_name);
+	section->name = name.left && memchr(name.at, '\0', name.left) ? (const char *)name.at : "";
+	section->content =
+		part_of(file, section->header.sh_offset,
+			section->header.sh_type == SHT_NOBITS ? 0 : section->header.sh_size);
+	return true;
+}
+
 struct slice elf_section(struct slice file, const char *name)
 {
-	struct slice wanted = {(const uint8_t *)name, strlen(name) + 1};
-	struct slice names;
-	Elf64_Ehdr header;
-	Elf64_Shdr section;
+	struct elf_section section;
 
-	if (!elf_header(file, &header) || !section_at(file, &header, header.e_shstrndx, &section))
-		return (struct slice){0};
-	names = part_of(file, section.sh_offset, section.sh_size);
-	for (size_t i = 0; section_at(file, &header, i, &section); i++)
-		if (section.sh_type != SHT_NOBITS &&
-		    slice_equal(part_of(names, section.sh_name, wanted.size), wanted))
-			return part_of(file, section.sh_offset, section.sh_size);
+	for (size_t i = 0; elf_section_at(file, i, &section); i++)
+		if (section.content.size && strcmp(section.name, name) == 0)
+			return section.content;
 	return (struct slice){0};
 }
 
@@ -146,4 +171,14 @@ const char *elf_debug_link(struct slice file, uint32_t *crc)
 		return NULL;
 	memcpy(crc, link.data + link.size - sizeof *crc, sizeof *crc);
 	return (const char *)link.data;
+}
+
+bool elf_is_debug_part(struct slice file)
+{
+	Elf64_Ehdr header;
+
+	return elf_header(file, &header) && (header.e_type == ET_REL || header.e_type == ET_NONE) &&
+	       (elf_section(file, ".debug_info.dwo").size ||
+		((elf_build_id(file).size || elf_section(file, ".debug_sup").size) &&
+		 !elf_section(file, ".text").size));
 }

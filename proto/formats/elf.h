@@ -20,6 +20,8 @@ struct build_id {
  * Unused bytes are zeroed, so that an id can be a hash key. An id that is too long becomes empty.
  */
 struct build_id build_id_of(struct slice bytes);
+/* Empty if the text is no build id. */
+struct build_id build_id_of_hex(const char *text);
 
 static inline struct slice build_id_bytes(const struct build_id *id)
 {
@@ -40,6 +42,15 @@ bool elf_segment(struct slice segments, size_t index, Elf64_Phdr *segment);
 /* The first executable segment that is loaded. */
 bool elf_code_segment(struct slice file, Elf64_Phdr *segment);
 
+struct elf_section {
+	Elf64_Shdr header;
+	const char *name;
+	struct slice content; /* empty if the file does not hold it */
+};
+
+/* False past the last section. */
+bool elf_section_at(struct slice file, size_t index, struct elf_section *section);
+
 /* A section's content; empty if the file has none by that name. */
 struct slice elf_section(struct slice file, const char *name);
 
@@ -56,3 +67,6 @@ struct build_id elf_module_id(struct slice file);
 
 /* The file name in .gnu_debuglink, or NULL, and the CRC-32 of that file. */
 const char *elf_debug_link(struct slice file, uint32_t *crc);
+
+/* Whether this is a .dwo, a .dwp or dwz's shared file: DWARF that is not of one module. */
+bool elf_is_debug_part(struct slice file);

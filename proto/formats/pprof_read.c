@@ -160,22 +160,11 @@ static int read_header(struct reader *reader, struct problem *problem)
 }
 
 /* Empty unless the text is in hex. */
-static struct build_id build_id_in(const char *text)
-{
-	struct build_id id = {0};
-
-	if (!text_is_hex(text) || strlen(text) % 2 || strlen(text) / 2 > WIRE_MAX_BUILD_ID)
-		return id;
-	for (; *text; text += 2)
-		id.bytes[id.size++] = (uint8_t)strtoul((char[]){text[0], text[1], 0}, NULL, 16);
-	return id;
-}
-
 static void read_mapping(struct reader *reader, const Pprof__Mapping *sent)
 {
 	struct dump_mapping mapping = {sent->start, sent->end, sent->offset,
 				       string_at(reader, sent->path),
-				       build_id_in(string_at(reader, sent->build_id))};
+				       build_id_of_hex(string_at(reader, sent->build_id))};
 	struct buf *all = &reader->dump->mappings;
 
 	reader->dump->failed |= !buf_push(all, &mapping, sizeof mapping);

@@ -54,18 +54,32 @@ bool address_parse(const char *text, struct address *address)
 	       parse_host(host, (uint16_t)port, address);
 }
 
-bool url_is_valid(const char *url)
+static bool read_url(const char *url, char host[MAX_HOST + 1], bool *is_secure)
 {
-	bool is_secure = strncmp(url, "https://", strlen("https://")) == 0;
-	char host[MAX_HOST + 1];
-	struct address address;
 	int64_t port;
 
-	if (!is_secure && strncmp(url, "http://", strlen("http://")) != 0)
+	*is_secure = strncmp(url, "https://", strlen("https://")) == 0;
+	if (!*is_secure && strncmp(url, "http://", strlen("http://")) != 0)
 		return false;
 	url = strchr(url, '/') + 2;
-	if (strlen(url) > MAX_URL || url[strspn(url, LETTERS_AND_DIGITS "-._~:[]/")] ||
-	    !split(url, strcspn(url, "/"), host, &port) || !port)
+	return strlen(url) <= MAX_URL && !url[strspn(url, LETTERS_AND_DIGITS "-._~:[]/")] &&
+	       split(url, strcspn(url, "/"), host, &port) && port;
+}
+
+bool url_is_well_formed(const char *url)
+{
+	char host[MAX_HOST + 1];
+
+	return read_url(url, host, &(bool){false});
+}
+
+bool url_is_valid(const char *url)
+{
+	char host[MAX_HOST + 1];
+	struct address address;
+	bool is_secure;
+
+	if (!read_url(url, host, &is_secure))
 		return false;
 	return is_secure || (parse_host(host, 0, &address) && address.is_loopback);
 }

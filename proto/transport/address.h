@@ -21,3 +21,6 @@ struct address {
 
 bool address_parse(const char *text, struct address *address);
 bool url_is_valid(const char *url);
+
+/* Also takes http:// for any host, which will do where no secret is sent. */
+bool url_is_well_formed(const char *url);

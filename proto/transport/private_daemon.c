@@ -1,13 +1,13 @@
 #include "proto/transport/private_daemon.h"
 
 #include <errno.h>
-#include <ftw.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 
+#include "proto/transport/directory_tree.h"
+
 #define DIRECTORY_NAME "/memprofd-XXXXXX"
-#define MAX_OPEN_DIRECTORIES 8
 
 int private_directory_create(struct private_news *news)
 {
@@ -29,15 +29,8 @@ int private_directory_create(struct private_news *news)
 	return rc;
 }
 
-static int remove_entry(const char *path, const struct stat *status UNUSED, int type UNUSED,
-			struct FTW *place UNUSED)
-{
-	remove(path);
-	return 0;
-}
-
 void private_directory_remove(const struct private_news *news)
 {
 	if (news->directory[0])
-		nftw(news->directory, remove_entry, MAX_OPEN_DIRECTORIES, FTW_DEPTH | FTW_PHYS);
+		directory_tree_remove(news->directory);
 }

@@ -2,9 +2,9 @@
 import pytest
 
 from support import wire
-from support.paths import PROGRAMS
+from support.paths import MEMPROFCTL, PROGRAMS, ROOT
 from support.profiles import Binary, Process, sites
-from support.programs import build, line_of, run
+from support.programs import SANITIZER_OPTIONS, build, line_of, run
 
 
 def site_of(row):
@@ -129,3 +129,11 @@ def test_a_site_without_symbols_shows_its_nearest_named_caller(daemon):
     process.store(process.record(1, (1, 8)))
     assert daemon.ctl("query").stdout.endswith("+0x1140 < … < serve_request\n")
     assert "libdeeply-nested-library+0x1000 < … < serve_request" in table(daemon, 80, "query")[1]
+
+
+def test_the_demo_ends_with_a_named_peak_and_a_leak():
+    output = run(ROOT / "tests/demo.sh", MEMPROFCTL.parent, env=SANITIZER_OPTIONS | {
+        "PATH": "/usr/bin:/bin"}).stdout
+    peak, leak = output.split("# What did it never free?")
+    assert "+0x" not in peak.split("# What did it hold at its peak?")[1]
+    assert "bookshop.cpp:" in leak and ", by line of " in leak

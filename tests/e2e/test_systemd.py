@@ -3,14 +3,16 @@ import json
 import os
 import re
 import shutil
+import subprocess
 import time
 
 import pytest
 
 from support.daemon import row_at, rows_at
+from support.debug_forms import split_off_debug_file
 from support.machine import booted
 from support.paths import BUILD, ROOT
-from support.programs import build, run
+from support.programs import build, build_id, run
 from support.runtime import advance, finish, started
 from support.waiting import wait_for
 
@@ -326,3 +328,19 @@ def test_cmake_install_to_any_prefix(machine, work):
     machine.run(memprofctl, "run", "--sample", "all", "--", "/home/alice/cache", "once")
     answer = json.loads(machine.run(memprofctl, "query", "--json").stdout)
     assert row_at(answer, "fill_cache")["allocs"] == 1000
+
+
+def test_debuginfod_names_frames_under_the_unit(installed):
+    program, served = installed.root / "home/alice/cache", installed.root / "tmp/served"
+    served.mkdir()
+    split_off_debug_file(program, served / "cache.debug")
+    # The server ends with the machine.
+    server = installed.command("debuginfod", "-d", ":memory:", "-F", "/tmp/served")
+    subprocess.Popen(list(map(str, server)))
+    url = "http://127.0.0.1:8002"
+    file = f"{url}/buildid/{build_id(program)}/debuginfo"
+    wait_for(lambda: installed.run("curl", "-sfo", "/dev/null", file, status=None).returncode == 0)
+    with open(installed.root / "etc/memprofd.conf", "a") as settings:
+        settings.write(f"debuginfod = {url}\n")
+    installed.run("systemctl", "restart", SERVICE)
+    profile_a_unit(installed, "usr")

@@ -15,9 +15,9 @@
 #include "client/ctl/link/sockets.h"
 #include "proto/base/text.h"
 #include "proto/base/units.h"
+#include "proto/import/debug_files.h"
 
 #define TIMEOUT_MS (2 * SECOND_MS)
-#define DEBUG_ROOT "/usr/lib/debug"
 #define BOTH_FLAGS "$(memprofctl flags --compile --link)"
 
 enum verdict {
@@ -124,29 +124,33 @@ static void check_runtime(json_t *checks)
 		say(checks, "runtime", FAILED, problem.hint, "%s", problem.cause);
 }
 
-static bool find_debug_file(const struct binary *binary, const char *id, char out[PATH_MAX])
+static void check_debug_info(json_t *checks, const struct binary *binary)
 {
-	static const char *const places[][2] = {{"", ""}, {"", ".debug/"}, {DEBUG_ROOT, ""}};
-	uint32_t crc;
-	const char *link = elf_debug_link(binary->file, &crc);
-	char real[PATH_MAX];
+	bool has_names = elf_section(binary->file, ".symtab").size ||
+			 elf_section(binary->file, ".gnu_debugdata").size;
+	struct debug_files files;
+	struct problem problem;
 
-	snprintf(out, PATH_MAX, DEBUG_ROOT "/.build-id/%.2s/%s.debug", id, id[0] ? id + 2 : "");
-	if (access(out, R_OK) == 0)
-		return true;
-	for (size_t i = 0; link && i < COUNT_OF(places) && realpath(binary->path, real); i++) {
-		snprintf(out, PATH_MAX, "%s%.*s%s%s", places[i][0],
-			 (int)(text_basename(real) - real), real, places[i][1], link);
-		if (strcmp(out, real) != 0 && access(out, R_OK) == 0)
-			return true;
-	}
-	return false;
+	debug_files_init(&files, binary->path, UNKNOWN);
+	if (debug_files_read_or_find(&files, debug_files_add(&files, binary->path)))
+		debug_info_find_all_parts(&files.info);
+	if (debug_files_describe_fault(&files, &problem))
+		say(checks, "debug information", WARNING, problem.hint, "%s", problem.cause);
+	else if (files.has_info)
+		say(checks, "debug information", OK, NULL, "in %s",
+		    files.source ? debug_files_at(&files, files.source)->path : "the file");
+	else
+		say(checks, "debug information", WARNING,
+		    "compile with -g, install its -dbgsym package, set debuginfod, or run 'memprofctl symbols add FILE'",
+		    "none, so frames show %s",
+		    has_names ? "functions but no lines" : "exported functions or addresses");
+	debug_files_free(&files);
 }
 
 static void check_symbols(json_t *checks, const struct binary *binary)
 {
 	struct build_id id = elf_build_id(binary->file);
-	char text[BUILD_ID_TEXT_SIZE], path[PATH_MAX];
+	char text[BUILD_ID_TEXT_SIZE];
 
 	text_hex(text, id.bytes, id.size);
 	if (id.size)
@@ -154,17 +158,7 @@ static void check_symbols(json_t *checks, const struct binary *binary)
 	else
 		say(checks, "build id", WARNING, "link with -Wl,--build-id",
 		    "none, so a stripped copy or a debug file cannot be matched to it");
-	if (elf_section(binary->file, ".debug_info").size ||
-	    elf_section(binary->file, ".zdebug_info").size)
-		say(checks, "debug information", OK, NULL, "in the file");
-	else if (find_debug_file(binary, text, path))
-		say(checks, "debug information", OK, NULL, "in %s", path);
-	else
-		say(checks, "debug information", WARNING,
-		    "compile with -g, install its -dbgsym package, or run 'memprofctl symbols add FILE'",
-		    "none, so frames show %s",
-		    elf_section(binary->file, ".symtab").size ? "functions but no lines"
-							      : "exported functions or addresses");
+	check_debug_info(checks, binary);
 }
 
 static void check_frames(json_t *checks, const struct binary *binary)

@@ -6,6 +6,7 @@
 #include "client/ctl/link/control.h"
 #include "client/ctl/print/human.h"
 #include "proto/formats/elf.h"
+#include "proto/import/debug_files.h"
 #include "proto/transport/mapping.h"
 
 #define PIECE_BYTES ((size_t)4 << 20)
@@ -53,6 +54,7 @@ static int add_file(const char *path)
 	int fd = mapping_open(path), status = EXIT_FAILED;
 	struct slice file = mapping_of(fd);
 	struct problem problem, named;
+	bool is_part = elf_is_debug_part(file);
 	json_t *answer = NULL;
 	Elf64_Ehdr header;
 
@@ -67,13 +69,37 @@ static int add_file(const char *path)
 	}
 	mapping_free(file);
 	if (status == EXIT_DONE) {
-		print_result(path, answer);
+		if (is_part)
+			print_line("%s: a part of other files' debug information", path);
+		else
+			print_result(path, answer);
 		json_decref(answer);
 		return EXIT_DONE;
 	}
 	problem_describe(&named, "cannot add %.200s: %.280s", path, problem.cause);
 	problem_hint(&named, "%s", problem.hint);
 	return fail_with(EXIT_FAILED, &named);
+}
+
+/* Also adds the .dwo, .dwp and dwz files that it needs, since the daemon may not reach them. */
+static int add_with_parts(const char *path)
+{
+	struct debug_files files;
+	struct problem problem;
+	int status = EXIT_DONE;
+
+	debug_files_init(&files, path, UNKNOWN);
+	if (debug_files_read(&files, debug_files_add(&files, path)))
+		debug_info_find_all_parts(&files.info);
+	for (size_t i = 1; i < debug_files_count(&files) && status == EXIT_DONE; i++)
+		if (debug_files_at(&files, i)->is_used)
+			status = add_file(debug_files_at(&files, i)->path);
+	if (status == EXIT_DONE && (status = add_file(path)) == EXIT_DONE &&
+	    !elf_is_debug_part(debug_files_at(&files, 0)->content) &&
+	    debug_files_describe_fault(&files, &problem))
+		print_line("  warning: %s", problem.cause);
+	debug_files_free(&files);
+	return status;
 }
 
 static int run_symbols(struct invocation *invocation)
@@ -83,7 +109,7 @@ static int run_symbols(struct invocation *invocation)
 	if (invocation->operand_count < 2 || strcmp(invocation->operands[0], "add") != 0)
 		return fail_usage(invocation->command, "expected 'symbols add FILE...'");
 	for (int i = 1; i < invocation->operand_count; i++)
-		if (add_file(invocation->operands[i]) != EXIT_DONE)
+		if (add_with_parts(invocation->operands[i]) != EXIT_DONE)
 			status = EXIT_FAILED;
 	return status;
 }

@@ -3,8 +3,7 @@
 #include <stdlib.h>
 
 #include "proto/base/text.h"
-#include "proto/formats/debug_info.h"
-#include "proto/transport/mapping.h"
+#include "proto/import/debug_files.h"
 
 struct known_place {
 	struct source_place key;
@@ -23,7 +22,7 @@ struct known_guid {
 
 struct walk {
 	struct build_places *build;
-	struct debug_info info;
+	struct debug_files files;
 	bool failed;
 };
 
@@ -49,7 +48,7 @@ static void note_address(void *argument, uint64_t address)
 {
 	struct frame frames[MAX_INLINE_DEPTH];
 	struct walk *walk = argument;
-	size_t count = debug_info_frames(&walk->info, address, frames, &(const char *){NULL});
+	size_t count = debug_info_frames(&walk->files.info, address, frames);
 
 	for (const struct frame *frame = frames; frame < frames + count; frame++) {
 		struct source_place place;
@@ -66,18 +65,13 @@ static void note_address(void *argument, uint64_t address)
 
 static bool read_binary(struct build_places *build, const char *path)
 {
-	int fd = mapping_open(path);
-	Elf *elf = elf_begin(fd, ELF_C_READ_MMAP, NULL);
 	struct walk walk = {.build = build};
 
-	if (elf && debug_info_open(&walk.info, elf)) {
-		debug_info_each_address(&walk.info, note_address, &walk);
-		debug_info_close(&walk.info);
-	}
+	debug_files_init(&walk.files, path, UNKNOWN);
+	if (debug_files_read(&walk.files, debug_files_add(&walk.files, path)))
+		debug_info_each_address(&walk.files.info, note_address, &walk);
 	table_free(&build->guids);
-	elf_end(elf);
-	if (fd >= 0)
-		close(fd);
+	debug_files_free(&walk.files);
 	return !walk.failed;
 }
 
@@ -92,7 +86,6 @@ bool build_places_read(struct build_places *build, const struct binaries *binari
 	*build =
 		(struct build_places){TABLE_OF(struct known_place), TABLE_OF(struct known_function),
 				      TABLE_OF(struct known_guid)};
-	elf_version(EV_CURRENT);
 	for (size_t i = 0; i < BUF_COUNT(&binaries->all, struct binary); i++)
 		if (!read_binary(build, BUF_ITEMS(&binaries->all, struct binary)[i].path))
 			return problem_set(problem, false, "out of memory");

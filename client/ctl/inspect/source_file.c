@@ -1,7 +1,5 @@
 #include "client/ctl/inspect/source_file.h"
 
-#include <dlfcn.h>
-#include <elfutils/debuginfod.h>
 #include <errno.h>
 #include <fcntl.h>
 #include <stdlib.h>
@@ -10,10 +8,9 @@
 #include <unistd.h>
 
 #include "proto/base/units.h"
+#include "proto/transport/debuginfod.h"
 
 #define MAX_SOURCE_BYTES (64 * MEBIBYTE)
-#define DEBUGINFOD_LIBRARY "libdebuginfod.so.1"
-#define LOADED(library, name) ((__typeof__(name) *)dlsym(library, #name))
 
 /* The path is the sender's to choose, and even opening a device or a pipe can have effects. */
 static int open_regular(struct source_file *file, const char *path)
@@ -51,31 +48,21 @@ static int open_under(struct source_file *file, const char *directory, const cha
 	return rc;
 }
 
-/* The library is loaded only now, because it and its TLS would slow every start of memprofctl. */
 static int download(struct source_file *file, const char *path, const char *build_id)
 {
-	void *library = dlopen(DEBUGINFOD_LIBRARY, RTLD_NOW | RTLD_LOCAL);
-	debuginfod_client *client = library ? LOADED(library, debuginfod_begin)() : NULL;
 	char *cached = NULL;
-	int rc;
+	int rc = debuginfod_download(build_id, path, &cached);
 
-	if (!client)
-		return library ? -ENOMEM : -ELIBACC;
-	rc = LOADED(library, debuginfod_find_source)(client, (const unsigned char *)build_id, 0,
-						     path, &cached);
-	if (rc >= 0) {
-		close(rc);
+	if (rc == 0)
 		rc = open_regular(file, cached);
-	}
 	free(cached);
-	LOADED(library, debuginfod_end)(client);
 	return rc;
 }
 
 bool source_file_open(struct source_file *file, const char *path, const char *build_id,
 		      const char *directory, struct problem *problem)
 {
-	const char *servers = getenv(DEBUGINFOD_URLS_ENV_VAR);
+	const char *servers = getenv("DEBUGINFOD_URLS");
 	int rc = directory ? open_under(file, directory, path) : -ENOENT, download_rc = 0;
 
 	file->is_from_debuginfod = false;
@@ -91,6 +78,6 @@ bool source_file_open(struct source_file *file, const char *path, const char *bu
 			 download_rc ? "; from debuginfod: " : "",
 			 download_rc ? strerror(-download_rc) : "");
 	problem_hint(problem, "give --source-dir a checkout of this build's sources%s",
-		     download_rc ? "" : ", or set " DEBUGINFOD_URLS_ENV_VAR);
+		     download_rc ? "" : ", or set DEBUGINFOD_URLS");
 	return false;
 }

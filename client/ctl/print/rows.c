@@ -137,6 +137,8 @@ void rows_site_cell(struct grid *grid, json_t *row)
 		grid_cell(grid, OVERFLOW_NAME);
 	else if (json_object_get(row, "frames"))
 		site_cell(grid, row);
+	else if (text_at(row, "caller"))
+		site_cell_of_group(grid, row);
 	else
 		grid_cell(grid, text_at(row, "key") ? text_at(row, "key") : "(none)");
 }

@@ -126,6 +126,18 @@ void site_cell(struct grid *grid, json_t *row)
 	buf_free(&text);
 }
 
+void site_cell_of_group(struct grid *grid, json_t *row)
+{
+	struct buf text = {0};
+
+	buf_printf(&text, "%s < ", text_at(row, "key"));
+	function_name_put_brief(&text, text_at(row, "caller"));
+	if (json_is_true(json_object_get(row, "has_other_callers")))
+		buf_put_text(&text, " and others");
+	grid_cell(grid, buf_text(&text));
+	buf_free(&text);
+}
+
 static void mark_parting(struct path *path, const char *own, const char *other)
 {
 	size_t step = 0;

@@ -5,6 +5,7 @@
 #include "client/runtime/core/lock.h"
 #include "client/runtime/core/settings.h"
 #include "client/runtime/core/signals.h"
+#include "client/runtime/core/stack_bounds.h"
 
 static struct {
 	bool is_known;
@@ -38,12 +39,14 @@ static struct build_id id_of(const struct loaded_module *loaded, const char *pat
 void identity_init(void)
 {
 	struct loaded_module loaded;
-	struct link_map *map = module_loaded_at((const void *)getauxval(AT_ENTRY), &loaded);
+	struct link_map *map =
+		module_loaded_at((const void *)getauxval(AT_ENTRY), memory_is_readable, &loaded);
 
 	runtime_wipe_on_fork(&identity, sizeof identity);
 	if (!map)
 		return;
 	module_path(map, program.path);
+	module_anchor_path(program.path);
 	program.id = id_of(&loaded, program.path);
 	program.is_known = true;
 }

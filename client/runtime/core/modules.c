@@ -8,6 +8,7 @@
 #include "client/runtime/core/identity.h"
 #include "client/runtime/core/lock.h"
 #include "client/runtime/core/sandbox.h"
+#include "client/runtime/core/stack_bounds.h"
 #include "client/runtime/core/unwind.h"
 
 static struct WIPED_ON_FORK {
@@ -68,6 +69,8 @@ static unsigned add(struct link_map *map, const struct loaded_module *loaded)
 		stpcpy(modules.path, identity_program_path());
 	else
 		module_path(map, modules.path);
+	if (sandbox_allows(NEED_FILES))
+		module_anchor_path(modules.path);
 	if (!blocks_watch(map))
 		return 0;
 	stamp = stamp_of(loaded, modules.path);
@@ -95,7 +98,7 @@ unsigned modules_number_at(uintptr_t pc)
 {
 	KEEP_ERRNO;
 	struct loaded_module loaded;
-	struct link_map *map = module_loaded_at((const void *)pc, &loaded);
+	struct link_map *map = module_loaded_at((const void *)pc, memory_is_readable, &loaded);
 	unsigned number;
 
 	if (!map)

@@ -14,6 +14,7 @@ struct module {
 	bool identified; /* identity.c */
 	struct build_id id;
 	bool announced; /* in the shared table, or on the reporter's stream */
+	bool is_plugin; /* loaded after the start, so its file is the most likely to vanish */
 	bool has_sent_file;
 	uint32_t defined_on; /* the last link that has had its MODULE */
 	struct own_fd file;  /* held by the reporter's thread */

@@ -63,10 +63,10 @@ NOINLINE struct readable stack_bounds_find(uintptr_t frame)
 }
 
 /* The kernel reads the new mask, and may fault, before it looks at the invalid first argument. */
-static bool page_is_readable(uintptr_t page)
+bool memory_is_readable(uintptr_t address)
 {
-	return sandbox_allows(NEED_STACK_PROBE) && page &&
-	       raw_system_call(SYS_rt_sigprocmask, ~0, (long)page, 0, 8, 0, 0) == -EINVAL;
+	return sandbox_allows(NEED_STACK_PROBE) && address &&
+	       raw_system_call(SYS_rt_sigprocmask, ~0, (long)address, 0, 8, 0, 0) == -EINVAL;
 }
 
 NOINLINE bool stack_bounds_move(struct readable *known, uintptr_t address)
@@ -75,7 +75,7 @@ NOINLINE bool stack_bounds_move(struct readable *known, uintptr_t address)
 
 	if (address >= this_thread.stack_low && address < this_thread.stack_high)
 		*known = (struct readable){this_thread.stack_low, this_thread.stack_high};
-	else if (page_is_readable(page))
+	else if (memory_is_readable(page))
 		*known = (struct readable){page == known->high ? known->low : page,
 					   page + PAGE_BYTES};
 	else

@@ -33,7 +33,7 @@
 static const struct report_sources report_sources = {heap_blocks_survey, statistics_read};
 static const struct module_listener module_listener = {reporter_note_module, reporter_await_module};
 
-static bool is_prepared;
+static bool is_prepared, has_listed_modules;
 static atomic_flag started = ATOMIC_FLAG_INIT;
 
 static void begin_process(void)
@@ -135,6 +135,25 @@ static void prepare(void)
 	settling_resolve();
 }
 
+/* The file must be opened now: the program may delete it, or close it, as soon as dlopen returns.
+ */
+static void secure_file_of(const void *address)
+{
+	KEEP_ERRNO;
+	unsigned number;
+
+	if (!has_listed_modules || !this_process.tracking || this_thread.busy || this_thread.locked)
+		return;
+	runtime_enter();
+	if ((number = modules_number_at((uintptr_t)address)))
+		modules_get(number)->is_plugin = true;
+	runtime_leave();
+	if (number && settings.has_thread)
+		reporter_await_module(number);
+	else if (number)
+		delivery_check();
+}
+
 /*
  * The _init function of every module calls this hook for gprof, if anyone defines it. So the
  * runtime learns of a module once it is relocated and before its constructors run, without a
@@ -144,10 +163,12 @@ EXPORT void __gmon_start__(void);
 
 void __gmon_start__(void)
 {
-	if (!is_prepared)
+	if (!is_prepared) {
 		prepare();
-	else
-		redirect_loaded(module_of(__builtin_return_address(0)));
+		return;
+	}
+	redirect_loaded(module_of(__builtin_return_address(0)));
+	secure_file_of(__builtin_return_address(0));
 }
 
 COLD bool start_tracking(void)
@@ -215,6 +236,7 @@ __attribute__((constructor)) static void start_with_program(void)
 		forking_watch(restart_in_child);
 		lifecycle_watch_exit();
 		modules_add_loaded();
+		has_listed_modules = true;
 		(settings.has_thread ? reporter_start : delivery_check)();
 	} else {
 		track_nothing();

@@ -124,7 +124,8 @@ static void send_file(void *argument, int fd, const char *path UNUSED)
 
 static bool is_file_due(const struct module *module, bool all)
 {
-	return !module->has_sent_file && (all || module->announced || module->loaded.build_id.size);
+	return !module->has_sent_file &&
+	       (all || module->announced || module->is_plugin || module->loaded.build_id.size);
 }
 
 bool offer_has_new_files(void)

@@ -137,6 +137,10 @@ json_t *row_to_json(const struct sums *sums, const struct full_row *row)
 
 	json_object_set_new(object, sums->keys.group == GROUP_STACK ? "id" : "key",
 			    optional_text_to_json(row->sum.name));
+	if (row->sum.caller && !sums->scope->report->request->csv)
+		json_object_update_new(object,
+				       json_pack("{ss sb}", "caller", row->sum.caller,
+						 "has_other_callers", row->sum.has_other_callers));
 	add_values(object, figures, true);
 	add_inherited(object, sums, &row->sum);
 	json_object_set_new(object, "samples",

@@ -44,6 +44,16 @@ static struct hash128 key_of_stack(struct keys *keys, int64_t context)
 	return hash128(keys->text.data, keys->text.size);
 }
 
+static const char *nearest_named_caller(struct stacks *stacks, int64_t context)
+{
+	struct named_stack stack = stacks_read(stacks, context, STACK_WITHOUT_WRAPPERS);
+
+	for (size_t i = 1; i < stack.depth; i++)
+		if (stacks_frame(stacks, stack.frames[i])->frame->function)
+			return stacks_name(stacks, stacks_name_of(stacks, stack.frames[i]))->text;
+	return NULL;
+}
+
 static void put_site(struct keys *keys, int64_t context)
 {
 	bool keeps_wrappers = keys->group == GROUP_MODULE;
@@ -63,8 +73,13 @@ static void put_site(struct keys *keys, int64_t context)
 	else if (by_line && site->frame->function && module)
 		buf_printf(&keys->text, "%s (%s+0x%" PRIx64 ")", site->frame->function,
 			   module->name, site->location->address);
+	else if (by_line && site->lacks_symbol)
+		buf_printf(&keys->text, "%s+0x%" PRIx64, site->location->module->name,
+			   site->location->address);
 	else
 		buf_put_text(&keys->text, stacks_name(stacks, site->name)->text);
+	if (keys->group != GROUP_MODULE && site->lacks_symbol)
+		keys->caller = nearest_named_caller(stacks, context);
 }
 
 static bool put_label(struct buf *out, const char *labels, const char *key)
@@ -102,7 +117,7 @@ static bool put_name(struct keys *keys, const struct series *series, int64_t con
 struct hash128 keys_of(struct keys *keys, const struct series *series, int64_t context,
 		       const char **name)
 {
-	*name = NULL;
+	*name = keys->caller = NULL;
 	if (keys->group == GROUP_STACK)
 		return key_of_stack(keys, context);
 	buf_truncate(&keys->text, 0);

@@ -10,6 +10,7 @@ struct keys {
 	bool by_names;	/* stacks are the same if their functions are, whatever the build */
 	bool by_handle; /* all contexts are one user's, so a handle is a unique key */
 	struct buf text;
+	const char *caller; /* if the last key is a site without a name, its nearest named caller */
 };
 
 /* The first are valid within one scope. The second also match across scopes and builds. */

@@ -25,14 +25,16 @@ static json_t *frame_to_json(const struct named_frame *named)
 {
 	const struct stored_module *module = named->location->module;
 	const struct frame *frame = named->frame;
+	uint64_t start = named->lacks_symbol ? named->location->function_start : 0;
 
-	return json_pack("{ss? ss? ss? so so sb ss? ss? so}", "function", frame->function,
+	return json_pack("{ss? ss? ss? so so sb ss? ss? so so*}", "function", frame->function,
 			 "linkage_name", frame->linkage_name, "file", frame->file, "line",
 			 optional_to_json(frame->line), "column", optional_to_json(frame->column),
 			 "inlined", frame->inlined, "module", module ? module->name : NULL,
 			 "build_id", module ? module->build_id : NULL, "address",
 			 module ? json_sprintf("0x%" PRIx64, named->location->address)
-				: json_null());
+				: json_null(),
+			 "function_start", start ? json_sprintf("0x%" PRIx64, start) : NULL);
 }
 
 /* Frames are most of an answer and recur in many rows, so each is made into text only once. */

@@ -2,6 +2,8 @@
 
 #include <assert.h>
 #include <inttypes.h>
+#include <limits.h>
+#include <stdio.h>
 #include <stdlib.h>
 
 #include "proto/base/function_name.h"
@@ -69,7 +71,8 @@ static uint32_t name_of(struct stacks *stacks, const struct stored_location *loc
 	if (frame->function)
 		buf_put(text, frame->function, function_name_size(frame->function));
 	else if (location->module)
-		buf_printf(text, "%s+0x%" PRIx64, location->module->name, location->address);
+		buf_printf(text, "%s+0x%" PRIx64, location->module->name,
+			   location->function_start ? location->function_start : location->address);
 	else
 		buf_put_text(text, "[unknown]");
 	if (!buf_reserve(text, 1) || text->failed)
@@ -124,6 +127,24 @@ static struct frame_names names_of(const struct stacks *stacks, const struct nam
 				    module ? module->name : NULL, frame->frame->file};
 }
 
+/* A function without a name goes by its start, and also by the address that a stack shows. */
+static bool matches(struct stacks *stacks, const struct globs *globs,
+		    const struct named_frame *frame)
+{
+	const char *const *all = (const char *const *)globs->all;
+	struct frame_names names = names_of(stacks, frame);
+	char by_address[PATH_MAX];
+
+	if (frame_globs_match(all, globs->count, &names, &stacks->text))
+		return true;
+	if (!frame->lacks_symbol || !frame->location->function_start)
+		return false;
+	snprintf(by_address, sizeof by_address, "%s+0x%" PRIx64, names.module,
+		 frame->location->address);
+	names.function = by_address;
+	return frame_globs_match(all, globs->count, &names, &stacks->text);
+}
+
 static bool has_trait(struct stacks *stacks, uint32_t index, enum trait trait)
 {
 	const struct globs *globs =
@@ -132,13 +153,8 @@ static bool has_trait(struct stacks *stacks, uint32_t index, enum trait trait)
 
 	if (!globs->count)
 		return false;
-	if (!(frame->asked & trait)) {
-		struct frame_names names = names_of(stacks, frame);
-
-		if (frame_globs_match((const char *const *)globs->all, globs->count, &names,
-				      &stacks->text))
-			frame->is |= (uint8_t)trait;
-	}
+	if (!(frame->asked & trait) && matches(stacks, globs, frame))
+		frame->is |= (uint8_t)trait;
 	frame->asked |= (uint8_t)trait;
 	return frame->is & trait;
 }

@@ -47,6 +47,8 @@ struct sum sum_without_mibs(const struct sum *sum)
 	copy.figures.has_moment = sum->figures.has_moment;
 	copy.figures.idle = sum->figures.idle;
 	copy.inherited_bytes = sum->inherited_bytes;
+	copy.caller = sum->caller;
+	copy.has_other_callers = sum->has_other_callers;
 	return copy;
 }
 
@@ -73,6 +75,13 @@ static struct sum *append(struct table *rows, const struct hash128 *key)
 	return buf_push(&rows->entries, &sum, sizeof sum) ? table_at(rows, rows->count++) : NULL;
 }
 
+static void note_caller(struct sum *sum, const char *caller, bool is_first)
+{
+	sum->has_other_callers |= !is_first && caller != sum->caller;
+	if (caller && (!sum->caller || strcmp(caller, sum->caller) < 0))
+		sum->caller = caller;
+}
+
 static struct sum *add_row(struct sums *sums, const struct series *series, int64_t context)
 {
 	struct reader *reader = sums->scope->report->reader;
@@ -83,6 +92,8 @@ static struct sum *add_row(struct sums *sums, const struct series *series, int64
 		reader, is_unique(&sums->keys) ? append(&sums->rows, &key)
 					       : table_insert(&sums->rows, &key, &added));
 
+	if (sum)
+		note_caller(sum, sums->keys.caller, added);
 	if (sum && added) {
 		sum->name = name ? reader_allocated(reader, strdup(name)) : NULL;
 		sum->context = context;

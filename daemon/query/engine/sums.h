@@ -20,6 +20,9 @@ struct sum {
 	struct classified classified;
 	int64_t inherited_bytes; /* with --pid, that part of the live bytes */
 	uint32_t place_in_batch; /* for full_rows.c: its index there plus 1, or 0 */
+	bool has_other_callers;
+	const char *
+		caller; /* of a site without a name: of its nearest named ones, the first by name */
 };
 
 struct sums {

@@ -35,15 +35,6 @@ static void put_entry(struct llvm_export *export, struct raw_writer *writer, int
 	llvm_export_count(export, mib);
 }
 
-static struct build_id build_id_from(const char *hex)
-{
-	struct build_id id = {0};
-
-	for (; hex[0] && hex[1] && id.size < sizeof id.bytes; hex += 2)
-		id.bytes[id.size++] = (uint8_t)strtoul((char[]){hex[0], hex[1], '\0'}, NULL, 16);
-	return id;
-}
-
 /* llvm-profdata takes a segment's start for that of the file's code. Returns how many it wrote. */
 static size_t put_segments(struct llvm_export *export, struct raw_writer *writer, bool programs)
 {
@@ -61,7 +52,7 @@ static size_t put_segments(struct llvm_export *export, struct raw_writer *writer
 						bias + start, bias + module->highest + 1, bias,
 						module->key->code_address == UNKNOWN
 							? (struct build_id){0}
-							: build_id_from(module->key->build_id)});
+							: build_id_of_hex(module->key->build_id)});
 		if (module->key->code_address == UNKNOWN && programs && !count)
 			llvm_export_warn(
 				export,

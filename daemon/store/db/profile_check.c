@@ -1,5 +1,4 @@
-/* What a file must be like before the reports read it: they trust a database as the daemon's own.
- */
+/* What a file must be like before the reports read it, since they trust their database. */
 #include <jansson.h>
 #include <stdio.h>
 
@@ -144,8 +143,9 @@ static bool is_among(const char *name, const char *const *names)
 /* Appends " OR " and what makes a column's value wrong. NULL is never wrong here. */
 static void put_column_rule(struct buf *sql, const char *table, const char *name, const char *type)
 {
-	static const char *const any_bits[] = {"address", "code_address", "stack", "digest",
-					       "origin",  "epoch",	  NULL};
+	static const char *const any_bits[] = {"address",  "code_address",   "stack",
+					       "digest",   "origin",	     "epoch",
+					       "asked_of", "function_start", NULL};
 	bool is_change = strstr(table, "summed_live");
 	const char *suffix = strrchr(name, '_');
 

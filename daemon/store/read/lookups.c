@@ -2,13 +2,15 @@
 
 #include <stdlib.h>
 
+#include "proto/model/frame.h"
+
 #define MAX_ADDRESSES_PER_RUN ((int64_t)50000)
 
 void lookups_read_pending(struct db *db, struct pending_module *pending)
 {
 #define PENDING " FROM locations INDEXED BY pending_locations WHERE module = ? AND pending LIMIT ?"
 	sqlite3_stmt *row = db_query(db,
-				     "SELECT id, uid, build_id, name FROM modules"
+				     "SELECT id, uid, build_id, name, path FROM modules"
 				     " WHERE id IN (SELECT module FROM locations WHERE pending)"
 				     " ORDER BY uid <= ?, uid, id LIMIT 1",
 				     "i", pending->uid);
@@ -19,6 +21,7 @@ void lookups_read_pending(struct db *db, struct pending_module *pending)
 	pending->uid = sqlite3_column_int64(row, 1);
 	pending->build_id = db_copy_text(db, row, 2);
 	pending->name = db_copy_text(db, row, 3);
+	pending->path = db_copy_text(db, row, 4);
 	db_integers(db,
 		    db_query(db, "SELECT id" PENDING, "ii", pending->row, MAX_ADDRESSES_PER_RUN),
 		    &pending->locations);
@@ -32,8 +35,33 @@ void lookups_free_pending(struct pending_module *pending)
 {
 	free(pending->build_id);
 	free(pending->name);
+	free(pending->path);
 	buf_free(&pending->locations);
 	buf_free(&pending->addresses);
+}
+
+void lookups_read_lacking(struct db *db, int64_t servers, int64_t now_ms,
+			  struct lacking_module *module)
+{
+	sqlite3_stmt *row = db_query(
+		db,
+		"SELECT build_id, name, lacks FROM modules"
+		" WHERE lacks IS NOT NULL AND (asked_of != ? OR ask_again_ms <= ?) AND EXISTS"
+		" (SELECT 1 FROM locations WHERE module = modules.id AND quality < ? AND NOT pending)"
+		" ORDER BY ask_again_ms, id DESC LIMIT 1",
+		"iii", servers, now_ms, (int64_t)QUALITY_DEBUG_INFO);
+
+	while (db_step(db, row))
+		*module =
+			(struct lacking_module){db_copy_text(db, row, 0), db_copy_text(db, row, 1),
+						db_copy_text(db, row, 2)};
+}
+
+void lookups_free_lacking(struct lacking_module *module)
+{
+	free(module->build_id);
+	free(module->name);
+	free(module->lacks);
 }
 
 bool lookups_have_module(struct db *db, const char *build_id, int64_t uid)

@@ -181,14 +181,17 @@ static size_t define_location(struct part *part, int64_t id)
 
 	if (known)
 		return table_index(&part->locations, known) + 1;
-	row = db_query(part->db, "SELECT module, address, quality FROM locations WHERE id = ?", "i",
-		       id);
+	row = db_query(
+		part->db,
+		"SELECT module, address, quality, function_start FROM locations WHERE id = ?", "i",
+		id);
 	if (!db_step(part->db, row) ||
 	    !db_allocated(part->db, table_insert(&part->locations, &id, NULL)))
 		return 0;
 	location.module = define_module(part, db_optional(row, 0));
 	location.address = (uint64_t)sqlite3_column_int64(row, 1);
 	location.symbols.quality = db_optional(row, 2);
+	location.function_start = (uint64_t)sqlite3_column_int64(row, 3);
 	location.symbols.count = 0;
 	/* One stack of huge names must not make a part too large to send. */
 	if (part->out->size < 4 * PART_BYTES) {

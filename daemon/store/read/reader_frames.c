@@ -122,19 +122,20 @@ void local_load_location(struct reader *reader, int64_t id)
 	/* Without symbols, the join gives the one frame with nothing in it. */
 	sqlite3_stmt *row = move_to(
 		reader, cursor,
-		"SELECT id, module, address, pending, quality, " FRAME_COLUMNS " FROM locations"
-		" LEFT JOIN frames ON location = id WHERE id >= ? ORDER BY id, depth",
+		"SELECT id, module, address, pending, quality, function_start, " FRAME_COLUMNS
+		" FROM locations LEFT JOIN frames ON location = id WHERE id >= ? ORDER BY id, depth",
 		id);
 
 	if (!row)
 		return;
 	location.module = read_module(reader, sqlite3_column_int64(row, 1));
 	location.address = (uint64_t)sqlite3_column_int64(row, 2);
+	location.function_start = (uint64_t)sqlite3_column_int64(row, 5);
 	location.has_debug_info = sqlite3_column_int(row, 4) == QUALITY_DEBUG_INFO;
 	reader->saw_pending |= sqlite3_column_int(row, 3);
 	reader->saw_no_debug_info |= !location.has_debug_info;
 	for (; cursor->row && cursor->id == id; advance(reader, cursor))
-		if (columns_read(&reader->db, row, 5, frame_fields, &frame))
+		if (columns_read(&reader->db, row, 6, frame_fields, &frame))
 			reader_add_frame(reader, frame);
 	reader_add_location(reader, id, location);
 }

@@ -47,6 +47,7 @@ struct stored_module {
 struct stored_location {
 	const struct stored_module *module; /* or NULL */
 	uint64_t address;
+	uint64_t function_start; /* of a function without a name; 0 if unknown */
 	bool has_debug_info;
 	size_t count; /* at least 1: without symbols, a frame with nothing in it */
 	struct frame *frames;

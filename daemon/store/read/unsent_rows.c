@@ -19,7 +19,7 @@ static const char *const sources[TABLE_COUNT] = {
 		"SELECT l.id AS location, quality, address, build_id, uid, name, code_address, system,"
 		" coalesce((SELECT function FROM frames WHERE location = l.id AND depth = 0), ''),"
 		" (SELECT json_group_array(json_array(" FRAME_COLUMNS "))"
-		"  FROM (SELECT * FROM frames WHERE location = l.id ORDER BY depth))"
+		"  FROM (SELECT * FROM frames WHERE location = l.id ORDER BY depth)), function_start"
 		" FROM locations l JOIN modules m ON m.id = module WHERE l.id = ?4",
 	[TABLE_CONTEXTS] = "SELECT id AS context, hash, cut, stack FROM contexts WHERE id = ?4",
 	[TABLE_SERIES] =

@@ -78,12 +78,13 @@ static void write_names(struct db *db, const struct dump_change *dump,
 		db,
 		db_query(
 			db,
-			"SELECT id FROM locations WHERE module = ? AND address = ? AND quality = 0",
+			"UPDATE locations SET pending = 1 WHERE module = ? AND address = ? AND quality = 0"
+			" RETURNING id",
 			"ii", module->item.row, (int64_t)names.number),
 		0);
 	if (location)
 		symbols_take_from_lookup(db, location, module->item.row, (int64_t)names.number,
-					 &names.symbols);
+					 &names.symbols, 0);
 }
 
 void dump_change_write(struct item_writer *items,

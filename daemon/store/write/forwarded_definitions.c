@@ -45,6 +45,7 @@ static void take_location(void *argument, const struct defined_location *locatio
 	row = symbols_location_row(db, module.id, location->address, defining->added_locations);
 	if (location->symbols.quality > QUALITY_NONE)
 		symbols_take_from_host(db, row, &location->symbols, module.is_system);
+	symbols_note_function_start(db, row, location->function_start);
 	push(db, &defining->locations, &row, sizeof row);
 }
 

@@ -68,27 +68,41 @@ void symbols_take_from_host(struct db *db, int64_t location, const struct symbol
 
 /* Frames never get worse, because the file that gave them may have been evicted since. */
 void symbols_take_from_lookup(struct db *db, int64_t location, int64_t module, int64_t address,
-			      const struct symbols *symbols)
+			      const struct symbols *symbols, uint64_t function_start)
 {
 	static const char settle[] = "UPDATE locations SET pending = 0, quality = max(quality, ?2)"
-				     " WHERE id = ?1 AND (module, address) = (?3, ?4)"
+				     " WHERE id = ?1 AND (module, address) = (?3, ?4) AND pending"
 				     " RETURNING quality = ?2";
 	sqlite3_stmt *update =
 		db_query(db, settle, "iiii", location, symbols->quality, module, address);
 
-	if (replace_frames(db, update, location, symbols) && symbols->count)
+	if (!replace_frames(db, update, location, symbols))
+		return;
+	symbols_note_function_start(db, location, function_start);
+	if (symbols->count || function_start)
 		outbox_note_symbols(db, location);
 }
 
-bool symbols_describe_module(struct db *db, int64_t row, const struct module_info *module)
+void symbols_note_function_start(struct db *db, int64_t location, uint64_t start)
 {
 	static const char update[] =
-		"UPDATE modules SET code_address = coalesce(?4, code_address), system = iif(?4 IS NULL, system, ?5)"
+		"UPDATE locations SET function_start = ?2 WHERE id = ?1 AND function_start != ?2";
+
+	if (start)
+		db_run(db, update, "ii", location, (int64_t)start);
+}
+
+bool symbols_describe_module(struct db *db, int64_t row, const struct module_info *module,
+			     const char *lacks)
+{
+	static const char update[] =
+		"UPDATE modules SET code_address = coalesce(?4, code_address), system = iif(?4 IS NULL, system, ?5),"
+		" ask_again_ms = iif(?6 IN (lacks, ''), ask_again_ms, 0), lacks = nullif(?6, '')"
 		" WHERE (id, build_id, uid) = (?1, ?2, ?3) RETURNING 1";
 
 	return db_integer(db,
-			  db_query(db, update, "itiui", row, module->build_id, module->uid,
-				   module->code_address, (int64_t)module->is_system),
+			  db_query(db, update, "itiuit", row, module->build_id, module->uid,
+				   module->code_address, (int64_t)module->is_system, lacks),
 			  0);
 }
 
@@ -102,4 +116,22 @@ void symbols_look_up_again(struct db *db, const char *build_id, int64_t uid, con
 	if (path && path[0])
 		db_run(db, "UPDATE modules SET name = ?3, path = ?4 WHERE path = '' AND" OF_BUILD,
 		       "tutt", build_id, uid, text_basename(path), path);
+}
+
+void symbols_look_up_incomplete(struct db *db)
+{
+	db_run(db, "UPDATE locations SET pending = 1 WHERE quality < ? AND NOT pending", "i",
+	       (int64_t)QUALITY_DEBUG_INFO);
+}
+
+void symbols_note_request(struct db *db, const char *build_id, int64_t servers, int64_t again_ms)
+{
+	db_run(db, "UPDATE modules SET asked_of = ?, ask_again_ms = ? WHERE build_id = ?", "iit",
+	       servers, again_ms, build_id);
+}
+
+void symbols_keep_debug_frames(struct db *db, int64_t module)
+{
+	db_run(db, "UPDATE locations SET pending = 0 WHERE module = ? AND pending AND quality = ?",
+	       "ii", module, (int64_t)QUALITY_DEBUG_INFO);
 }
