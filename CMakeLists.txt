@@ -1,5 +1,5 @@
 cmake_minimum_required(VERSION 3.22)
-project(memprofd VERSION 0.1.0 DESCRIPTION "A heap profiler for native services" LANGUAGES C)
+project(memprofd VERSION 0.2.0 DESCRIPTION "A heap profiler for native services" LANGUAGES C)
 
 option(MEMPROFD_WERROR "Treat warnings as errors" OFF)
 option(MEMPROFD_TESTS "Build the tests" OFF)

@@ -20,7 +20,12 @@ install(FILES ${CMAKE_CURRENT_BINARY_DIR}/memprofd-config.cmake
 set(CPACK_GENERATOR DEB TGZ)
 set(CPACK_PROJECT_CONFIG_FILE ${CMAKE_CURRENT_SOURCE_DIR}/packaging.cmake)
 set(CPACK_PACKAGE_FILE_NAME memprofd-${PROJECT_VERSION}-linux-${CMAKE_SYSTEM_PROCESSOR})
-set(CPACK_PACKAGE_CONTACT "The memprofd project")
+set(CPACK_PACKAGE_CONTACT "The memprofd project <packages@memprofd.example.org>"
+  CACHE STRING "The packages' maintainer; the default address is a placeholder")
+set(CPACK_PACKAGE_DESCRIPTION_SUMMARY "heap profiler for native services")
+# Otherwise the directories get their modes from the umask.
+set(CPACK_INSTALL_DEFAULT_DIRECTORY_PERMISSIONS
+  OWNER_READ OWNER_WRITE OWNER_EXECUTE GROUP_READ GROUP_EXECUTE WORLD_READ WORLD_EXECUTE)
 set(CPACK_PACKAGE_DESCRIPTION
   "Running programs stream their heap profiles to a daemon, which keeps them in
 SQLite and answers with top lists, growth, flame graphs and profiles for clang.")
@@ -35,7 +40,7 @@ set(CPACK_DEBIAN_PACKAGE_DEPENDS
   "libcurl4, systemd | systemd-standalone-sysusers, systemd | systemd-standalone-tmpfiles")
 set(CPACK_DEBIAN_PACKAGE_RECOMMENDS libdebuginfod1)
 set(CPACK_DEBIAN_PACKAGE_SUGGESTS "sqlite3, libc6-dbg")
-file(GLOB CPACK_DEBIAN_PACKAGE_CONTROL_EXTRA debian/*)
+file(GLOB CPACK_DEBIAN_PACKAGE_CONTROL_EXTRA debian/conffiles debian/p* debian/triggers)
 set(CPACK_DEBIAN_PACKAGE_CONTROL_STRICT_PERMISSION ON)
 set(CPACK_VERBATIM_VARIABLES ON)
 include(CPack)

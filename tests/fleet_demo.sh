@@ -66,7 +66,7 @@ print(*[each.getsockname()[1] for each in [socket.create_server(("127.0.0.1", 0)
 		sed "s|@directory@|$WORK/shard-$shard|; s|@password@|$password|; s|@http_port@|${ports[shard]}|
 			s|@tcp_port@|${ports[shard + 2]}|; s|@shards@|$shards|" \
 			"$TESTS/clickhouse/shard.xml" >"shard-$shard/config.xml"
-		/usr/sbin/clickhouse-server --config-file="$WORK/shard-$shard/config.xml" >"shard-$shard.log" 2>&1 &
+		"$TESTS/../build/servers/usr/sbin/clickhouse-server" --config-file="$WORK/shard-$shard/config.xml" >"shard-$shard.log" 2>&1 &
 		STARTED+=($!)
 	done
 	COLLECTING+=(--clickhouse "http://127.0.0.1:${ports[0]},http://127.0.0.1:${ports[1]}"

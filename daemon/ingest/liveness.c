@@ -20,7 +20,7 @@ enum {
 	STAT_START_TICKS = 22,
 };
 
-static bool read_small_file(const char *path, char *out, size_t size)
+bool liveness_read_file(const char *path, char *out, size_t size)
 {
 	int fd = mapping_open(path);
 	ssize_t got = fd < 0 ? -1 : read(fd, out, size - 1);
@@ -33,7 +33,7 @@ static bool read_small_file(const char *path, char *out, size_t size)
 
 void liveness_boot_id(char out[BOOT_ID_SIZE])
 {
-	read_small_file("/proc/sys/kernel/random/boot_id", out, BOOT_ID_SIZE);
+	liveness_read_file("/proc/sys/kernel/random/boot_id", out, BOOT_ID_SIZE);
 }
 
 /* UNKNOWN if /proc does not say. A main thread that has left is a zombie while the others run. */
@@ -44,7 +44,7 @@ static int64_t read_stat(int64_t pid, bool *dead)
 	bool zombie = false;
 
 	snprintf(path, sizeof path, "/proc/%" PRId64 "/stat", pid);
-	if (!read_small_file(path, text, sizeof text) || !(field = strrchr(text, ')')))
+	if (!liveness_read_file(path, text, sizeof text) || !(field = strrchr(text, ')')))
 		return UNKNOWN;
 	for (int number = STAT_STATE; (field = strchr(field + 1, ' ')); number++) {
 		if (number == STAT_STATE)
@@ -71,7 +71,7 @@ int64_t liveness_resident_bytes(int64_t pid)
 	int64_t pages;
 
 	snprintf(path, sizeof path, "/proc/%" PRId64 "/statm", pid);
-	if (!read_small_file(path, text, sizeof text) || !(field = strchr(text, ' ')))
+	if (!liveness_read_file(path, text, sizeof text) || !(field = strchr(text, ' ')))
 		return UNKNOWN;
 	/* A main thread that has left shows no memory, although the other threads run on. */
 	pages = strtoll(field, NULL, 10);
@@ -84,10 +84,10 @@ struct residency liveness_residency(int64_t pid)
 	char path[64], text[4096];
 
 	snprintf(path, sizeof path, "/proc/%" PRId64 "/status", pid);
-	read_small_file(path, text, sizeof text);
+	liveness_read_file(path, text, sizeof text);
 	residency = residency_from_status(text);
 	snprintf(path, sizeof path, "/proc/%" PRId64 "/cmdline", pid);
-	read_small_file(path, text, (size_t)2 * RESIDENCY_TITLE_SIZE);
+	liveness_read_file(path, text, (size_t)2 * RESIDENCY_TITLE_SIZE);
 	residency_add_title(&residency, text);
 	return residency;
 }

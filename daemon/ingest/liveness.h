@@ -3,6 +3,9 @@
 
 #include "daemon/store/write/catalog.h"
 
+/* A small file of /proc, as text that is cut to fit. Gives "" and false if it cannot be read. */
+bool liveness_read_file(const char *path, char *out, size_t size);
+
 void liveness_boot_id(char out[BOOT_ID_SIZE]);
 
 /* When the process with this pid started, in clock ticks since boot; or UNKNOWN. */

@@ -6,6 +6,7 @@
 #include <stdlib.h>
 
 #include "daemon/core/timer.h"
+#include "daemon/ingest/cgroup.h"
 #include "daemon/ingest/commit.h"
 #include "daemon/ingest/limits.h"
 #include "daemon/ingest/liveness.h"
@@ -216,6 +217,8 @@ const char *processes_find_series(struct ingest *ingest, const struct wire_hello
 static const char *introduce(struct ingest *ingest, struct process_item *process,
 			     const struct wire_hello *hello, const struct ucred *peer)
 {
+	struct cgroup_labels labels;
+	struct wire_hello labelled;
 	const char *wrong;
 
 	ingest->db.error = 0;
@@ -223,7 +226,8 @@ static const char *introduce(struct ingest *ingest, struct process_item *process
 		return NULL;
 	if (ingest->db.error)
 		return "the daemon cannot read its database";
-	if ((wrong = processes_find_series(ingest, hello, peer->uid, &process->series)))
+	labelled = cgroup_add_labels(hello, peer->pid, &labels);
+	if ((wrong = processes_find_series(ingest, &labelled, peer->uid, &process->series)))
 		return wrong;
 	process->info.program = text_valid(hello->program);
 	process->info.pid = peer->pid > 0 ? peer->pid : UNKNOWN;

@@ -8,6 +8,7 @@ pytest.register_assert_rewrite("support")
 
 from support.daemon import Daemon  # noqa: E402
 from support.fleet import Fleet  # noqa: E402
+from support.installed import installed, machine, packages  # noqa: E402, F401
 
 
 def pytest_addoption(parser):

@@ -3,7 +3,7 @@ import shlex
 import shutil
 
 import pytest
-from support.paths import PROGRAMS, RUNTIME, SERVERS
+from support.paths import PROGRAMS, RUNTIME
 from support.programs import run
 from support.runtime import build_plain
 
@@ -74,7 +74,7 @@ def test_a_real_program_cannot_tell(daemon, work, command):
     (work / "nginx.conf").write_text("pid nginx.pid; events {}")
     for name in "words.c", "scenario.h":
         shutil.copy(PROGRAMS / "runtime" / name, work)
-    path = f"{daemon.env['PATH']}:/usr/sbin:{SERVERS}"
+    path = f"{daemon.env['PATH']}:/usr/sbin"
 
     def observed(*variables):
         result = run(build_plain("observe.c"), work / "seen", *variables, *shlex.split(command),

@@ -121,7 +121,7 @@ def test_nginx_serves_from_workers_and_reloads(daemon, work):
         reply = ask_socket(work / "http.sock", b"GET / HTTP/1.0\r\n\r\n")
         return reply and int(reply.split()[-1])
 
-    with started(MEMPROFCTL, *EVERY_ALLOCATION, "/usr/sbin/nginx", "-e", work / "log", "-c",
+    with started(MEMPROFCTL, *EVERY_ALLOCATION, "nginx", "-e", work / "log", "-c",
                  work / "nginx.conf", env=daemon.env) as server:
         first = wait_for(worker)
         server.send_signal(signal.SIGHUP)

@@ -10,7 +10,7 @@ import pytest
 
 from support.daemon import row_at, rows_at
 from support.debug_forms import split_off_debug_file
-from support.machine import booted
+from support.installed import processes, query
 from support.paths import BUILD, ROOT
 from support.programs import build, build_id, run
 from support.runtime import advance, finish, started
@@ -22,44 +22,11 @@ SERVICE = "memprofd.service"
 SOCKETS = ["memprofd.socket", "memprofd-control.socket"]
 
 
-@pytest.fixture(scope="module")
-def packages(tmp_path_factory):
-    directory = tmp_path_factory.mktemp("packages")
-    run("cpack", "--config", BUILD / "CPackConfig.cmake", "-B", directory)
-    return {suffix: next(directory.glob(f"memprofd*{suffix}")) for suffix in (".deb", ".tar.gz")}
-
-
-@pytest.fixture
-def machine(work):
-    with booted(work / "root") as machine:
-        machine.run("systemd-sysusers", "--inline", "u alice 2001", "u bob 2002")
-        # Where the daemon cannot look, so the symbols have to come by descriptor.
-        machine.run("install", "-d", "-o", "alice", "-m", "700", "/home/alice")
-        shutil.copy(build("service.c"), machine.root / "home/alice/cache")
-        yield machine
-        print(machine.run("journalctl", "-o", "cat").stdout)
-
-
-@pytest.fixture
-def installed(machine, packages):
-    shutil.copy(packages[".deb"], machine.root / "tmp/memprofd.deb")
-    machine.run("dpkg", "-i", "/tmp/memprofd.deb")
-    return machine
-
-
-def query(machine, **options):
-    return json.loads(machine.run("memprofctl", "query", "--json", **options).stdout)
-
-
 def drop_in(machine, text):
     directory = machine.root / f"etc/systemd/system/{SERVICE}.d"
     directory.mkdir()
     (directory / "test.conf").write_text(f"[Service]\n{text}\n")
     machine.run("systemctl", "daemon-reload")
-
-
-def processes(machine):
-    return json.loads(machine.run("memprofctl", "processes", "--json").stdout)["rows"]
 
 
 def profile_a_unit(machine, prefix):
@@ -74,6 +41,7 @@ def profile_a_unit(machine, prefix):
     machine.run("systemctl", "start", "cache")
     wait_for(lambda: [r for r in rows_at(query(machine), "fill_cache") if r["allocs"] >= 1000])
     assert_profiled(machine)
+    assert [row["labels"] for row in processes(machine)] == [{"unit": "cache.service"}]
 
 
 def assert_profiled(machine):

@@ -54,7 +54,7 @@ class Shard(Endpoint):
 
     def start(self):
         self.process = subprocess.Popen(
-            ["/usr/sbin/clickhouse-server", f"--config-file={self.directory}/config.xml"],
+            ["clickhouse-server", f"--config-file={self.directory}/config.xml"],
             cwd=self.directory, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL)
         wait_for(self._answers)
 

@@ -12,3 +12,4 @@ RUNTIME = LIB / "libmemprofd_rt.so"
 SANITIZED = "MEMPROFD_SANITIZE:STRING=\n" not in (BUILD / "CMakeCache.txt").read_text()
 # ./dev only unpacks these servers, because installing their packages would start a service.
 SERVERS = ROOT / "build/servers/usr/sbin"
+os.environ["PATH"] = f"{SERVERS}:{SERVERS.parent}/bin:{os.environ['PATH']}"

@@ -15,12 +15,22 @@
 
 #include "client/runtime/counting/shadow.h"
 
+/* From glibc 2.43 on, these are also macros, which would garble our definitions. */
+#undef memchr
+#undef strchr
+#undef strpbrk
+#undef strrchr
+#undef strstr
+
+/* From glibc 2.38 on, most programs call this for strtol. It also takes 0b before a number. */
+long __isoc23_strtol(const char *text, char **end, int base);
+
 /* clang-format off */
 #define PASSED_ON(X) \
 	X(memmove) X(memset) X(memcmp) X(memchr) X(memrchr) X(memmem) X(mlockall) \
 	X(strlen) X(strnlen) X(wcslen) X(strcmp) X(strncmp) X(strcasecmp) X(strncasecmp) \
 	X(strchr) X(strchrnul) X(strrchr) X(strstr) X(strcasestr) X(strspn) X(strcspn) X(strpbrk) \
-	X(strcpy) X(strncpy) X(strcat) X(strncat) X(strtol) \
+	X(strcpy) X(strncpy) X(strcat) X(strncat) X(strtol) X(__isoc23_strtol) \
 	X(read) X(pread) X(readv) X(preadv) X(write) X(pwrite) X(writev) X(pwritev) \
 	X(recv) X(recvfrom) X(recvmsg) X(send) X(sendto) X(sendmsg) \
 	X(fread) X(fwrite) X(fgets) X(fputs) X(puts) X(getdelim) \

@@ -20,6 +20,8 @@ COLD void libc_resolve(void)
 #define X(name) libc.name = dlsym(scope, #name);
 	PASSED_ON(X)
 #undef X
+	if (!libc.__isoc23_strtol)
+		libc.__isoc23_strtol = libc.strtol;
 }
 
 __attribute__((constructor)) static void start_first(void)

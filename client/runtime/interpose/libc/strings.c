@@ -185,10 +185,12 @@ EXPORT char *strndup(const char *text, size_t limit)
 	return duplicate(text, count_limited(text, limit));
 }
 
-EXPORT long strtol(const char *text, char **end, int base)
+typedef long number_reader(const char *text, char **end, int base);
+
+static long count_number(number_reader *read_number, const char *text, char **end, int base)
 {
 	char *stop = (char *)text;
-	long value = NEXT(strtol)(text, &stop, base);
+	long value = read_number(text, &stop, base);
 
 	if (end) {
 		count_range(end, sizeof *end);
@@ -198,7 +200,15 @@ EXPORT long strtol(const char *text, char **end, int base)
 	return value;
 }
 
-EXPORT long long strtoll(const char *text, char **end, int base)
-{
-	return strtol(text, end, base);
-}
+/* Newer headers rename strtol, so each symbol is spelled out. A long long is a long here. */
+#define NUMBER_READER(symbol, next)                                      \
+	EXPORT number_reader interposed_##symbol __asm__(#symbol);       \
+	long interposed_##symbol(const char *text, char **end, int base) \
+	{                                                                \
+		return count_number(NEXT(next), text, end, base);        \
+	}
+
+NUMBER_READER(strtol, strtol)
+NUMBER_READER(strtoll, strtol)
+NUMBER_READER(__isoc23_strtol, __isoc23_strtol)
+NUMBER_READER(__isoc23_strtoll, __isoc23_strtol)
