@@ -1,0 +1,7 @@
+#include "tests/fuzz/dump_checks.h"
+
+int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
+{
+	read_and_check(pprof_is_in, pprof_read, (struct slice){data, size});
+	return 0;
+}
