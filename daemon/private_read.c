@@ -9,6 +9,8 @@
 #include "daemon/store/db/profile_file.h"
 #include "proto/transport/places.h"
 
+#define MAX_UNPACKED_BYTES GIBIBYTE
+
 /* A large backup takes a while to check, and memprofctl may be stopped meanwhile. */
 static int is_abandoned(void *argument UNUSED)
 {
@@ -23,7 +25,8 @@ static int prepare(struct private_daemon *private, const char *path, const char 
 	int rc;
 
 	path_format(scratch, "%s/%s", private->config.state_dir, scratch_name);
-	if ((rc = profile_file_prepare(file, path, scratch, is_abandoned, NULL, &problem)) == 0)
+	if ((rc = profile_file_prepare(file, path, scratch, MAX_UNPACKED_BYTES, is_abandoned, NULL,
+				       &problem)) == 0)
 		return 0;
 	problem_describe(&private->news.problem, "cannot read %.250s: %.240s", path, problem.cause);
 	problem_hint(&private->news.problem, "%s", problem.hint);

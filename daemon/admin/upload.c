@@ -1,58 +1,32 @@
-/* POST /v1/symbols. Debug files outgrow any request held in memory, so they come in pieces. */
+/* POST /v1/symbols: a binary or a debug file. */
 #include <errno.h>
-#include <stdio.h>
 #include <stdlib.h>
 
-#include "daemon/http/exchange.h"
+#include "daemon/admin/pieces.h"
 #include "daemon/store/read/lookups.h"
 #include "proto/base/text.h"
-#include "proto/base/units.h"
 #include "proto/formats/elf_unpack.h"
 #include "proto/transport/mapping.h"
 
-#define MAX_ID_DIGITS 32
-
-struct piece {
-	char upload[MAX_ID_DIGITS + 1];
-	int64_t offset, size;
+struct upload {
+	struct piece piece;
 	char *name;
 };
 
 static int set_parameter(void *argument, const char *name, const char *value,
 			 struct problem *problem)
 {
-	struct piece *piece = argument;
+	struct upload *upload = argument;
 
-	if (strcmp(name, "upload") == 0 && text_is_hex(value) && strlen(value) <= MAX_ID_DIGITS) {
-		snprintf(piece->upload, sizeof piece->upload, "%s", value);
+	if (piece_set(&upload->piece, name, value))
+		return 0;
+	if (strcmp(name, "name") == 0 && !upload->name && strlen(value) <= WIRE_MAX_PATH) {
+		upload->name = text_valid(slice_of_text(value));
 		return 0;
 	}
-	if (strcmp(name, "name") == 0 && !piece->name && strlen(value) <= WIRE_MAX_PATH) {
-		piece->name = text_valid(slice_of_text(value));
-		return 0;
-	}
-	if ((strcmp(name, "offset") == 0 && parse_count(value, &piece->offset)) ||
-	    (strcmp(name, "size") == 0 && parse_count(value, &piece->size)))
-		return 0;
 	problem_describe(problem, "'%.100s' is not valid for %.100s", value, name);
-	problem_hint(problem,
-		     "the parameters are upload (up to 32 hex digits), offset, size and name");
+	problem_hint(problem, "the parameters are " PIECE_PARAMETERS " and name");
 	return -EINVAL;
-}
-
-static int append(int fd, const struct piece *piece, struct evbuffer *body, struct problem *problem)
-{
-	int64_t size = (int64_t)evbuffer_get_length(body);
-
-	if (lseek(fd, 0, SEEK_END) != piece->offset || size > piece->size - piece->offset) {
-		problem_describe(problem, "this piece does not continue the upload");
-		problem_hint(problem, "send the file again from offset 0");
-		return -EINVAL;
-	}
-	while (evbuffer_get_length(body))
-		if (evbuffer_write(body, fd) < 0)
-			return problem_set(problem, -EIO, "cannot store it: %s", strerror(errno));
-	return 0;
 }
 
 static void describe(struct report *report, const struct build_id *id, bool has_debug_info)
@@ -71,7 +45,7 @@ static void describe(struct report *report, const struct build_id *id, bool has_
 			(json_int_t)progress.resolved, "pending", (json_int_t)progress.pending);
 }
 
-static int adopt(struct report *report, int fd, const char *path, const char *origin)
+static int adopt(struct report *report, void *origin, int fd, const char *path)
 {
 	const struct daemon *daemon = report->daemon;
 	struct slice content = mapping_of(fd);
@@ -94,44 +68,18 @@ static int adopt(struct report *report, int fd, const char *path, const char *or
 	return 0;
 }
 
-static int take_piece(struct report *report, const struct piece *piece, struct evbuffer *body)
-{
-	const struct config *config = report->daemon->config;
-	int64_t end = saturating_add(piece->offset, (int64_t)evbuffer_get_length(body));
-	char path[PATH_MAX];
-	int fd, rc;
-
-	if (piece->size > config->symbol_quota) {
-		problem_describe(report->problem, "it is larger than symbol-quota");
-		problem_hint(report->problem, "start memprofd with a larger --symbol-quota");
-		return -EDQUOT;
-	}
-	if (!piece->offset)
-		files_remove_abandoned(config);
-	files_incoming_path(config, piece->upload, path);
-	fd = open(path, O_RDWR | O_CREAT | O_CLOEXEC | (piece->offset ? 0 : O_TRUNC), 0600);
-	if (fd < 0)
-		return problem_set(report->problem, -EIO, "cannot store it: %s", strerror(errno));
-	rc = append(fd, piece, body, report->problem);
-	if (rc == 0 && end == piece->size)
-		rc = adopt(report, fd, path, piece->name);
-	else if (rc == 0)
-		report->result = json_pack("{sI}", "received", (json_int_t)end);
-	if (rc < 0)
-		unlink(path);
-	close(fd);
-	return rc;
-}
-
 static int upload_symbols(struct exchange *exchange, struct report *report)
 {
-	struct piece piece = {.size = (int64_t)evbuffer_get_length(exchange->body)};
-	int rc;
+	struct upload upload = {piece_new(exchange), NULL};
+	int rc = exchange_parameters(exchange, set_parameter, &upload, report->problem);
 
-	snprintf(piece.upload, sizeof piece.upload, "whole-%d", gettid());
-	if ((rc = exchange_parameters(exchange, set_parameter, &piece, report->problem)) == 0)
-		rc = take_piece(report, &piece, exchange->body);
-	free(piece.name);
+	if (rc == 0 && upload.piece.size > report->daemon->config->symbol_quota) {
+		rc = problem_set(report->problem, -EDQUOT, "it is larger than symbol-quota");
+		problem_hint(report->problem, "start memprofd with a larger --symbol-quota");
+	}
+	if (rc == 0)
+		rc = piece_take(&upload.piece, exchange, report, adopt, upload.name);
+	free(upload.name);
 	return rc;
 }
 

@@ -266,6 +266,11 @@ const char *processes_connect(struct ingest *ingest, const struct wire_hello *he
 	return NULL;
 }
 
+bool processes_know_end(const struct process_item *process)
+{
+	return has_ended(process) && !(process->info.gaps & (GAP_END_UNSEEN | GAP_UNREADABLE));
+}
+
 void processes_disconnect(struct ingest *ingest, struct process_item *process)
 {
 	assert(process->connections > 0);

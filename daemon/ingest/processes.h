@@ -13,6 +13,8 @@ const char *processes_find_series(struct ingest *ingest, const struct wire_hello
 				  struct series_item **series);
 const char *processes_connect(struct ingest *ingest, const struct wire_hello *hello,
 			      const struct ucred *peer, struct process_item **process);
+/* Whether its last report is stored. */
+bool processes_know_end(const struct process_item *process);
 void processes_disconnect(struct ingest *ingest, struct process_item *process);
 
 /* Takes the process's state from a batch that has just been merged. */

@@ -114,6 +114,9 @@ static const char *handle_hello(struct session *session, struct slice payload)
 	if (is_first)
 		wire_put_numbers(&session->replies, WIRE_WELCOME,
 				 (uint64_t[]){WIRE_VERSION, (uint64_t)session->acknowledged}, 2);
+	if (session->is_relayed && session->process && processes_know_end(session->process))
+		wire_put_numbers(&session->replies, WIRE_SKIPPED,
+				 (uint64_t[]){0, WIRE_SKIP_DUPLICATE}, 2);
 	return session->replies.failed ? no_memory : NULL;
 }
 
@@ -353,6 +356,12 @@ static const char *handle_message(struct session *session, const struct wire_mes
 		session->wants_signs =
 			message->payload.size && message->payload.data[0] & WIRE_SYNC_WANTS_SIGNS;
 		session->syncs_asked++;
+		return NULL;
+	}
+	/* The sender passes on another process's report, so its pid says nothing about that one. */
+	if (message->type == WIRE_RELAYED && !session->series) {
+		session->peer.pid = 0;
+		session->is_relayed = true;
 		return NULL;
 	}
 	if (!session->series)

@@ -9,7 +9,7 @@
 
 #include "daemon/core/counters.h"
 #include "daemon/core/log.h"
-#include "proto/import/importer.h"
+#include "proto/import/import_report.h"
 
 #define MAX_FILE_BYTES ((size_t)256 << 20)
 #define REPORT_SUFFIX ".memprofd"
@@ -21,56 +21,6 @@ static bool ends_with(const char *name, const char *suffix)
 {
 	return strlen(name) > strlen(suffix) &&
 	       strcmp(name + strlen(name) - strlen(suffix), suffix) == 0;
-}
-
-static int check_report(struct slice content, struct problem *problem)
-{
-	struct cursor in = cursor_over(content);
-	struct wire_message message;
-	int found;
-
-	while ((found = wire_next_message(&in, &message)) > 0)
-		if (message.type == WIRE_SYNC)
-			return problem_set(problem, -EINVAL, "it is not a report of the runtime");
-	if (found < 0)
-		return problem_set(problem, -EINVAL, "it is not a report of the runtime");
-	return in.left || !content.size ? problem_set(problem, -ENODATA, "it is truncated") : 0;
-}
-
-static void send_module_file(struct importer *importer, struct slice payload)
-{
-	struct wire_module module;
-	char path[PATH_MAX];
-	int fd;
-
-	if (wire_get_module(payload, &module))
-		return;
-	snprintf(path, sizeof path, "%.*s", (int)module.path.size, (const char *)module.path.data);
-	if ((fd = binaries_open(&importer->binaries, path)) < 0)
-		return;
-	channel_send_file(&importer->channel, module.id, fd);
-	close(fd);
-}
-
-/* Our runtime's last report is what it would have sent on a new connection, less the descriptors.
- */
-static int send_report(struct importer *importer, struct slice content, struct problem *problem)
-{
-	struct cursor in = cursor_over(content);
-	struct wire_message message;
-	int rc = check_report(content, problem);
-
-	while (rc == 0 && channel_flush(&importer->channel) &&
-	       wire_next_message(&in, &message) > 0) {
-		if (message.type != WIRE_FILE)
-			buf_put(&importer->channel.output, message.payload.data - WIRE_HEADER_SIZE,
-				WIRE_HEADER_SIZE + message.payload.size);
-		if (message.type == WIRE_MODULE)
-			send_module_file(importer, message.payload);
-	}
-	if (rc == 0)
-		channel_sync(&importer->channel);
-	return rc;
 }
 
 static int send_profile(struct importer *importer, const struct spool_file *file,
@@ -118,7 +68,8 @@ int spool_file_send(const struct spool_file *file, int socket, const _Atomic boo
 		struct slice bytes = {content.data, content.size};
 
 		rc = ends_with(file->name, REPORT_SUFFIX)
-			     ? send_report(&importer, bytes, problem)
+			     ? import_report(&importer, &importer.channel, bytes,
+					     &(struct import_batch){0}, problem)
 			     : send_profile(&importer, file, bytes, problem);
 	}
 	if (importer.channel.error) {

@@ -85,6 +85,16 @@ bool parse_bytes(const char *text, int64_t *bytes)
 	return text && !*text;
 }
 
+bool parse_percent(const char *text, double *share)
+{
+	static const struct unit units[] = {{"%", MILLION}, {NULL, 0}};
+	int64_t millionths = 0;
+
+	text = scan_quantity(text, units, &millionths);
+	*share = (double)millionths / MILLION / 100;
+	return text && !*text;
+}
+
 bool parse_duration(const char *text, int64_t *ms)
 {
 	static const struct unit units[] = {{"ms", 1},	       {"min", MINUTE_MS}, {"s", SECOND_MS},

@@ -15,6 +15,9 @@ bool parse_count(const char *text, int64_t *count);
 /* 4096, 512k, 512KiB, 1.5M, 2GB. Every unit is a power of 1024. */
 bool parse_bytes(const char *text, int64_t *bytes);
 
+/* 10%, 2.5 %. The share of 10% is 0.1. */
+bool parse_percent(const char *text, double *share);
+
 /* Parts add up: 1h30m. */
 bool parse_duration(const char *text, int64_t *ms);
 

@@ -4,8 +4,10 @@
 #include <unistd.h>
 
 #include "proto/base/compressed.h"
+#include "proto/formats/database.h"
 #include "proto/formats/heap_dump.h"
 #include "proto/formats/sanstats.h"
+#include "proto/import/import_report.h"
 #include "proto/import/sending.h"
 
 #define READ_BYTES ((size_t)256 << 10)
@@ -92,6 +94,23 @@ static int refuse_foreign(struct slice content, struct problem *problem)
 		"it is neither a raw MemProf profile nor sanitizer statistics, nor a heap profile of pprof, jemalloc or gperftools");
 }
 
+static int add_own(struct importer *importer, const struct import_source *source,
+		   struct problem *problem)
+{
+	struct import_batch outcome = {0};
+	int rc;
+
+	if (!importer->take_own)
+		return problem_set(
+			problem, -EINVAL,
+			"it is a file of memprofd itself; give it to 'memprofctl import'");
+	if ((rc = importer->take_own(importer, source, &outcome, problem)) < 0)
+		return rc;
+	return buf_push(&importer->batches, &outcome, sizeof outcome)
+		       ? 0
+		       : problem_set(problem, -ENOMEM, "out of memory");
+}
+
 int importer_add(struct importer *importer, const struct import_source *source,
 		 struct import_result *result, struct problem *problem)
 {
@@ -107,7 +126,9 @@ int importer_add(struct importer *importer, const struct import_source *source,
 			return rc;
 		plain.content = (struct slice){importer->inflated.data, importer->inflated.size};
 	}
-	if (sanstats_is_in(plain.content))
+	if (database_is_in(plain.content) || report_is_in(plain.content))
+		rc = add_own(importer, &plain, problem);
+	else if (sanstats_is_in(plain.content))
 		rc = import_sanstats(importer, &plain, result, problem);
 	else if (raw_is_in(plain.content))
 		rc = import_raw(importer, &plain, result, problem);

@@ -36,11 +36,23 @@ struct import_result {
 	int64_t allocs, alloc_bytes, checks;
 };
 
+struct import_batch {
+	int64_t allocs, alloc_bytes, checks;
+	enum wire_skip skipped;
+};
+
+struct importer;
+
+/* Stores a whole file of memprofd's own, by other means than the channel. As importer_add. */
+typedef int own_file_taker(struct importer *importer, const struct import_source *source,
+			   struct import_batch *outcome, struct problem *problem);
+
 struct importer {
 	struct channel channel;
 	struct binaries binaries;
-	struct wire_hello names; /* the labels, and the service unless that is empty */
-	size_t size_limit;	 /* of a file, once inflated */
+	struct wire_hello names;  /* the labels, and the service unless that is empty */
+	size_t size_limit;	  /* of a file, once inflated */
+	own_file_taker *take_own; /* without it, such files are refused */
 
 	/* The rest is the importer's own. */
 	struct buf inflated;

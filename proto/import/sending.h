@@ -16,11 +16,6 @@ struct import_series {
 	struct wire_schema schema;
 };
 
-struct import_batch {
-	int64_t allocs, alloc_bytes, checks;
-	enum wire_skip skipped;
-};
-
 /*
  * Starts a batch that uses at most `modules` modules. Ids of modules and stacks from earlier
  * batches may no longer be valid.

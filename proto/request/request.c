@@ -4,6 +4,7 @@
 #include <stdlib.h>
 
 #include "proto/model/idle.h"
+#include "proto/request/threshold.h"
 
 void request_init(struct request *request, int64_t now_ms)
 {
@@ -35,6 +36,7 @@ void request_free(struct request *request)
 	free_globs(&request->focus);
 	free(request->group_label);
 	free(request->base_file);
+	free(request->fail_above);
 	free(request->context);
 	free(request->zoom);
 }
@@ -125,6 +127,21 @@ static bool selects_stacks(const struct request *request)
 	       request->min_lifetime_ms != UNKNOWN || request->max_lifetime_ms != UNKNOWN;
 }
 
+static int check_threshold(const struct request *request, unsigned takes, struct problem *problem)
+{
+	const char *text = request->fail_above, *expected;
+	struct threshold threshold;
+
+	expected = takes & TAKES_RATE_GATE
+			   ? threshold_parse_rate(text, &threshold)
+			   : threshold_parse_change(text, request_metric(request), &threshold);
+	if (!expected)
+		return 0;
+	problem_describe(problem, "'%.200s' is not valid for fail-above", text);
+	problem_hint(problem, "give %s", expected);
+	return -EINVAL;
+}
+
 int request_check(const struct request *request, unsigned takes, struct problem *problem)
 {
 	if (is_backwards(request->filter.since_ms, request->filter.until_ms) ||
@@ -155,6 +172,8 @@ int request_check(const struct request *request, unsigned takes, struct problem 
 		return refuse(
 			problem, "there is nothing to compare with",
 			"give --base-build, --base-label, --base-host, --base-service, --base-since, --base-until or --base-file");
+	if (request->fail_above)
+		return check_threshold(request, takes, problem);
 	return takes & TAKES_FORMAT ? check_format(request, problem) : 0;
 }
 

@@ -41,6 +41,7 @@ struct request {
 	enum memory_kind kind;
 	bool has_kind; /* without one, `growth` lists both kinds */
 	bool normalize;
+	char *fail_above; /* as it was typed, since its unit depends on `by` */
 	struct globs skip, focus;
 	bool keep_wrappers;
 	int64_t min_lifetime_ms, max_lifetime_ms; /* or UNKNOWN */
@@ -76,6 +77,8 @@ enum parameter_set {
 	TAKES_STEP = 1 << 11,
 	TAKES_ZOOM = 1 << 12,
 	TAKES_CSV = 1 << 13,
+	TAKES_CHANGE_GATE = 1 << 14,
+	TAKES_RATE_GATE = 1 << 15,
 	TAKES_FROM_IDLE = 1 << 17,
 	TAKES_KIND = 1 << 20,
 	TAKES_ONLY_HEAP = 1 << 21, /* no parameter: the report has no meaning for mappings */
@@ -86,8 +89,8 @@ enum parameter_set {
 #define QUERY_TAKES (PROFILE_TAKES | TAKES_METRIC | TAKES_GROUP | TAKES_LIMIT | TAKES_THRESHOLDS)
 #define SHOW_TAKES (PROFILE_TAKES | TAKES_METRIC | TAKES_CONTEXT | TAKES_THRESHOLDS)
 #define TIMELINE_TAKES (PROFILE_TAKES | TAKES_METRIC | TAKES_OPTIONAL_CONTEXT | TAKES_STEP)
-#define GROWTH_TAKES (PROFILE_TAKES | TAKES_LIMIT | TAKES_THRESHOLDS)
-#define DIFF_TAKES (QUERY_TAKES | TAKES_BASE)
+#define GROWTH_TAKES (PROFILE_TAKES | TAKES_LIMIT | TAKES_THRESHOLDS | TAKES_RATE_GATE)
+#define DIFF_TAKES (QUERY_TAKES | TAKES_BASE | TAKES_CHANGE_GATE)
 #define FLAME_TAKES (PROFILE_TAKES | TAKES_METRIC | TAKES_THRESHOLDS | TAKES_BASE | TAKES_ZOOM)
 #define COLD_TAKES \
 	(PROFILE_TAKES | TAKES_FROM_IDLE | TAKES_ONLY_HEAP | TAKES_LIMIT | TAKES_THRESHOLDS)

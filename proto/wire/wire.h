@@ -36,6 +36,7 @@ enum wire_type {
 	WIRE_FIRST_OPTIONAL = 128, /* from here on, a type that the reader lacks is skipped */
 	WIRE_TABLE = 128,
 	WIRE_READ_NOW = 129,
+	WIRE_RELAYED = 130,
 	WIRE_ROLLUP = 148,
 	WIRE_WORKING = 192,
 };

@@ -79,7 +79,7 @@ def run_container(machine, name, cgroup, *variables):
     mounts = [*re.findall(r"-v (\S+):(\S+):ro", manual), ("/usr/lib", "/usr/lib"),
               ("/usr/lib64", "/usr/lib64")]
     bundle = machine.root / "root" / name
-    (bundle / "rootfs").mkdir(parents=True)
+    (bundle / "rootfs/dev").mkdir(parents=True)
     for link in ["lib", "lib64"]:
         (bundle / "rootfs" / link).symlink_to(f"usr/{link}")
     shutil.copy(build("service.c"), bundle / "rootfs/cache")
@@ -90,6 +90,7 @@ def run_container(machine, name, cgroup, *variables):
                     "env": [*re.findall(r"-e (\w+=\S+)", manual), "MEMPROFD_SAMPLE=all",
                             *variables]},
         "mounts": [{"destination": "/proc", "type": "proc", "source": "proc"},
+                   {"destination": "/dev", "type": "tmpfs", "source": "tmpfs"},
                    *({"destination": inside, "source": outside, "options": ["bind", "ro"]}
                      for outside, inside in mounts)],
         "linux": {"cgroupsPath": cgroup, "namespaces": [

@@ -108,12 +108,12 @@ static void print_diff(struct listing *listing)
 COMMAND(diff) = {
 	.name = "diff",
 	.topic = TOPIC_ASK,
-	.summary = "compare builds, label values, hosts or time ranges",
+	.summary = "compare builds, label values, hosts, time ranges or files",
 	.description =
 		"Compares what the filter matches, the target, with a base: the same filter, "
 		"changed by the --base options. If one side includes the other, the smaller is "
 		"subtracted from it. Stacks are matched by function name, so builds can differ. "
-		"Changes within two standard errors are marked and listed last.",
+		"Changes within two standard errors are marked and listed last. With --fail-above, it exits with 3 if the total has risen by more than that, and with 1 if there is too little data to tell.",
 	.example = "memprofctl diff --service api --label version=1.5 --base-label version=1.4",
 	.takes = DIFF_TAKES,
 	.options = report_options,

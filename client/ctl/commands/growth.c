@@ -179,7 +179,7 @@ COMMAND(growth) = {
 		"restarts, churn and full caches do not hide a leak. RATE is the mean over the "
 		"processes in which it rises. REACHED, TREND and PID describe the steepest one. "
 		"Contexts that rose and have levelled off are listed apart. Without --kind, it lists both heap blocks and mappings, "
-		"and the processes whose RSS rises although their stacks do not.",
+		"and the processes whose RSS rises although their stacks do not. With --fail-above, it exits with 3 if the rising contexts of one process together pass that rate, and with 1 if there is too little data to tell.",
 	.example = "memprofctl growth --service api --since 6h",
 	.takes = GROWTH_TAKES,
 	.options = report_options,

@@ -70,9 +70,10 @@ COMMAND(import) = {
 	.topic = TOPIC_COLLECT,
 	.reach = REACH_SENDS,
 	.operands = "PATH...",
-	.summary = "import profiles of LLVM, pprof, jemalloc and gperftools",
+	.summary = "import files of memprofd, LLVM, pprof, jemalloc and gperftools",
 	.description =
-		"Imports files, directories, or standard input (-), plain, gzip or zstd: heap\n"
+		"Imports files, directories, or standard input (-), plain, gzip or zstd: files\n"
+		"of 'run -o' and 'backup', the runtime's spool files, heap\n"
 		"profiles of pprof, jemalloc and gperftools, raw MemProf profiles of versions 1\n"
 		"to 5, and files of -fsanitize-stats. A file that was imported before counts\n"
 		"once, and dumps of one process never add up. Nothing is stored from a bad file.",

@@ -7,6 +7,7 @@
 #include <unistd.h>
 
 #include "client/ctl/commands/file_list.h"
+#include "client/ctl/commands/import_own.h"
 #include "client/ctl/link/sockets.h"
 #include "client/ctl/print/human.h"
 #include "client/ctl/print/output.h"
@@ -75,14 +76,15 @@ static bool send_file(struct job *job, size_t index)
 	const char *path = BUF_ITEMS(&job->files, char *)[index];
 	int fd = is_standard_input(path) ? dup(STDIN_FILENO)
 					 : open(path, O_RDONLY | O_CLOEXEC | O_NOCTTY);
-	struct problem problem;
+	struct problem problem = {0};
 	int rc = send_open_file(job, index, fd, &problem);
 
 	if (fd >= 0)
 		close(fd);
 	if (rc < 0) {
 		progress_hide(&job->progress);
-		fail("%s: %s", name_of(job, index), problem.cause);
+		fail("%s: %s%s%s", name_of(job, index), problem.cause, problem.hint[0] ? "; " : "",
+		     problem.hint);
 	}
 	return rc == 0;
 }
@@ -222,6 +224,7 @@ bool importing_run(const struct importing *importing, struct import_summary *sum
 	if (socket < 0)
 		return !fail_with(EXIT_FAILED, &problem);
 	importer_init(&job.importer, socket, MAX_FILE_BYTES);
+	job.importer.take_own = import_own_file;
 	job.importer.names = importing->names;
 	if (file_list_add_binaries(&job.importer.binaries, importing->binaries)) {
 		binaries_add_system(&job.importer.binaries);

@@ -3,6 +3,7 @@
 #include "client/ctl/link/control.h"
 #include "client/ctl/print/json_stream.h"
 #include "client/ctl/print/output_file.h"
+#include "client/ctl/print/verdict.h"
 
 struct tabulation {
 	const struct command *command;
@@ -27,27 +28,25 @@ static int download(struct invocation *invocation, struct remote_sink sink, json
 				problem);
 }
 
-static int run_csv(struct invocation *invocation, struct problem *problem)
+static int run_csv(struct invocation *invocation, json_t **summary, struct problem *problem)
 {
 	struct output_file out = {.path = "-"};
-	json_t *summary = NULL;
 	int status;
 
 	control_put_parameter(&invocation->query, "csv", "true");
-	status = download(invocation, (struct remote_sink){output_file_write, &out}, &summary,
+	status = download(invocation, (struct remote_sink){output_file_write, &out}, summary,
 			  problem);
 	if (output_file_close(&out, status == EXIT_DONE, problem))
-		report_print_remarks(summary, stderr);
+		report_print_remarks(*summary, stderr);
 	else if (status == EXIT_DONE)
 		status = EXIT_FAILED;
-	json_decref(summary);
 	return status;
 }
 
-static int run_json(struct invocation *invocation, struct problem *problem)
+static int run_json(struct invocation *invocation, json_t **summary, struct problem *problem)
 {
 	struct json_stream stream = {0};
-	int status = download(invocation, (struct remote_sink){json_stream_print, &stream}, NULL,
+	int status = download(invocation, (struct remote_sink){json_stream_print, &stream}, summary,
 			      problem);
 
 	if (status == EXIT_DONE && !json_stream_is_whole(&stream, problem))
@@ -67,12 +66,12 @@ static void take_row(void *argument, json_t *answer, json_t *row)
 	tabulation->command->add_row(&listing->grid, row, listing);
 }
 
-static int run_for_people(struct invocation *invocation, struct problem *problem)
+static int run_for_people(struct invocation *invocation, json_t **summary, struct problem *problem)
 {
 	const struct command *command = invocation->command;
 	struct tabulation table = {command, {.request = &invocation->request}};
 	struct json_stream stream = {command->add_row ? take_row : NULL, .argument = &table};
-	int status = download(invocation, (struct remote_sink){json_stream_split, &stream}, NULL,
+	int status = download(invocation, (struct remote_sink){json_stream_split, &stream}, summary,
 			      problem);
 	json_t *answer = status == EXIT_DONE ? json_stream_rest(&stream, problem) : NULL;
 
@@ -122,6 +121,7 @@ int run_report(struct invocation *invocation)
 {
 	bool wants_csv = invocation_option(invocation, "csv");
 	bool wants_json = invocation_option(invocation, "json");
+	json_t *summary = NULL;
 	struct problem problem;
 	int status = report_check_usage(invocation);
 
@@ -129,6 +129,12 @@ int run_report(struct invocation *invocation)
 		return status;
 	status = (wants_csv    ? run_csv
 		  : wants_json ? run_json
-			       : run_for_people)(invocation, &problem);
-	return status == EXIT_DONE ? status : fail_with(status, &problem);
+			       : run_for_people)(invocation, &summary, &problem);
+	if (status != EXIT_DONE)
+		fail_with(status, &problem);
+	else if (invocation->request.fail_above)
+		status = verdict_print(json_object_get(summary, "gate"), &invocation->request,
+				       invocation->command->takes & TAKES_RATE_GATE);
+	json_decref(summary);
+	return status;
 }

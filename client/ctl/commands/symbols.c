@@ -1,6 +1,4 @@
 #include <errno.h>
-#include <inttypes.h>
-#include <sys/random.h>
 
 #include "client/ctl/commands/command.h"
 #include "client/ctl/link/control.h"
@@ -9,26 +7,14 @@
 #include "proto/import/debug_files.h"
 #include "proto/transport/mapping.h"
 
-#define PIECE_BYTES ((size_t)4 << 20)
-
 static int upload(const char *path, struct slice file, json_t **answer, struct problem *problem)
 {
-	uint64_t id = (uint64_t)getpid();
-	int status = EXIT_DONE;
+	struct buf query = {0};
+	int status;
 
-	if (getrandom(&id, sizeof id, GRND_NONBLOCK) < 0)
-		id = (uint64_t)getpid();
-	for (size_t offset = 0; status == EXIT_DONE && offset < file.size; offset += PIECE_BYTES) {
-		struct slice piece = {file.data + offset, MIN(PIECE_BYTES, file.size - offset)};
-		struct buf query = {0};
-
-		json_decref(*answer);
-		*answer = NULL;
-		buf_printf(&query, "upload=%" PRIx64 "&offset=%zu&size=%zu", id, offset, file.size);
-		control_put_parameter(&query, "name", path);
-		status = control_ask_json("symbols", &query, &piece, answer, problem);
-		buf_free(&query);
-	}
+	control_put_parameter(&query, "name", path);
+	status = control_upload("symbols", &query, file, answer, problem);
+	buf_free(&query);
 	return status;
 }
 

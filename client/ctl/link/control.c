@@ -1,9 +1,13 @@
 #include "client/ctl/link/control.h"
 
+#include <inttypes.h>
+#include <stdlib.h>
+
 #include "client/ctl/link/sockets.h"
 #include "proto/request/request.h"
 #include "proto/transport/secret.h"
 
+#define PIECE_BYTES ((size_t)4 << 20)
 #define UNRESERVED "ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789-._~"
 
 void control_put_parameter(struct buf *query, const char *name, const char *value)
@@ -123,4 +127,25 @@ int control_ask_json(const char *route, struct buf *query, const struct slice *b
 	buf_free(&text);
 	return *answer ? EXIT_DONE
 		       : problem_set(problem, EXIT_FAILED, "the daemon's answer is not JSON");
+}
+
+int control_upload(const char *route, struct buf *query, struct slice file, json_t **answer,
+		   struct problem *problem)
+{
+	size_t own_size = query->size;
+	int status = EXIT_DONE;
+	uint64_t id;
+
+	arc4random_buf(&id, sizeof id);
+	*answer = NULL;
+	for (size_t offset = 0; status == EXIT_DONE && offset < file.size; offset += PIECE_BYTES) {
+		struct slice piece = {file.data + offset, MIN(PIECE_BYTES, file.size - offset)};
+
+		json_decref(*answer);
+		*answer = NULL;
+		buf_truncate(query, own_size);
+		buf_printf(query, "&upload=%" PRIx64 "&offset=%zu&size=%zu", id, offset, file.size);
+		status = control_ask_json(route, query, &piece, answer, problem);
+	}
+	return status;
 }

@@ -35,5 +35,8 @@ int control_download(const char *route, struct buf *query, const struct slice *b
 		     const struct remote_sink *sink, json_t **summary, struct problem *problem);
 int control_ask(const char *route, struct buf *query, const struct slice *body, struct buf *answer,
 		json_t **summary, struct problem *problem);
+/* POST of a file, in pieces. The answer is that to the last. */
+int control_upload(const char *route, struct buf *query, struct slice file, json_t **answer,
+		   struct problem *problem);
 int control_ask_json(const char *route, struct buf *query, const struct slice *body,
 		     json_t **answer, struct problem *problem);

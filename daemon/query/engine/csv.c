@@ -178,8 +178,9 @@ static void pad_earlier_rows(struct report *report)
 void csv_finish(struct report *report)
 {
 	json_t *summary =
-		json_pack("{sO* sO*}", "warnings", json_object_get(report->result, "warnings"),
-			  "empty", json_object_get(report->result, "empty"));
+		json_pack("{sO* sO* sO*}", "warnings", json_object_get(report->result, "warnings"),
+			  "empty", json_object_get(report->result, "empty"), "gate",
+			  json_object_get(report->result, "gate"));
 	const struct buf *first_rows = &report->rows.first_rows;
 	const char *title;
 	json_t *column;

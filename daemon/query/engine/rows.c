@@ -143,6 +143,7 @@ void rows_end(struct report *report, size_t count)
 void rows_finish(struct report *report)
 {
 	bool has_rows = report->rows.has_ended;
+	json_t *gate;
 
 	assert(has_rows || !report->rows.count);
 	if (report->request->csv) {
@@ -153,6 +154,10 @@ void rows_finish(struct report *report)
 	dump(&report->head, report->result, JSON_EMBED);
 	buf_put_text(&report->head, has_rows ? ",\"rows\":[" : "");
 	buf_put_text(&report->body, has_rows ? "]}\n" : "}\n");
+	/* The verdict is also in the summary, for a client that passes the body on unread. */
+	gate = json_incref(json_object_get(report->result, "gate"));
 	json_object_clear(report->result);
+	if (gate)
+		report->body.failed |= json_object_set_new(report->result, "gate", gate) < 0;
 	report->content_type = JSON_TYPE;
 }

@@ -2,7 +2,7 @@
 #include <math.h>
 #include <stdlib.h>
 
-#include "daemon/query/engine/comparison.h"
+#include "daemon/query/engine/gate_change.h"
 #include "daemon/query/engine/top.h"
 
 /* Values are NAN where they are unknown. */
@@ -140,6 +140,30 @@ static void put_change(const struct comparison *comparison, const struct full_ro
 	answer_put_row(sums, row ? row : &gone, more);
 }
 
+static void judge(struct comparison *comparison, const struct change *total,
+		  const struct change *changes, size_t count)
+{
+	const struct side *target = &comparison->target, *base = &comparison->base;
+	const struct metric *metric = comparison->metric;
+	bool is_by_stack = target->sums.keys.group == GROUP_STACK;
+	struct culprits culprits = {0};
+
+	for (const struct change *each = changes; each < changes + count; each++)
+		if (each->target && is_certain(each))
+			culprits_offer(
+				&culprits,
+				(struct culprit){each->value - each->base_value,
+						 each->target->context,
+						 is_by_stack ? NULL : name_of(comparison, each)});
+	gate_judge_change(
+		comparison,
+		(struct gate_totals){total->value,
+				     variance_of(target, total->target, base, total->base, metric),
+				     total->base_value,
+				     variance_of(base, total->base, target, total->target, metric)},
+		&culprits);
+}
+
 static void answer(struct comparison *comparison, struct report *report, struct change *changes)
 {
 	const struct request *request = report->request;
@@ -157,6 +181,8 @@ static void answer(struct comparison *comparison, struct report *report, struct 
 	report->result = json_pack("{ss so so}", "by", comparison->metric->name, "group",
 				   group_to_json(request), "diff", change_to_json(&total));
 	comparison_add_summary(comparison);
+	if (request->fail_above)
+		judge(comparison, &total, changes, count);
 	rows_end(report, count);
 	full_rows_free(&rows);
 }

@@ -2,6 +2,7 @@
 #include <math.h>
 #include <stdlib.h>
 
+#include "daemon/query/engine/gate_growth.h"
 #include "daemon/query/engine/json.h"
 #include "daemon/query/engine/kinds.h"
 #include "daemon/query/engine/plateaus.h"
@@ -23,6 +24,7 @@ struct growth {
 	struct keys keys;
 	struct table rising, *plateaus;
 	struct resident_growth *resident;
+	struct growth_gate *gate;
 	struct sums sums;
 	struct full_rows rows;
 	size_t taken; /* how many of the rising contexts the answer has had */
@@ -77,7 +79,7 @@ static void judge(struct growth *growth, const struct process *process, const st
 	struct trend trend;
 	struct hash128 key;
 	const char *name;
-	double ms;
+	double ms, variance;
 
 	trend = trend_of(growth->tracks.times_ms, track->levels, growth->tracks.count);
 	if (trend.per_ms <= 0)
@@ -89,11 +91,14 @@ static void judge(struct growth *growth, const struct process *process, const st
 	if (!(rising = reader_allocated(growth->reader, table_insert(&growth->rising, &key, NULL))))
 		return;
 	ms = (double)(growth->tracks.times_ms[last] - growth->tracks.times_ms[trend.first]);
+	variance = track_variance_since(&growth->tracks, track, trend.first);
+	growth_gate_note_stack(growth->gate, process, track->key, trend.per_ms * SECOND_MS,
+			       variance / (ms * ms) * SECOND_MS * SECOND_MS);
 	rising->context = track->key;
 	rising->processes++;
 	rising->ms += ms;
 	rising->bytes += trend.per_ms * ms;
-	rising->variance += track_variance_since(&growth->tracks, track, trend.first);
+	rising->variance += variance;
 	if (trend.per_ms > rising->steepest_per_ms) {
 		rising->steepest_per_ms = trend.per_ms;
 		json_decref(rising->steepest);
@@ -113,6 +118,7 @@ static void add_process(void *argument, const struct process *process)
 	}
 	growth->examined++;
 	tracks_read(&growth->tracks, process);
+	growth_gate_note_process(growth->gate, process, &growth->tracks);
 	TABLE_FOREACH (struct track, track, &growth->tracks.all)
 		judge(growth, process, track);
 	table_free(&growth->tracks.all);
@@ -158,12 +164,13 @@ static void put_rising(const struct sums *sums, const struct full_row *row,
 
 /* Returns false, with nothing to free, for a further kind of which nothing is stored. */
 static bool examine(struct growth *growth, struct report *report, struct table *plateaus,
-		    struct resident_growth *resident, bool is_further)
+		    struct resident_growth *resident, struct growth_gate *gate, bool is_further)
 {
 	*growth = (struct growth){.reader = report->reader,
 				  .rising = TABLE_OF(struct rising_context),
 				  .plateaus = plateaus,
 				  .resident = resident,
+				  .gate = gate,
 				  .rows.sums = &growth->sums};
 	scope_find(&growth->scope, report, &report->request->filter);
 	if (is_further && scope_first_ms(&growth->scope) == UNKNOWN) {
@@ -219,14 +226,15 @@ static int report_growth(struct report *report)
 {
 	struct table plateaus = TABLE_OF(struct plateau);
 	struct resident_growth resident = resident_growth_new();
+	struct growth_gate gate = growth_gate_new(report);
 	struct growth kinds[MEMORY_SUMMED_COUNT], *first = kinds;
 	size_t kind_count = 1, count = 0, held = 0;
 
 	report->by_host = true;
-	examine(first, report, &plateaus, &resident, false);
+	examine(first, report, &plateaus, &resident, &gate, false);
 	if (!report->request->has_kind) {
 		kinds_switch(report, MEMORY_MMAP);
-		kind_count += examine(&kinds[1], report, &plateaus, &resident, true);
+		kind_count += examine(&kinds[1], report, &plateaus, &resident, &gate, true);
 	}
 	for (size_t i = 0; i < kind_count; i++) {
 		count += kinds[i].rising.count;
@@ -245,6 +253,7 @@ static int report_growth(struct report *report)
 	plateaus_answer(report, &plateaus);
 	resident_answer(&resident, report);
 	answer_add_summary(&first->sums, held || count);
+	growth_gate_judge(&gate);
 	rows_end(report, count);
 	for (size_t i = 0; i < kind_count; i++)
 		free_growth(&kinds[i]);

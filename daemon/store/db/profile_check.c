@@ -5,6 +5,7 @@
 #include "daemon/store/db/migrate.h"
 #include "daemon/store/db/profile_file.h"
 #include "proto/base/text.h"
+#include "proto/model/frame.h"
 #include "proto/model/process.h"
 #include "proto/model/record.h"
 
@@ -15,9 +16,13 @@
 
 #define IS_HEX(column) column " NOT GLOB '*[^0-9a-f]*'"
 #define IS_BUILD_ID IS_HEX("build_id") " AND length(build_id) <= 128 AND length(build_id) % 2 = 0"
+#define BYTES(column) "length(CAST(" column " AS BLOB))"
 #define IS_ROW_ID "id BETWEEN 1 AND 1 << 48"
 
-_Static_assert(WIRE_MAX_BUILD_ID == 64 && CHECK_KIND_COUNT == 8 && PROFILE_FILE_MAX_ID >> 48 == 1,
+_Static_assert(WIRE_MAX_BUILD_ID == 64 && STORED_MAX_NAME == 1020 && STORED_MAX_LABELS == 98176 &&
+		       4 * WIRE_MAX_PATH == 16380 && FRAME_MAX_TEXT == 65536 &&
+		       MAX_INLINE_DEPTH == 64 && CHECK_KIND_COUNT == 8 &&
+		       PROFILE_FILE_MAX_ID >> 48 == 1,
 	       "the rules below repeat these");
 
 /* What the rows of some tables must be like, beyond the rules for their columns' names. */
@@ -27,12 +32,16 @@ static const struct {
 	{"resolutions", "CASE id WHEN 0 THEN span_ms > 0 AND 3600000 % span_ms = 0"
 			" WHEN 2 THEN span_ms = 86400000 ELSE id <= 3 AND span_ms = 3600000 END"},
 	{"series", IS_ROW_ID " AND kind <= 2 AND uid <= 0xffffffff AND histograms <= 1"
-			     " AND imported <= 1 AND is_labels(labels) AND " IS_BUILD_ID},
-	{"modules", IS_ROW_ID " AND " IS_BUILD_ID},
+			     " AND imported <= 1 AND is_labels(labels) AND " IS_BUILD_ID
+			     " AND service != '' AND max(" BYTES("service") ", " BYTES(
+				     "host") ") <= 1020 AND " BYTES("labels") " <= 98176"},
+	{"modules", IS_ROW_ID " AND " IS_BUILD_ID " AND " BYTES("name") " <= 16380"},
 	{"locations", IS_ROW_ID " AND quality <= 2"},
-	{"frames", "depth < 1024"},
+	{"frames", "depth < 64 AND " BYTES("function") " <= 65536 AND " BYTES(
+			   "linkage_name") " <= 65536 AND " BYTES("file") " <= 65536"},
 	{"contexts", IS_ROW_ID " AND length(hash) = 16 AND " IS_HEX("hash") " AND is_list(stack)"},
-	{"processes", IS_ROW_ID " AND length(token) = 16"},
+	{"processes", IS_ROW_ID " AND length(token) = 16 AND " BYTES("program") " <= 16380"},
+	{"imports", "length(digest) = 16"},
 	{"sanitizer_stats", "kind < 8"},
 	{"evictions", "kind <= 5"},
 };

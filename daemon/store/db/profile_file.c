@@ -69,14 +69,14 @@ static int write_copy(struct profile_file *file, const char *scratch, struct sli
 
 /* Looks at the first bytes, and sets `version` to that of the schema. */
 static int take_content(struct profile_file *file, const char *scratch, struct slice content,
-			int64_t *version, struct problem *problem)
+			int64_t max_unpacked, int64_t *version, struct problem *problem)
 {
 	bool is_packed = compressed_is_in(content);
 	struct buf unpacked = {0};
 	int rc = 0;
 
 	if (is_packed) {
-		if (compressed_read(&unpacked, content, PROFILE_FILE_MAX_UNPACKED, problem) < 0) {
+		if (compressed_read(&unpacked, content, (size_t)max_unpacked, problem) < 0) {
 			problem_hint(problem, "copy it again, or unpack it first");
 			rc = -ENOEXEC;
 		}
@@ -95,7 +95,7 @@ static int take_content(struct profile_file *file, const char *scratch, struct s
 }
 
 static int take_file(struct profile_file *file, const char *path, const char *scratch,
-		     int64_t *version, struct problem *problem)
+		     int64_t max_unpacked, int64_t *version, struct problem *problem)
 {
 	char log[PATH_MAX];
 	struct slice content;
@@ -112,7 +112,7 @@ static int take_file(struct profile_file *file, const char *path, const char *sc
 		rc = refuse(problem, "it is a database in use: part of it is in its -wal file",
 			    "ask its daemon, or copy it with 'memprofctl backup'");
 	else
-		rc = take_content(file, scratch, content, version, problem);
+		rc = take_content(file, scratch, content, max_unpacked, version, problem);
 	mapping_free(content);
 	return rc;
 }
@@ -159,11 +159,12 @@ static int64_t read_end_ms(struct db *db)
 }
 
 int profile_file_prepare(struct profile_file *file, const char *path, const char *scratch,
-			 int (*is_cancelled)(void *), void *argument, struct problem *problem)
+			 int64_t max_unpacked, int (*is_cancelled)(void *), void *argument,
+			 struct problem *problem)
 {
 	int64_t version = 0;
 	struct db db;
-	int rc = take_file(file, path, scratch, &version, problem);
+	int rc = take_file(file, path, scratch, max_unpacked, &version, problem);
 
 	if (rc < 0 || (rc = profile_file_open(&db, file, problem)) < 0)
 		return rc;

@@ -8,9 +8,6 @@
 
 #include "daemon/store/db/db.h"
 
-/* The most that a compressed file may hold, since it is unpacked in memory. */
-#define PROFILE_FILE_MAX_UNPACKED GIBIBYTE
-
 #define PROFILE_FILE_MAX_ID ((int64_t)1 << 48)
 
 struct profile_file {
@@ -20,11 +17,13 @@ struct profile_file {
 
 /*
  * Checks the file. If it is compressed, or of an earlier release, `scratch` becomes a copy, which
- * the caller removes. `is_cancelled` is as for sqlite3_progress_handler. A problem does not name
- * the file. Returns 0, -ENOEXEC if the file is to blame, or another negative errno.
+ * the caller removes; unpacking takes up to `max_unpacked` bytes of memory. `is_cancelled` is as
+ * for sqlite3_progress_handler. A problem does not name the file. Returns 0, -ENOEXEC if the file
+ * is to blame, or another negative errno.
  */
 int profile_file_prepare(struct profile_file *file, const char *path, const char *scratch,
-			 int (*is_cancelled)(void *), void *argument, struct problem *problem);
+			 int64_t max_unpacked, int (*is_cancelled)(void *), void *argument,
+			 struct problem *problem);
 
 /* Opens a connection that only reads, and creates no file beside it. */
 int profile_file_open(struct db *db, const struct profile_file *file, struct problem *problem);

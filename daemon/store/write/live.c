@@ -275,6 +275,21 @@ void live_replace_all(struct db *db, const struct resolution resolutions[RESOLUT
 	write_run(&report);
 }
 
+void live_restore(struct db *db, const struct resolution resolutions[RESOLUTION_IDS],
+		  int64_t process, const struct restored_row *rows, size_t count)
+{
+	struct report report;
+
+	begin_report(&report, db, resolutions, process);
+	for (const struct restored_row *row = rows; row < rows + count; row++) {
+		write_context(&report, row->context,
+			      &(struct live_change){.time_ms = row->time_ms,
+						    .live = row->tally,
+						    .held = row->mib});
+		write_run(&report);
+	}
+}
+
 static void write_one(struct report *report, enum memory_kind memory, int64_t context,
 		      const struct live_change *change)
 {

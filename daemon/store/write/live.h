@@ -18,6 +18,17 @@ void live_set_inherited(struct db *db, const struct resolution resolutions[RESOL
 			int64_t process, int64_t context, int64_t time_ms,
 			const struct tally *counted, const struct tally *elsewhere);
 
+/* A row of another database. */
+struct restored_row {
+	int64_t time_ms, context;
+	struct tally tally;
+	struct mib mib;
+};
+
+/* Sets each context's level as of its row's time. A context's rows come in the order of time. */
+void live_restore(struct db *db, const struct resolution resolutions[RESOLUTION_IDS],
+		  int64_t process, const struct restored_row *rows, size_t count);
+
 struct context_level {
 	int64_t key;
 	struct tally live;

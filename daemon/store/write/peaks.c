@@ -115,6 +115,15 @@ void peaks_write_forwarded(struct db *db, const struct resolution resolutions[RE
 			     RESOLUTION_COARSEST, DAY_MS, sent->key.context, peak));
 }
 
+void peaks_restore(struct db *db, const struct resolution resolutions[RESOLUTION_IDS],
+		   int64_t process, int64_t context, const struct peak *peak)
+{
+	if (!context && write_height(db, resolutions, RESOLUTION_COUNT, process, peak))
+		outbox_note_peak(db, process, 0, peak);
+	if (context && windows_are_kept(db, resolutions, RESOLUTION_COARSEST, peak->time_ms))
+		add_stack(db, process, context, peak);
+}
+
 void peaks_remove(struct db *db, int64_t series, int64_t from_ms, int64_t to_ms)
 {
 #define OF_SERIES " WHERE process IN (SELECT id FROM processes WHERE series = ?1)"

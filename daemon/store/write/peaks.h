@@ -14,5 +14,9 @@ void peaks_write_forwarded(struct db *db, const struct resolution resolutions[RE
 			   int64_t process, const struct delta_peak *sent,
 			   const struct delta_peak *previous);
 
+/* Stores one of a file's rows: a height, with context 0, or a stack of a day's peak. */
+void peaks_restore(struct db *db, const struct resolution resolutions[RESOLUTION_IDS],
+		   int64_t process, int64_t context, const struct peak *peak);
+
 /* Removes the peaks that a series' processes had in a range of whole minutes. */
 void peaks_remove(struct db *db, int64_t series, int64_t from_ms, int64_t to_ms);

@@ -6,7 +6,7 @@ import re
 
 from .paths import BUILD, PROGRAMS
 from .programs import build, run
-from .wire import varint
+from .wire import varints
 
 GO_ENVIRONMENT = {**os.environ, "GOCACHE": str(BUILD / "go-cache")}
 TYPES = {"alloc_objects": "allocs", "alloc_space": "alloc_bytes",
@@ -69,8 +69,8 @@ def by_script(script, kind, program, dump):
 
 def _field(number, value):
     if isinstance(value, int):
-        return varint(number << 3) + varint(value % 2**64)
-    return varint(number << 3 | 2) + varint(len(value)) + value
+        return varints(number << 3) + varints(value % 2**64)
+    return varints(number << 3 | 2) + varints(len(value)) + value
 
 
 def _numbers(*values):
