@@ -33,7 +33,9 @@ GROUP BY s.service, t.context;
 
 DROP VIEW IF EXISTS live_now;
 CREATE VIEW live_now AS
-SELECT s.service, p.pid, t.context, t.function, t.file, t.line, t.module, v.live_objects, v.live_bytes
+SELECT s.service, p.pid, t.context, t.function, t.file, t.line, t.module,
+       -- Bit 43 marks the dumps of other profilers that have bytes but no counts.
+       iif(s.fields >> 43 & 1, NULL, v.live_objects) AS live_objects, v.live_bytes
 FROM processes p
 JOIN series s ON s.id = p.series
 JOIN live v ON v.process = p.id

@@ -6,6 +6,8 @@
 #include "daemon/store/read/backup.h"
 #include "proto/transport/mapping.h"
 
+#define SYMBOL_WAIT_MS (5 * SECOND_MS)
+
 static int attach(struct exchange *exchange, struct report *report, const char *path)
 {
 	int fd = mapping_open(path);
@@ -44,6 +46,8 @@ static int back_up(struct exchange *exchange, struct report *report)
 		problem_hint(report->problem, "try again when it is done");
 		return -EBUSY;
 	}
+	/* The copy has no binaries, so it must have the names. */
+	symbolizer_settle(report->daemon->symbolizer, SYMBOL_WAIT_MS);
 	files_incoming_path(report->daemon->config, "backup.db", path);
 	if ((rc = backup_copy(report->daemon->database_path, path, report->reader->cancelled,
 			      report->problem)) == 0)

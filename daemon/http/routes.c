@@ -206,6 +206,12 @@ static int follow_route(struct exchange *exchange, struct report *report, struct
 		return rc;
 	if (report->reader->end_ms)
 		request->now_ms = report->reader->end_ms;
+	rc = report_run(report, route->report);
+	if (!report->lacks_allocations || !(route->takes & TAKES_METRIC) ||
+	    request_has(request, "by") || request->fail_above)
+		return rc;
+	/* The default metric is unknown for these profiles, so this one takes its place. */
+	request->by = &metric_live_bytes;
 	return report_run(report, route->report);
 }
 

@@ -58,6 +58,11 @@ static struct process_item *load(struct ingest *ingest, struct series series, ui
 	process = catalog_process(&ingest->catalog, (const uint8_t *)&token);
 	if (process && !process->series)
 		items_load_process(&ingest->db, &ingest->catalog, process);
+	/* After a deletion, its dumps may come again from the first one on. */
+	if (process && process->series && process->committed_batch &&
+	    process->committed_batch == process->info.batch &&
+	    !items_stored_batch(&ingest->db, process))
+		process->info.batch = process->committed_batch = process->info.reported_ms = 0;
 	return process;
 }
 

@@ -4,7 +4,9 @@
 #include "daemon/store/db/twins.h"
 #include "daemon/store/db/unfreed_rows.h"
 #include "daemon/store/retention/expiry.h"
+#include "daemon/store/write/live.h"
 #include "daemon/store/write/peaks.h"
+#include "daemon/store/write/totals.h"
 #include "daemon/store/write/windows.h"
 
 #define IN_RANGE " WHERE resolution = ?1 AND series = ?2 AND start_ms >= ?3 AND start_ms < ?4"
@@ -99,6 +101,30 @@ static void remove_processes(struct db *db, struct deletion *deletion, int64_t s
 	}
 }
 
+/* A process that is known from dumps counts as running, but it holds only what they have said. */
+static void forget_dumps(struct db *db, const struct resolution *resolutions,
+			 const struct deletion *deletion, const struct series *series)
+{
+	sqlite3_stmt *row;
+
+	if (series->kind != SERIES_LOCAL || !series_dump_traits(series) ||
+	    deletion->to_ms != RANGE_OPEN)
+		return;
+	row = db_query(db,
+		       "UPDATE processes SET batch = 0 WHERE series = ? AND started_ms >= ?"
+		       " RETURNING id, reported_ms",
+		       "ii", series->row, deletion->from_ms);
+	while (db_step(db, row)) {
+		struct table nothing = TABLE_OF(struct context_level);
+		int64_t process = sqlite3_column_int64(row, 0);
+
+		live_replace_all(db, resolutions, process, sqlite3_column_int64(row, 1), &nothing);
+		table_free(&nothing);
+		db_run(db, "DELETE FROM levels WHERE process = ?", "i", process);
+		totals_forget(db, process);
+	}
+}
+
 /*
  * A past summed level is computed from all later changes, so the changes can only be removed
  * together.
@@ -161,8 +187,10 @@ void deletion_write(struct db *db, void *argument)
 
 	read_common_resolutions(db, deletion, resolutions);
 	narrow(deletion, resolutions);
-	for (size_t i = 0; i < deletion->series_count && deletion->from_ms < deletion->to_ms; i++)
+	for (size_t i = 0; i < deletion->series_count && deletion->from_ms < deletion->to_ms; i++) {
 		remove_from_series(db, resolutions, deletion, deletion->series[i].row);
+		forget_dumps(db, resolutions, deletion, &deletion->series[i]);
+	}
 	for (size_t i = 0; i < deletion->series_count && !deletion->from_ms; i++)
 		evictions_forget_if_empty(
 			db, (struct service){deletion->series[i].service, deletion->series[i].uid});

@@ -98,6 +98,11 @@ int compressed_read(struct buf *out, struct slice bytes, size_t limit, struct pr
 	} else {
 		ZSTD_DCtx *stream = ZSTD_createDCtx();
 
+		/* For --long. The window takes memory only as it fills, which `limit` bounds. */
+		if (stream)
+			ZSTD_DCtx_setParameter(
+				stream, ZSTD_d_windowLogMax,
+				ZSTD_dParam_getBounds(ZSTD_d_windowLogMax).upperBound);
 		rc = run_steps(step_zstd, stream, cursor_over(bytes), out, limit, problem);
 		ZSTD_freeDCtx(stream);
 	}

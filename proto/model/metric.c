@@ -21,21 +21,24 @@ void figures_add_mib(struct figures *figures, const struct mib *mib)
 			saturating_add(MAX(figures->accesses, 0), mib->TotalAccessCount);
 }
 
-static struct measurement bytes_of(const struct tally *tally, bool is_known)
+static struct measurement bytes_of(const struct figures *figures, const struct tally *tally,
+				   bool is_known)
 {
-	return (struct measurement){is_known ? tally->bytes : UNKNOWN, 1, tally->bytes_variance,
-				    tally};
+	return (struct measurement){is_known ? tally->bytes : UNKNOWN, 1,
+				    figures->lacks_errors ? -1 : tally->bytes_variance, tally};
 }
 
-static struct measurement blocks_of(const struct tally *tally, bool is_known)
+static struct measurement blocks_of(const struct figures *figures, const struct tally *tally,
+				    bool is_known)
 {
-	return (struct measurement){is_known ? tally->count : UNKNOWN, 1, tally->count_variance,
-				    tally};
+	return (struct measurement){is_known && !figures->lacks_counts ? tally->count : UNKNOWN, 1,
+				    figures->lacks_errors ? -1 : tally->count_variance, tally};
 }
 
 static struct measurement of_moment(const struct figures *figures, const struct metric *metric)
 {
-	return bytes_of(&figures->moment, figures->moment_metric == metric && figures->has_moment);
+	return bytes_of(figures, &figures->moment,
+			figures->moment_metric == metric && figures->has_moment);
 }
 
 /* Known if any byte was judged, or if there was none to judge. */
@@ -43,7 +46,7 @@ static struct measurement of_idle(const struct figures *figures)
 {
 	const struct idle_figures *idle = &figures->idle;
 
-	return bytes_of(&idle->idle,
+	return bytes_of(figures, &idle->idle,
 			idle->watched_bytes > idle->unknown_bytes ||
 				(idle->is_tracked && !idle->unknown_bytes && !figures->live.bytes));
 }
@@ -68,21 +71,21 @@ static struct measurement of_mibs(const struct figures *figures, int64_t amount,
 METRICS(X, X)
 #undef X
 
-METRIC(alloc_bytes, bytes_of(&figures->allocated, figures->has_allocated), .column = "ALLOCATED",
-       .title = "Allocated", .unit = UNIT_BYTES, .kind = METRIC_ADDS, .position = 1,
-       .pprof_type = "alloc_space", .for_one_process = &metric_live_bytes,
+METRIC(alloc_bytes, bytes_of(figures, &figures->allocated, figures->has_allocated),
+       .column = "ALLOCATED", .title = "Allocated", .unit = UNIT_BYTES, .kind = METRIC_ADDS,
+       .position = 1, .pprof_type = "alloc_space", .for_one_process = &metric_live_bytes,
        .missing_hint = OTHER_HINT);
 
-METRIC(allocs, blocks_of(&figures->allocated, figures->has_allocated), .column = "ALLOCS",
+METRIC(allocs, blocks_of(figures, &figures->allocated, figures->has_allocated), .column = "ALLOCS",
        .title = "Allocations", .unit = UNIT_BLOCKS, .kind = METRIC_ADDS, .position = 0,
        .pprof_type = "alloc_objects", .for_one_process = &metric_live_objects,
        .missing_hint = OTHER_HINT);
 
-METRIC(live_bytes, bytes_of(&figures->live, figures->has_live), .column = "LIVE", .title = "Live",
-       .unit = UNIT_BYTES, .kind = METRIC_LEVEL, .position = 3, .pprof_type = "inuse_space",
-       .missing_hint = LIVE_HINT);
+METRIC(live_bytes, bytes_of(figures, &figures->live, figures->has_live), .column = "LIVE",
+       .title = "Live", .unit = UNIT_BYTES, .kind = METRIC_LEVEL, .position = 3,
+       .pprof_type = "inuse_space", .missing_hint = LIVE_HINT);
 
-METRIC(live_objects, blocks_of(&figures->live, figures->has_live), .column = "BLOCKS",
+METRIC(live_objects, blocks_of(figures, &figures->live, figures->has_live), .column = "BLOCKS",
        .title = "Live blocks", .unit = UNIT_BLOCKS, .kind = METRIC_LEVEL, .position = 2,
        .pprof_type = "inuse_objects", .missing_hint = LIVE_HINT);
 

@@ -31,6 +31,7 @@ struct idle_figures {
 struct figures {
 	struct tally allocated, live;
 	bool has_allocated, has_live;
+	bool lacks_counts, lacks_errors; /* some other profilers give only estimates of bytes */
 	/* From the MIBs. */
 	int64_t blocks, lifetime_ms; /* UNKNOWN if that of any block is */
 	int64_t accesses;	     /* of the blocks that have access counts; or UNKNOWN */

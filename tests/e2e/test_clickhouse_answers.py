@@ -39,6 +39,8 @@ def suite(start_ms, context):
         ["cold", "--cold-density", "0.001", "--service", "api"],
         ["diff", "--label", "zone=a", "--base-label", "zone=b", "--normalize"],
         ["diff", "--since", middle, "--base-since", start, "--base-until", middle],
+        ["diff", "--label", "zone=a", "--base-label", "zone=b", "--fail-above", "1%"],
+        ["growth", "--fail-above", "1KiB/h"],
         ["processes"], ["stats"], ["sanstats"], ["services"], ["labels"],
         *(["export", "-o", "-", "--format", name]
           for name in ("memprof", "raw", "yaml", "text", "folded")),
@@ -49,7 +51,7 @@ def answers(collector, commands):
     def answer(command):
         result = collector.ctl(*command, *["--json"] * (command[0] != "export"), status=None,
                                text=False)
-        assert result.returncode == 0 or command == ["show", "0000000"], result.stderr
+        assert result.returncode in (0, 3) or command == ["show", "0000000"], result.stderr
         if command[0] == "export" or result.returncode:
             return sorted(result.stdout.splitlines()) if "folded" in command else result.stdout
         parsed = json.loads(result.stdout)

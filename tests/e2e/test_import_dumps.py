@@ -96,6 +96,10 @@ def test_what_a_dump_lacks_is_unknown_and_the_default_is_what_it_has(daemon, wor
     assert re.search(r"^Live +4.88 KiB$", daemon.ctl("query", "--service", "rust").stdout, re.M)
     counts = daemon.json("timeline", "--service", "rust", "--by", "live-objects")["rows"]
     assert {row["value"] for row in counts} == {None}
+    assert daemon.json("processes", "--service", "rust")["rows"][0]["live_objects"] is None
+    metrics = daemon.http("/metrics").body.decode()
+    assert 'live_bytes{service="rust"} 5000' in metrics
+    assert 'live_objects{service="rust"}' not in metrics
     assert daemon.sql("SELECT live_objects FROM live_now WHERE service = 'rust'") == [(None,)]
     (work / "go.pb").write_bytes(dumps.pprof(ALL_TYPES, [(["f"], [4, 400, 1, 100])], period=1))
     daemon.ctl("import", work / "go.pb")
@@ -156,7 +160,7 @@ def test_text_as_editors_save_it_and_compressed_files(daemon, work):
         for form in forms:
             (work / "form").write_bytes(form)
             summaries.append(daemon.json("import", work / "form"))
-            daemon.ctl("delete", "--service", "heap", "--yes")
+            daemon.ctl("delete", "--service", "heap")
         assert summaries[0]["live_bytes"] > 20 << 20 and summaries == summaries[:1] * len(forms)
 
 

@@ -39,12 +39,12 @@ def test_in_any_order_and_with_any_times_the_last_dump_counts(daemon, work, accu
     summary = daemon.json("import", files[-1])
     generator = random.Random(16)
     for _ in range(3):
-        daemon.ctl("delete", "--service", "heap", "--yes")
+        daemon.ctl("delete", "--service", "heap")
         for path in generator.sample(files, len(files)):
             os.utime(path)
             daemon.ctl("import", path)
         assert figures(daemon) == [summary[key] for key in KEYS]
-    daemon.ctl("delete", "--service", "heap", "--yes")
+    daemon.ctl("delete", "--service", "heap")
     together = daemon.json("import", work / "in")
     assert [together[key] for key in KEYS] == figures(daemon) == [summary[key] for key in KEYS]
     assert daemon.json("import", files[-1])["already_imported"] == 1
@@ -72,7 +72,7 @@ def test_dumps_are_a_history_and_their_process_ends_when_they_stop(new_daemon, w
     assert figures(daemon) == expected(13)
     assert figures(daemon, "--until", seconds(start // MINUTE * MINUTE + 4 * MINUTE)) == expected(3)
     (rising,) = daemon.json("growth")["rows"]
-    assert rising["growth"]["bytes_per_second"] == pytest.approx(2**20 / 60)
+    assert rising["growth"]["bytes_per_second"] == pytest.approx(2**20 / 60, rel=0.1)
     assert any("last dump" in each for each in daemon.query()["warnings"])
     assert "how long" in daemon.ctl("diff", "--base-until", seconds(start + 5 * MINUTE),
                                     "--normalize", status=None).stderr

@@ -50,10 +50,14 @@ static void print_total(json_t *answer, const char *title, const char *bytes_key
 	struct human error =
 		human_error(number_at(json_object_get(answer, "standard_error"), bytes_key), bytes);
 
-	if (bytes != UNKNOWN)
-		printf("%-10s %s%s%s in %s %s%s\n", title, human_bytes(bytes).text,
-		       error.text[0] ? " " : "", error.text, human_quantity(count).text,
+	if (bytes == UNKNOWN)
+		return;
+	printf("%-10s %s%s%s", title, human_bytes(bytes).text, error.text[0] ? " " : "",
+	       error.text);
+	if (count != UNKNOWN)
+		printf(" in %s %s%s", human_quantity(count).text,
 		       text_at(answer, "kind") ? "mapping" : "block", count == 1 ? "" : "s");
+	putchar('\n');
 }
 
 struct peak_place {

@@ -65,7 +65,7 @@ static int find_divisor(struct side *side, const struct metric *metric)
 		return 0;
 	}
 	SCOPE_FOREACH (series, &side->scope) {
-		if (!series->imported)
+		if (!series->imported && !series_dump_traits(series))
 			continue;
 		problem_describe(report->problem,
 				 "imported profiles do not say how long their processes ran");

@@ -29,8 +29,9 @@ struct report {
 	struct row_writer rows;
 	bool by_host; /* set by a report that needs the rows of each host, whatever the request */
 	bool saw_gap; /* batches that a host sent for a scope's range are missing */
-	int64_t gaps, dropped; /* of the processes in its scopes */
-	json_t *warnings;      /* of report_warn */
+	bool lacks_allocations; /* a scope has only dumps that do not count them */
+	int64_t gaps, dropped;	/* of the processes in its scopes */
+	json_t *warnings;	/* of report_warn */
 	/* The answer without its rows. Beside a content type, it is the summary for a header. */
 	json_t *result;
 	const char *content_type;

@@ -32,8 +32,9 @@ static json_t *frame_to_json(const struct named_frame *named)
 			 optional_to_json(frame->line), "column", optional_to_json(frame->column),
 			 "inlined", frame->inlined, "module", module ? module->name : NULL,
 			 "build_id", module ? module->build_id : NULL, "address",
-			 module ? json_sprintf("0x%" PRIx64, named->location->address)
-				: json_null(),
+			 module && !location_is_named(named->location->address)
+				 ? json_sprintf("0x%" PRIx64, named->location->address)
+				 : json_null(),
 			 "function_start", start ? json_sprintf("0x%" PRIx64, start) : NULL);
 }
 

@@ -201,6 +201,23 @@ struct tally scope_last_level(struct scope *scope, const struct process *process
 	return holding.live;
 }
 
+bool scope_counts_allocations(const struct scope *scope)
+{
+	return scope->has_allocated && !scope->lacks_kind &&
+	       !(scope->all_dumps & DUMP_LACKS_ALLOCATED);
+}
+
+void scope_note_series(const struct scope *scope, struct figures *figures,
+		       const struct series *series)
+{
+	unsigned traits = series_dump_traits(series);
+
+	figures->has_allocated |= scope->has_allocated && !(traits & DUMP_LACKS_ALLOCATED);
+	figures->has_live |= !series->imported;
+	figures->lacks_counts |= !!(traits & DUMP_LACKS_COUNTS);
+	figures->lacks_errors |= !!(traits & DUMP_LACKS_ERRORS);
+}
+
 bool scope_has_live(const struct scope *scope)
 {
 	SCOPE_FOREACH (series, scope)

@@ -20,7 +20,9 @@ struct scope {
 	struct buf owners;   /* those that have a host, labels and processes */
 	struct buf sums;     /* the summed ones among `series` */
 	bool has_allocated;  /* false with --pid */
-	int64_t process;     /* with --pid, the row of that process */
+	unsigned some_dumps,
+		all_dumps; /* the enum dump_trait that any of its series has, and all */
+	int64_t process;   /* with --pid, the row of that process */
 	int64_t dropped;
 	int64_t running, ended; /* how many of its processes run at the end of the range, or not */
 	const struct metric *moment_metric; /* the one that sums_collect reads too, or NULL */
@@ -84,6 +86,12 @@ static inline bool scope_sums_up(const struct scope *scope, const struct process
 
 /* Limits `merges`: contexts cannot be merged if the request filters by context. */
 unsigned scope_merges(const struct scope *scope, unsigned merges);
+
+bool scope_counts_allocations(const struct scope *scope);
+
+/* Notes which figures are known in a sum that has a part from this series. */
+void scope_note_series(const struct scope *scope, struct figures *figures,
+		       const struct series *series);
 
 bool scope_has_live(const struct scope *scope); /* false if it has only imports */
 bool scope_has_accesses(const struct scope *scope);

@@ -56,6 +56,9 @@ bool scope_narrows_contexts(const struct scope *scope)
 
 unsigned scope_merges(const struct scope *scope, unsigned merges)
 {
+	/* Series that differ in what they know must stay apart. */
+	if (scope->some_dumps != scope->all_dumps && scope->some_dumps != DUMP_IS_DUMP)
+		merges &= ~(unsigned)MERGE_SERIES;
 	return scope_narrows_contexts(scope) ? merges & ~(unsigned)MERGE_CONTEXTS : merges;
 }
 
@@ -298,10 +301,36 @@ static void find_latest(void *argument, const struct process *process)
 		*latest = *process;
 }
 
+static void warn_of_dump(const struct scope *scope, unsigned traits)
+{
+	if (!(traits & DUMP_LACKS_LIVE))
+		report_warn(
+			scope->report,
+			json_string(
+				"live figures from other profilers are those of each process's last dump"));
+	if (traits & ~scope->all_dumps & DUMP_LACKS_ALLOCATED)
+		report_warn(
+			scope->report,
+			json_string(
+				"some imported dumps do not count allocations, so only live figures include them"));
+}
+
+static void note_dump_traits(struct scope *scope)
+{
+	scope->all_dumps = scope->series.size ? DUMP_ALL_TRAITS : 0;
+	SCOPE_FOREACH (series, scope) {
+		scope->some_dumps |= series_dump_traits(series);
+		scope->all_dumps &= series_dump_traits(series);
+	}
+	scope->report->lacks_allocations |= !!(scope->all_dumps & DUMP_LACKS_ALLOCATED);
+}
+
 static void note_process(void *argument, const struct process *process)
 {
 	struct scope *scope = argument;
 
+	if (series_dump_traits(process->series))
+		warn_of_dump(scope, series_dump_traits(process->series));
 	scope->dropped = saturating_add(scope->dropped, process->dropped);
 	scope->report->dropped = MAX(scope->report->dropped, scope->dropped);
 	scope->report->gaps |= process->gaps;
@@ -313,6 +342,7 @@ void scope_settle(struct scope *scope)
 	struct process latest = {0};
 
 	scope->verdicts = TABLE_OF(struct verdict);
+	note_dump_traits(scope);
 	if (!scope->has_allocated)
 		READ(processes, scope->report->reader, series_set_of(&scope->owners), &scope->range,
 		     scope->filter.pid, PROCESSES_ALL, find_latest, &latest);

@@ -40,6 +40,8 @@ struct sum sum_without_mibs(const struct sum *sum)
 			   .figures =
 				   figures_new(sum->figures.has_allocated, sum->figures.has_live)};
 
+	copy.figures.lacks_counts = sum->figures.lacks_counts;
+	copy.figures.lacks_errors = sum->figures.lacks_errors;
 	copy.figures.allocated = sum->figures.allocated;
 	copy.figures.live = sum->figures.live;
 	copy.figures.moment_metric = sum->figures.moment_metric;
@@ -97,7 +99,7 @@ static struct sum *add_row(struct sums *sums, const struct series *series, int64
 	if (sum && added) {
 		sum->name = name ? reader_allocated(reader, strdup(name)) : NULL;
 		sum->context = context;
-		sum->figures = figures_new(sums->scope->has_allocated, false);
+		sum->figures = figures_new(false, false);
 		sum->figures.moment_metric = sums->scope->moment_metric;
 	} else if (sum && sums->keys.by_names && sums->keys.group == GROUP_STACK &&
 		   keys_order_contexts(reader, context, sum->context) < 0) {
@@ -134,7 +136,8 @@ struct sum *sums_place(struct sums *sums, const struct series *series, int64_t c
 		reader_out_of_memory(sums->scope->report->reader);
 		return NULL;
 	}
-	sum->figures.has_live |= !series->imported;
+	scope_note_series(sums->scope, &sum->figures, series);
+	scope_note_series(sums->scope, &sums->total.figures, series);
 	return sum;
 }
 
@@ -165,9 +168,8 @@ void sums_collect(struct sums *sums, struct scope *scope, struct keys keys, enum
 		  const struct buf *contexts)
 {
 	*sums = (struct sums){scope, keys, TABLE_OF(struct sum),
-			      .total.figures =
-				      figures_new(scope->has_allocated && !scope->lacks_kind,
-						  scope_has_live(scope))};
+			      .total.figures = figures_new(scope_counts_allocations(scope),
+							   scope_has_live(scope))};
 	scope_read(scope, &(struct scan){detail, contexts, keys_merges(&keys), false}, add_reading,
 		   sums);
 	sums->total.figures.moment_metric = scope->moment_metric;

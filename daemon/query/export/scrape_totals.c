@@ -125,6 +125,7 @@ static void take_sums(struct scrape_totals *totals, const struct sums *sums)
 			return;
 		if (added && !sum->name)
 			entry->is_overflow = is_overflow(report->reader, sum->context);
+		entry->lacks_counts |= sum->figures.lacks_counts;
 		entry->count.stored = sum->figures.allocated.count;
 		entry->bytes.stored = sum->figures.allocated.bytes;
 		entry->live = sum->figures.live;

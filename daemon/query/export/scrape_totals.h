@@ -15,7 +15,7 @@ struct scrape_entry {
 	struct hash128 key;
 	struct running_total count, bytes;
 	struct tally live;
-	bool has_live, is_overflow;
+	bool has_live, lacks_counts, is_overflow;
 	size_t start, size; /* within `names`: a service's, or a stack for pprof */
 };
 
@@ -35,6 +35,7 @@ static inline struct figures scrape_figures(const struct scrape_entry *entry)
 				entry->live,
 				true,
 				entry->has_live,
+				entry->lacks_counts,
 				.accesses = UNKNOWN};
 }
 

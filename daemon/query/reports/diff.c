@@ -122,7 +122,7 @@ static void put_change(const struct comparison *comparison, const struct full_ro
 	const struct sums *sums = &comparison->target.sums;
 	const char *base_name =
 		change->base ? sums_name(&comparison->base.sums, change->base) : NULL;
-	struct full_row gone = {.sum.figures = figures_new(sums->scope->has_allocated,
+	struct full_row gone = {.sum.figures = figures_new(scope_counts_allocations(sums->scope),
 							   sums->total.figures.has_live)};
 	json_t *more = json_object();
 

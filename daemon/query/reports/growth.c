@@ -147,8 +147,9 @@ static int by_rate(const void *left, const void *right, void *reader)
 static void put_rising(const struct sums *sums, const struct full_row *row,
 		       const struct rising_context *rising)
 {
-	struct full_row ended = {.sum = {.context = rising->context,
-					 .figures = figures_new(sums->scope->has_allocated, true)}};
+	struct full_row ended = {
+		.sum = {.context = rising->context,
+			.figures = figures_new(scope_counts_allocations(sums->scope), true)}};
 
 	ended.sum.name = row ? NULL : keys_context_id(sums->scope->report->reader, rising->context);
 	answer_put_row(sums, row ? row : &ended,

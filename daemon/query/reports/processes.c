@@ -50,23 +50,29 @@ static json_t *process_to_json(struct scope *scope, const struct process *proces
 	const struct series *series = process->series;
 	bool has_ended = process->ended_ms != UNKNOWN;
 	struct tally live = scope_last_level(scope, process);
+	unsigned traits = series_dump_traits(series);
+	bool has_bytes = !(traits & DUMP_LACKS_LIVE);
+	bool has_count = has_bytes && !(traits & DUMP_LACKS_COUNTS);
+	bool has_errors = has_bytes && !(traits & DUMP_LACKS_ERRORS);
 
 	return json_pack(
-		"{ss so ss ss sI ss ss? so sI ss so so so so so sI sI s{so so} sI so}", "id",
+		"{ss so ss ss sI ss ss? so sI ss so so so so so so so s{so so} sI so}", "id",
 		process_id_of(process).text, "pid", optional_to_json(process->pid), "service",
 		series->service, "host", series->host, "uid", (json_int_t)series->uid, "program",
 		process->program, "build_id", series->build_id[0] ? series->build_id : NULL,
 		"labels", json_loads(series->labels, 0, NULL), "sample_bytes",
 		(json_int_t)series->sample_bytes, "state", process_state_names[process->state],
 		"clean_exit",
-		has_ended ? json_boolean(process->state != PROCESS_LOST) : json_null(),
+		has_ended && !traits ? json_boolean(process->state != PROCESS_LOST) : json_null(),
 		"exit_status", optional_to_json(process->exit_status), "started",
 		time_to_json(process->started_ms), "reported", time_to_json(process->reported_ms),
-		"ended", time_to_json(process->ended_ms), "live_objects", (json_int_t)live.count,
-		"live_bytes", (json_int_t)live.bytes, "standard_error", "live_objects",
-		standard_error_to_json(live.count_variance), "live_bytes",
-		standard_error_to_json(live.bytes_variance), "dropped",
-		(json_int_t)process->dropped, "gaps", gaps_to_json(process->gaps));
+		"ended", time_to_json(process->ended_ms), "live_objects",
+		optional_to_json(has_count ? live.count : UNKNOWN), "live_bytes",
+		optional_to_json(has_bytes ? live.bytes : UNKNOWN), "standard_error",
+		"live_objects",
+		standard_error_to_json(has_count && has_errors ? live.count_variance : -1),
+		"live_bytes", standard_error_to_json(has_errors ? live.bytes_variance : -1),
+		"dropped", (json_int_t)process->dropped, "gaps", gaps_to_json(process->gaps));
 }
 
 static json_t *residency_to_json(struct residency residency)

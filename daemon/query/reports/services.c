@@ -114,14 +114,14 @@ static json_t *keys_in(json_t *set)
 static json_t *service_to_json(const struct sums *sums, const struct presence *first, size_t count)
 {
 	json_t *hosts = json_object(), *builds = json_object(), *row;
-	struct figures nothing = figures_new(sums->scope->has_allocated, false);
+	struct figures nothing = figures_new(false, false);
 	struct hash128 key = hash128(first->series->service, strlen(first->series->service));
 	const struct sum *sum = table_find(&sums->rows, &key);
 	int64_t running = 0;
 
 	for (const struct presence *each = first; each < first + count; each++) {
 		running += each->running;
-		nothing.has_live |= !each->series->imported;
+		scope_note_series(sums->scope, &nothing, each->series);
 		if (each->series->kind != SERIES_SUMMED)
 			json_object_set_new(hosts, each->series->host, json_null());
 		if (each->series->build_id[0])

@@ -312,9 +312,12 @@ static void read_points(struct timeline *timeline)
 	}
 }
 
-static void put_points(const struct timeline *timeline)
+static void put_points(const struct timeline *timeline, const struct figures *total)
 {
 	bool has_live = scope_has_live(&timeline->scope);
+	bool lacks_metric = (total->lacks_counts && timeline->metric->unit == UNIT_BLOCKS) ||
+			    (timeline->metric->kind == METRIC_ADDS &&
+			     timeline->scope.all_dumps & DUMP_LACKS_ALLOCATED);
 	double level_variance = 0;
 	__int128 level = 0;
 
@@ -330,11 +333,15 @@ static void put_points(const struct timeline *timeline)
 			value = (int64_t)MIN(level, INT64_MAX);
 			variance = level_variance;
 		}
+		if (lacks_metric)
+			value = UNKNOWN;
 		rows_put(timeline->scope.report,
 			 json_pack("{so so so}", "time",
 				   time_to_json(MAX(start_ms, timeline->range.from_ms)), "value",
 				   optional_to_json(value), "standard_error",
-				   standard_error_to_json(value == UNKNOWN ? -1 : variance)));
+				   standard_error_to_json(value == UNKNOWN || total->lacks_errors
+								  ? -1
+								  : variance)));
 	}
 }
 
@@ -364,7 +371,7 @@ static void answer(struct timeline *timeline, struct report *report, const char 
 		/* A context that holds nothing at the end may have held memory before. */
 		has_matches |= has_levels;
 		if (has_matches)
-			put_points(timeline);
+			put_points(timeline, &sums.total.figures);
 	}
 	answer_add_summary(&sums, has_matches);
 	json_object_set_new(report->result, "range",

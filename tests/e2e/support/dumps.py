@@ -61,9 +61,9 @@ def by_go(kind, *files):
 
 
 def by_script(script, kind, program, dump):
-    """The total and each function's own share, by jeprof or gperftools' pprof."""
+    """The total and each function's share with its callees, by jeprof or gperftools' pprof."""
     listing = run(script, "--text", "--show_bytes", f"--{kind}", program, dump).stdout
-    found = re.findall(r"^ *([1-9]\d*) +\S+% +\S+% +\S+ +\S+% (.+)$", listing, re.M)
+    found = re.findall(r"^ *\d+ +\S+% +\S+% +([1-9]\d*) +\S+% (.+)$", listing, re.M)
     return int(re.search(r"Total: (\d+)", listing)[1]), {name: int(value) for value, name in found}
 
 

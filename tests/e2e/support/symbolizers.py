@@ -88,6 +88,9 @@ def kind_of_difference(address, ours, theirs, symbols):
         return "an alias"
     if plain.startswith("_Z") and not own.startswith("_Z") and ours[-1][2]:
         return "no linkage name in DWARF"
+    # gcc folds functions with equal code. DWARF may then have one's name, and the symbol another's.
+    if plain != name and not symbols[own]:
+        return "an alias"
     if re.sub(r"([CD])\d", r"\1", own) == re.sub(r"([CD])\d", r"\1", plain):
         return "an alias"
     return None
