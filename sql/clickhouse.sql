@@ -30,7 +30,7 @@ CREATE TABLE IF NOT EXISTS {db}.locations{local} (
     {common},
     id Int64, quality Int64, address Int64,
     build_id String, uid Int64, module String, code_address Int64, is_system Int64,
-    function String, frames String, function_start Int64
+    function String, frames String
 ) {engine} ORDER BY (id, collector){ttl};
 
 -- `token` is 16 hex digits; then, if the process's profile has gaps, a '+' and their mask.

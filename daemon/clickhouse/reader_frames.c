@@ -156,16 +156,25 @@ static char *keep_text(struct reader *reader, struct cursor *in)
 	return kept;
 }
 
-/* The cluster has a JSON array of frames, each an array of its fields. */
-static void add_frames(struct reader *reader, struct slice text)
+/*
+ * The cluster has a JSON array of frames, each an array of its fields. The first may end in an
+ * object with the function's start, which is returned. A column would break older collectors.
+ */
+static uint64_t add_frames(struct reader *reader, struct slice text)
 {
 	json_t *frames = reader_allocated(reader,
 					  json_loadb((const char *)text.data, text.size, 0, NULL)),
 	       *values;
 	struct frame frame = {0};
+	uint64_t start = 0;
 	size_t index;
 
 	json_array_foreach (frames, index, values) {
+		json_t *last = json_array_get(values, json_array_size(values) - 1);
+
+		start |= (uint64_t)json_integer_value(json_object_get(last, "function_start"));
+		if (json_array_size(values) == 1)
+			continue;
 		for (size_t i = 0; i < frame_fields.count; i++) {
 			const struct field *field = &frame_fields.all[i];
 			json_t *value = json_array_get(values, i);
@@ -180,6 +189,7 @@ static void add_frames(struct reader *reader, struct slice text)
 		reader_add_frame(reader, frame);
 	}
 	json_decref(frames);
+	return start;
 }
 
 static void add_location(struct reader *reader, struct cursor *in)
@@ -198,7 +208,6 @@ static void add_location(struct reader *reader, struct cursor *in)
 	module.code_address = row_integer(in);
 	module.is_system = row_integer(in);
 	frames = cursor_sized(in);
-	location.function_start = (uint64_t)row_integer(in);
 	if (in->failed || reader_failed(reader))
 		return;
 	module_handle = cluster_handle(
@@ -206,7 +215,7 @@ static void add_location(struct reader *reader, struct cursor *in)
 		cluster_id(module.build_id, strlen(module.build_id), (uint64_t)uid, false));
 	if (!(location.module = reader_module(reader, module_handle)))
 		location.module = reader_add_module(reader, module_handle, &module);
-	add_frames(reader, frames);
+	location.function_start = add_frames(reader, frames);
 	reader_add_location(reader, handle, location);
 }
 
@@ -228,13 +237,13 @@ void cluster_load_location(struct reader *reader, int64_t id)
 		want_location(reader, &wanted,
 			      BUF_ITEMS(&cluster->stacks, int64_t)[cluster->stacks_named++]);
 	SQL(reader,
-	    "SELECT id, quality, address, build_id, uid, module, code_address, is_system, frames,"
-	    " function_start");
+	    "SELECT id, quality, address, build_id, uid, module, code_address, is_system, frames");
 	cluster_from(reader, "locations");
 	SQL(reader, " WHERE ");
 	cluster_put_ids(reader, "id", &cluster->locations, BUF_ITEMS(&wanted.entries, int64_t),
 			wanted.count, sizeof(struct cluster_id));
-	SQL(reader, " ORDER BY quality DESC, function_start DESC, collector LIMIT 1 BY id");
+	SQL(reader,
+	    " ORDER BY quality DESC, position(frames, '{\"function_start') DESC, collector LIMIT 1 BY id");
 	for (struct cursor in = cluster_ask(reader); cluster_has_row(reader, &in);)
 		add_location(reader, &in);
 	TABLE_FOREACH (struct cluster_id, missing, &wanted)

@@ -52,7 +52,7 @@ def answers(collector, commands):
         result = collector.ctl(*command, *["--json"] * (command[0] != "export"), status=None,
                                text=False)
         assert result.returncode in (0, 3) or command == ["show", "0000000"], result.stderr
-        if command[0] == "export" or result.returncode:
+        if command[0] == "export" or result.returncode == 1:
             return sorted(result.stdout.splitlines()) if "folded" in command else result.stdout
         parsed = json.loads(result.stdout)
         # An open range ends now, and by host it starts where those rows do.

@@ -163,5 +163,7 @@ def test_the_stock_shell_gives_a_top_ten_from_the_manuals_select(daemon):
     tables = daemon.sql("SELECT name, type, strict FROM pragma_table_list WHERE schema = 'main'"
                         " AND name NOT LIKE 'sqlite%'")
     assert all(strict or kind == "view" for _, kind, strict in tables)
-    assert [name for name, _, _ in tables if f"`{name}`" not in manual] == []
+    prefixes = "|".join(re.findall(r"`(\w+_)`", manual))
+    names = {re.sub(f"^({prefixes})", "", name) for name, _, _ in tables}
+    assert [name for name in names if f"`{name}`" not in manual] == []
     assert daemon.sql("PRAGMA journal_mode") == [("wal",)]

@@ -64,7 +64,7 @@ def test_the_finest_and_oldest_rows_go_first_but_the_last_hour_outlasts_old_days
     minutes, hours, days = left_within(whole * 95 // 100)
     assert 60 < minutes < 120 and (hours, days) == (54 + 120, everything)
     assert totals(daemon, "--since", (now_ms - 2 * HOUR) // 1000)[0] == 120 * 500
-    minutes, hours, days = left_within(whole * 74 // 100)
+    minutes, hours, days = left_within(whole * 76 // 100)
     assert minutes == 60 and 60 < hours < 54 + 120 and days == everything
     assert "max-disk" not in warnings(daemon, "query")
     minutes, hours, days = left_within(whole * 50 // 100)

@@ -172,7 +172,10 @@ def test_all_that_was_forwarded_expires(fleet):
               "modules"]
     assert all(traffic.count(collector, table) for table in tables)
     configure(collector, keep_days="2d").process.send_signal(signal.SIGHUP)
-    wait_for(lambda: not any(traffic.count(collector, table) for table in tables))
+    try:
+        wait_for(lambda: not any(traffic.count(collector, table) for table in tables))
+    finally:
+        print({table: collector.sql(f"SELECT * FROM {table}") for table in tables})
     later = Sender(host).connect().store()
     drain(host)
     assert totals(collector) == sent_by(later)

@@ -9,7 +9,7 @@ import struct
 
 import pytest
 
-from support.paths import ROOT, RUNTIME
+from support.paths import ROOT, RUNTIME, SERVERS
 from support.programs import run
 from support.runtime import Mode, started
 from support.waiting import wait_for
@@ -113,7 +113,7 @@ def test_nginx(daemon, work):
     (work / "nginx.conf").write_text(
         f"daemon off; worker_processes 2; pid {work}/pid; events {{ worker_connections 20000; }}"
         f"http {{ access_log off; {temporary} server {{ listen unix:{work}/http.sock; }} }}")
-    with serving(daemon, "nginx", "-e", work / "log", "-c", work / "nginx.conf", "-g",
+    with serving(daemon, SERVERS / "nginx", "-e", work / "log", "-c", work / "nginx.conf", "-g",
                  "env PASSWORD=secret;") as server:
         wait_for(lambda: len(titles(daemon)) == 3)
         assert agreed_stats(daemon, server)["total"]["resident"]["basis"] == "pss"

@@ -4,8 +4,10 @@ import shutil
 
 import pytest
 
+from support.clickhouse import Cluster, collector_over, push
 from support.daemon import row_at
 from support.debug_forms import SPLIT, finish
+from support.fleet import drain
 from support.paths import PROGRAMS
 from support.programs import build, line_of, run
 
@@ -105,7 +107,9 @@ def test_doctor_says_that_debug_information_is_damaged(daemon, work):
     assert debug_check(daemon, work / "shop")["result"] == "warning"
 
 
-def test_an_unnamed_function_is_one_row_with_its_named_caller(daemon, work):
+@pytest.fixture
+def stripped(work):
+    """Makes `app`, and returns where its function `hidden` starts."""
     (work / "app.c").write_text(
         "#include <stdlib.h>\nvoid *volatile kept;\n"
         "static void hidden(void) { kept = malloc(100); kept = malloc(20); }\n"
@@ -115,6 +119,24 @@ def test_an_unnamed_function_is_one_row_with_its_named_caller(daemon, work):
     start = next(int(line.split()[0], 16) for line in run("nm", work / "app").stdout.splitlines()
                  if line.endswith(" hidden"))
     run("strip", work / "app")
+    return start
+
+
+@pytest.mark.release_only
+def test_an_unnamed_function_is_one_row_in_a_fleet(fleet, work, stripped):
+    with Cluster(work) as cluster:
+        collectors = [fleet.collector(), collector_over(fleet, cluster)]
+        for collector in collectors:
+            profile(host := fleet.host("web", collector.url).start(), work / "app")
+            drain(host)
+        push(collectors[1])
+        for collector in collectors:
+            (row,) = collector.query("--group", "function")["rows"]
+            assert (row["key"], row["caller"]) == (f"app+{stripped:#x}", "shown")
+
+
+def test_an_unnamed_function_is_one_row_with_its_named_caller(daemon, work, stripped):
+    start = stripped
     profile(daemon, work / "app")
     (row,) = daemon.query("--group", "function")["rows"]
     assert (row["key"], row["alloc_bytes"], row["caller"]) == (f"app+{start:#x}", 120, "shown")

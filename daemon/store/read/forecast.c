@@ -98,6 +98,15 @@ static double share_of_new_stacks(struct db *db, int64_t day_ms)
 	return added > 0 && all ? added / all * DAY_MS / (double)(day_ms - earlier_ms) : 0;
 }
 
+/* Even an empty table or index takes a page. */
+static double empty_bytes(struct db *db)
+{
+	static const char sql[] = "SELECT count(*) * page_size FROM sqlite_schema, pragma_page_size"
+				  " WHERE rootpage";
+
+	return (double)db_integer(db, db_query(db, sql, ""), 0);
+}
+
 int64_t forecast_days(struct db *db, int64_t max_disk, int64_t now_ms)
 {
 	int64_t today_ms = window_start(now_ms, DAY_MS), day_ms = last_day_ms(db, today_ms);
@@ -109,7 +118,7 @@ int64_t forecast_days(struct db *db, int64_t max_disk, int64_t now_ms)
 	stacks = 1.3 * bytes_of(db, ROWS("contexts t"), 0) +
 		 2 * bytes_of(db, ROWS("locations t"), 0) + bytes_of(db, ROWS("frames t"), 0);
 	new_stacks = stacks * MIN(share_of_new_stacks(db, day_ms), 1);
-	constant = new_stacks ? 0 : stacks;
+	constant = empty_bytes(db) + (new_stacks ? 0 : stacks);
 	daily = bytes_of(db, ROWS(OF_SERIES("unfreed", ON_DAY)), day_ms) +
 		bytes_of(db, ROWS(OF_RUNNING("peaks", ON_DAY)), day_ms) +
 		bytes_of(db, ROWS(OF_RUNNING("residency", ON_DAY)), day_ms);

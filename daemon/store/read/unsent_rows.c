@@ -18,8 +18,10 @@ static const char *const sources[TABLE_COUNT] = {
 	[TABLE_LOCATIONS] =
 		"SELECT l.id AS location, quality, address, build_id, uid, name, code_address, system,"
 		" coalesce((SELECT function FROM frames WHERE location = l.id AND depth = 0), ''),"
-		" (SELECT json_group_array(json_array(" FRAME_COLUMNS "))"
-		"  FROM (SELECT * FROM frames WHERE location = l.id ORDER BY depth)), function_start"
+		" (SELECT iif(function_start, json_insert(iif(list = '[]', '[[]]', list), '$[0][#]',"
+		"   json_object('function_start', function_start)), list)"
+		"  FROM (SELECT json_group_array(json_array(" FRAME_COLUMNS ")) AS list"
+		"   FROM (SELECT * FROM frames WHERE location = l.id ORDER BY depth)))"
 		" FROM locations l JOIN modules m ON m.id = module WHERE l.id = ?4",
 	[TABLE_CONTEXTS] = "SELECT id AS context, hash, cut, stack FROM contexts WHERE id = ?4",
 	[TABLE_SERIES] =

@@ -30,7 +30,7 @@ long __isoc23_strtol(const char *text, char **end, int base);
 	X(memmove) X(memset) X(memcmp) X(memchr) X(memrchr) X(memmem) X(mlockall) \
 	X(strlen) X(strnlen) X(wcslen) X(strcmp) X(strncmp) X(strcasecmp) X(strncasecmp) \
 	X(strchr) X(strchrnul) X(strrchr) X(strstr) X(strcasestr) X(strspn) X(strcspn) X(strpbrk) \
-	X(strcpy) X(strncpy) X(strcat) X(strncat) X(strtol) X(__isoc23_strtol) \
+	X(strcpy) X(strncpy) X(strcat) X(strncat) X(strtol) \
 	X(read) X(pread) X(readv) X(preadv) X(write) X(pwrite) X(writev) X(pwritev) \
 	X(recv) X(recvfrom) X(recvmsg) X(send) X(sendto) X(sendmsg) \
 	X(fread) X(fwrite) X(fgets) X(fputs) X(puts) X(getdelim) \
@@ -41,6 +41,7 @@ struct libc_functions {
 #define X(name) __typeof__(name) *name;
 	PASSED_ON(X)
 #undef X
+	__typeof__(strtol) *__isoc23_strtol;
 };
 
 extern struct libc_functions libc HIDDEN;

@@ -1,4 +1,5 @@
 #include <dlfcn.h>
+#include <gnu/libc-version.h>
 
 #include "client/runtime/interpose/libc/interpose.h"
 
@@ -20,8 +21,10 @@ COLD void libc_resolve(void)
 #define X(name) libc.name = dlsym(scope, #name);
 	PASSED_ON(X)
 #undef X
-	if (!libc.__isoc23_strtol)
-		libc.__isoc23_strtol = libc.strtol;
+	/* A lookup that fails allocates, which would show in the profile. */
+	libc.__isoc23_strtol = strverscmp(gnu_get_libc_version(), "2.38") >= 0
+				       ? dlsym(scope, "__isoc23_strtol")
+				       : libc.strtol;
 }
 
 __attribute__((constructor)) static void start_first(void)
