@@ -17,5 +17,6 @@ configure_file(lib/memprofd.pc.in memprofd.pc @ONLY)
 install(TARGETS client_library)
 install(FILES ${CMAKE_CURRENT_BINARY_DIR}/memprofd.pc DESTINATION ${CMAKE_INSTALL_LIBDIR}/pkgconfig)
 
+add_subdirectory(hints)
 add_subdirectory(runtime)
 add_subdirectory(ctl)

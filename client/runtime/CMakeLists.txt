@@ -7,7 +7,7 @@ target_compile_options(interposing INTERFACE
 target_link_options(interposing INTERFACE
   -static-libgcc LINKER:--exclude-libs,ALL,--gc-sections,-Bsymbolic-functions,-z,now,-z,nodelete,-z,defs)
 
-file(GLOB runtime_sources CONFIGURE_DEPENDS arch/*.c core/*.c counting/*.c report/*.c interpose/*.c)
+file(GLOB runtime_sources CONFIGURE_DEPENDS arch/*.c core/*.c counting/*.c idle/*.c report/*.c interpose/*.c)
 add_library(memprofd_rt SHARED ${runtime_sources} ${stream_sources})
 target_link_libraries(memprofd_rt PRIVATE warnings interposing proto_bare Threads::Threads)
 # This puts the structs that fork wipes side by side, where they make one mapping for it to copy.

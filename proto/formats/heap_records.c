@@ -4,6 +4,8 @@
 #include <md5.h>
 #include <stdlib.h>
 
+/* How many frames clang may have inlined by the time that it applies a profile. */
+#define EARLY_INLINE_DEPTH 12
 #define INLINED 1U
 
 struct known_place {
@@ -91,16 +93,16 @@ static size_t put_words(struct heap_records *records, const uint32_t *words, siz
 }
 
 /*
- * Adds the frames of one address as a call site to each of their functions. The function that
+ * Adds the frames of one address as a call site to their functions, from one on. The function that
  * allocates gets an allocation site instead, in list_allocation.
  */
 static void add_call(struct heap_records *records, const uint32_t *words, size_t depth,
-		     bool allocates)
+		     size_t first_listed)
 {
 	struct hash128 hash = hash128(words, depth * sizeof *words);
 	size_t first = SIZE_MAX;
 
-	for (size_t i = allocates; i < depth; i++) {
+	for (size_t i = first_listed; i < depth; i++) {
 		struct call_key key = {frame_of(records, words[i]).place.function, hash};
 		bool added = false;
 		struct heap_call *call = table_insert(&records->calls, &key, &added);
@@ -112,6 +114,17 @@ static void add_call(struct heap_records *records, const uint32_t *words, size_t
 			first = put_words(records, words, depth);
 		*call = (struct heap_call){key, first, depth};
 	}
+}
+
+/* Gives the function of one frame a call site with all that might be inlined at that frame. */
+static void add_call_of_last(struct heap_records *records, const uint32_t *words, size_t last)
+{
+	size_t depth = MIN(last, EARLY_INLINE_DEPTH) + 1;
+	uint32_t call[EARLY_INLINE_DEPTH + 1];
+
+	for (size_t i = 0; i < depth; i++)
+		call[i] = (words[last + 1 - depth + i] & ~(uint32_t)INLINED) | (i + 1 < depth);
+	add_call(records, call, depth, depth - 1);
 }
 
 /*
@@ -163,6 +176,8 @@ void heap_records_add(struct heap_records *records, const struct heap_frame *fra
 			add_call(records, words + start, i + 1 - start, start == 0);
 			start = i + 1;
 		}
+		for (size_t i = 1; records->allows_any_inlining && i < depth; i++)
+			add_call_of_last(records, words, i);
 		add_context(records, key, words, depth, mib);
 	}
 	free(words);
@@ -208,8 +223,9 @@ static int by_record(const void *left, const void *right, void *records)
 static void list_allocation(struct heap_records *records, const struct heap_context *context)
 {
 	const uint32_t *words = words_at(records, context->first);
+	size_t least = records->allows_any_inlining ? EARLY_INLINE_DEPTH : 0;
 
-	for (size_t i = 0; i < context->depth && (!i || words[i - 1] & INLINED); i++) {
+	for (size_t i = 0; i < context->depth && (i <= least || words[i - 1] & INLINED); i++) {
 		struct heap_site site = {frame_of(records, words[i]).place.function, &context->mib,
 					 context->first, context->depth};
 		size_t earlier = 0;

@@ -22,7 +22,17 @@
 	  "some processes loaded libraries with dlmopen, whose allocations are missing")         \
 	X(6, SIGNAL_HANDLER, "signal_handler",                                                   \
 	  "some signal handlers allocated or freed while the profiler was at work, and those "   \
-	  "calls are missing")
+	  "calls are missing")                                                                   \
+	X(7, IDLE_ALLOCATOR, "idle_allocator",                                                   \
+	  "some processes use an allocator whose blocks cannot be moved safely, so their idle "  \
+	  "time is unknown")                                                                     \
+	X(8, IDLE_CONFINED, "idle_confined",                                                     \
+	  "some processes have locked their memory or cannot read /proc, so their idle time is " \
+	  "unknown")                                                                             \
+	X(9, IDLE_PINNED, "idle_pinned",                                                         \
+	  "some processes have pinned pages for I/O, so their idle time is unknown")             \
+	X(10, IDLE_SWAP, "idle_swap",                                                            \
+	  "some processes run with swap, where busy memory can look idle under memory pressure")
 
 enum gap {
 #define X(bit, name, ...) GAP_##name = 1 << (bit),

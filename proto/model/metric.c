@@ -92,7 +92,7 @@ METRIC(live_objects, blocks_of(figures, &figures->live, figures->has_live), .col
 METRIC(peak_bytes, of_moment(figures, &metric_peak_bytes), .column = "PEAK", .title = "Peak",
        .unit = UNIT_BYTES, .kind = METRIC_PEAK, .position = 6, .pprof_type = "peak_space",
        .missing_hint =
-	       "imports, the library, builds that count accesses and the first release keep no peaks");
+	       "imports, the library, builds that count accesses, --idle and the first release keep no peaks");
 
 METRIC(unfreed_bytes, of_moment(figures, &metric_unfreed_bytes), .column = "UNFREED",
        .title = "Unfreed", .unit = UNIT_BYTES, .kind = METRIC_AT_END, .position = 7,

@@ -103,6 +103,9 @@ static int check_format(const struct request *request, struct problem *problem)
 		return refuse(
 			problem, "--from-idle makes only a profile for clang",
 			"give --format memprof or yaml; for the other formats, give --by idle-bytes");
+	if (request->any_inlining && !strstr("memprof yaml", format))
+		return refuse(problem, "--any-inlining is only for a profile for clang",
+			      "leave it out, or give --format memprof or yaml");
 	if (request->terse && strcmp(format, "text") != 0)
 		return refuse(problem, "only the text format has a terse layout",
 			      "leave --terse out, or give --format text");

@@ -55,7 +55,7 @@ struct request {
 	char *zoom;    /* the id of a flame graph's node */
 	struct thresholds thresholds;
 	int64_t idle_for_ms;
-	bool from_idle;
+	bool from_idle, any_inlining;
 	const char *format;
 	bool terse, csv;
 	uint64_t given; /* a bit for each parameter that was set */

@@ -64,6 +64,12 @@ struct wire_schema {
 	uint8_t tags[WIRE_MAX_SCHEMA]; /* 0 stands for a tag that this release lacks */
 };
 
+/* Whether a record's tallies have variances. Even with every block, only some are watched. */
+static inline bool wire_is_sampled(const struct wire_schema *schema, const struct record *record)
+{
+	return schema->sample_bytes || MEMORY_IS_IN(record->memory, KINDS_OF_IDLE);
+}
+
 struct wire_label {
 	struct slice key, value;
 };

@@ -196,12 +196,11 @@ static bool is_variance(double value)
 	return value >= 0 && value <= MAX_VARIANCE;
 }
 
-static const char *get_tally(struct cursor *in, const struct wire_schema *schema,
-			     struct tally *tally)
+static const char *get_tally(struct cursor *in, bool is_sampled, struct tally *tally)
 {
 	tally->samples = tally->count = get_counter(in);
 	tally->bytes = get_counter(in);
-	if (schema->sample_bytes) {
+	if (is_sampled) {
 		tally->samples = get_counter(in);
 		cursor_copy(in, &tally->count_variance, sizeof(double));
 		cursor_copy(in, &tally->bytes_variance, sizeof(double));
@@ -249,11 +248,11 @@ static const char *get_record(struct cursor *in, const struct wire_schema *schem
 	parts = cursor_varint(in);
 	record->has_live = parts & WIRE_PART_LIVE;
 	if (parts & WIRE_PART_ALLOCATED)
-		wrong = get_tally(in, schema, &record->allocated);
+		wrong = get_tally(in, wire_is_sampled(schema, record), &record->allocated);
 	if (!wrong && parts & WIRE_PART_FREED)
 		wrong = get_mib(in, schema, &record->freed);
 	if (!wrong && record->has_live)
-		wrong = get_tally(in, schema, &record->live);
+		wrong = get_tally(in, wire_is_sampled(schema, record), &record->live);
 	if (!wrong && record->live.count)
 		wrong = get_mib(in, schema, &record->held);
 	return in->failed ? cut_short : wrong;
@@ -268,7 +267,7 @@ static const char *get_inherited(struct cursor *in, const struct wire_schema *sc
 	record->has_live = true;
 	record->stack = cursor_varint(in);
 	cursor_copy(in, record->origin, sizeof record->origin);
-	wrong = get_tally(in, schema, &record->live);
+	wrong = get_tally(in, wire_is_sampled(schema, record), &record->live);
 	return in->failed ? cut_short : wrong;
 }
 
@@ -283,7 +282,7 @@ static const char *get_idle(struct cursor *in, const struct wire_schema *schema,
 	if ((step = cursor_varint(in)) > IDLE_STEP_COUNT)
 		return "idle bytes have a step above 8";
 	record->memory = (enum memory_kind)(MEMORY_UNJUDGED + step);
-	wrong = get_tally(in, schema, &record->live);
+	wrong = get_tally(in, wire_is_sampled(schema, record), &record->live);
 	return in->failed ? cut_short : wrong;
 }
 

@@ -149,11 +149,11 @@ static void end_section(struct buf *out, size_t start)
 	out->size += size;
 }
 
-static void put_tally(struct buf *out, const struct wire_schema *schema, const struct tally *tally)
+static void put_tally(struct buf *out, bool is_sampled, const struct tally *tally)
 {
 	buf_put_varint(out, (uint64_t)tally->count);
 	buf_put_varint(out, (uint64_t)tally->bytes);
-	if (!schema->sample_bytes)
+	if (!is_sampled)
 		return;
 	buf_put_varint(out, (uint64_t)tally->samples);
 	buf_put(out, &tally->count_variance, sizeof(double));
@@ -178,7 +178,7 @@ static void put_inherited(struct buf *out, const struct wire_schema *schema,
 
 	buf_put_varint(out, record->stack);
 	buf_put(out, record->origin, sizeof record->origin);
-	put_tally(out, schema, &record->live);
+	put_tally(out, wire_is_sampled(schema, record), &record->live);
 	end_section(out, start);
 }
 
@@ -188,7 +188,7 @@ static void put_idle(struct buf *out, const struct wire_schema *schema, const st
 
 	buf_put_varint(out, record->stack);
 	buf_put_varint(out, record->memory - MEMORY_UNJUDGED);
-	put_tally(out, schema, &record->live);
+	put_tally(out, wire_is_sampled(schema, record), &record->live);
 	end_section(out, start);
 }
 
@@ -205,11 +205,11 @@ static void put_record(struct buf *out, const struct wire_schema *schema,
 	buf_put_varint(out, record->stack);
 	buf_put_varint(out, parts);
 	if (parts & WIRE_PART_ALLOCATED)
-		put_tally(out, schema, &record->allocated);
+		put_tally(out, wire_is_sampled(schema, record), &record->allocated);
 	if (parts & WIRE_PART_FREED)
 		put_mib(out, schema, &record->freed);
 	if (parts & WIRE_PART_LIVE) {
-		put_tally(out, schema, &record->live);
+		put_tally(out, wire_is_sampled(schema, record), &record->live);
 		if (record->live.count)
 			put_mib(out, schema, &record->held);
 	}

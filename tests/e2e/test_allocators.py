@@ -6,7 +6,7 @@ import pytest
 from support.daemon import rows_at
 from support.programs import run
 from support.runtime import (ALL, COUNTING, COUNTING_DENSE, DENSE, JEMALLOC, MIMALLOC, TCMALLOC,
-                             Mode, Outcome, build_plain, functions)
+                             IDLE, Mode, Outcome, build_plain, functions)
 
 pytestmark = pytest.mark.release_only
 
@@ -31,7 +31,7 @@ def profile(daemon, mode, program, *arguments, **variables):
 
 
 @pytest.mark.parametrize("allocator", LIBRARIES)
-@pytest.mark.parametrize("mode", [ALL, COUNTING], ids=str)
+@pytest.mark.parametrize("mode", [ALL, COUNTING, IDLE], ids=str)
 def test_every_way_is_counted_exactly(daemon, mode, allocator):
     output, outcome = profile(daemon, mode, build_with(mode, "ways.cpp", allocator), "mix")
     sizes = [8 + i * 7 % 40 * 8 for i in range(600)]
@@ -118,7 +118,7 @@ def test_c23s_sized_frees_get_sizes_that_the_allocator_knows(daemon, counts, sam
 
 
 @pytest.mark.parametrize("allocator", ["jemalloc", "mimalloc"])
-@pytest.mark.parametrize("mode", [ALL, DENSE, COUNTING, COUNTING_DENSE], ids=str)
+@pytest.mark.parametrize("mode", [ALL, DENSE, COUNTING, COUNTING_DENSE, IDLE], ids=str)
 def test_destroying_a_heap_or_an_arena_frees_its_blocks_and_no_others(daemon, mode, allocator):
     _, outcome = profile(daemon, mode, build_with(mode, "bulk.c", allocator), "empty")
     assert (outcome.at("make_doomed"), outcome.at("make_doomed", "live_bytes")) == (2000, 0)
@@ -126,7 +126,7 @@ def test_destroying_a_heap_or_an_arena_frees_its_blocks_and_no_others(daemon, mo
 
 
 @pytest.mark.parametrize("allocator", ["jemalloc", "mimalloc"])
-@pytest.mark.parametrize("mode", [ALL, COUNTING], ids=str)
+@pytest.mark.parametrize("mode", [ALL, COUNTING, IDLE], ids=str)
 def test_a_call_that_fails_changes_only_what_the_allocator_changes(daemon, mode, allocator):
     _, outcome = profile(daemon, mode, build_with(mode, "bulk.c", allocator), "fail",
                          service="seven")

@@ -174,9 +174,6 @@ def test_the_walk_through_in_the_manual_works(daemon, work):
     (work / "app.cpp").write_text(re.search(r"```cpp\n(.*?)```", page, re.S)[1])
     script = "".join(re.findall(r"```sh\n(.*?)```", page, re.S))
     path = f"{daemon.command[0].parent}:{daemon.env['PATH']}"
-    output = run("bash", "-e", "-c", script, cwd=work, env={**daemon.env, "PATH": path}).stdout
-    assert "make_archive" in output
-    code = run("objdump", "-dr", "--no-show-raw-insn", work / "app.o").stdout
-    hinted = re.findall(r"<(\w+)>:\n(?:.+\n)*?.*mov +\$(\w+),%esi\n(?:.+\n)*?.*_Znam12__hot_cold_t",
-                        code)
-    assert [name for name, hint in hinted if hint == "0x1"] == ["_Z12make_archivev"]
+    result = run("bash", "-e", "-c", script, cwd=work, env={**daemon.env, "PATH": path})
+    assert "make_archive" in result.stdout
+    assert f"(cold): {1 << 20} bytes in 1 block\n" in result.stderr

@@ -87,5 +87,9 @@ def test_a_real_program_cannot_tell(daemon, work, command):
     for sample in "512KiB", "all":
         assert observed(f"LD_PRELOAD={RUNTIME}", f"MEMPROFD_SAMPLE={sample}",
                         f"MEMPROFD_SERVICE={sample}") == plain, sample
+    # --idle has a thread, but the program must do the same.
+    status, errors, _, output = observed(f"LD_PRELOAD={RUNTIME}", "MEMPROFD_SAMPLE=2KiB",
+                                         "MEMPROFD_IDLE=1", "MEMPROFD_INTERVAL=10ms")
+    assert (status, errors, output) == (*plain[:2], plain[3])
     daemon.sync()
     assert daemon.query("--service", "all")["total"]["allocs"] > 0

@@ -2,8 +2,8 @@
 import pytest
 from support.daemon import rows_at
 from support.programs import run
-from support.runtime import (ALL, COUNTING, EVERY_MODE, JEMALLOC, TCMALLOC, Mode, build_counting,
-                             build_plain, total_at)
+from support.runtime import (ALL, COUNTING, EVERY_MODE, IDLE, JEMALLOC, TCMALLOC, Mode,
+                             build_counting, build_plain, total_at)
 
 pytestmark = pytest.mark.release_only
 
@@ -13,7 +13,8 @@ HABITS = [
     "fork_among_threads", "fork_bare", "start_programs", "enter_namespace", "keep_capabilities",
     "leave_main", "allocate_in_destructors", "outside_main", "load_plugin", "use_small_stack",
 ]
-MODES = EVERY_MODE + [Mode(False, "all", JEMALLOC), Mode(True, "all", TCMALLOC)]
+MODES = EVERY_MODE + [Mode(False, "all", JEMALLOC), Mode(True, "all", TCMALLOC), IDLE,
+                      Mode(False, "1", JEMALLOC, idle=True)]
 
 
 def outcome(result):

@@ -11,8 +11,8 @@ import sys
 LAYERS = {
     "": ["proto", "client daemon"],
     "proto": ["base", "model", "wire fleet request formats", "transport", "import"],
-    "client": ["lib", "runtime", "ctl"],
-    "client/runtime": ["arch", "core", "counting report", "interpose"],
+    "client": ["lib hints", "runtime", "ctl"],
+    "client/runtime": ["arch", "core", "counting idle report", "interpose"],
     "client/ctl": ["print link inspect", "commands", "describe"],
     "daemon": ["core", "store", "symbols clickhouse", "ingest", "query", "http",
                "forward collect admin"],

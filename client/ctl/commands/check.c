@@ -7,6 +7,7 @@
 #include "client/ctl/inspect/build_places.h"
 #include "client/ctl/print/grid.h"
 #include "client/ctl/print/human.h"
+#include "proto/base/hash.h"
 #include "proto/formats/indexed.h"
 #include "proto/transport/mapping.h"
 
@@ -35,11 +36,17 @@ struct culprit {
 	struct amount amount;
 };
 
+/* One call of operator new in the profiled build. */
+struct allocation_call {
+	uint64_t key;
+	int64_t bytes, cold_bytes;
+};
+
 struct checking {
 	const struct request *request;
 	struct build_places build;
 	struct amount total, by_verdict[VERDICT_COUNT];
-	struct table culprits;
+	struct table culprits, calls;
 	bool failed;
 };
 
@@ -61,6 +68,35 @@ static void add_amount(struct amount *amount, const struct mib *mib, const struc
 		amount->cold_bytes = saturating_add(amount->cold_bytes, bytes);
 }
 
+static void note_call(struct checking *checking, const struct heap_frame *frames, size_t depth,
+		      const struct mib *mib)
+{
+	struct allocation_call *call;
+	struct amount amount = {0};
+	uint64_t key = 0;
+
+	for (size_t i = 0; i < depth && (!i || frames[i - 1].inlined); i++)
+		key = hash64(&frames[i].place, sizeof frames[i].place, key);
+	if (!(call = table_insert(&checking->calls, &key, NULL))) {
+		checking->failed = true;
+		return;
+	}
+	add_amount(&amount, mib, checking->request);
+	call->bytes = saturating_add(call->bytes, amount.bytes);
+	call->cold_bytes = saturating_add(call->cold_bytes, amount.cold_bytes);
+}
+
+/* Clang hints a call for all its callers, unless it can clone the functions in between. */
+static int64_t cold_bytes_at_shared_calls(const struct checking *checking)
+{
+	int64_t bytes = 0;
+
+	TABLE_FOREACH (struct allocation_call, call, &checking->calls)
+		if (call->cold_bytes < call->bytes)
+			bytes = saturating_add(bytes, call->cold_bytes);
+	return bytes;
+}
+
 static void check_context(void *argument, const struct heap_frame *frames, size_t depth,
 			  const struct mib *mib)
 {
@@ -79,6 +115,7 @@ static void check_context(void *argument, const struct heap_frame *frames, size_
 		if (culprit)
 			add_amount(&culprit->amount, mib, checking->request);
 	}
+	note_call(checking, frames, depth, mib);
 	add_amount(&checking->total, mib, checking->request);
 	add_amount(&checking->by_verdict[verdict], mib, checking->request);
 }
@@ -116,6 +153,8 @@ static json_t *answer_to_json(struct checking *checking)
 		json_object_update_new(row, amount_to_json(&culprit->amount));
 		json_array_append_new(rows, row);
 	}
+	json_object_set_new(answer, "needs_cloning_bytes",
+			    json_integer(cold_bytes_at_shared_calls(checking)));
 	json_object_set_new(answer, "row_count", json_integer((json_int_t)count));
 	json_object_set_new(answer, "rows", rows);
 	return answer;
@@ -172,6 +211,10 @@ static void print_answer(json_t *answer)
 		add_amount_cells(&grid, json_object_get(answer, verdicts[i].key), answer);
 	}
 	grid_print(&grid);
+	if (number_at(answer, "needs_cloning_bytes"))
+		printf("\n%s of the cold bytes share their call of new with memory that is not cold.\n"
+		       "Clang hints those only where link-time optimization can clone their callers.\n",
+		       human_bytes(number_at(answer, "needs_cloning_bytes")).text);
 	if (number_at(answer, "row_count")) {
 		putchar('\n');
 		print_culprits(answer);
@@ -205,7 +248,8 @@ static int check_profile(const struct invocation *invocation, struct checking *c
 
 static int run_check(struct invocation *invocation)
 {
-	struct checking checking = {&invocation->request, .culprits = TABLE_OF(struct culprit)};
+	struct checking checking = {&invocation->request, .culprits = TABLE_OF(struct culprit),
+				    .calls = TABLE_OF(struct allocation_call)};
 	struct binaries binaries = {0};
 	int status = EXIT_FAILED;
 	struct problem problem;
@@ -222,6 +266,7 @@ static int run_check(struct invocation *invocation)
 				 : fail_with(EXIT_FAILED, &problem);
 	build_places_free(&checking.build);
 	table_free(&checking.culprits);
+	table_free(&checking.calls);
 	binaries_free(&binaries);
 	free(paths);
 	return status;

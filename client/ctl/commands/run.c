@@ -23,6 +23,7 @@ static const struct command_option options[] = {
 	 0},
 	{"interval", "DUR", "the time between reports (default: 10s; with -o, 1s)", 0},
 	{"stats", NULL, "keep the allocator statistics when sampling too", 0},
+	{"idle", NULL, "also find out which memory nothing touches, for idle-bytes and cold", 0},
 	{"no-mmap", NULL, "do not track the mappings that the program makes itself", 0},
 	{"spool-dir", "DIR", "leave the last report here if no daemon takes it", 0},
 	{0},
@@ -154,6 +155,8 @@ static int set_variables(const struct invocation *invocation)
 		setenv(STATS_VARIABLE, "1", 1);
 	if (invocation_option(invocation, "no-mmap"))
 		setenv(MMAP_VARIABLE, "0", 1);
+	if (invocation_option(invocation, "idle"))
+		setenv(IDLE_VARIABLE, "1", 1);
 	pin_runtime_dir();
 	if ((status = set_names(invocation)) || (status = check_names(invocation)) ||
 	    (status = set_checked(invocation, "mmap", MMAP_VARIABLE, parse_switch, SWITCH_FORMS)) ||
@@ -161,6 +164,7 @@ static int set_variables(const struct invocation *invocation)
 				  SAMPLE_FORMS)) ||
 	    (status = set_checked(invocation, "interval", INTERVAL_VARIABLE, parse_interval,
 				  INTERVAL_FORMS)) ||
+	    (status = set_checked(invocation, "", IDLE_VARIABLE, parse_switch, SWITCH_FORMS)) ||
 	    (status = set_checked(invocation, "", STATS_VARIABLE, parse_switch, SWITCH_FORMS)))
 		return status;
 	return set_spool_dir(invocation);

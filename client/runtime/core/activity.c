@@ -4,6 +4,7 @@
 #include "client/runtime/core/settings.h"
 
 struct access_counters access_counters;
+struct block_observer block_observer;
 
 struct activity *context_open_side(struct context *context, unsigned side, int64_t blocks)
 {
@@ -68,6 +69,8 @@ void context_count_freed(struct context *context, unsigned side, const struct en
 			add_histogram(&activity->freed, block);
 	}
 	lock_release(&context->lock);
+	if (block_observer.freed)
+		block_observer.freed(context, block);
 }
 
 void context_count_held(struct context *context, const struct ended_block *block)
@@ -89,6 +92,8 @@ void context_count_held(struct context *context, const struct ended_block *block
 	mib_add_block(&holding->held, &holding->chain, &measured);
 	if (settings.hello.schema.histograms)
 		add_histogram(&holding->held, block);
+	if (block_observer.held)
+		block_observer.held(context, block);
 }
 
 void context_forget_side(struct context *context, unsigned side)

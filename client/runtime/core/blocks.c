@@ -17,13 +17,16 @@
 struct block {
 	uintptr_t address; /* 0: a free slot */
 	uint64_t size;
-	uint32_t context : 31; /* 0: only watched */
+	uint32_t context : 26; /* 0: only watched */
+	uint32_t thinning : 5;
 	uint32_t is_on_same_cpu : 1;
 	uint32_t weight;
 	uint64_t birth : 47; /* the process's age; with a shared table, the address of a cohort */
 	uint64_t watched : 1;
 	uint64_t cpu : 16;
 };
+
+_Static_assert(CONTEXT_NUMBER_BITS <= 26, "a block holds its context's number");
 
 /* An open-addressing table. Its lock also covers its cells of the filter. */
 struct CACHE_LINE_ALIGNED shard {
@@ -159,6 +162,7 @@ static struct ended_block end_now(const struct block *block, int64_t now_ms, int
 		.address = (const void *)(block->address & ~SET_ASIDE),
 		.size = block->size,
 		.weight = block->weight,
+		.thinning = block->thinning,
 		.born_ms = (int64_t)block->birth,
 		.ended_ms = now_ms,
 		.born_cpu = block->cpu,
@@ -195,7 +199,8 @@ static bool count_as_allocated(const struct shard *shard, struct block *block,
 	return birth.cohort;
 }
 
-bool blocks_add(const void *address, size_t size, uint32_t weight, struct context *context)
+bool blocks_add(const void *address, size_t size, uint32_t weight, unsigned thinning,
+		struct context *context)
 {
 	struct shard *shard = lock_shard((uintptr_t)address);
 	struct block *block = claim(shard, (uintptr_t)address);
@@ -207,9 +212,10 @@ bool blocks_add(const void *address, size_t size, uint32_t weight, struct contex
 			count_as_freed(shard, block);
 		block->size = size;
 		block->weight = weight;
+		block->thinning = thinning & 31;
 		block->cpu = (uint16_t)current_cpu();
 		is_counted = count_as_allocated(shard, block, context);
-		block->context = is_counted ? context->number & INT32_MAX : 0;
+		block->context = is_counted ? context->number & ((1U << 26) - 1) : 0;
 		if (UNLIKELY(!is_counted) && !block->watched)
 			erase(shard, block);
 	}

@@ -31,7 +31,8 @@ static ALWAYS_INLINE bool blocks_may_hold(const void *address)
 void blocks_init(void);
 
 /* False if there is no room. */
-bool blocks_add(const void *address, size_t size, uint32_t weight, struct context *context);
+bool blocks_add(const void *address, size_t size, uint32_t weight, unsigned thinning,
+		struct context *context);
 
 /*
  * Counts the block as freed, if it is tracked. Call it before the allocator can reuse the address.

@@ -60,6 +60,7 @@ struct ended_block {
 	size_t size;
 	size_t released; /* the part of a mapping that has gone already */
 	uint32_t weight;
+	uint8_t thinning; /* with --idle; see idle/idle.h */
 	uint16_t born_cpu, ended_cpu;
 	int64_t born_ms, ended_ms;
 };
@@ -103,6 +104,12 @@ extern struct access_counters {
 	uint64_t (*sum)(const void *block, size_t size);
 	const uint8_t *(*words)(const void *block);
 } access_counters HIDDEN;
+
+/* Learns of each block that is counted as freed or held. Set at the start, with --idle. */
+extern struct block_observer {
+	void (*freed)(struct context *context, const struct ended_block *block);
+	void (*held)(struct context *context, const struct ended_block *block);
+} block_observer HIDDEN;
 
 /* For whoever reports. */
 void context_count_held(struct context *context, const struct ended_block *block);

@@ -234,7 +234,7 @@ COLD void inheritance_claim_now(void)
 			stack->context = context_of(stack);
 		stack->claimed_by = this_process.pid;
 		if (!stack->context ||
-		    !blocks_add(block->address, block->size, block->weight, stack->context))
+		    !blocks_add(block->address, block->size, block->weight, 0, stack->context))
 			runtime_note_dropped(block->weight);
 	}
 	if (list)

@@ -61,9 +61,9 @@ bool settings_read(bool counts, bool has_histograms)
 	struct wire_schema *schema = &settings.hello.schema;
 	const char *sample = variable(SAMPLE_VARIABLE), *interval = variable(INTERVAL_VARIABLE);
 	const char *stats = variable(STATS_VARIABLE), *seed = variable(SEED_VARIABLE);
-	const char *mmap = variable(MMAP_VARIABLE);
+	const char *mmap = variable(MMAP_VARIABLE), *idle = variable(IDLE_VARIABLE);
 	const char *wrong = read_names(&settings.hello);
-	int64_t wants_stats = 0, wants_mappings = 1;
+	int64_t wants_stats = 0, wants_mappings = 1, wants_idle = 0;
 
 	schema->sample_bytes = counts ? 0 : DEFAULT_SAMPLE_BYTES;
 	settings.interval_ms = DEFAULT_INTERVAL_MS;
@@ -78,15 +78,21 @@ bool settings_read(bool counts, bool has_histograms)
 		return refuse(STATS_VARIABLE, "give " SWITCH_FORMS);
 	if (mmap && !parse_switch(mmap, &wants_mappings))
 		return refuse(MMAP_VARIABLE, "give " SWITCH_FORMS);
+	if (idle && !parse_switch(idle, &wants_idle))
+		return refuse(IDLE_VARIABLE, "give " SWITCH_FORMS);
+	if (wants_idle && counts)
+		runtime_warn("ignoring " IDLE_VARIABLE ": this build counts its accesses");
 	if (seed && !parse_count(seed, &settings.seed))
 		return refuse(SEED_VARIABLE, "give a whole number");
 	if (!read_spool_dir())
 		return refuse(SPOOL_DIR_VARIABLE, "it is too long");
 	if (!places_find(&settings.places, NULL, INGEST_SOCKET))
 		return refuse(RUNTIME_DIR_VARIABLE, "it is too long for a socket's path");
-	settings.counts_accesses = settings.has_thread = counts;
+	schema->tracks_idle = wants_idle && !counts;
+	settings.counts_accesses = counts;
+	settings.has_thread = counts || wants_idle;
 	settings.keeps_stats = wants_stats || !schema->sample_bytes;
-	schema->tracks_mappings = wants_mappings && !counts;
+	schema->tracks_mappings = wants_mappings && !settings.has_thread;
 	schema->histograms = has_histograms;
 	wire_schema_set_fields(schema,
 			       mib_fields_known_by(MIB_BLOCKS | (counts ? MIB_ACCESSES : 0) |

@@ -7,8 +7,7 @@
 
 struct settings {
 	bool counts_accesses, keeps_stats;
-	bool has_thread; /* access counts are read from inside, so they are streamed and not shared
-			  */
+	bool has_thread;      /* access counts and idle time are read from inside, and streamed */
 	unsigned table_flags; /* which statistics a new shared table knows */
 	int64_t interval_ms;
 	int64_t seed;		 /* or UNKNOWN */

@@ -4,6 +4,7 @@
  * exactly the privileges that the program has left itself.
  */
 #include "client/runtime/interpose/confinement.h"
+#include "client/runtime/idle/idle.h"
 
 #include <grp.h>
 #include <linux/capability.h>
@@ -238,6 +239,9 @@ EXPORT int mlockall(int flags)
 	int error = errno, result = NEXT(mlockall)(flags);
 	bool has_made_room;
 
+	/* Locked pages cannot be judged, and more slots would count against the program's limit. */
+	if (result == 0 && flags & MCL_FUTURE)
+		idle_turn_off(GAP_IDLE_CONFINED);
 	if (result == 0 || errno != ENOMEM || !this_process.tracking || !__libc_single_threaded ||
 	    this_thread.locked)
 		return result;

@@ -42,6 +42,8 @@ static struct allocation begin(const struct native_call *call, size_t size, cons
 	allocation.usable_size = native_targets[call->index].usable_size;
 	if (allocation.weight && allocation.usable_size != bare_allocator.malloc_usable_size)
 		native_has_other_blocks = true;
+	if (allocation.weight)
+		allocation.content = native_content(call);
 	return allocation;
 }
 
@@ -79,22 +81,23 @@ static uintptr_t allocate(struct native_call *call, enum native_kind kind, const
 	if (throws)
 		track_forget(old);
 	aside = track_set_aside(throws ? NULL : old);
-	result = native_pass_on_once(call->index, kind, call->arguments);
+	result = native_call_on(call);
 	block = returned_block(call, indirect, result);
 	track_settle(&aside,
 		     block || kind == NATIVE_RESIZE_OR_FREE || (kind == NATIVE_RESIZE && !size));
-	track_finish(&allocation, block);
+	block = track_finish(&allocation, block);
 	if (old && block)
 		track_count_resize(size);
-	return result;
+	if (indirect && block)
+		*(void **)call->arguments[0] = block;
+	return indirect ? result : (uintptr_t)block;
 }
 
 /* The size is known only once the call has returned, so only then is the thread charged. */
 static uintptr_t expand_up_to(struct native_call *call, const void *frame)
 {
 	size_t least = call->arguments[1], extra = call->arguments[2];
-	size_t room = native_pass_on(call->index, call->arguments),
-	       size = least + MIN(extra, room - least);
+	size_t room = native_call_on(call), size = least + MIN(extra, room - least);
 	void *block = (void *)call->arguments[0];
 	struct allocation allocation;
 
@@ -134,7 +137,10 @@ static void *move_to_whole_lines(const struct native_call *call, void *block, si
 
 static uintptr_t copy_string(struct native_call *call, enum native_kind kind, const void *frame)
 {
-	uintptr_t result = native_pass_on(call->index, call->arguments);
+	/* mi_realpath frees a block of libc's realpath, perhaps directly. That must not be in a
+	 * slot. */
+	uintptr_t result =
+		slot_region.size ? UNTRACKED(native_call_on(call)) : native_call_on(call);
 	bool indirect = kind == NATIVE_COPY_STRING_INDIRECT;
 	void *copy = returned_block(call, indirect, result);
 	struct allocation allocation;
@@ -147,7 +153,7 @@ static uintptr_t copy_string(struct native_call *call, enum native_kind kind, co
 	allocation = begin(call, size, frame);
 	if (allocation.weight && settings.counts_accesses)
 		copy = move_to_whole_lines(call, copy, size);
-	track_finish(&allocation, copy);
+	copy = track_finish(&allocation, copy);
 	if (indirect)
 		*(void **)call->arguments[0] = copy;
 	return indirect ? result : (uintptr_t)copy;
@@ -164,7 +170,7 @@ static uintptr_t free_sized(const struct native_call *call)
 	if (settings.counts_accesses && unsized)
 		return unsized(call->arguments[0], call->arguments[2], 0, 0, 0, 0);
 	track_forget((void *)call->arguments[0]);
-	return native_pass_on(call->index, call->arguments);
+	return native_call_on(call);
 }
 
 static bool is_own_block(const struct native_call *call)
@@ -194,7 +200,9 @@ static uintptr_t dispatch(struct native_call *call, const void *frame)
 	case NATIVE_FREE_IF_OWN:
 		if (kind == NATIVE_FREE || is_own_block(call))
 			track_forget((void *)call->arguments[0]);
-		return native_pass_on(call->index, call->arguments);
+		return native_call_on(call);
+	case NATIVE_MEASURE:
+		return native_call_on(call);
 	case NATIVE_DESTROY_HEAP:
 		native_forget_heap(call);
 		return native_pass_on(call->index, call->arguments);

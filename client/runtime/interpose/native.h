@@ -23,6 +23,7 @@ enum native_kind {
 	NATIVE_FREE,
 	NATIVE_FREE_SIZED,
 	NATIVE_FREE_IF_OWN,
+	NATIVE_MEASURE,
 	NATIVE_DESTROY_HEAP,
 	NATIVE_CONTROL_BY_NAME,
 	NATIVE_CONTROL_BY_MIB,
@@ -39,11 +40,12 @@ enum native_index {
 #undef SECOND
 		NATIVE_COUNT,
 	NATIVE_COMMON_COUNT = NATIVE_SECOND_malloc,
+	NATIVE_MEASURING = NATIVE_FIRST_malloc_usable_size, /* from here to the end */
 };
 
 /* A line of native_list.h. It has no pointers, which every program would have to relocate. */
 struct native_form {
-	char name[36], helper[22], arguments[6];
+	char name[50], helper[22], arguments[6];
 	uint8_t kind;
 };
 
@@ -74,6 +76,14 @@ uintptr_t native_track(struct native_call *call);
 
 /* The call's helper function, as a lookup would now find it, or NULL. */
 void *native_helper(const struct native_call *call);
+
+/* jemalloc's mallctlnametomib. */
+typedef int name_to_mib(const char *name, size_t *mib, size_t *length);
+
+/* native_idle.c. Whether the call's new block may move to a slot; and two ways to make a call. */
+enum idle_content native_content(const struct native_call *call);
+uintptr_t native_call_on(const struct native_call *call);
+uintptr_t native_control_on(const struct native_call *call);
 
 /* native_bulk.c: the calls that may free many blocks at once. */
 void native_forget_heap(const struct native_call *call);

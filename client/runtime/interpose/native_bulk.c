@@ -18,6 +18,12 @@ struct heap_area {
 
 typedef bool area_visitor(uintptr_t mi_heap, const struct heap_area *area);
 
+static void forget_moved(void *block)
+{
+	track_forget(block);
+	idle_release(block);
+}
+
 /* An aligned block may start anywhere in its slot, so this tries every address. */
 static bool forget_area(uintptr_t mi_heap UNUSED, const struct heap_area *area)
 {
@@ -26,6 +32,7 @@ static bool forget_area(uintptr_t mi_heap UNUSED, const struct heap_area *area)
 	for (char *at = area->blocks; at < area->blocks + area->committed; at += BLOCK_ALIGNMENT)
 		if (every_block || UNLIKELY(blocks_may_hold(at)))
 			track_forget(at);
+	slots_visit_stand_ins(area->blocks, area->committed, forget_moved);
 	return true;
 }
 
@@ -36,8 +43,6 @@ void native_forget_heap(const struct native_call *call)
 	if (visit && call->arguments[0])
 		visit(call->arguments[0], false, forget_area, NULL);
 }
-
-typedef int name_to_mib(const char *name, size_t *mib, size_t *length);
 
 static bool is_command(name_to_mib *translate, const char *name, const size_t *mib)
 {
@@ -81,12 +86,12 @@ static bool set_arena_aside(const struct native_call *call, int64_t arena, struc
 	blocks_list(&addresses);
 	for (size_t i = 0; i < BUF_COUNT(&addresses, void *); i++) {
 		void *block = BUF_ITEMS(&addresses, void *)[i];
+		void *own = idle_stand_in(block);
 		unsigned owner;
 		size_t size = sizeof owner;
 
 		if ((int)target->original((uintptr_t) "arenas.lookup", (uintptr_t)&owner,
-					  (uintptr_t)&size, (uintptr_t)&block, sizeof block,
-					  0) == 0 &&
+					  (uintptr_t)&size, (uintptr_t)&own, sizeof own, 0) == 0 &&
 		    owner == arena && buf_reserve(asides, sizeof(struct set_aside))) {
 			struct set_aside aside = track_set_aside(block);
 
@@ -104,11 +109,16 @@ uintptr_t native_control(const struct native_call *call)
 		this_process.tracking && !this_thread.locked ? arena_to_empty(call) : UNKNOWN;
 	struct buf asides = {0};
 	bool complete = arena == UNKNOWN || set_arena_aside(call, arena, &asides);
-	uintptr_t result = native_pass_on(call->index, call->arguments);
+	uintptr_t result = native_control_on(call);
 	bool emptied = arena != UNKNOWN && (int)result == 0;
 
-	for (size_t i = 0; i < BUF_COUNT(&asides, struct set_aside); i++)
-		track_settle(&BUF_ITEMS(&asides, struct set_aside)[i], emptied);
+	for (size_t i = 0; i < BUF_COUNT(&asides, struct set_aside); i++) {
+		const struct set_aside *aside = &BUF_ITEMS(&asides, struct set_aside)[i];
+
+		track_settle(aside, emptied);
+		if (emptied)
+			idle_release(aside->block);
+	}
 	buf_free(&asides);
 	if (emptied && !complete)
 		runtime_note_gap(GAP_ALLOCATOR);

@@ -1,6 +1,6 @@
 /*
  * Every function through which glibc, jemalloc, tcmalloc and mimalloc allocate, resize or free.
- * Functions that only measure a block need no wrapper, since they get the allocator's own blocks.
+ * Functions that only ask about a block are wrapped only with --idle, which moves blocks.
  *
  * X(name, kind, arguments, helper). The kinds are those of `enum native_kind`. The arguments have a
  * letter each, up to the last one that matters:
@@ -61,7 +61,24 @@
 	STANDARD_FUNCTIONS(X, je_)                                                 \
 	TCMALLOC_FUNCTIONS(X)                                                      \
 	MIMALLOC_3_FUNCTIONS(X)                                                    \
-	MIMALLOC_FUNCTIONS(X)
+	MIMALLOC_FUNCTIONS(X)                                                      \
+	MEASURING_FUNCTIONS(X)
+
+/* The two of TCMallocImplementation are virtual, and reached through MallocExtension::instance. */
+#define MEASURING_FUNCTIONS(X)                                                     \
+	X(malloc_usable_size, MEASURE, "p", "")                                    \
+	X(malloc_size, MEASURE, "p", "")                                           \
+	X(sallocx, MEASURE, "p", "")                                               \
+	X(tc_malloc_size, MEASURE, "p", "")                                        \
+	X(_ZN22TCMallocImplementation16GetAllocatedSizeEPKv, MEASURE, "-p", "")    \
+	X(_ZN22TCMallocImplementation12GetOwnershipEPKv, MEASURE, "-p", "")        \
+	X(mi_usable_size, MEASURE, "p", "")                                        \
+	X(mi_malloc_size, MEASURE, "p", "")                                        \
+	X(mi_malloc_usable_size, MEASURE, "p", "")                                 \
+	X(mi_is_in_heap_region, MEASURE, "p", "")                                  \
+	X(mi_check_owned, MEASURE, "p", "")                                        \
+	X(mi_heap_check_owned, MEASURE, "hp", "")                                  \
+	X(mi_heap_contains_block, MEASURE, "hp", "")
 
 #define STANDARD_FUNCTIONS(X, prefix)                                              \
 	X(prefix##malloc, ALLOCATE, "s", "")                                       \

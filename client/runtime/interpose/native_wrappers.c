@@ -14,7 +14,8 @@ static ALWAYS_INLINE bool may_be_tracked(const char *letters, const uintptr_t *a
 {
 	int block_at = native_position(letters, 'p');
 
-	return block_at >= 0 && blocks_may_hold((const void *)arguments[block_at]);
+	return block_at >= 0 && (blocks_may_hold((const void *)arguments[block_at]) ||
+				 slots_may_hold((const void *)arguments[block_at]));
 }
 
 static ALWAYS_INLINE uintptr_t wrap(enum native_index index, enum native_kind kind,
@@ -31,6 +32,8 @@ static ALWAYS_INLINE uintptr_t wrap(enum native_index index, enum native_kind ki
 	} else if (kind >= NATIVE_FREE && kind <= NATIVE_FREE_IF_OWN) {
 		passes = !may_be_tracked(letters, arguments) && !settings.keeps_stats &&
 			 !(kind == NATIVE_FREE_SIZED && settings.counts_accesses);
+	} else if (kind == NATIVE_MEASURE) {
+		passes = !may_be_tracked(letters, arguments);
 	}
 	if (UNLIKELY(!passes))
 		return native_track(&(struct native_call){{a, b, c, d, e, f}, index, is_due});

@@ -30,7 +30,7 @@ struct redirection {
 	} changes[NATIVE_COUNT + 1];
 };
 
-static bool started, is_interposed;
+static bool started, is_interposed, wraps_measuring;
 static const struct link_map *last_at_start;
 static _Atomic int64_t gaps;
 static __typeof__(dlmopen) *next_dlmopen;
@@ -42,6 +42,8 @@ static void note_gap(enum gap gap)
 {
 	gaps |= gap;
 	runtime_note_gap(gap);
+	if (gap == GAP_ALLOCATOR)
+		idle_turn_off(GAP_IDLE_ALLOCATOR);
 }
 
 int64_t redirect_gaps(void)
@@ -175,6 +177,19 @@ static bool rebind_module(const struct link_map *module)
 	return patch_end(&patch);
 }
 
+/* tcmalloc's MallocExtension measures blocks through a table of the allocator's own. */
+static bool rebind_virtual_functions(const struct dynamic *dynamic)
+{
+	struct patch patch = {.module = dynamic->module};
+
+	for (const Elf64_Rela *each = dynamic->relocations[1].first;
+	     each < dynamic->relocations[1].end; each++)
+		if (strstr(dynamic->names + dynamic->symbols[ELF64_R_SYM(each->r_info)].st_name,
+			   "TCMallocImplementation"))
+			rebind(&patch, each);
+	return patch_end(&patch);
+}
+
 static usable_size_function *usable_size_in(const struct dynamic *dynamic)
 {
 	static const char names[][24] = {"malloc_usable_size", "mi_usable_size", "tc_malloc_size",
@@ -202,8 +217,8 @@ static void redirect_allocator(const struct dynamic *dynamic, bool is_libc)
 	for (enum native_index index = 0; index < NATIVE_COMMON_COUNT; index++)
 		if (!is_libc || index != NATIVE_FIRST_reallocarray)
 			redirect_function(index);
-	for (enum native_index index = 2 * NATIVE_COMMON_COUNT; !is_libc && index < NATIVE_COUNT;
-	     index++)
+	for (enum native_index index = 2 * NATIVE_COMMON_COUNT;
+	     !is_libc && index < (wraps_measuring ? NATIVE_COUNT : NATIVE_MEASURING); index++)
 		redirect_function(index);
 	/* Only our function can measure a block of the runtime's own heap. */
 	if (is_libc && measure && exported_for(redirection.usable_size))
@@ -213,7 +228,7 @@ static void redirect_allocator(const struct dynamic *dynamic, bool is_libc)
 	     module = module->l_next)
 		if (module != dynamic->module && module_of(module->l_ld) == module)
 			complete &= rebind_module(module);
-	if (!complete)
+	if (!complete || (wraps_measuring && !rebind_virtual_functions(dynamic)))
 		note_gap(GAP_ALLOCATOR);
 }
 
@@ -236,6 +251,23 @@ static void redirect_module(const struct link_map *module)
 	/* An allocator inside a larger module gets calls from there that cannot be redirected. */
 	else if (has_natives || (dynamic_symbol(&dynamic, "malloc") && is_plugin(module)))
 		note_gap(GAP_ALLOCATOR);
+}
+
+void redirect_measuring_too(void)
+{
+	wraps_measuring = !started;
+}
+
+const char *redirect_obstacle_to_moving(void)
+{
+	struct dynamic allocator = dynamic_of(module_of(bare_allocator.malloc));
+
+	if (!wraps_measuring || gaps & GAP_ALLOCATOR)
+		return "some calls to its allocator cannot be seen";
+	if (!allocator_is_glibc() &&
+	    !(allocator_has_native_functions(&allocator) && allocator_is_complete()))
+		return "its allocator is not glibc, jemalloc, tcmalloc or mimalloc";
+	return NULL;
 }
 
 COLD void redirect_start(void)

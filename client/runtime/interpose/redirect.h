@@ -11,3 +11,9 @@ void redirect_loaded(const struct link_map *module);
 
 /* The gaps that a forked child has too, because it has the same modules. */
 int64_t redirect_gaps(void);
+
+/* For --idle, before the start: also redirects the functions that only ask about a block. */
+void redirect_measuring_too(void);
+
+/* Why the allocator could be handed a block that --idle has moved; or NULL. */
+const char *redirect_obstacle_to_moving(void);

@@ -14,10 +14,13 @@
 #include "client/runtime/core/peak.h"
 #include "client/runtime/core/settings.h"
 #include "client/runtime/core/shared.h"
+#include "client/runtime/core/variables.h"
 #include "client/runtime/counting/counters.h"
 #include "client/runtime/counting/heap_blocks.h"
 #include "client/runtime/counting/instrumented.h"
 #include "client/runtime/counting/statistics.h"
+#include "client/runtime/idle/ledger.h"
+#include "client/runtime/idle/scan.h"
 #include "client/runtime/interpose/confinement.h"
 #include "client/runtime/interpose/forking.h"
 #include "client/runtime/interpose/lifecycle.h"
@@ -30,7 +33,10 @@
 #include "client/runtime/report/reporter.h"
 #include "proto/base/clock.h"
 
-static const struct report_sources report_sources = {heap_blocks_survey, statistics_read};
+static const struct report_sources usual_sources = {heap_blocks_survey,
+						    .read_stats = statistics_read};
+static const struct report_sources idle_sources = {heap_blocks_survey, statistics_read, scan_slots,
+						   ledger_end_survey, ledger_report};
 static const struct module_listener module_listener = {reporter_note_module, reporter_await_module};
 
 static bool is_prepared, has_listed_modules;
@@ -71,6 +77,18 @@ static void heed_inherited_filter(void)
 	}
 }
 
+/* This is needed before the settings can be read. */
+static bool is_idle_asked(void)
+{
+	static const char name[] = IDLE_VARIABLE "=";
+	int64_t is_asked = 0;
+
+	for (char **each = is_before_libc() ? first_environment() : environ; each && *each; each++)
+		if (strncmp(*each, name, strlen(name)) == 0)
+			return parse_switch(*each + strlen(name), &is_asked) && is_asked;
+	return false;
+}
+
 static bool read_settings(enum instrumentation instrumentation)
 {
 	char **environment = environ, *name = program_invocation_short_name;
@@ -103,16 +121,16 @@ static bool init_parts(void)
 	blocks_init();
 	mappings_init();
 	inheritance_init();
-	if (settings.has_thread) {
+	if (settings.counts_accesses)
 		access_counters = (struct access_counters){counters_sum, counters_of_words};
-	}
 	/* Both kinds of delivery, so that the wiped pages form one mapping. */
-	report_init(&report_sources);
+	report_init(settings.hello.schema.tracks_idle ? &idle_sources : &usual_sources);
 	reporter_init();
 	shared_init();
 	peak_init();
 	delivery_init(workers_republish);
-	if (contexts_init() && statistics_init())
+	if (contexts_init() && statistics_init() &&
+	    (!settings.hello.schema.tracks_idle || ledger_init()))
 		return true;
 	runtime_warn("not profiling: there is no address space for the runtime's tables");
 	return false;
@@ -127,6 +145,8 @@ static void prepare(void)
 		return;
 	is_prepared = true;
 	heed_inherited_filter();
+	if (is_idle_asked())
+		redirect_measuring_too();
 	redirect_start();
 	lifecycle_resolve();
 	confinement_resolve();
@@ -188,6 +208,8 @@ COLD bool start_tracking(void)
 	    allocator_is_glibc() && allocator_is_interposed())
 		heap_init();
 	workers_init();
+	if (settings.hello.schema.tracks_idle)
+		idle_start(redirect_obstacle_to_moving());
 	if (settings.keeps_stats)
 		allocator_divert_every_free(track_free);
 	begin_process();

@@ -11,6 +11,7 @@
 #include "client/runtime/counting/sizes.h"
 #include "client/runtime/counting/spaced.h"
 #include "client/runtime/counting/statistics.h"
+#include "client/runtime/idle/ledger.h"
 #include "client/runtime/interpose/start.h"
 #include "client/runtime/report/delivery.h"
 #include "proto/base/hash.h"
@@ -110,25 +111,37 @@ struct allocation track_begin(size_t size, const void *frame_address)
 	return allocation;
 }
 
+static void record_sample(const struct allocation *allocation, void *block, unsigned thinning)
+{
+	struct context *context;
+
+	inheritance_claim();
+	context = contexts_here(allocation->frame_address);
+	if (settings.counts_accesses)
+		counters_clear(block, allocation->size);
+	if (UNLIKELY(!context ||
+		     !blocks_add(block, allocation->size, allocation->weight, thinning, context)))
+		runtime_note_dropped(allocation->weight);
+	else if (settings.hello.schema.tracks_idle)
+		ledger_count_allocated(context, allocation->size, allocation->weight, thinning);
+}
+
 void *track_finish(const struct allocation *allocation, void *block)
 {
+	unsigned thinning = 0;
+
 	if (!block || !(allocation->seen || allocation->weight))
 		return block;
 	assert(!this_thread.locked && allocation->frame_address);
+	if (allocation->weight && settings.hello.schema.tracks_idle)
+		block = idle_place(block, allocation->size, allocation->content, &thinning);
 	runtime_enter();
-	if (allocation->weight) {
-		struct context *context;
-
-		inheritance_claim();
-		context = contexts_here(allocation->frame_address);
-		if (settings.counts_accesses)
-			counters_clear(block, allocation->size);
-		if (UNLIKELY(!context ||
-			     !blocks_add(block, allocation->size, allocation->weight, context)))
-			runtime_note_dropped(allocation->weight);
-	}
+	if (allocation->weight)
+		record_sample(allocation, block, thinning);
 	if (allocation->seen)
-		statistics_note_block(block, allocation->size, allocation->usable_size);
+		statistics_note_block(block, allocation->size,
+				      slots_find(block) ? next_allocator.malloc_usable_size
+							: allocation->usable_size);
 	runtime_leave();
 	delivery_check_if_due();
 	return block;
@@ -157,6 +170,8 @@ static NOINLINE void *from_allocator(enum allocation_call call, size_t size, siz
 {
 	struct allocation allocation = track_begin(size, frame_address);
 
+	if (alignment <= PAGE_BYTES)
+		allocation.content = call == CALL_CALLOC ? IDLE_FILLED : IDLE_EMPTY;
 	if (!allocation.weight || !settings.counts_accesses)
 		return track_finish(&allocation, allocator_call(call, size, alignment));
 	return track_finish(&allocation, spaced_allocate(call, size, alignment));
@@ -301,6 +316,7 @@ void *track_reallocate(void *block, size_t size, const void *frame_address)
 	if (!settings.counts_accesses) {
 		struct allocation allocation = track_begin(size, frame_address);
 
+		allocation.content = IDLE_FILLED;
 		moved = realloc_in_allocator(block, &allocation);
 	} else if (size) {
 		moved = realloc_with_counters(block, size, frame_address);

@@ -1,8 +1,8 @@
 /* What the allocation functions do when a call cannot go straight to the allocator. */
 #pragma once
 
-#include "client/runtime/core/allocator.h"
 #include "client/runtime/core/blocks.h"
+#include "client/runtime/idle/idle.h"
 
 /* Charges the thread size + 1 bytes. If this is true, the call must go to a function below. */
 static ALWAYS_INLINE bool track_is_due(size_t size)
@@ -42,12 +42,13 @@ struct allocation {
 	usable_size_function *usable_size; /* that of the block's allocator, or NULL */
 	bool seen;			   /* counts in the statistics */
 	uint32_t weight;		   /* 0: not a sample */
+	enum idle_content content;
 };
 
 /* Decides whether a call that is due is a sample. */
 struct allocation track_begin(size_t size, const void *frame_address);
 
-/* Records the block that the allocator has returned, unless that is NULL, and returns it. */
+/* Records the block that the allocator has returned, if any. With --idle, it may return another. */
 void *track_finish(const struct allocation *allocation, void *block);
 
 /* Counts a block as freed. Call it before the allocator can reuse the address. */

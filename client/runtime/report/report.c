@@ -67,6 +67,14 @@ static void report_context(struct context *context, unsigned side)
 		context_forget_side(context, side);
 	}
 	context_forget_holding(context);
+	if (sources->add_idle)
+		sources->add_idle(&report.stream, context);
+}
+
+void report_scan(bool (*is_awaited)(void))
+{
+	if (sources->scan)
+		sources->scan(is_awaited);
 }
 
 void report_make(enum wire_ending ending, int64_t exit_status, int descriptor_floor)
@@ -86,6 +94,8 @@ void report_make(enum wire_ending ending, int64_t exit_status, int descriptor_fl
 	report.side = !side;
 	sources->survey_heap(side, ending != WIRE_RUNNING);
 	blocks_survey(side);
+	if (sources->end_survey)
+		sources->end_survey();
 	stream_begin_report(&report.stream, wall_ms());
 	for (uint32_t number = 1, count = contexts_count(); number <= count; number++)
 		report_context(contexts_get(number), side);

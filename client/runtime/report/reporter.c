@@ -144,6 +144,11 @@ static void open_new_modules(int descriptor_floor)
 	futex_wake(&reporter.opened_modules);
 }
 
+static bool is_awaited(void)
+{
+	return reporter.stopping || reporter.asked != reporter.answered;
+}
+
 /* Does what is due. Returns for how long nothing more is. */
 static int64_t work(int descriptor_floor)
 {
@@ -160,6 +165,7 @@ static int64_t work(int descriptor_floor)
 	if (reporter.ending != WIRE_RUNNING)
 		return HOUR_MS;
 	if (monotonic_ms() >= reporter.next_report_ms) {
+		report_scan(is_awaited);
 		report_make(WIRE_RUNNING, UNKNOWN, descriptor_floor);
 		reporter.next_report_ms = monotonic_ms() + settings.interval_ms;
 	}

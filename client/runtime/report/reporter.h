@@ -1,4 +1,4 @@
-/* The thread that reports, in builds that count accesses. The others have delivery.h instead. */
+/* The thread that reports, with access counts or --idle. Otherwise delivery.h serves. */
 #pragma once
 
 #include <sys/types.h>

@@ -111,6 +111,7 @@ static void write_records(struct llvm_export *export)
 {
 	struct heap_records records = heap_records_new();
 
+	records.allows_any_inlining = export->report->request->any_inlining;
 	export->needs_symbols = true;
 	collect(export, &records);
 	heap_records_sort(&records);

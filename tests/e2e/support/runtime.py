@@ -55,10 +55,12 @@ class Mode:
     counts: bool
     sample: str
     allocator: str = ""
+    idle: bool = False
 
     def __str__(self):
         allocator = self.allocator.removeprefix("lib").split(".")[0].split("_")[0]
-        return "-".join(filter(None, ["counting" * self.counts, self.sample, allocator]))
+        return "-".join(filter(None, ["counting" * self.counts, "idle" * self.idle, self.sample,
+                                      allocator]))
 
     def build(self, source, *more):
         return (build_counting if self.counts else build_plain)(source, *more)
@@ -68,7 +70,7 @@ class Mode:
         preload = [str(RUNTIME)] * (not self.counts or bool(self.allocator)) + [self.allocator]
         named = {f"MEMPROFD_{name.upper()}": str(value) for name, value in variables.items()}
         return {**daemon.env, "LD_PRELOAD": " ".join(preload), "MEMPROFD_SAMPLE": self.sample,
-                **named}
+                "MEMPROFD_IDLE": str(int(self.idle)), **named}
 
     def run(self, daemon, source, *arguments, status=0, **variables):
         result = run(self.build(source), *arguments, env=self.env(daemon, **variables),
@@ -86,6 +88,7 @@ COUNTING = Mode(True, "all")
 # At a mean distance of one byte, a block of 40 bytes or more is always a sample of weight 1.
 DENSE = Mode(False, "1")
 COUNTING_DENSE = Mode(True, "1")
+IDLE = Mode(False, "all", idle=True)
 EXACT_MODES = [ALL, COUNTING]
 EVERY_MODE = [ALL, DENSE, COUNTING, COUNTING_DENSE]
 
