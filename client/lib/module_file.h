@@ -35,7 +35,8 @@ int module_open(const struct loaded_module *module, const char *path, struct bui
 /* Its build id, or else a stand-in for the hash of its file. */
 struct build_id module_id_without_file(const struct loaded_module *module, const char *path);
 
-/* Passes on `fd`, unless it is -1, and then each debug file that it links to. `visit` closes them.
+/*
+ * Passes on `fd`, unless it is -1, and then each debug file that it links to. `visit` closes them.
  */
 typedef void module_file_visitor(void *argument, int fd, const char *path);
 void module_visit_files(int fd, const char *path, module_file_visitor *visit, void *argument);

@@ -60,7 +60,8 @@ static size_t store_group(struct collector *collector)
 	return bytes < GROUP_BYTES ? count : 0;
 }
 
-/* Marks silent hosts. Time during which this collector was not running does not count as silence.
+/*
+ * Marks silent hosts. Time during which this collector was not running does not count as silence.
  */
 static void watch_hosts(struct collector *collector)
 {

@@ -46,7 +46,8 @@ int worker_start(struct worker *worker, void *(*run)(void *argument), void *argu
 /* Sets `stopping`, and wakes the threads. */
 void worker_ask_to_stop(struct worker *worker);
 
-/* Also waits for the threads, and then delivers their finished work. Any number may have started.
+/*
+ * Also waits for the threads, and then delivers their finished work. Any number may have started.
  */
 void worker_stop(struct worker *worker);
 

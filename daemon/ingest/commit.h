@@ -1,4 +1,5 @@
-/* Hands merged changes to the writer, one set at a time, and pauses reading when it falls behind.
+/*
+ * Hands merged changes to the writer, one set at a time, and pauses reading when it falls behind.
  */
 #pragma once
 

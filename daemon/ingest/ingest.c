@@ -78,7 +78,8 @@ static bool take_syncs(struct ingest *ingest)
 	bool found = false;
 
 	TAILQ_FOREACH (connection, &ingest->connections, link) {
-		/* New SYNCs wait their turn, or a stream of them would delay the old ones for ever.
+		/*
+		 * New SYNCs wait their turn, or a stream of them would delay the old ones for ever.
 		 */
 		if (connection->session.syncs_asked && !connection->syncs_waiting) {
 			connection->sync_commit = SYNC_DRAINING;

@@ -249,7 +249,8 @@ const char *processes_connect(struct ingest *ingest, const struct wire_hello *he
 	if (!process)
 		return "out of memory";
 	wrong = process->series ? NULL : introduce(ingest, process, hello, peer);
-	/* A server that has dropped its privileges reconnects as another user, with the same pid.
+	/*
+	 * A server that has dropped its privileges reconnects as another user, with the same pid.
 	 */
 	if (!wrong && process->series->info.uid != peer->uid && process->info.pid != peer->pid)
 		wrong = "the process id belongs to another user";

@@ -4,7 +4,8 @@
 #include "proto/model/residency.h"
 
 struct residency_watch {
-	/* The process's own descriptor of its smaps_rollup, or -1. The loop sets it, and closes it.
+	/*
+	 * The process's own descriptor of its smaps_rollup, or -1. The loop sets it, and closes it.
 	 */
 	_Atomic int rollup_fd;
 	bool is_rollup_checked, is_rollup_valid;

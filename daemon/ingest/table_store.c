@@ -66,7 +66,8 @@ static bool is_table(int index)
 	return fcntl(SD_LISTEN_FDS_START + index, F_GET_SEALS) >= 0;
 }
 
-/* The descriptor that has the table's name, or -1. Its name is then emptied, to mark it as taken.
+/*
+ * The descriptor that has the table's name, or -1. Its name is then emptied, to mark it as taken.
  */
 static int take_rollup(char **names, int count, int table)
 {

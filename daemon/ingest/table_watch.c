@@ -155,7 +155,8 @@ static bool update_resident(struct table_watch *watch, enum wire_ending ending, 
 
 	if (ending != WIRE_RUNNING ||
 	    !residency_watch_measure(&watch->residency, watch->peer.pid, now_ms)) {
-		/* The process measures it too: when it ends, and for a daemon that cannot see it.
+		/*
+		 * The process measures it too: when it ends, and for a daemon that cannot see it.
 		 */
 		struct residency own = shared_residency(&watch->header);
 		int64_t peak_bytes = MAX(own.peak_resident_bytes, now->peak_resident_bytes);

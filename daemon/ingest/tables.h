@@ -28,7 +28,8 @@ uint64_t tables_ask(struct ingest *ingest, bool reads_all);
 /* `uid` is one user, or UNKNOWN for all. */
 bool tables_have_done(struct ingest *ingest, uint64_t round, int64_t uid);
 
-/* Merges what the readers have delivered, unless reading is paused. Returns whether there was any.
+/*
+ * Merges what the readers have delivered, unless reading is paused. Returns whether there was any.
  */
 bool tables_merge(struct ingest *ingest);
 

@@ -173,7 +173,8 @@ static void take_residency(void *argument, int64_t time_ms, const struct residen
 			not_after_now(time_ms), *residency);
 }
 
-/* If the process still runs on this machine and reports again, these keep it from counting twice.
+/*
+ * If the process still runs on this machine and reports again, these keep it from counting twice.
  */
 static void copy_totals(const struct process_copy *copy, const struct process *process)
 {

@@ -21,7 +21,8 @@ void text_hex(char *out, const void *bytes, size_t size);
 
 bool text_is_hex(const char *text);
 
-/* 1 to 64 letters, digits and underscores, not starting with a digit: SQL needs no quotes for it.
+/*
+ * 1 to 64 letters, digits and underscores, not starting with a digit: SQL needs no quotes for it.
  */
 bool text_is_identifier(const char *text);
 

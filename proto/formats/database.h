@@ -1,4 +1,5 @@
-/* The header of an SQLite file that memprofd has written: see https://sqlite.org/fileformat.html.
+/*
+ * The header of an SQLite file that memprofd has written: see https://sqlite.org/fileformat.html.
  */
 #pragma once
 

@@ -1,4 +1,5 @@
-/* What the text formats of jemalloc and gperftools share: lines, counts, stacks and a memory map.
+/*
+ * What the text formats of jemalloc and gperftools share: lines, counts, stacks and a memory map.
  */
 #pragma once
 

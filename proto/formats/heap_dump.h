@@ -1,4 +1,5 @@
-/* Another profiler's picture of a heap. The readers of pprof, jemalloc and gperftools fill it in.
+/*
+ * Another profiler's picture of a heap. The readers of pprof, jemalloc and gperftools fill it in.
  */
 #pragma once
 

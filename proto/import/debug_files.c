@@ -46,7 +46,8 @@ size_t debug_files_add(struct debug_files *files, const char *path)
 	return add_opened(files, path, mapping_open(path));
 }
 
-/* Adds the file at a path that the module has led to. False if there is none, or none that is new.
+/*
+ * Adds the file at a path that the module has led to. False if there is none, or none that is new.
  */
 PRINTF_LIKE(2, 3) static bool add_found(struct debug_files *files, const char *format, ...)
 {

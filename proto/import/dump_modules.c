@@ -207,7 +207,8 @@ static struct wire_frame send_location(struct dump_modules *modules,
 				       (struct wire_module){.build_id = build_id_bytes(&module->id),
 							    .path = slice_of_text(mapping->path)}),
 			location->address - module->bias};
-	/* Without its file, a module is known by its path and size, and has offsets in that file.
+	/*
+	 * Without its file, a module is known by its path and size, and has offsets in that file.
 	 */
 	return (struct wire_frame){
 		send_made_up(importer, mapping->path[0] ? mapping->path : "[unknown]",

@@ -9,7 +9,8 @@
 #include "proto/import/sending.h"
 #include "proto/wire/wire_dump.h"
 
-/* Programs below this address are linked to a fixed place. The kernel picks the others' at random.
+/*
+ * Programs below this address are linked to a fixed place. The kernel picks the others' at random.
  */
 #define RANDOM_ADDRESSES ((uint64_t)1 << 32)
 

@@ -65,7 +65,8 @@ static inline int64_t *field_number(const struct field *field, const void *objec
 /* Writes or reads the fields in order. Texts that are read point into the input. */
 void fields_code(struct coder *coder, struct fields fields, void *object);
 
-/* Copies the texts into one block and points the fields there. Returns it, or NULL without memory.
+/*
+ * Copies the texts into one block and points the fields there. Returns it, or NULL without memory.
  */
 char *fields_copy_texts(struct fields fields, void *object);
 

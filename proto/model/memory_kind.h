@@ -1,4 +1,5 @@
-/* The kinds of memory whose figures are kept apart. The numbers are stored, and in the protocols.
+/*
+ * The kinds of memory whose figures are kept apart. The numbers are stored, and in the protocols.
  */
 #pragma once
 

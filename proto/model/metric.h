@@ -18,7 +18,8 @@
 	NEXT(accesses, "accesses")           \
 	NEXT(lifetime, "lifetime")
 
-/* Of live bytes. Where there are many samples only some are watched, so these are estimated apart.
+/*
+ * Of live bytes. Where there are many samples only some are watched, so these are estimated apart.
  */
 struct idle_figures {
 	struct tally idle;

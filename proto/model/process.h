@@ -33,7 +33,8 @@ static inline enum process_state process_state_named(const char *name)
 	X(pid, OPTIONAL, INT64_MAX)                  \
 	X(started_ms, COUNT, TIME_MAX_MS)
 
-/* These are as of its last report. `batch` is that report's number, and `gaps` is a mask of GAPS.
+/*
+ * These are as of its last report. `batch` is that report's number, and `gaps` is a mask of GAPS.
  */
 #define PROCESS_VARIABLES(X)                \
 	X(reported_ms, COUNT, TIME_MAX_MS)  \

@@ -29,7 +29,8 @@
 #define SERIES_TRACKS_MAPPINGS ((int64_t)1 << 30)
 #define SERIES_TRACKS_IDLE ((int64_t)1 << 29)
 
-/* What the dumps of another profiler are like. Stored in `fields`, from bit SERIES_DUMP_SHIFT on.
+/*
+ * What the dumps of another profiler are like. Stored in `fields`, from bit SERIES_DUMP_SHIFT on.
  */
 enum dump_trait {
 	DUMP_IS_DUMP = 1,
@@ -69,7 +70,8 @@ static inline bool series_has_accesses(const struct series *series)
 	return series->fields & mib_fields_known_by(MIB_ACCESSES);
 }
 
-/* The series that sums a forwarded one with those of other hosts and labels. It borrows the texts.
+/*
+ * The series that sums a forwarded one with those of other hosts and labels. It borrows the texts.
  */
 static inline struct series series_summed(struct series series)
 {

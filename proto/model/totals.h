@@ -3,7 +3,8 @@
 
 #include "proto/model/record.h"
 
-/* Returns what `total` has beyond `stored`, which then catches up. An older total has nothing new.
+/*
+ * Returns what `total` has beyond `stored`, which then catches up. An older total has nothing new.
  */
 struct tally tally_take_new(struct tally *stored, const struct tally *total);
 

@@ -8,7 +8,8 @@
 
 #define MAX_TEXT 64
 
-/* Copies the text without the spaces around it, and without a plus sign. False if it is too long.
+/*
+ * Copies the text without the spaces around it, and without a plus sign. False if it is too long.
  */
 static bool copy_trimmed(char out[MAX_TEXT], const char *text, size_t size)
 {

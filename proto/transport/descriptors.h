@@ -6,7 +6,8 @@
 
 #include "proto/base/cursor.h"
 
-/* As send, but it never blocks or raises SIGPIPE. Unless `fd` is -1, it goes with the first byte.
+/*
+ * As send, but it never blocks or raises SIGPIPE. Unless `fd` is -1, it goes with the first byte.
  */
 static inline ssize_t send_with_descriptor(int socket, struct slice bytes, int fd)
 {

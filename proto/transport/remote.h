@@ -31,7 +31,8 @@ struct remote {
 	size_t max_reply_bytes;
 	/* In place of a URL: returns a blocking socket that is connected to the server. */
 	int (*connect)(int64_t timeout_ms, struct problem *problem);
-	/* With this, a large body goes there as it arrives, and only its end is left in the reply.
+	/*
+	 * With this, a large body goes there as it arrives, and only its end is left in the reply.
 	 */
 	const struct remote_sink *sink;
 	void *handle;

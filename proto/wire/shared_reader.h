@@ -20,7 +20,8 @@ struct shared_reading {
 	int64_t age_ms, time_ms;   /* the moment of the reading, by both clocks */
 	int64_t batch;		   /* the number of the last batch; each new one raises it */
 	struct wire_status status; /* for the last batch; the table's own part is filled in */
-	/* What earlier passes saw, so that unchanged contexts are left out. NULL for all of them.
+	/*
+	 * What earlier passes saw, so that unchanged contexts are left out. NULL for all of them.
 	 */
 	struct buf *seen;
 	bool repeats_live; /* unchanged contexts with live blocks are not left out */

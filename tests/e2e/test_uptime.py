@@ -57,7 +57,8 @@ def churn(fleet, collector, host, number):
 @pytest.mark.release_only
 def test_memory_and_descriptors_stay_level_under_churn(fleet, soak):
     collector = fleet.collector()
-    host = fleet.host("host", collector.url).start()
+    # With an arena for each thread, the memory settles only once each worker has had each query.
+    host = fleet.host("host", collector.url).start(env={"MALLOC_ARENA_MAX": "1"})
     host.state_dir.parent.chmod(0o755)
     rounds, seen = 200 if soak else 12, []
     for number in range(rounds):

@@ -5,7 +5,8 @@
 #include <string>
 #include <vector>
 
-namespace warehouse_abi_v3_11_2::detail::inventory {
+namespace warehouse_abi_v3_11_2::detail::inventory
+{
 
 template <typename Key> struct Ledger {
 	std::map<Key, std::string> entries;

@@ -1,4 +1,5 @@
-/* A server with heavy churn, a cache that fills up, and a slow leak. It runs until its input ends.
+/*
+ * A server with heavy churn, a cache that fills up, and a slow leak. It runs until its input ends.
  */
 #include <poll.h>
 #include <stdlib.h>

@@ -36,7 +36,8 @@ bool allocator_has_native_functions(const struct dynamic *module)
 	       dynamic_symbol(module, "tc_malloc") || dynamic_symbol(module, "mi_malloc");
 }
 
-/* An unknown allocator may build calloc from malloc, or malloc from mallocx. That must count once.
+/*
+ * An unknown allocator may build calloc from malloc, or malloc from mallocx. That must count once.
  */
 #define X(result, name, parameters, arguments)                   \
 	static result guarded_##name parameters                  \

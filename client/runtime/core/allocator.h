@@ -22,7 +22,8 @@ struct CACHE_LINE_ALIGNED allocator {
 	void *(*programs_realloc)(void *block, size_t size);
 };
 
-/* Can be called before any constructor: each member starts as a stub that calls allocator_resolve.
+/*
+ * Can be called before any constructor: each member starts as a stub that calls allocator_resolve.
  */
 extern struct allocator next_allocator HIDDEN;
 
@@ -48,7 +49,8 @@ void allocator_divert_every_free(void (*function)(void *block));
 
 bool allocator_is_glibc(void);
 
-/* Whether the allocator has its own memalign and malloc_usable_size. libc's do not fit its blocks.
+/*
+ * Whether the allocator has its own memalign and malloc_usable_size. libc's do not fit its blocks.
  */
 bool allocator_is_complete(void);
 

@@ -91,7 +91,8 @@ struct context *contexts_get(uint32_t number);
 void contexts_hold_all(void);
 void contexts_release_all(void);
 
-/* activity.c, for builds with a reporter's thread. What there is no memory for counts as dropped.
+/*
+ * activity.c, for builds with a reporter's thread. What there is no memory for counts as dropped.
  */
 void context_count_allocated(struct context *context, unsigned side, size_t size, uint32_t weight);
 void context_count_freed(struct context *context, unsigned side, const struct ended_block *block);

@@ -71,7 +71,8 @@ static struct cursor open_entry(const struct dl_find_object *module, const uint8
 	return cursor_over(cursor_take(&in, cursor_fixed(&in, 4)));
 }
 
-/* Searches the sorted table in .eh_frame_hdr for the last function that starts at or before `pc`.
+/*
+ * Searches the sorted table in .eh_frame_hdr for the last function that starts at or before `pc`.
  */
 static const uint8_t *find_entry(const uint8_t *header, uintptr_t pc)
 {

@@ -1,4 +1,5 @@
-/* A lock for sections of a few dozen instructions: one atomic operation to take, none to release.
+/*
+ * A lock for sections of a few dozen instructions: one atomic operation to take, none to release.
  */
 #pragma once
 

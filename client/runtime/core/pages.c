@@ -106,7 +106,8 @@ void pages_pass_on_fork(bool on)
 
 	if (!sandbox_allows(NEED_ADVICE))
 		return;
-	/* By `this_process` a child of another thread tells whether it has inherited any of them.
+	/*
+	 * By `this_process` a child of another thread tells whether it has inherited any of them.
 	 */
 	if (on)
 		madvise(&this_process, sizeof this_process, MADV_KEEPONFORK);

@@ -220,7 +220,8 @@ static COLD void unwind_slowly(const void *frame_address, struct call_stack *sta
 
 	stack->depth = 0;
 	for (unsigned steps = 0; steps < MAX_STEPS; steps++) {
-		/* A signal saves the address of the interrupted instruction, not of the next one.
+		/*
+		 * A signal saves the address of the interrupted instruction, not of the next one.
 		 */
 		uintptr_t pc = registers.values[REGISTER_RETURN] - !row.is_signal_frame;
 		union rule rule;

@@ -7,7 +7,8 @@
 #define FRAME_ADDRESS_BITS 48
 #define FRAME_ADDRESS_MASK (((uint64_t)1 << FRAME_ADDRESS_BITS) - 1)
 
-/* A frame has a module's number in its upper bits, and an address in that module in the lower ones.
+/*
+ * A frame has a module's number in its upper bits, and an address in that module in the lower ones.
  */
 struct call_stack {
 	uint32_t depth;

@@ -28,7 +28,8 @@ static struct WIPED_ON_FORK {
 	_Atomic int64_t mmaps, mmaped, munmaps, munmaped;
 } shared;
 
-/* The inverse modulo 2^64, by Newton's method. Each step doubles the correct bits, from three.
+/*
+ * The inverse modulo 2^64, by Newton's method. Each step doubles the correct bits, from three.
  */
 static uint64_t inverse_of(uint64_t odd)
 {
@@ -99,7 +100,8 @@ static bool map_more(struct heap_class *class, size_t needed_bytes)
 	    !sandbox_allows(NEED_PROTECT) || mprotect(start, bytes, PROT_READ | PROT_WRITE) < 0)
 		return false;
 	advise(start, bytes, MADV_DODUMP);
-	/* A class that keeps growing will use these pages, and one call is cheaper than 64 faults.
+	/*
+	 * A class that keeps growing will use these pages, and one call is cheaper than 64 faults.
 	 */
 	if (class->size <= PAGE_BYTES && class->mapped_bytes >= 4 * GROWTH_BYTES)
 		advise(start, bytes, MADV_POPULATE_WRITE);

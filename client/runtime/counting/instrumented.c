@@ -5,7 +5,8 @@
 #include "client/runtime/core/runtime.h"
 #include "client/runtime/counting/counters.h"
 
-/* Instrumented objects define the first symbol from clang 19 on, and the second from clang 20 on.
+/*
+ * Instrumented objects define the first symbol from clang 19 on, and the second from clang 20 on.
  */
 EXPORT extern const bool __memprof_histogram __attribute__((weak));
 EXPORT extern const char __memprof_default_options_str[] __attribute__((weak));

@@ -10,7 +10,8 @@
 /* 0 until __memprof_init has run. */
 EXPORT extern uintptr_t __memprof_shadow_memory_dynamic_address;
 
-/* libmemprofd_rt_libc reads these. One of them is set once the runtime has found instrumented code.
+/*
+ * libmemprofd_rt_libc reads these. One of them is set once the runtime has found instrumented code.
  */
 EXPORT extern uint64_t *__memprofd_line_counters;
 EXPORT extern bool __memprofd_counts_words;

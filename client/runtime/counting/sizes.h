@@ -16,6 +16,7 @@ bool sizes_give_up(void);
 /* False without memory. */
 bool sizes_put(const void *block, size_t size);
 
-/* Returns the size and forgets it. UNKNOWN for a block that was inherited or is not the program's.
+/*
+ * Returns the size and forgets it. UNKNOWN for a block that was inherited or is not the program's.
  */
 int64_t sizes_take(const void *block);

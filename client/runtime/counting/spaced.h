@@ -1,4 +1,5 @@
-/* Gets blocks of whole cache lines from the program's allocator, so that none shares a counter.
+/*
+ * Gets blocks of whole cache lines from the program's allocator, so that none shares a counter.
  */
 #pragma once
 

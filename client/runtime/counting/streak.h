@@ -19,7 +19,8 @@ struct CACHE_LINE_ALIGNED streak {
 #define X(tag, name, ...) int64_t name;
 	MIB_FIELDS(X)
 #undef X
-	/* These describe the first block freed, which is compared with the context's previous one.
+	/*
+	 * These describe the first block freed, which is compared with the context's previous one.
 	 */
 	int64_t first_alloc_ms;
 	int32_t first_alloc_cpu, first_dealloc_cpu;

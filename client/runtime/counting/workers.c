@@ -164,7 +164,8 @@ static void pause_worker(struct worker *worker)
 	const struct thread_state *inside;
 
 	worker->paused = true;
-	/* Where a sandbox forbids the fence, time does its work: no store stays hidden that long.
+	/*
+	 * Where a sandbox forbids the fence, time does its work: no store stays hidden that long.
 	 */
 	if (syscall(SYS_membarrier, MEMBARRIER_CMD_PRIVATE_EXPEDITED, 0, 0) < 0)
 		syscall(SYS_nanosleep, &(struct timespec){.tv_nsec = STORES_LAND_NS}, NULL);

@@ -20,7 +20,8 @@ enum idle_content {
 	IDLE_FILLED,
 };
 
-/* From now on next_allocator takes blocks in slots too. `refusal` says why none may move; or NULL.
+/*
+ * From now on next_allocator takes blocks in slots too. `refusal` says why none may move; or NULL.
  */
 void idle_start(const char *refusal);
 

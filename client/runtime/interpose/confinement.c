@@ -232,7 +232,8 @@ static long end(const struct restriction *restriction, long result)
 RESTRICTING(X)
 #undef X
 
-/* RLIMIT_MEMLOCK counts address space, of which the statistics take much. The program comes first.
+/*
+ * RLIMIT_MEMLOCK counts address space, of which the statistics take much. The program comes first.
  */
 EXPORT int mlockall(int flags)
 {

@@ -57,7 +57,8 @@ EXPORT void *calloc(size_t count, size_t size)
 
 EXPORT void *realloc(void *block, size_t size)
 {
-	/* Lua, for one, allocates this way. glibc's realloc takes a long way round to its malloc.
+	/*
+	 * Lua, for one, allocates this way. glibc's realloc takes a long way round to its malloc.
 	 */
 	if (!block)
 		return tracked_malloc(size);
@@ -68,7 +69,8 @@ EXPORT void *realloc(void *block, size_t size)
 	return track_reallocate_unsampled(block, size);
 }
 
-/* A program that defines realloc may not define reallocarray, so this calls the program's realloc.
+/*
+ * A program that defines realloc may not define reallocarray, so this calls the program's realloc.
  */
 EXPORT void *reallocarray(void *block, size_t count, size_t size)
 {

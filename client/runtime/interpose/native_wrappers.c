@@ -1,4 +1,5 @@
-/* One wrapper for each line of native_list.h, which the compiler reduces to the few tests it needs.
+/*
+ * One wrapper for each line of native_list.h, which the compiler reduces to the few tests it needs.
  */
 #include "client/runtime/core/settings.h"
 #include "client/runtime/interpose/native.h"

@@ -155,7 +155,8 @@ static void prepare(void)
 	settling_resolve();
 }
 
-/* The file must be opened now: the program may delete it, or close it, as soon as dlopen returns.
+/*
+ * The file must be opened now: the program may delete it, or close it, as soon as dlopen returns.
  */
 static void secure_file_of(const void *address)
 {

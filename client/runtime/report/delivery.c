@@ -249,7 +249,8 @@ IN_EVERY_CHILD void delivery_end(enum wire_ending ending, int64_t exit_status)
 		if (this_process.table)
 			write_ending(ending, exit_status);
 	} else if (this_thread.locked && ending != WIRE_GOODBYE) {
-		/* A signal handler has interrupted the runtime, and will go back if the exec fails.
+		/*
+		 * A signal handler has interrupted the runtime, and will go back if the exec fails.
 		 */
 		delivery_end_unsure(ending, exit_status);
 	} else {

@@ -42,6 +42,7 @@ json_t *warnings_to_json(const struct report *report, int64_t dropped);
 /* The square root of a variance; null if that is negative, which means unknown. */
 json_t *standard_error_to_json(double variance);
 
-/* Breaks ties between objects with a `host`, `service`, `pid` and `since`, alike in every database.
+/*
+ * Breaks ties between objects with a `host`, `service`, `pid` and `since`, alike in every database.
  */
 int json_order_processes(json_t *left, json_t *right);

@@ -32,7 +32,8 @@ struct sums {
 	struct buf sources;	  /* int64_t: the contexts, or the series, that had readings */
 	struct id_map placements; /* the index of the row of each, plus 1 */
 	struct sum total;
-	/* For peak-bytes: the highest one, and its process, whose series is NULL if there is none.
+	/*
+	 * For peak-bytes: the highest one, and its process, whose series is NULL if there is none.
 	 */
 	struct peak peak;
 	struct process peak_process;

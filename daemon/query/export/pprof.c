@@ -260,7 +260,8 @@ static void put_header(struct pprof *pprof, struct buf *out, const struct scope 
 	put_number(out, PROFILE_DURATION,
 		   (uint64_t)saturating_multiply(header->duration_ms, NANOSECONDS_PER_MS));
 	TABLE_FOREACH (struct mapping, mapping, &pprof->mappings) {
-		/* The four flags tell pprof that the symbols are here, so it looks for no binaries.
+		/*
+		 * The four flags tell pprof that the symbols are here, so it looks for no binaries.
 		 */
 		uint64_t fields[] = {table_index(&pprof->mappings, mapping) + 1,
 				     0,

@@ -1,4 +1,5 @@
-/* The answers of the routes at which Parca, Alloy and `go tool pprof` ask for a Go program's heap.
+/*
+ * The answers of the routes at which Parca, Alloy and `go tool pprof` ask for a Go program's heap.
  */
 #pragma once
 

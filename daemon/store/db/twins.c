@@ -19,8 +19,8 @@ static bool names_table(const char *word, size_t size)
 
 bool twins_advance(struct db *db, enum memory_kinds kinds, unsigned first)
 {
-	unsigned left =
-		(unsigned)(db->lacks_idle ? kinds & (KINDS_ALL - KINDS_OF_IDLE) : kinds) >> first << first;
+	unsigned left = (unsigned)(db->lacks_idle ? kinds & (KINDS_ALL - KINDS_OF_IDLE) : kinds) >>
+			first << first;
 
 	db->memory = left ? (enum memory_kind)__builtin_ctz(left) : MEMORY_HEAP;
 	return left;

@@ -16,7 +16,8 @@
 	X("idle_10m_", "11") X("idle_1h_", "12") X("idle_1d_", "13")
 // clang-format on
 
-/* Moves db->memory to the first kind of the set from `first` on. At the end it is the heap again.
+/*
+ * Moves db->memory to the first kind of the set from `first` on. At the end it is the heap again.
  */
 bool twins_advance(struct db *db, enum memory_kinds kinds, unsigned first);
 

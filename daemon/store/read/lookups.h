@@ -10,7 +10,8 @@ struct pending_module {
 	struct buf locations, addresses; /* int64_t each */
 };
 
-/* Users take turns, from the one after `pending->uid`, so one user's slow files hold up no others.
+/*
+ * Users take turns, from the one after `pending->uid`, so one user's slow files hold up no others.
  */
 void lookups_read_pending(struct db *db, struct pending_module *pending);
 void lookups_free_pending(struct pending_module *pending);

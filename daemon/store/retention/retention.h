@@ -50,7 +50,8 @@ void retention_step(struct retention *retention, struct db *db, int64_t deadline
 /* After a step that was rolled back. */
 void retention_start_over(struct retention *retention);
 
-/* Lists the series (int64_t rows) of the old builds that should give way to one of the shortages.
+/*
+ * Lists the series (int64_t rows) of the old builds that should give way to one of the shortages.
  */
 void retention_choose_old_builds(struct retention *retention, struct db *db,
 				 const struct table *shortages, struct buf *series);

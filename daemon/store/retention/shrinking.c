@@ -120,7 +120,8 @@ static void count_next_share(struct shrinking *shrinking, struct db *db)
 		shares[i].bytes = (int64_t)((double)shares[i].bytes / total * used) + 1;
 }
 
-/* A service that fills half of the disk by itself gives up everything before others lose history.
+/*
+ * A service that fills half of the disk by itself gives up everything before others lose history.
  */
 static bool may_take(const struct shrinking *shrinking, const struct share *share, int64_t max_disk)
 {
@@ -225,7 +226,8 @@ static bool give_listed(struct shrinking *shrinking, struct db *db, const struct
 	return false;
 }
 
-/* Hides the oldest part of one resolution's rows, and starts their sweep. False if all must stay.
+/*
+ * Hides the oldest part of one resolution's rows, and starts their sweep. False if all must stay.
  */
 static bool give_windows(struct shrinking *shrinking, struct db *db, const struct share *share,
 			 int64_t now_ms)

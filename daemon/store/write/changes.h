@@ -41,7 +41,8 @@ struct totals_change {
 	enum memory_kind memory;
 };
 
-/* What a process holds of the blocks that one ancestor allocated at one stack. These stay in order.
+/*
+ * What a process holds of the blocks that one ancestor allocated at one stack. These stay in order.
  */
 struct inherited_change {
 	struct process_item *process;

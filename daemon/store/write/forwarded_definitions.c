@@ -1,4 +1,5 @@
-/* Stores the modules, symbols and contexts that a host has defined. Repeating it changes nothing.
+/*
+ * Stores the modules, symbols and contexts that a host has defined. Repeating it changes nothing.
  */
 #include "daemon/store/db/contexts.h"
 #include "daemon/store/write/forwarded.h"

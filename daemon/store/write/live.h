@@ -34,7 +34,8 @@ struct context_level {
 	struct tally live;
 };
 
-/* The process holds these, and nothing else. It adds the contexts that are now empty to `levels`.
+/*
+ * The process holds these, and nothing else. It adds the contexts that are now empty to `levels`.
  */
 void live_replace_all(struct db *db, const struct resolution resolutions[RESOLUTION_IDS],
 		      int64_t process, int64_t time_ms, struct table *levels);

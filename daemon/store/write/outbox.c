@@ -100,7 +100,8 @@ static void add_entry(struct db *db)
 	struct buf content = {0}, contexts = {0};
 	const char *list;
 
-	/* Readers skip this empty section. Without it, SQLite would store an empty entry as NULL.
+	/*
+	 * Readers skip this empty section. Without it, SQLite would store an empty entry as NULL.
 	 */
 	buf_put(&content, "\0", 2);
 	delta_encode(&content, &outbox->delta);
@@ -119,7 +120,8 @@ static void add_entry(struct db *db)
 	forget(outbox);
 }
 
-/* Stores the entry if it is full. Returns false if the daemon does not forward, or after an error.
+/*
+ * Stores the entry if it is full. Returns false if the daemon does not forward, or after an error.
  */
 static bool has_room(struct db *db)
 {

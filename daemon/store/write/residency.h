@@ -1,4 +1,5 @@
-/* Stores what the kernel says of a process: as it is now, and in each window in which it changed.
+/*
+ * Stores what the kernel says of a process: as it is now, and in each window in which it changed.
  */
 #pragma once
 

@@ -30,7 +30,8 @@ int64_t symbols_location_row(struct db *db, int64_t module, uint64_t address, bo
 	return sqlite3_last_insert_rowid(db->handle);
 }
 
-/* If the statement has updated the location's quality, its frames follow. Returns whether it has.
+/*
+ * If the statement has updated the location's quality, its frames follow. Returns whether it has.
  */
 static bool replace_frames(struct db *db, sqlite3_stmt *update, int64_t location,
 			   const struct symbols *symbols)

@@ -10,7 +10,8 @@ int64_t symbols_module_row(struct db *db, const struct module_info *module);
 /* Finds or inserts a location. A new one waits for the symbolizer, and sets `*added`. */
 int64_t symbols_location_row(struct db *db, int64_t module, uint64_t address, bool *added);
 
-/* Stores the frames that a host has found, if they come from a better source than the stored ones.
+/*
+ * Stores the frames that a host has found, if they come from a better source than the stored ones.
  */
 void symbols_take_from_host(struct db *db, int64_t location, const struct symbols *symbols,
 			    bool is_system);
@@ -33,17 +34,20 @@ void symbols_note_function_start(struct db *db, int64_t location, uint64_t start
 bool symbols_describe_module(struct db *db, int64_t row, const struct module_info *module,
 			     const char *lacks);
 
-/* A file has arrived for a build id, so its locations wait again. An UNKNOWN uid means all users.
+/*
+ * A file has arrived for a build id, so its locations wait again. An UNKNOWN uid means all users.
  */
 void symbols_look_up_again(struct db *db, const char *build_id, int64_t uid, const char *path);
 
 /* A file has arrived that any module may need, so all locations without debug information wait. */
 void symbols_look_up_incomplete(struct db *db);
 
-/* These debuginfod servers have been asked for what a build lacks, and are left alone until then.
+/*
+ * These debuginfod servers have been asked for what a build lacks, and are left alone until then.
  */
 void symbols_note_request(struct db *db, const char *build_id, int64_t servers, int64_t again_ms);
 
-/* The module's locations that already have debug information stop waiting, and keep their frames.
+/*
+ * The module's locations that already have debug information stop waiting, and keep their frames.
  */
 void symbols_keep_debug_frames(struct db *db, int64_t module);

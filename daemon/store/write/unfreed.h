@@ -1,4 +1,5 @@
-/* Keeps what ended processes held at their end, summed by series, so that it outlives their rows.
+/*
+ * Keeps what ended processes held at their end, summed by series, so that it outlives their rows.
  */
 #pragma once
 

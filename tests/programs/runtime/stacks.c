@@ -171,7 +171,8 @@ static void deep(void)
 	pthread_join(thread, NULL);
 }
 
-/* The filter kills for the runtime's test of a page: rt_sigprocmask with an invalid first argument.
+/*
+ * The filter kills for the runtime's test of a page: rt_sigprocmask with an invalid first argument.
  */
 static void forbid_probes(void)
 {

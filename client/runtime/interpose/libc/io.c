@@ -1,4 +1,5 @@
-/* Only the bytes that a call transferred are counted. A failed call may have had invalid buffers.
+/*
+ * Only the bytes that a call transferred are counted. A failed call may have had invalid buffers.
  */
 #include "client/runtime/interpose/libc/interpose.h"
 

@@ -45,7 +45,8 @@ static void count_argument(const char *text, int precision)
 			    MIN(NEXT(strnlen)(text, (size_t)precision) + 1, (size_t)precision));
 }
 
-/* Returns false for a numbered argument or a custom conversion, after which the types are unknown.
+/*
+ * Returns false for a numbered argument or a custom conversion, after which the types are unknown.
  */
 static bool take_argument(const struct conversion *conversion, va_list *arguments)
 {

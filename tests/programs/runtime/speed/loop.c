@@ -1,4 +1,5 @@
-/* loop ROUNDS THREADS: in a round, 512 mallocs and frees of 16 to 527 bytes, each at its own stack.
+/*
+ * loop ROUNDS THREADS: in a round, 512 mallocs and frees of 16 to 527 bytes, each at its own stack.
  */
 #include <pthread.h>
 
