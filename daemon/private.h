@@ -17,8 +17,8 @@ struct private_daemon {
 int private_main(int argc, char **argv, mode_t user_umask);
 
 /* Tells memprofctl that it is ready, and runs the loop. False if the file is to be discarded. */
-bool private_serve(struct private_daemon *private);
+bool private_serve(struct private_daemon *self);
 
 /* Its two jobs. Both describe a failure in the news. */
-int private_record(struct private_daemon *private, const char *path);
-int private_read(struct private_daemon *private, const char *path, const char *base_path);
+int private_record(struct private_daemon *self, const char *path);
+int private_read(struct private_daemon *self, const char *path, const char *base_path);

@@ -63,7 +63,7 @@ static int try_destination(struct destination *file, struct problem *problem)
 }
 
 /* An earlier file of that name stays until the new one is whole. */
-static int save(const struct private_daemon *private, const struct destination *file,
+static int save(const struct private_daemon *self, const struct destination *file,
 		struct problem *problem)
 {
 	static const _Atomic bool cancelled;
@@ -72,8 +72,8 @@ static int save(const struct private_daemon *private, const struct destination *
 
 	if (fd < 0)
 		return cannot_write(file, strerror(errno), problem);
-	fchmod(fd, 0666 & ~private->user_umask);
-	rc = backup_copy(private->daemon.database_path, file->temporary, &cancelled, &copying);
+	fchmod(fd, 0666 & ~self->user_umask);
+	rc = backup_copy(self->daemon.database_path, file->temporary, &cancelled, &copying);
 	if (rc < 0)
 		cannot_write(file, copying.cause, problem);
 	else if (fsync(fd) < 0 || rename(file->temporary, file->path) < 0)
@@ -122,9 +122,9 @@ static int finish_symbols(const struct daemon *daemon, struct problem *problem)
 }
 
 /* Returns 1 if the profile is to be saved. */
-static int take_in(struct private_daemon *private, int listening_fd, struct problem *problem)
+static int take_in(struct private_daemon *self, int listening_fd, struct problem *problem)
 {
-	struct daemon *daemon = &private->daemon;
+	struct daemon *daemon = &self->daemon;
 	struct ingest *ingest;
 	bool is_wanted;
 	int rc;
@@ -136,7 +136,7 @@ static int take_in(struct private_daemon *private, int listening_fd, struct prob
 		goto stop_writer;
 	if ((rc = ingest_start(daemon, listening_fd, &ingest, problem)) < 0)
 		goto stop_symbolizer;
-	is_wanted = private_serve(private);
+	is_wanted = private_serve(self);
 	if ((rc = ingest_stop(ingest, problem)) < 0)
 		problem_hint(problem, "set TMPDIR to a directory with more room");
 	else if ((rc = is_wanted))
@@ -149,23 +149,22 @@ stop_writer:
 	return rc;
 }
 
-int private_record(struct private_daemon *private, const char *path)
+int private_record(struct private_daemon *self, const char *path)
 {
-	struct problem *problem = &private->news.problem;
+	struct problem *problem = &self->news.problem;
 	struct destination file = {.name = path};
 	struct listener listener;
 	int rc;
 
 	/* A server that root starts may report from workers that run as another user. */
 	if (geteuid() == 0)
-		chmod(private->news.directory, 0711);
+		chmod(self->news.directory, 0711);
 	if ((rc = try_destination(&file, problem)) < 0 ||
-	    (rc = listener_open(&listener, private->news.directory, INGEST_SOCKET, 0666, problem)) <
-		    0)
+	    (rc = listener_open(&listener, self->news.directory, INGEST_SOCKET, 0666, problem)) < 0)
 		return rc;
-	rc = take_in(private, listener.fd, problem);
+	rc = take_in(self, listener.fd, problem);
 	listener_close(&listener);
-	if (rc > 0 && (rc = save(private, &file, problem)) == 0)
-		look_for_running(private->daemon.database_path, &file);
+	if (rc > 0 && (rc = save(self, &file, problem)) == 0)
+		look_for_running(self->daemon.database_path, &file);
 	return rc;
 }

@@ -12,7 +12,7 @@
 #define HEADER_BYTES ((size_t)64)
 #define GRAIN ((size_t)16)
 /* Sizes go in steps of GRAIN up to 512 bytes, and then in 16 steps for each doubling. */
-#define STEPS 16
+#define STEPS ((size_t)16)
 #define CLASS_COUNT (7 * STEPS)
 
 struct slab {

@@ -175,7 +175,7 @@ static void look_at(struct spool *spool, int directory, const char *name, struct
 						 file.status.st_mtim, SEEN, spool->scan};
 	else if ((file.name = strdup(name)) && !buf_push(due, &file, sizeof file))
 		free((char *)file.name);
-}
+} /* NOLINT(clang-analyzer-unix.Malloc): `due` has the name */
 
 static int by_age(const void *left, const void *right)
 {

@@ -47,7 +47,7 @@ struct slice elf_debug_section(struct slice file, const char *name, size_t *inde
 	Elf64_Chdr packing = {.ch_type = ELFCOMPRESS_ZLIB};
 	struct elf_section section;
 	struct cursor in;
-	uint8_t *block;
+	uint8_t *block = NULL;
 
 	if (!find(file, name, index, &section))
 		return (struct slice){0};
@@ -63,8 +63,10 @@ struct slice elf_debug_section(struct slice file, const char *name, size_t *inde
 		return (struct slice){0};
 	}
 	if (packing.ch_size / GREATEST_RATIO < in.left) {
-		need_memory((block = malloc(packing.ch_size + 1)) &&
-			    buf_push(blocks, &block, sizeof block));
+		need_memory(buf_push(blocks, &block, sizeof block));
+		block = BUF_ITEMS(blocks, uint8_t *)[BUF_COUNT(blocks, uint8_t *) - 1] =
+			malloc(packing.ch_size + 1);
+		need_memory(block);
 		if (inflate_all(packing.ch_type, in, block, packing.ch_size))
 			return (struct slice){block, packing.ch_size};
 	}

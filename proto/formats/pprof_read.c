@@ -37,7 +37,7 @@ struct reader {
 bool pprof_is_in(struct slice bytes)
 {
 	/* Every profile has the empty string in its table. */
-	return bytes.size && memchr(FIRST_BYTES, bytes.data[0], strlen(FIRST_BYTES)) &&
+	return bytes.size && bytes.data[0] && strchr(FIRST_BYTES, bytes.data[0]) &&
 	       memmem(bytes.data, bytes.size, "\x32", 2);
 }
 
@@ -210,7 +210,7 @@ static void read_location(struct reader *reader, const Pprof__Location *sent)
 			line->function ? look_up(reader, &reader->functions, line->function) : NULL;
 		struct frame frame = FRAME_UNKNOWN;
 
-		if (function)
+		if (function && reader->frames.data)
 			frame = BUF_ITEMS(&reader->frames, struct frame)[function->index];
 		if (!frame.function)
 			continue;

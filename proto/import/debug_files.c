@@ -33,12 +33,15 @@ void debug_files_free(struct debug_files *files)
 
 static size_t add_opened(struct debug_files *files, const char *path, int fd)
 {
-	struct debug_file file = {strdup(path), mapping_of(fd), false};
+	struct debug_file file = {NULL, mapping_of(fd), false};
+	size_t index = debug_files_count(files);
 
 	if (fd >= 0)
 		close(fd);
-	need_memory(file.path && buf_push(&files->all, &file, sizeof file));
-	return debug_files_count(files) - 1;
+	need_memory(buf_push(&files->all, &file, sizeof file));
+	debug_files_at(files, index)->path = strdup(path);
+	need_memory(debug_files_at(files, index)->path);
+	return index;
 }
 
 size_t debug_files_add(struct debug_files *files, const char *path)
@@ -56,7 +59,7 @@ PRINTF_LIKE(2, 3) static bool add_found(struct debug_files *files, const char *f
 	struct buf path = {0};
 	struct hash128 key;
 	va_list arguments;
-	bool is_new;
+	bool is_new = false;
 	int fd = -1;
 
 	va_start(arguments, format);

@@ -48,7 +48,8 @@ def has_name(daemon, *options):
 def request_for(daemon, program):
     """When the servers may be asked again; 0 if they never were."""
     daemon.query()
-    return daemon.sql("SELECT ask_again_ms FROM modules WHERE build_id = ?", build_id(program))[0][0]
+    select = "SELECT ask_again_ms FROM modules WHERE build_id = ?"
+    return daemon.sql(select, build_id(program))[0][0]
 
 
 def test_it_is_off_until_set_and_then_improves_stored_frames(new_daemon, program, url, work):

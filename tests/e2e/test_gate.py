@@ -84,7 +84,8 @@ def test_too_little_data_is_a_failure(releases):
                   ["--label", "v=new", "--base-label", "v=odl"],
                   [*COMPARE[1:], "--by", "unfreed-bytes"], [*COMPARE[1:], "--by", "accesses"],
                   [*COMPARE[1:], "--focus", "nothing"]):
-        assert "cannot judge" in releases.ctl("diff", *sides, "--fail-above", "10%", status=1).stderr
+        result = releases.ctl("diff", *sides, "--fail-above", "10%", status=1)
+        assert "cannot judge" in result.stderr
     assert "long enough" in releases.ctl("growth", "--fail-above", "1MiB/h", status=1).stderr
     releases.ctl("growth", "--service", "none", "--fail-above", "1MiB/h", status=1)
 

@@ -20,7 +20,7 @@ BUFFER_BYTES, NODE_BYTES = 1000 * 100, 1000 * 48
 
 @pytest.fixture(scope="module")
 def profiled(tmp_path_factory):
-    """A directory with a build that inlines nothing, and its profile without and with --any-inlining."""
+    """Holds a build that inlines nothing, and its profile without and with --any-inlining."""
     directory = tmp_path_factory.mktemp("h")
     daemon = Daemon(directory / "d").start()
     run("clang++-22", *DEBUG, "-fno-inline", SOURCE, "-o", directory / "app")

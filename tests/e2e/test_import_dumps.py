@@ -148,7 +148,8 @@ def test_our_own_export_comes_back(daemon, new_daemon, work):
 
 
 def test_text_as_editors_save_it_and_compressed_files(daemon, work):
-    (heap,), (text,) = dumps.jemalloc(work / "a", 1), dumps.gperftools(work / "b", 1, HEAPPROFILE="h")
+    (heap,) = dumps.jemalloc(work / "a", 1)
+    (text,) = dumps.gperftools(work / "b", 1, HEAPPROFILE="h")
     for content in (heap.read_bytes(), text.read_bytes()):
         def packed(*options):
             return run("zstd", *options, input=content, text=False).stdout

@@ -116,7 +116,8 @@ def test_through_a_collector_and_over_clickhouse(fleet, work):
             hosts = [fleet.host(name, collector.url).start() for name in ("a", "b")]
             for number in (1, 2, 3):
                 for host in hosts:
-                    host.ctl("import", snapshot(work / "dump", number, wire.now_ms()), work / "rust")
+                    dump = snapshot(work / "dump", number, wire.now_ms())
+                    host.ctl("import", dump, work / "rust")
                 drain(*hosts)
         push(collectors[1])
         for collector in collectors:

@@ -47,7 +47,8 @@ def test_the_file_has_its_symbols_and_no_report_changes_it(user, profile):
     before = profile.read_bytes(), profile.stat().st_mtime_ns
     assert peak_of(user) == 200_000
     answer = user.json("query", "--file", "profile", "--by", "unfreed-bytes")
-    assert row_at(answer, "lose_config")["unfreed_bytes"] == answer["total"]["unfreed_bytes"] == 3000
+    assert row_at(answer, "lose_config")["unfreed_bytes"] == 3000
+    assert answer["total"]["unfreed_bytes"] == 3000
     for report in (["show", answer["rows"][0]["id"]], ["timeline"], ["growth"], ["processes"],
                    ["services"], ["labels"], ["stats"], ["cold"], ["sanstats"],
                    ["diff", "--base-file", "profile"]):

@@ -32,7 +32,8 @@ def test_a_newer_glibcs_headers_give_the_same_exports(work):
 
 
 def test_no_package_that_dev_installs_is_a_server():
-    lists = re.findall(r"^(?!SERVER)\w+_PACKAGES=\((.*?)\)", (ROOT / "dev").read_text(), re.M | re.S)
+    script = (ROOT / "dev").read_text()
+    lists = re.findall(r"^(?!SERVER)\w+_PACKAGES=\((.*?)\)", script, re.M | re.S)
     # These have only housekeeping units, which ./dev leaves disabled.
     packages = set(run("bash", "-c", "echo " + " ".join(" ".join(lists).split())).stdout.split())
     packages -= {"systemd", "procps", "man-db"}

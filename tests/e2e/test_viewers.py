@@ -10,7 +10,7 @@ import pytest
 from support import wire
 from support.paths import PROGRAMS, ROOT
 from support.profiles import (DAY, ODD_NAMES, Binary, Process, minutes_ago, settle, sites, touched)
-from support.programs import build, run
+from support.programs import build
 from support.traffic import Sender, sent_by
 from support.viewers import metrics, pprof, top
 

@@ -9,8 +9,8 @@ namespace warehouse_abi_v3_11_2::detail::inventory
 {
 
 template <typename Key> struct Ledger {
-	std::map<Key, std::string> entries;
-	std::vector<std::shared_ptr<Key>> keys;
+	std::map<Key, std::string> entries;	// NOLINT(misc-non-private-member-*)
+	std::vector<std::shared_ptr<Key>> keys; // NOLINT(misc-non-private-member-*)
 
 	__attribute__((noinline)) void record_arrival(Key key)
 	{

@@ -73,9 +73,8 @@ static void put_site(struct keys *keys, int64_t context)
 	else if (by_line && site->frame->function && module)
 		buf_printf(&keys->text, "%s (%s+0x%" PRIx64 ")", site->frame->function,
 			   module->name, site->location->address);
-	else if (by_line && site->lacks_symbol)
-		buf_printf(&keys->text, "%s+0x%" PRIx64, site->location->module->name,
-			   site->location->address);
+	else if (by_line && site->lacks_symbol && module)
+		buf_printf(&keys->text, "%s+0x%" PRIx64, module->name, site->location->address);
 	else
 		buf_put_text(&keys->text, stacks_name(stacks, site->name)->text);
 	if (keys->group != GROUP_MODULE && site->lacks_symbol)

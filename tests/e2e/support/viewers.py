@@ -15,7 +15,8 @@ def top(path, sample_type):
     unit = ["-unit=B"] if sample_type.endswith("space") else []
     text = pprof(path, "-top", "-nodefraction=0", f"-sample_index={sample_type}", *unit)
     own = {name: int(value) for value, name in
-           re.findall(r"^ *(-?\d+)B? +\S+% +\S+% +\S+ +\S+% +(.*?)(?: \(\S*inline\))?$", text, re.M)}
+           re.findall(r"^ *(-?\d+)B? +\S+% +\S+% +\S+ +\S+% +(.*?)(?: \(\S*inline\))?$", text,
+                      re.M)}
     return int(re.search(r"of (\d+)B? total", text)[1]), {k: v for k, v in own.items() if v}
 
 

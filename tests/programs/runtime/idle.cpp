@@ -13,11 +13,8 @@
 #include <cstring>
 #include <string_view>
 
-enum {
-	COUNT = 400,
-	SIZE = 500,
-	MIB = 1 << 20
-};
+constexpr int COUNT = 400;
+constexpr size_t SIZE = 500, MIB = 1 << 20;
 
 static char *volatile latest;
 
