@@ -127,25 +127,33 @@ def test_redis_with_a_hot_tenth(daemon, work):
         socket = work / "redis.sock"
         cli = ["redis-cli", "-s", socket]
         with started(*launcher, "redis-server", "--port", 0, "--unixsocket", socket, "--save", "",
-                     "--enable-debug-command", "yes", "--logfile", work / "log", env=daemon.env):
+                     "--enable-debug-command", "yes", "--logfile", work / "log",
+                     env={**daemon.env, "MEMPROFD_SEED": "1"}):
             try:
                 wait_for(lambda: run(*cli, "ping", status=None).stdout == "PONG\n")
                 run(*cli, "debug", "populate", 100_000, "key", 1000)
                 used = run(*cli, "info", "memory").stdout.split("used_memory:")[1].split()[0]
                 if launcher:
                     with started(*cli, "-r", -1, "-i", 0.05, "eval", READ_A_TENTH, 0) as reader:
-                        row = wait_for(settled_values)
-                        reader.kill()
-                    share = row["idle_bytes"] / row["live_bytes"]
-                    # Each sample is hot with a chance of a tenth.
-                    assert abs(share - 0.9) < 4 * (0.09 / row["samples"]) ** 0.5
+                        try:
+                            wait_for(nine_tenths_are_idle)
+                            wait_for(lambda: row_of_values("5s")["idle_bytes"])
+                            assert nine_tenths_are_idle()
+                        finally:
+                            reader.kill()
                 return int(used)
             finally:
                 run(*cli, "shutdown", "nosave")
 
-    def settled_values():
-        row = max(daemon.query(*IDLE)["rows"], key=lambda each: each["live_bytes"])
-        return row["idle_bytes"] and 0.8 < row["idle_bytes"] / row["live_bytes"] < 0.99 and row
+    def row_of_values(idle_for):
+        rows = daemon.query("--by", "idle-bytes", "--idle-for", idle_for)["rows"]
+        return max(rows, key=lambda each: each["live_bytes"])
+
+    def nine_tenths_are_idle():
+        row = row_of_values("1s")
+        # Each sample is hot with a chance of a tenth.
+        error = (0.09 / row["samples"]) ** 0.5
+        return abs((row["idle_bytes"] or 0) / row["live_bytes"] - 0.9) < 4 * error < 0.05
 
     # Its clients' buffers vary a little.
     assert abs(used_by(MEMPROFCTL, *RUN, "--sample", "128KiB", "--") - used_by()) < 1000

@@ -96,7 +96,8 @@ def test_sshds_sandboxed_child_is_profiled(daemon, work, sample):
     child = int(re.search(r"Network child is on pid (\d+)", log)[1])
     (row,) = wait_for(lambda: [row for row in processes(daemon, "ssh")
                                if row["pid"] == child and row["ended"]])
-    assert row["live_bytes"] > 0 and row["state"] == "exited"
+    # It ends with so little that a sample of it is rare.
+    assert row["live_bytes" if sample == "all" else "peak_bytes"] > 0 and row["state"] == "exited"
 
 
 def test_chromium_runs_with_its_sandbox_and_its_own_allocator_is_warned_of(daemon, work):

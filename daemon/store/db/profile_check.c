@@ -19,11 +19,13 @@
 #define BYTES(column) "length(CAST(" column " AS BLOB))"
 #define IS_ROW_ID "id BETWEEN 1 AND 1 << 48"
 
+/* NOLINTBEGIN(misc-redundant-expression) */
 _Static_assert(WIRE_MAX_BUILD_ID == 64 && STORED_MAX_NAME == 1020 && STORED_MAX_LABELS == 98176 &&
 		       4 * WIRE_MAX_PATH == 16380 && FRAME_MAX_TEXT == 65536 &&
 		       MAX_INLINE_DEPTH == 64 && CHECK_KIND_COUNT == 8 &&
 		       PROFILE_FILE_MAX_ID >> 48 == 1,
 	       "the rules below repeat these");
+/* NOLINTEND(misc-redundant-expression) */
 
 /* What the rows of some tables must be like, beyond the rules for their columns' names. */
 static const struct {
