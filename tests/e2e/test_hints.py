@@ -19,10 +19,11 @@ BUFFER_BYTES, NODE_BYTES = 1000 * 100, 1000 * 48
 
 
 @pytest.fixture(scope="module")
-def profiled(tmp_path_factory):
+def profiled(tmp_path_factory, request):
     """Holds a build that inlines nothing, and its profile without and with --any-inlining."""
     directory = tmp_path_factory.mktemp("h")
     daemon = Daemon(directory / "d").start()
+    request.addfinalizer(daemon.stop)
     run("clang++-22", *DEBUG, "-fno-inline", SOURCE, "-o", directory / "app")
     export = ["--format", "memprof", "--from-idle", "--idle-for", "1s", "-o"]
 
@@ -36,7 +37,6 @@ def profiled(tmp_path_factory):
         assert "derived" in " ".join(wait_for(has_both)["warnings"])
         daemon.ctl("export", "--any-inlining", *export, directory / "any")
         process.stdin.close()
-    daemon.stop()
     return directory
 
 

@@ -115,6 +115,7 @@ def test_names_outlast_the_binary_and_an_unloaded_library(daemon, work):
     plugins = [copy(work, "-DPLUGIN", "-shared", "-fPIC", level, name=f"plugin{level}.so")
                for level in ("-O0", "-O1")]
     profile(daemon, program, *plugins)
+    program.unlink()
     copy(work, "-O0")
     for plugin in plugins:
         plugin.unlink()

@@ -280,6 +280,8 @@ static int run_into_file(const struct invocation *invocation, struct binary *bin
 		fail_with(EXIT_FAILED, &problem);
 		status = status ? status : W_EXITCODE(EXIT_FAILED, 0);
 	} else if (summarizes) {
+		/* The summary starts a daemon, which is not to be profiled. */
+		unsetenv("LD_PRELOAD");
 		run_summary_of_file(path);
 	}
 	return pass_on(invocation, status);

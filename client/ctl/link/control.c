@@ -78,7 +78,7 @@ int control_download(const char *route, struct buf *query, const struct slice *b
 	struct buf target = {0};
 	int status = EXIT_FAILED;
 
-	buf_printf(&target, "/v1/%s?%s", route, buf_text(query));
+	buf_printf(&target, "/v1/%s?%s", route, query->size ? buf_text(query) : "");
 	if (target.failed || query->failed)
 		problem_describe(problem, "out of memory");
 	else if (control_exchange(buf_text(&target), body, sink, &reply, problem))
