@@ -20,7 +20,7 @@ LAYERS = {
     "daemon/query": ["engine", "reports export"],
 }
 INCLUDE = re.compile(r'\s*#\s*include\s*(?:"(.+)"|<((?:proto|client|daemon)/.+)>)')
-GENERATED = {"counting_flags.h"}
+GENERATED = {"counting_flags.h", "pprof.pb-c.h"}
 
 
 def layer_of(folder: str, parts: tuple[str, ...]) -> int:
