@@ -107,7 +107,13 @@ static void remove_incoming(const struct config *config, int64_t before_ms)
 
 void files_remove_abandoned(const struct config *config)
 {
-	remove_incoming(config, wall_ms() - ABANDONED_AFTER_MS);
+	char directory[PATH_MAX];
+	struct stat status;
+
+	/* Ages are by the file system's clock, or a file that is being written could look old. */
+	files_incoming_path(config, "", directory);
+	if (utimensat(AT_FDCWD, directory, NULL, 0) == 0 && stat(directory, &status) == 0)
+		remove_incoming(config, modified_ms(&status) - ABANDONED_AFTER_MS);
 }
 
 void files_incoming_path(const struct config *config, const char *name, char out[PATH_MAX])

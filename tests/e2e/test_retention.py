@@ -143,3 +143,13 @@ def test_disk_and_memory_level_off_over_ninety_days(new_daemon, work):
     assert totals(daemon)[0] == 31 * 2 * 4 * 50
     daemon.stop()
     assert daemon.database.stat().st_size < 1.3 * middle[0]
+
+
+def test_an_upload_is_not_abandoned_because_the_daemons_clock_is_ahead(new_daemon):
+    daemon, clock = start_at_noon(new_daemon)
+    content = build("service.c").read_bytes()
+    target = f"/v1/symbols?upload=a1&size={len(content)}&offset="
+    assert daemon.http(target + "0", "POST", content[:100]).status == 200
+    clock.wait(2 * DAY)
+    daemon.ctl("symbols", "add", build("service.c", "-O0"))
+    assert daemon.http(target + "100", "POST", content[100:]).status == 200
