@@ -26,7 +26,7 @@ static void add_range(void *argument, uint64_t low, uint64_t high)
 		spans_add(&indexing->index->spans, low, high, indexing->number, indexing->number);
 }
 
-/* Returns the scope's number, or 0 if it has no live code. */
+/* Returns the scope's number, or 0 for a function that has no live code. */
 static uint32_t add_scope(struct indexing *indexing, const struct dwarf_entry *entry,
 			  uint64_t offset, uint32_t caller)
 {
@@ -35,7 +35,8 @@ static uint32_t add_scope(struct indexing *indexing, const struct dwarf_entry *e
 	struct function_scope scope;
 
 	dwarf_each_range(index->unit, entry, add_range, indexing);
-	if (index->spans.size == before)
+	/* gcc can give an inlined call no range, although a call within it has one. */
+	if (index->spans.size == before && !caller)
 		return 0;
 	scope = (struct function_scope){offset,
 					caller,

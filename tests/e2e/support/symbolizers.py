@@ -40,8 +40,8 @@ def our_frames(daemon, program, addresses):
     for address, function, *frame in daemon.sql(
             'SELECT address, function, linkage_name, file, line, "column" FROM locations'
             " JOIN frames ON location = id ORDER BY id, depth"):
-        # libiberty does not know clang 18's Tn.
-        assert not re.match("_Z(?!.*Tn)|_R[A-Z]", function or ""), f"{function} is not demangled"
+        if re.match("_Z|_R[A-Z]", function or ""):
+            assert run("c++filt", function).stdout.strip() == function, "it can be demangled"
         frames[address].append(tuple(frame))
     return frames
 
@@ -81,7 +81,7 @@ def kind_of_difference(address, ours, theirs, symbols):
     if not ours or ours[:-1] != theirs[:-1] or ours[-1][1:] != theirs[-1][1:]:
         return None
     own, plain = ours[-1][0], COPY_SUFFIX.sub("", name)
-    if own == plain:
+    if COPY_SUFFIX.sub("", own) == plain:
         return "the suffix of a copy"
     starts = {each.start for each in symbols[name.split("@")[0]] + symbols[plain]}
     if any(each.start in starts for each in symbols[own]):
