@@ -61,7 +61,7 @@ static struct process_item *load(struct ingest *ingest, struct series series, ui
 	/* After a deletion, its dumps may come again from the first one on. */
 	if (process && process->series && process->committed_batch &&
 	    process->committed_batch == process->info.batch &&
-	    !items_stored_batch(&ingest->db, process))
+	    !items_stored_batch(&ingest->db, (struct slice){(const uint8_t *)&token, sizeof token}))
 		process->info.batch = process->committed_batch = process->info.reported_ms = 0;
 	return process;
 }

@@ -16,8 +16,8 @@ struct session {
 	struct buf waiting_files;	   /* claimed, and waiting for a valid batch */
 	struct buf replies;		   /* not sent yet */
 	int offered_table, offered_rollup; /* descriptors for the caller to take, or -1 */
-	bool wants_reading,
-		is_relayed; /* likewise: the process has asked for its table to be read now */
+	bool wants_reading; /* likewise: the process has asked for its table to be read now */
+	bool is_relayed;    /* it passes on the spool file of another process */
 	int64_t acknowledged;
 	bool wants_signs;     /* of progress, while a SYNC waits */
 	uint64_t syncs_asked; /* SYNCs that the barrier has not taken up yet */

@@ -37,11 +37,7 @@ static bool is_all_new(struct merge_state *state)
 	bool has_news = false;
 
 	for (; db_step(source, row); parts++) {
-		int64_t batch =
-			db_integer(db,
-				   db_query(db, "SELECT batch FROM processes WHERE token = ?", "b",
-					    digest_in(row)),
-				   UNKNOWN);
+		int64_t batch = items_stored_batch(db, digest_in(row));
 
 		known += batch != UNKNOWN ||
 			 items_have_import(db, digest_in(row), state->merge->uid);

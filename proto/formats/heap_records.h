@@ -31,8 +31,7 @@ struct heap_records {
 	struct table places, contexts, calls;
 	struct buf frames;	  /* uint32_t: twice the index of a place, plus 1 if inlined */
 	struct buf sites;	  /* struct heap_site, after heap_records_sort */
-	bool allows_any_inlining; /* adds the sites that a build with more inlining would look for
-				   */
+	bool allows_any_inlining; /* adds the sites that more inlining would look for */
 	bool failed;		  /* for lack of memory */
 };
 

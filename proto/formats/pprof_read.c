@@ -159,7 +159,6 @@ static int read_header(struct reader *reader, struct problem *problem)
 	return 0;
 }
 
-/* Empty unless the text is in hex. */
 static void read_mapping(struct reader *reader, const Pprof__Mapping *sent)
 {
 	struct dump_mapping mapping = {sent->start, sent->end, sent->offset,

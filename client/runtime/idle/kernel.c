@@ -9,6 +9,7 @@
 
 /* The kernel holds the lock of the address space for one read, so reads are small. */
 #define READ_BYTES 4096
+#define STATUS_BYTES 8192
 #define PAGES_AT_ONCE 512
 /* Bounds the time that one report spends on large blocks: 64 GiB of 4 KiB pages. */
 #define MOST_PAGES ((size_t)1 << 24)
@@ -38,12 +39,15 @@ static bool is_nonzero(const char *number)
 	return number[strspn(number, " \t")] != '0';
 }
 
-/* A field that is missing may be anything. */
-static bool may_be_nonzero(const char *field)
+static const char *read_status(char text[STATUS_BYTES])
 {
-	char text[2 * READ_BYTES];
-	const char *found =
-		strstr(read_start_of("/proc/thread-self/status", text, sizeof text), field);
+	return read_start_of("/proc/thread-self/status", text, STATUS_BYTES);
+}
+
+/* A field that is missing may be anything. */
+static bool may_be_nonzero(const char *text, const char *field)
+{
+	const char *found = strstr(text, field);
 
 	return !found || is_nonzero(found + strlen(field));
 }
@@ -57,27 +61,23 @@ bool kernel_has_swap(void)
 	return end_of_titles && end_of_titles[1];
 }
 
-static bool may_lock_without_limit(void)
+static bool may_lock_without_limit(const char *status)
 {
-	char text[2 * READ_BYTES];
-	const char *found =
-		strstr(read_start_of("/proc/thread-self/status", text, sizeof text), "\nCapPrm:");
+	const char *found = strstr(status, "\nCapPrm:");
 
 	return found && strtoull(found + strlen("\nCapPrm:"), NULL, 16) >> CAP_IPC_LOCK & 1;
 }
 
 static bool is_ring_with_buffers(int directory, const char *number)
 {
-	static const char ring[] = "anon_inode:[io_uring]", field[] = "\nUserBufs:";
+	static const char ring[] = "anon_inode:[io_uring]";
 	char path[64] = "/proc/self/fdinfo/", text[2 * READ_BYTES];
-	const char *found;
 
 	if (readlinkat(directory, number, text, sizeof ring) != (ssize_t)strlen(ring) ||
 	    memcmp(text, ring, strlen(ring)) != 0)
 		return false;
 	strncat(path, number, sizeof path - strlen(path) - 1);
-	found = strstr(read_start_of(path, text, sizeof text), field);
-	return !found || is_nonzero(found + strlen(field));
+	return may_be_nonzero(read_start_of(path, text, sizeof text), "\nUserBufs:");
 }
 
 static bool has_ring_with_buffers(void)
@@ -101,15 +101,21 @@ static bool has_ring_with_buffers(void)
 /* Newer kernels leave io_uring's buffers out of VmPin for a process that has CAP_IPC_LOCK. */
 bool kernel_has_pinned_pages(void)
 {
-	return may_be_nonzero("\nVmPin:") ||
-	       (may_lock_without_limit() && !may_be_nonzero("\nSeccomp:") &&
+	char text[STATUS_BYTES];
+	const char *status = read_status(text);
+
+	return may_be_nonzero(status, "\nVmPin:") ||
+	       (may_lock_without_limit(status) && !may_be_nonzero(status, "\nSeccomp:") &&
 		has_ring_with_buffers());
 }
 
 /* A filter that was loaded before we started may kill for it, and it cannot see swapped pages. */
 static bool allows_mincore(void)
 {
-	return !may_be_nonzero("\nSeccomp:") && !may_be_nonzero("\nVmSwap:");
+	char text[STATUS_BYTES];
+	const char *status = read_status(text);
+
+	return !may_be_nonzero(status, "\nSeccomp:") && !may_be_nonzero(status, "\nVmSwap:");
 }
 
 #define HAS_NONZERO(line, field) \

@@ -63,13 +63,17 @@ static char **first_environment(void)
 	return __libc_stack_end + (uintptr_t)__libc_stack_end[0] + 2;
 }
 
+static char **current_environment(void)
+{
+	return is_before_libc() ? first_environment() : environ;
+}
+
 /* The program that started this one may have left a filter that kills for our calls. */
 static void heed_inherited_filter(void)
 {
 	const struct sandbox_loss all = {NEED_ALL, NEED_ALL};
 
-	for (char **each = is_before_libc() ? first_environment() : environ; each && *each;
-	     each++) {
+	for (char **each = current_environment(); each && *each; each++) {
 		if (strcmp(*each, CONFINED_SETTING) == 0) {
 			sandbox_begin_change(all);
 			sandbox_end_change(all, true);
@@ -83,7 +87,7 @@ static bool is_idle_asked(void)
 	static const char name[] = IDLE_VARIABLE "=";
 	int64_t is_asked = 0;
 
-	for (char **each = is_before_libc() ? first_environment() : environ; each && *each; each++)
+	for (char **each = current_environment(); each && *each; each++)
 		if (strncmp(*each, name, strlen(name)) == 0)
 			return parse_switch(*each + strlen(name), &is_asked) && is_asked;
 	return false;

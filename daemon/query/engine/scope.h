@@ -20,9 +20,9 @@ struct scope {
 	struct buf owners;   /* those that have a host, labels and processes */
 	struct buf sums;     /* the summed ones among `series` */
 	bool has_allocated;  /* false with --pid */
-	unsigned some_dumps,
-		all_dumps; /* the enum dump_trait that any of its series has, and all */
-	int64_t process;   /* with --pid, the row of that process */
+	/* The enum dump_trait that any of its series has, and that all have. */
+	unsigned some_dumps, all_dumps;
+	int64_t process; /* with --pid, the row of that process */
 	int64_t dropped;
 	int64_t running, ended; /* how many of its processes run at the end of the range, or not */
 	const struct metric *moment_metric; /* the one that sums_collect reads too, or NULL */

@@ -137,7 +137,9 @@ struct sum *sums_place(struct sums *sums, const struct series *series, int64_t c
 		return NULL;
 	}
 	scope_note_series(sums->scope, &sum->figures, series);
-	scope_note_series(sums->scope, &sums->total.figures, series);
+	/* The total has all else from the scope. */
+	if (sums->scope->some_dumps)
+		scope_note_series(sums->scope, &sums->total.figures, series);
 	return sum;
 }
 

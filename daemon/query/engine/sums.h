@@ -21,8 +21,8 @@ struct sum {
 	int64_t inherited_bytes; /* with --pid, that part of the live bytes */
 	uint32_t place_in_batch; /* for full_rows.c: its index there plus 1, or 0 */
 	bool has_other_callers;
-	const char *
-		caller; /* of a site without a name: of its nearest named ones, the first by name */
+	/* Of a site without a name: of its nearest named callers, the first by name. */
+	const char *caller;
 };
 
 struct sums {

@@ -149,10 +149,8 @@ bool items_have_import(struct db *db, struct slice digest, int64_t uid)
 			  0);
 }
 
-int64_t items_stored_batch(struct db *db, const struct process_item *process)
+int64_t items_stored_batch(struct db *db, struct slice token)
 {
-	struct slice token = {process->info.token, sizeof process->info.token};
-
 	return db_integer(db,
 			  db_query(db, "SELECT batch FROM processes WHERE token = ?", "b", token),
 			  UNKNOWN);

@@ -25,10 +25,10 @@ int64_t items_write_process(struct item_writer *writer, struct process_item *pro
 /* For the loop: fills in a new process from its row. False if it has none, or after an error. */
 bool items_load_process(struct db *db, struct catalog *catalog, struct process_item *process);
 
-/* Whether this user has imported the batch with this digest. */
-/* The `batch` in the process's row, or UNKNOWN if it has none. */
-int64_t items_stored_batch(struct db *db, const struct process_item *process);
+/* The `batch` in the row of the process with this token, or UNKNOWN if it has none. */
+int64_t items_stored_batch(struct db *db, struct slice token);
 
+/* Whether this user has imported the batch with this digest. */
 bool items_have_import(struct db *db, struct slice digest, int64_t uid);
 
 /* Appends the tokens of the processes that have not ended. */
