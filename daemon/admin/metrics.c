@@ -74,8 +74,7 @@ static void note_unclean_exit(void *argument, const struct process *process)
 	struct hash128 key = hash128(service, strlen(service));
 	struct unclean_exit *latest;
 
-	/* A process that is known only from dumps never says goodbye. */
-	if (process->state != PROCESS_LOST || series_dump_traits(process->series) ||
+	if (!process_was_killed(process) ||
 	    !(latest = reader_allocated(exits->reader, table_insert(&exits->latest, &key, NULL))))
 		return;
 	latest->service = service;

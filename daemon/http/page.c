@@ -1,9 +1,11 @@
 /* The web page's files, which are built into the daemon. */
 #include <errno.h>
+#include <inttypes.h>
 #include <stdlib.h>
 
 #include "daemon/core/embedded.h"
 #include "daemon/http/exchange.h"
+#include "proto/model/idle.h"
 
 #define FILES_PATH "/web/"
 
@@ -19,14 +21,16 @@ static const char *type_of(const char *name)
 
 static json_t *metric_to_json(const struct metric *metric)
 {
-	return json_pack("{ss ss ss sb sb sb ss}", "title", metric->title, "key", metric->key,
-			 "unit", metric_unit_name(metric->unit), "isLevel",
-			 metric->kind == METRIC_LEVEL, "isMean", metric->kind == METRIC_MEAN,
-			 "isPeak", metric->kind == METRIC_PEAK, "missingHint",
-			 metric->missing_hint);
+	return json_pack(
+		"{ss ss ss sb sb sb sb sb sb ss}", "title", metric->title, "key", metric->key,
+		"unit", metric_unit_name(metric->unit), "isLevel", metric->kind == METRIC_LEVEL,
+		"isMean", metric->kind == METRIC_MEAN, "isPeak", metric->kind == METRIC_PEAK,
+		"adds", metric->kind == METRIC_ADDS, "isOnlyForHeap",
+		metric_is_of_moment(metric) || metric == &metric_idle_bytes, "isOnlyForMany",
+		metric->for_one_process != NULL, "missingHint", metric->missing_hint);
 }
 
-/* The table of metrics, as a module that format.js imports. */
+/* The tables of metrics and idle times, as a module of the page. */
 static void put_metrics(struct buf *out)
 {
 	json_t *table = json_object();
@@ -36,6 +40,10 @@ static void put_metrics(struct buf *out)
 		json_object_set_new(table, metric->name, metric_to_json(metric));
 	if ((text = json_dumps(table, 0)))
 		buf_printf(out, "export default %s;\n", text);
+	buf_put_text(out, "export const IDLE_STEPS = [");
+	for (size_t i = 0; i < IDLE_STEP_COUNT; i++)
+		buf_printf(out, "[%" PRId64 ", \"%s\"],", idle_steps_ms[i], idle_step_titles[i]);
+	buf_put_text(out, "];\n");
 	json_decref(table);
 	free(text);
 }

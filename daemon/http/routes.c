@@ -14,8 +14,6 @@
 #define HTTP_CONFLICT 409
 #define HTTP_INSUFFICIENT_STORAGE 507
 
-REGISTRY(routes, struct route);
-
 /* NULL if it holds a NUL, or without memory. */
 static char *decode(const char *text)
 {
@@ -144,8 +142,7 @@ static int status_of(int error)
 
 void exchange_fail(struct exchange *exchange, int error, const struct problem *problem)
 {
-	json_t *body = json_pack("{so so}", "error", any_text_to_json(problem->cause), "hint",
-				 problem->hint[0] ? any_text_to_json(problem->hint) : json_null());
+	json_t *body = problem_to_json(problem);
 
 	exchange->status = status_of(error);
 	exchange->again_after_ms = 0;
@@ -199,7 +196,7 @@ static int follow_route(struct exchange *exchange, struct report *report, struct
 	if (route->action)
 		return route->action(exchange, report);
 	parsing.takes = route->takes;
-	if (strncmp(route->path, "/v1/", 4) == 0 && !(route->takes & TAKES_FORMAT))
+	if (strncmp(route->path, "/v1/", 4) == 0 && !(route->takes & (TAKES_FORMAT | TAKES_VIEW)))
 		parsing.takes |= TAKES_CSV;
 	if ((rc = exchange_parameters(exchange, set_parameter, &parsing, report->problem)) < 0 ||
 	    (rc = request_check(request, route->takes, report->problem)) < 0)

@@ -8,10 +8,10 @@ export class Problem extends Error {
 }
 
 // Every request of the page goes through here. `parameters` are [name, value] pairs.
-async function request(route, parameters, signal) {
+async function request(path, parameters, signal) {
   let response;
   try {
-    response = await fetch(`v1/${route}?${new URLSearchParams(parameters)}`, { signal });
+    response = await fetch(`${path}?${new URLSearchParams(parameters)}`, { signal });
   } catch (error) {
     if (signal?.aborted) throw error;
     throw new Problem("the page has lost its server",
@@ -25,22 +25,25 @@ async function request(route, parameters, signal) {
 let early, hasAsked = false;
 
 // Starts a request for the next ask() to take over, if that is the same one.
-export function askEarly(route, parameters) {
+export function askEarly(path, parameters) {
   if (hasAsked) return;
-  early = { key: JSON.stringify([route, parameters]), response: request(route, parameters) };
+  early = { key: JSON.stringify([path, parameters]), response: request(path, parameters) };
   early.response.catch(() => {});
 }
 
-export async function ask(route, parameters, signal) {
-  const isStarted = !hasAsked && early?.key === JSON.stringify([route, parameters]);
+export async function ask(path, parameters, signal) {
+  const isStarted = !hasAsked && early?.key === JSON.stringify([path, parameters]);
   hasAsked = true;
-  return (await (isStarted ? early.response : request(route, parameters, signal))).json();
+  return (await (isStarted ? early.response : request(path, parameters, signal))).json();
 }
 
-export async function download(route, parameters, fileName) {
+// Returns the summary that came with the file.
+export async function download(path, parameters, fileName) {
+  const response = await request(path, parameters);
   const link = document.createElement("a");
-  link.href = URL.createObjectURL(await (await request(route, parameters)).blob());
+  link.href = URL.createObjectURL(await response.blob());
   link.download = fileName;
   link.click();
   setTimeout(() => URL.revokeObjectURL(link.href), 60_000);
+  return JSON.parse(response.headers.get("Memprofd-Summary")) ?? {};
 }

@@ -1,22 +1,12 @@
-// One context: its totals, history, MIB and stack.
-import { fill, make } from "./dom.js";
+// One context: its MIB, source lines and stack.
+import { ask } from "./api.js";
+import { fill, make, sentence } from "./dom.js";
 import * as format from "./format.js";
-import { badge } from "./table.js";
-
-// The drawer keeps this element, which a panel of its own fills.
-export const history = make("div.panel", { id: "history" });
-
-export function totalsOf({ total, standard_error: errors, peak }) {
-  return Object.values(format.METRICS).filter(({ key }) => total[key] != null).map((metric) =>
-    make("div", make("dt", metric.title), make("dd", metric.format(total[metric.key]), " ",
-      make("small", format.error(errors[metric.key], total[metric.key]),
-        metric.isPeak && peak && format.printable(` in pid ${peak.pid ?? "?"} on ${peak.host}`)))));
-}
 
 function spreads(mib) {
   const line = (title, field, shown) => mib[`Total${field}`] != null && make("tr", make("td.left", title),
     [mib[`Min${field}`], mib[`Total${field}`] / mib.AllocCount, mib[`Max${field}`]].map((each) => make("td", shown(each))));
-  return make("table", make("thead", make("tr", ["", "Least", "Mean", "Most"].map((title) => make("th", title)))),
+  return make("table", make("thead", make("tr", make("td"), ["Least", "Mean", "Most"].map((title) => make("th", title)))),
     make("tbody", line("Size", "Size", format.bytes), line("Lifetime", "Lifetime", format.duration),
       line("Accesses", "AccessCount", format.count)));
 }
@@ -37,20 +27,31 @@ function fields(mib) {
       make("tr", make("td.left.code", name), make("td", format.whole(value)))))));
 }
 
+export const mibOf = ({ mib }) => mib && [make("h3", "Each block"), spreads(mib), mib.AccessHistogram && histogram(mib.AccessHistogram), fields(mib)];
+
 function frame(each) {
   const source = each.file && `${each.file}${each.line ? `:${each.line}` : ""}`;
-  return make("li", make("div.code", { title: format.frameName(each) }, format.brief(format.frameName(each))),
-    make("div.quiet", format.printable([source, each.module, each.inlined && "inlined"].filter(Boolean).join(" · "))));
+  const module = each.function ? each.module : each.module && `${each.module}+${each.address}`;
+  return make("li", make("div.code", { title: each.function }, each.label),
+    make("div.quiet", format.printable([source, module, each.inlined && "inlined"].filter(Boolean).join(" · "))));
 }
 
-export function drawContext(element, row) {
-  fill(element,
-    make("h2", format.brief(format.siteName(row))),
-    make("div.quiet", `Context ${row.id} · ${format.whole(row.samples)} samples `, badge(row.class)),
-    make("dl.totals", totalsOf(row)),
-    make("h3", "History"), history,
-    row.mib && [make("h3", "Each block"), spreads(row.mib),
-      row.mib.AccessHistogram && histogram(row.mib.AccessHistogram), fields(row.mib)],
-    make("h3", "Stack"), make("ol.stack", { start: 0 }, row.frames.map(frame)),
-    row.cut && make("p.quiet", "The stack was cut short: its outer frames are not known."));
+export const stackOf = (row) => [make("h3", "Stack"), make("ol.stack", { start: 0 }, row.frames.map(frame)),
+  row.cut && make("p.quiet", "The stack was cut short: its outer frames are not known.")];
+
+function sourceTable({ by, file, line: site, lines }) {
+  const figure = (value) => make("td", value != null && format.METRICS[by].format(value));
+  return [make("div.quiet", format.printable(file)), make("div.source", { tabindex: 0, role: "group", "aria-label": "Source lines" }, make("table",
+    make("thead", make("tr", ["This stack", "All stacks", "Line"].map((title) => make("th", title)), make("td"))),
+    make("tbody", lines.map((each) => make(each.line === site ? "tr.site" : "tr", figure(each.value), figure(each.all_stacks),
+      make("td.quiet", String(each.line)), make("td.left.code", format.printable(each.text.replaceAll("\t", "    "))))))))];
+}
+
+// memprofctl reads the file, not the daemon, so this is a request of its own.
+export function sourceOf(row, parameters) {
+  if (!row.frames[row.site]?.line) return null;
+  const holder = make("div.panel", { id: "source", "aria-busy": true });
+  ask("source", parameters).then(sourceTable, ({ message, hint }) => make("p.quiet", sentence([message, hint].filter(Boolean).join("; "))))
+    .then((content) => Object.assign(fill(holder, content), { ariaBusy: false }));
+  return [make("h3", "Source"), holder];
 }

@@ -1,4 +1,6 @@
 // Makes elements. Strings only ever become text, never markup.
+import { printable } from "./format.js";
+import { inPageWords } from "./hints.js";
 
 export const byId = (id) => document.getElementById(id);
 
@@ -22,22 +24,37 @@ export function fill(element, ...children) {
   return element;
 }
 
-export const capitalized = (text) => text.charAt(0).toUpperCase() + text.slice(1);
+// A message of the daemon, which quotes commands, as in: see 'memprofctl status'.
+export function sentence(text) {
+  const words = printable(inPageWords(text ?? ""));
+  return (words.charAt(0).toUpperCase() + words.slice(1)).split(/'(memprof[^']*)'/)
+    .map((part, index) => (index % 2 ? make("code", part) : part));
+}
 
-// The daemon quotes commands, as in: see 'memprofctl status'.
 export function message(title, hint, ...actions) {
-  const parts = capitalized(hint ?? "").split(/'(memprof[^']*)'/);
-  return make("div.message", make("h2", capitalized(title)),
-    make("p", parts.map((part, i) => (i % 2 ? make("code", part) : part))), actions);
+  return make("div.message", make("h2", sentence(title)), make("p", sentence(hint)), actions);
+}
+
+// `key` lets the keyboard's focus find the button again once it has been drawn anew.
+export const button = (key, onclick, ...children) => make("button", { type: "button", "data-key": key, onclick }, children);
+
+// Draws one part of the view, or says why it has nothing.
+export function drawPart(element, part, draw) {
+  if (part.error) fill(element, message(part.error, part.hint));
+  else if (part.empty) fill(element, message(part.empty.reason, part.empty.hint));
+  else draw(element, part);
 }
 
 // Buttons of which one is pressed. `choices` maps values to titles.
-export function fillChoices(element, choices, chosen, choose) {
+export function fillChoices(element, choices, chosen, choose, isOffered = () => true) {
   if (!element.children.length) {
     fill(element, Object.entries(choices).map(([value, title]) =>
       make("button", { type: "button", value, onclick: () => choose(value) }, title)));
   }
-  for (const button of element.children) button.ariaPressed = button.value === chosen;
+  for (const each of element.children) {
+    each.ariaPressed = each.value === chosen;
+    each.hidden = !isOffered(each.value);
+  }
 }
 
 export function showTooltip(x, y, ...lines) {

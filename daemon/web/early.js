@@ -1,5 +1,5 @@
-// Sets the daemon to work on the first flame graph while the rest of the page still loads.
+// Sets the daemon to work on the first view while the rest of the page still loads.
 import { askEarly } from "./api.js";
 import * as state from "./state.js";
 
-if (state.get("view") !== "growth") askEarly("flame", state.flameParameters());
+askEarly("v1/view", state.viewParameters());

@@ -51,7 +51,8 @@ const isDate = (text) => /^\d{4}-/.test(text) && Date.parse(text) >= 0;
 // What is not in RFC 3339, such as "5m", stays as it is.
 export const time = (when) => (isDate(when) ? CLOCK.format(new Date(when)) : when);
 
-export function period(since, until) {
+export function period({ since, until }) {
+  if (!since) return `Up to ${time(until)}`;
   const [start, end] = [time(since), time(until)];
   const isOneDay = isDate(since) && isDate(until) && new Date(since).toDateString() === new Date(until).toDateString();
   return `${start} – ${isOneDay ? new Date(until).toTimeString().slice(0, 8) : end}`;
@@ -70,27 +71,17 @@ export const printable = (text) => text.replace(/[\p{Cc}\u2028-\u202e\u2066-\u20
   return (code < 128 ? "\\x" : "\\u") + code.toString(16).padStart(code < 128 ? 2 : 4, "0");
 });
 
-// "void std::vector<int>::push_back(int const&)" becomes "std::vector<>::push_back()".
-export function brief(name) {
-  let result = "", depth = 0, isPastReturnType = false;
-  if (name.startsWith("<") || !/[<(]/.test(name)) return printable(name);
-  const tokens = name.replace(/\(anonymous namespace\)::|\[abi:\w+\]/g, "").match(/\boperator(\(\)|[<>=-]+| )|[^]/g);
-  for (const token of tokens ?? []) {
-    if (depth && (token === ">" || token === ")")) depth--;
-    if (!depth) {
-      isPastReturnType ||= token === "(" || token.length > 1;
-      result = token === " " && !isPastReturnType ? "" : result + token;
-    }
-    if (token === "<" || token === "(") depth++;
-  }
-  return printable(result || name);
-}
-
-export function frameName(frame) {
-  return frame.function ?? (frame.module ? `${frame.module}+${frame.address}` : "[unknown]");
-}
-
 export function siteName(row) {
-  if (!row.frames) return row.key ?? "(none)";
-  return row.cut && !row.frames.length ? "[overflow]" : frameName(row.frames[row.site] ?? {});
+  if (!row.frames) return printable(row.label ?? row.key ?? "(none)");
+  return row.frames[row.site]?.label ?? (row.cut ? "[overflow]" : "[unknown]");
 }
+
+export const rate = orUnknown((bytesPerSecond) => `${signed(bytesPerSecond * 3600, bytes)}/h`);
+
+// How to write the figures of a comparison, which may be per process or per second of one.
+export function comparedFormat({ by, per }) {
+  const { format } = METRICS[by];
+  return per === "process-second" ? orUnknown((value) => `${format(value)}/s`) : format;
+}
+
+export const labels = (all) => printable(Object.entries(all).map(([key, value]) => `${key}=${value}`).join(" "));

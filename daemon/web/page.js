@@ -1,146 +1,130 @@
-// Puts the page together: whenever the state changes, each part shows what it now asks for.
-import { download } from "./api.js";
-import { drawContext, history, totalsOf } from "./context.js";
-import { loadChoices, setRange, showControls } from "./controls.js";
-import { byId, capitalized, fill, fillChoices, make, message } from "./dom.js";
+// Puts the page together: whenever the state changes, it asks for that view and draws all parts from it.
+import { loadChoices } from "./choices.js";
+import { chooseRange, removeFilter, showControls, stopComparing } from "./controls.js";
+import { button, byId, drawPart, fill, hideTooltip, make, message, sentence } from "./dom.js";
+import { showExports } from "./exports.js";
 import { clearFlame, drawFlame, showSearch } from "./flame.js";
-import { METRICS, printable, ratio } from "./format.js";
-import { Panel } from "./panel.js";
+import * as format from "./format.js";
+import { drawGrowth, drawOtherRises } from "./growth.js";
+import { keepingFocus } from "./keyboard.js";
+import { drawOverview } from "./overview.js";
+import { drawHistory, drawPanel } from "./panel.js";
+import { drawProcesses } from "./processes.js";
+import { drawProfile } from "./profile.js";
 import * as state from "./state.js";
-import { changeText, drawGrowth, drawTable, showRowCount } from "./table.js";
+import { showRowCount } from "./table.js";
 import { drawTimeline } from "./timeline.js";
+import { changeOf, figure, totalsOf } from "./totals.js";
+import { emptyBaseOf, loadView } from "./view.js";
 
-const ROWS = 100, POINTS = 200;
-const VIEWS = { profile: "Profile", growth: "Growth" };
-const GROUPS = { stack: "Stacks", line: "Lines", function: "Functions", module: "Modules", service: "Services", host: "Hosts", build: "Builds" };
-const EXPORTS = [["pprof", "pprof", "pb.gz"], ["SVG", "svg", "svg"], ["Folded", "folded", "folded"], ["CSV", null, "csv"], ["For clang", "memprof", "memprof"]];
+const TABLES = { overview: drawOverview, profile: drawProfile, growth: drawGrowth, processes: drawProcesses };
 
-const isGrowth = () => state.get("view") === "growth";
-const chooseRange = (since, until) => state.set({ since, until });
+let view = null;
 
-const timeline = new Panel(byId("timeline"), (element, answer) => drawTimeline(element, answer, chooseRange), (answer) => {
-  setRange(answer?.range);
-  showTotals();
-  showBlank();
-});
-const flame = new Panel(byId("flame"), drawFlame, (answer) => {
-  clearFlame(answer);
-  showWarnings("flame-warnings", answer);
-  showBlank();
-});
-const table = new Panel(byId("table"), drawTable, (answer) => {
-  showRowCount(answer);
-  showTotals();
-});
-const growth = new Panel(byId("growth"), drawGrowth, (answer) => {
-  showWarnings("growth-warnings", answer);
-  showBlank();
-});
-const context = new Panel(byId("context"), drawContext);
-const contextHistory = new Panel(history, drawTimeline);
-const panels = [timeline, flame, table, growth, context, contextHistory];
+const hasResident = () => view.resident?.rows.length > 0 && view.resident.rows.length === view.timeline.rows.length;
+const residentTitle = () => (view.resident.basis === "pss" ? "PSS" : "RSS");
 
-function showWarnings(id, answer) {
-  fill(byId(id), answer?.warnings.map((text) => make("span", printable(capitalized(text)))));
-}
-
-function showFailure(problem) {
-  fill(byId("failure"), problem
-    && make("p.notice", printable(capitalized([problem.message, problem.hint].filter(Boolean).join("; ")))));
+// Without a start, the range begins with the first data.
+function showCovered() {
+  const period = (range) => format.period({ ...range, since: range.since ?? view.timeline?.range?.since });
+  const hasOwnBase = view.base_range && view.base_range.since !== view.range.since;
+  fill(byId("covered"), period(view.range), hasOwnBase && `, against ${format.period(view.base_range)}`,
+    view.by_the_hour && " · in whole hours, as hosts are kept");
 }
 
 function showTotals() {
-  const { diff, by, per } = (!isGrowth() && table.answer) || {};
-  fill(byId("totals"), timeline.answer && totalsOf(timeline.answer), diff && make("div",
-    make("dt", `Change${per ? ` per ${per}` : ""}`),
-    make("dd", changeText(diff, METRICS[by]), " ", make("small", ratio(diff)))));
+  const totalled = view.view === "profile" ? view.table : view.timeline ?? {};
+  const lastResident = hasResident() && view.resident.rows.at(-1).value;
+  fill(byId("totals"), totalsOf(totalled), !emptyBaseOf(view) && totalled.diff && changeOf(totalled),
+    lastResident && figure(residentTitle(), format.bytes(lastResident)));
 }
 
-// When nothing matches, or every request fails, one message says so in place of all the parts.
-function showBlank() {
-  const main = isGrowth() ? growth : flame;
-  const problem = main.problem && timeline.problem;
-  const { reason, hint } = problem ? { reason: problem.message, hint: problem.hint } : timeline.answer?.empty ?? {};
-  const wasBlank = byId("content").hidden;
+function showWarnings() {
+  const first = (view.flame ?? view.table).warnings ?? [];
+  fill(byId("warnings"), [...new Set([...first, ...view.resident?.warnings ?? []])].map((text) => make("span", sentence(text))));
+}
+
+function drawCharts() {
+  hideTooltip();
+  if (!view || byId("content").hidden) return;
+  if (view.flame) {
+    const emptyBase = emptyBaseOf(view);
+    clearFlame();
+    if (emptyBase) fill(byId("flame"), message(emptyBase.reason, emptyBase.hint, button("stop", stopComparing, "Stop comparing")));
+    else drawPart(byId("flame"), view.flame, drawFlame);
+  }
+  if (view.timeline) {
+    const answers = hasResident() ? [{ ...view.timeline, title: "Heap" }, { ...view.resident, title: residentTitle() }] : [view.timeline];
+    drawPart(byId("timeline"), view.timeline, (element) => drawTimeline(element, answers, chooseRange));
+  }
+}
+
+function drawTable() {
+  byId("table-card").hidden = Boolean(emptyBaseOf(view));
+  drawPart(byId("table"), view.table, TABLES[view.view]);
+  showRowCount(view.table);
+  drawOtherRises(byId("other-rises"), view.table);
+}
+
+// When nothing matches, or the request fails, one message says so in place of all the parts.
+function showBlank(problem) {
+  const empty = view && !emptyBaseOf(view) && (view.timeline?.empty || !view.timeline) && view.table.empty;
+  const { reason, hint, filter } = problem ? { reason: problem.message, hint: problem.hint } : empty || {};
   byId("content").hidden = Boolean(reason);
   byId("blank").hidden = !reason;
-  if (reason) {
-    fill(byId("blank"), message(reason, hint, location.search.length > 1 && make("a", { href: "./" }, "Show everything")));
-  } else if (wasBlank) {
-    redrawCharts();
-  }
+  fill(byId("blank"), reason && message(reason, hint,
+    problem && button("again", refresh, "Try again"),
+    filter && button("remove", () => removeFilter(filter), "Remove this filter"),
+    location.search.length > 1 && make("a", { href: "./" }, "Show everything")));
 }
 
-// Sorting by a metric asks for the top rows by it, which may be others than those shown.
-function tableRequest() {
-  const by = !state.isComparing() && Object.hasOwn(METRICS, state.get("sort")) ? state.get("sort") : state.metric();
-  return [state.isComparing() ? "diff" : "query", [...state.filter(), ...state.comparison(), ["by", by], ...state.pick("group")]];
-}
-
-function exportRequest(format) {
-  if (!format) {
-    const [route, parameters] = isGrowth() ? ["growth", state.filter()] : tableRequest();
-    return [route, [...parameters, ["limit", 10000], ["csv", true]]];
-  }
-  const parameters = format === "memprof" ? state.filter().filter(([name]) => name !== "skip")
-    : [...state.filter(), ["by", state.metric()]];
-  return ["export", [...parameters, ["format", format]]];
-}
-
-function exportButton([title, format, extension]) {
-  const onclick = () => download(...exportRequest(format), `${state.get("service") ?? "profile"}.${extension}`)
-    .then(showFailure, showFailure);
-  return make("button", { type: "button", onclick }, title);
-}
-
-function showChoices() {
-  const titles = Object.fromEntries(Object.entries(METRICS).map(([name, { title }]) => [name, title]));
-  showControls();
-  fillChoices(byId("metrics"), titles, state.metric(), (by) => state.set({ by, sort: null, order: null }));
-  fillChoices(byId("views"), VIEWS, isGrowth() ? "growth" : "profile",
-    (view) => state.set({ view, sort: null, order: null, ...(view === "growth" && { by: "live-bytes" }) }));
-  fillChoices(byId("groups"), GROUPS, state.get("group") ?? "stack", (group) => state.set({ group }));
-  byId("profile-view").hidden = byId("comparing").hidden = isGrowth();
-  byId("growth-view").hidden = !isGrowth();
-  byId("drawer").hidden = !state.get("context");
+function draw(problem) {
+  fill(byId("notices"));
+  showControls(view);
+  showBlank(problem);
+  showSearch(view?.flame);
+  for (const element of document.querySelectorAll("[data-views]")) element.hidden = !element.dataset.views.includes(view?.view);
   document.title = [state.get("service"), "memprofd"].filter(Boolean).join(" · ");
-}
-
-let shownOrder = "";
-
-// The flame graph goes first, so that the other requests do not slow it down.
-function show() {
-  const over = [...state.filter(), ["by", state.metric()]];
-  const order = String(state.pick("sort", "order", "view"));
-  showChoices();
-  showSearch();
-  const first = isGrowth() ? growth.show("growth", [...state.filter(), ["limit", ROWS]])
-    : flame.show("flame", state.flameParameters());
-  timeline.show("timeline", [...over, ["points", POINTS]], first);
-  if (!isGrowth()) {
-    const [route, parameters] = tableRequest();
-    table.show(route, [...parameters, ["limit", ROWS]], first);
-  }
-  if (shownOrder !== order) {
-    shownOrder = order;
-    for (const panel of isGrowth() ? [growth] : [table, flame]) panel.redraw();
-  }
-  if (state.get("context")) {
-    const shown = context.show("show", [...state.filter(), ...state.pick("context"), ["by", state.metric()]]);
-    contextHistory.show("timeline", [...over, ...state.pick("context"), ["points", POINTS / 2]], shown);
-  }
-  showFailure(null);
+  drawPanel(view);
+  if (!view) return;
+  showCovered();
   showTotals();
-  return first;
+  showWarnings();
+  showExports(view);
+  drawCharts();
+  drawTable();
 }
 
-function refresh() {
-  for (const panel of panels) panel.forget();
-  show().then(loadChoices);
+function sayIsSlow() {
+  fill(byId("notices"), make("p.notice", sentence("the daemon has not answered yet. A large view can take half a minute; "
+    + "if it takes longer, the daemon may be hung: see 'memprofctl status'")));
+}
+
+async function show({ isTyping }) {
+  byId("main").ariaBusy = true;
+  const outcome = await loadView({ isTyping, onSlow: sayIsSlow });
+  if (!outcome) return;
+  const problem = outcome instanceof Error ? outcome : null;
+  view = problem ? null : outcome;
+  keepingFocus(() => draw(problem));
+  byId("main").ariaBusy = false;
+}
+
+// The choices come second, so that they do not slow the view down.
+async function refresh() {
+  byId("pickers").ariaBusy = true;
+  await show({});
+  await loadChoices();
+  keepingFocus(() => {
+    showControls(view);
+    if (view) drawTable();
+  });
+  byId("pickers").ariaBusy = false;
 }
 
 function redrawCharts() {
-  for (const panel of [timeline, flame, contextHistory]) if (panel.element.clientWidth) panel.redraw();
+  drawCharts();
+  drawHistory(view);
 }
 
 let width = document.body.clientWidth;
@@ -149,9 +133,7 @@ new ResizeObserver(() => {
   width = document.body.clientWidth;
 }).observe(document.body);
 matchMedia("(prefers-color-scheme: dark)").onchange = redrawCharts;
-fill(byId("exports"), make("span.quiet", "Export"), EXPORTS.map(exportButton));
 byId("refresh").onclick = refresh;
-byId("close").onclick = () => state.set({ context: null });
-addEventListener("keydown", ({ key }) => key === "Escape" && state.get("context") && byId("close").click());
 state.onChange(show);
+showControls(null);
 refresh();

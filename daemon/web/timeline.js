@@ -3,6 +3,7 @@ import { fill, hideTooltip, make, message, showTooltip } from "./dom.js";
 import { METRICS, duration, error, time } from "./format.js";
 
 const HEIGHT = 134;
+const STROKES = ["accent", "second"];
 const BINARY_STEPS = Array.from({ length: 62 }, (_, power) => 2 ** power);
 const charts = new WeakMap();
 
@@ -23,30 +24,31 @@ function axesFor({ by }, color) {
   ];
 }
 
-function describePoint(chart, answer, starts) {
+function describePoint(chart, answers, starts) {
   const { left, top } = chart.cursor;
   const at = chart.posToVal(left, "x");
-  const row = left >= 0 && answer.rows.findLast((_, index) => starts[index] <= at);
-  if (!row) return hideTooltip();
-  const box = chart.over.getBoundingClientRect();
-  return showTooltip(box.left + left, box.top + top,
-    make("b", `${METRICS[answer.by].format(row.value)} ${error(row.standard_error, row.value)}`),
-    `${duration(answer.step)} from ${time(row.time)}`);
+  const index = left >= 0 ? starts.findLastIndex((start) => start <= at) : -1;
+  if (index < 0) return hideTooltip();
+  const box = chart.over.getBoundingClientRect(), [{ by, step, rows }] = answers;
+  return showTooltip(box.left + left, box.top + top, ...answers.map(({ rows: { [index]: row }, title }) =>
+    make("b", title && `${title} `, `${METRICS[by].format(row.value)} ${error(row.standard_error, row.value)}`)),
+  `${duration(step)} from ${time(rows[index].time)}`);
 }
 
+// The answers have the same steps and unit, and a `title` each if there are several.
 // `onRange` gets the two ends of a range that was dragged out, in RFC 3339.
-export function drawTimeline(element, answer, onRange) {
+export function drawTimeline(element, answers, onRange) {
+  const [answer] = answers;
   charts.get(element)?.destroy();
   charts.delete(element);
-  if (answer.rows.every(({ value }) => value == null)) {
-    fill(element, message(`no ${METRICS[answer.by].title.toLowerCase()} to show over time`, "choose another metric"));
+  if (answers.every(({ rows }) => rows.every(({ value }) => value == null))) {
+    fill(element, message(`no ${METRICS[answer.by].title.toLowerCase()} to show over time`, answer.warnings[0] ?? "choose another metric"));
     return;
   }
   const style = getComputedStyle(element);
   const color = (name) => style.getPropertyValue(`--${name}`);
   const { isLevel, isMean, isPeak } = METRICS[answer.by];
   const starts = answer.rows.map((row) => Date.parse(row.time) / 1000);
-  const values = answer.rows.map((row) => row.value);
   const end = (Math.floor(starts.at(-1) * 1000 / answer.step) + 1) * answer.step / 1000;
 
   function select(chart) {
@@ -55,10 +57,13 @@ export function drawTimeline(element, answer, onRange) {
     if (width > 3) onRange(at(left), at(left + width));
   }
 
-  const what = isLevel ? "At the end of each" : isPeak ? "Highest in each"
-    : isMean ? "Mean of the blocks freed in each" : "In each";
-  const holder = make("div");
-  fill(element, holder, make("div.caption", `${what} ${duration(answer.step)}${onRange ? " · drag to choose a range" : ""}`));
+  const what = isLevel ? "at the end of each" : isPeak ? "highest in each"
+    : isMean ? "mean of the blocks freed in each" : "in each";
+  const caption = `${answer.title ? "" : `${METRICS[answer.by].title} · `}${what} ${duration(answer.step)}`;
+  const holder = make("div", { role: "img", "aria-label": caption });
+  fill(element, holder, make("div.caption", answers.map(({ title }, index) =>
+    title && make("span.key", make("span.swatch", { style: `background: ${color(STROKES[index])}` }), title)),
+  caption, onRange && " · drag to choose a range"));
   charts.set(element, new uPlot({
     width: element.clientWidth,
     height: HEIGHT,
@@ -67,10 +72,10 @@ export function drawTimeline(element, answer, onRange) {
     cursor: { y: false, points: { show: false }, drag: { x: Boolean(onRange), setScale: false } },
     scales: { y: { range: (chart, least, most) => [0, most * 1.08 || 1] } },
     axes: axesFor(answer, color),
-    series: [{}, {
-      stroke: color("accent"), fill: color("tint"), width: 1.5, points: { show: false },
+    series: [{}, ...answers.map((_, index) => ({
+      stroke: color(STROKES[index]), fill: index ? undefined : color("tint"), width: 1.5, points: { show: false },
       paths: uPlot.paths.stepped({ align: 1 }),
-    }],
-    hooks: { setSelect: onRange ? [select] : [], setCursor: [(chart) => describePoint(chart, answer, starts)] },
-  }, [[...starts, end], [...values, values.at(-1)]], holder));
+    }))],
+    hooks: { setSelect: onRange ? [select] : [], setCursor: [(chart) => describePoint(chart, answers, starts)] },
+  }, [[...starts, end], ...answers.map(({ rows }) => [...rows, rows.at(-1)].map(({ value }) => value))], holder));
 }

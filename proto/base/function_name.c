@@ -16,8 +16,8 @@ static size_t operator_size(const char *name, const char *at)
 {
 	const char *end;
 
-	if (*at != OPERATOR[0] || strncmp(at, OPERATOR, strlen(OPERATOR)) != 0 ||
-	    (at > name && is_word(at[-1])))
+	if (at[0] != OPERATOR[0] || at[1] != OPERATOR[1] ||
+	    strncmp(at, OPERATOR, strlen(OPERATOR)) != 0 || (at > name && is_word(at[-1])))
 		return 0;
 	end = at + strlen(OPERATOR);
 	if (is_word(*end))

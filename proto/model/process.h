@@ -57,6 +57,12 @@ struct process {
 
 extern const struct fields process_fields;
 
+/* Whether it ended without a goodbye. A process that is known only from dumps never says one. */
+static inline bool process_was_killed(const struct process *process)
+{
+	return process->state == PROCESS_LOST && !series_dump_traits(process->series);
+}
+
 /* Half of the token names a process in answers. The whole would let its reader speak for it. */
 struct process_id {
 	char text[WIRE_PROCESS_ID_SIZE + 1];

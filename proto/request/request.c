@@ -34,6 +34,11 @@ void request_free(struct request *request)
 	filter_free(&request->base);
 	free_globs(&request->skip);
 	free_globs(&request->focus);
+	free_globs(&request->containing);
+	free_globs(&request->skip_containing);
+	free(request->row.key);
+	free(request->sort);
+	free(request->search);
 	free(request->group_label);
 	free(request->base_file);
 	free(request->fail_above);
@@ -95,6 +100,7 @@ static bool is_backwards(int64_t least, int64_t most)
 static int check_format(const struct request *request, struct problem *problem)
 {
 	const char *format = request->format;
+	bool skips = request->skip.count || request->skip_containing.count;
 
 	if (!format)
 		return refuse(problem, "no format is named",
@@ -117,17 +123,24 @@ static int check_format(const struct request *request, struct problem *problem)
 	if (request->kind != MEMORY_HEAP && !strstr("pprof folded svg", format))
 		return refuse(problem, "LLVM's formats hold only heap blocks",
 			      "leave --kind out, or give --format pprof, folded or svg");
-	if ((request->skip.count || request->by != metrics[0]) &&
+	if (request->inverted && strcmp(format, "svg") != 0)
+		return refuse(problem, "only a flame graph can be inverted",
+			      "leave --inverted out, or give --format svg");
+	/* What is skipped still decides which stacks are selected. */
+	if (((skips && !request_selects_frames(request)) || request->skip_wrappers ||
+	     request->by != metrics[0]) &&
 	    !strstr("pprof folded svg", format))
-		return refuse(problem, "LLVM's formats hold whole stacks and every field",
-			      "leave --skip and --by out, or give --format pprof, folded or svg");
+		return refuse(
+			problem, "LLVM's formats hold whole stacks and every field",
+			"leave --skip, --skip-wrappers and --by out, or give --format pprof, folded or svg");
 	return 0;
 }
 
 static bool selects_stacks(const struct request *request)
 {
-	return request->context || request->focus.count || request->kind != MEMORY_HEAP ||
-	       request->min_lifetime_ms != UNKNOWN || request->max_lifetime_ms != UNKNOWN;
+	return request->context || request_selects_frames(request) || request->rising ||
+	       request->kind != MEMORY_HEAP || request->min_lifetime_ms != UNKNOWN ||
+	       request->max_lifetime_ms != UNKNOWN;
 }
 
 static int check_threshold(const struct request *request, unsigned takes, struct problem *problem)
@@ -154,7 +167,7 @@ int request_check(const struct request *request, unsigned takes, struct problem 
 	if (is_backwards(request->min_lifetime_ms, request->max_lifetime_ms))
 		return refuse(problem, "min-lifetime is longer than max-lifetime", "swap them");
 	if (request->by == &metric_resident_bytes &&
-	    (!(takes & TAKES_STEP) || selects_stacks(request)))
+	    (!(takes & TAKES_STEP) || takes & TAKES_VIEW || selects_stacks(request)))
 		return refuse(
 			problem, "rss-bytes is known by process, not by stack",
 			"see 'memprofctl stats', or 'memprofctl timeline --by rss-bytes' for whole processes");
@@ -169,12 +182,19 @@ int request_check(const struct request *request, unsigned takes, struct problem 
 			      "leave --kind out, or give --by live-bytes");
 	if (takes & TAKES_CONTEXT && !request->context)
 		return refuse(problem, "no context is named", "give an id from 'memprofctl query'");
-	/* A flame graph can be drawn without a base. */
-	if (takes & TAKES_BASE && !request_has_base(request) &&
-	    (request->normalize || !(takes & TAKES_ZOOM)))
+	if (request->keep_wrappers && request->skip_wrappers)
+		return refuse(problem, "wrappers cannot be both kept and skipped",
+			      "leave --keep-wrappers or --skip-wrappers out");
+	if (request->base_previous &&
+	    (request->filter.since_ms == UNKNOWN || request->base.since_ms != UNKNOWN ||
+	     request->base.until_ms != UNKNOWN))
+		return refuse(problem, "it is not clear which period is the previous one",
+			      "give --since, and leave --base-since and --base-until out");
+	if (!request_has_base(request) &&
+	    (request->normalize || request->is_about_base || takes & TAKES_CHANGE_GATE))
 		return refuse(
 			problem, "there is nothing to compare with",
-			"give --base-build, --base-label, --base-host, --base-service, --base-since, --base-until or --base-file");
+			"give --base-build, --base-label, --base-host, --base-service, --base-previous, --base-since, --base-until or --base-file");
 	if (request->fail_above)
 		return check_threshold(request, takes, problem);
 	return takes & TAKES_FORMAT ? check_format(request, problem) : 0;
@@ -185,6 +205,22 @@ const struct metric *request_metric(const struct request *request)
 	const struct metric *instead = request->by->for_one_process;
 
 	return request->filter.pid != UNKNOWN && instead ? instead : request->by;
+}
+
+struct filter request_base_filter(const struct request *request)
+{
+	const struct filter *target = &request->filter;
+	struct filter changes = request->base;
+
+	if (request->base_previous) {
+		int64_t until_ms = target->until_ms == UNKNOWN
+					   ? request->now_ms
+					   : MIN(target->until_ms, request->now_ms);
+
+		changes.since_ms = MAX(target->since_ms - MAX(until_ms - target->since_ms, 0), 0);
+		changes.until_ms = target->since_ms;
+	}
+	return filter_changed(target, &changes);
 }
 
 bool request_has(const struct request *request, const char *name)

@@ -19,6 +19,8 @@
 const char *const group_names[] = {"stack", "line",  "function", "module", "service",
 				   "host",  "build", "label",	 NULL};
 
+const char *const view_names[] = {"overview", "profile", "growth", "processes", NULL};
+
 PARSER(text)
 {
 	char **text = field;
@@ -158,6 +160,36 @@ PARSER(group)
 	return NULL;
 }
 
+PARSER(row)
+{
+	struct row_name *row = field;
+
+	for (row->group = GROUP_STACK; row->group <= GROUP_MODULE; row->group++) {
+		size_t size = strlen(group_names[row->group]);
+
+		if (strncmp(value, group_names[row->group], size) != 0 || value[size] != ':')
+			continue;
+		if (row->group == GROUP_STACK ? copy_hex(&row->key, value + size + 1, 16)
+					      : !set_text(&row->key, value + size + 1, NULL))
+			return NULL;
+	}
+	return "line:, function: or module: and the key of such a row, or stack: and a context's id";
+}
+
+PARSER(side)
+{
+	*(bool *)field = strcmp(value, "base") == 0;
+	return *(bool *)field || strcmp(value, "target") == 0 ? NULL : "target or base";
+}
+
+PARSER(view)
+{
+	int view = index_of(view_names, value);
+
+	*(enum view *)field = (enum view)MAX(view, 0);
+	return view < 0 ? "one of " VIEW_NAMES : NULL;
+}
+
 PARSER(kind)
 {
 	int kind = index_of(memory_kind_names, value);
@@ -212,6 +244,15 @@ PARSER(glob)
 	return set_text(&globs->all[globs->count++], value, NULL);
 }
 
+PARSER(texts)
+{
+	struct globs *texts = field;
+
+	if (texts->count == REQUEST_MAX_GLOBS)
+		return "at most 32 texts";
+	return set_text(&texts->all[texts->count++], value, NULL);
+}
+
 #define ONCE(parser, member) false, set_##parser, offsetof(struct request, member)
 #define REPEATED(parser, member) true, set_##parser, offsetof(struct request, member)
 
@@ -222,6 +263,10 @@ const struct parameter request_parameters[] = {
 	{"any-inlining", NULL,
 	 "for clang: a larger profile, which also matches where it inlines more than the profiled build",
 	 TAKES_FORMAT, ONCE(flag, any_inlining)},
+	{"skip-wrappers", NULL, "leave wrappers out of the stacks, as the page does", TAKES_FORMAT,
+	 ONCE(flag, skip_wrappers)},
+	{"inverted", NULL, "turn the flame graph over: from the sites to their callers",
+	 TAKES_FORMAT | TAKES_FLAME, ONCE(flag, inverted)},
 	{"from-idle", NULL,
 	 "tell what is cold by the idle time of 'run --idle', not by access counts",
 	 TAKES_FROM_IDLE, ONCE(flag, from_idle)},
@@ -243,31 +288,23 @@ const struct parameter request_parameters[] = {
 	{"since", "TIME", "from this time on: 5m (ago), RFC 3339 or Unix seconds",
 	 TAKES_PID_AND_TIME, ONCE(time, filter.since_ms)},
 	{"until", "TIME", "up to this time", TAKES_PID_AND_TIME, ONCE(time, filter.until_ms)},
-	{"base-file", "FILE", "with --file, compare with this other file", TAKES_BASE,
-	 ONCE(base_file, base_file)},
-	{"base-service", "NAME", "compare with this service", TAKES_BASE, ONCE(text, base.service)},
-	{"base-host", "NAME", "compare with this host", TAKES_BASE, ONCE(text, base.host)},
-	{"base-build", "ID", "compare with this build", TAKES_BASE, ONCE(build, base.build)},
-	{"base-label", "K=V", "compare with this value of a label; may be repeated", TAKES_BASE,
-	 REPEATED(label, base)},
-	{"base-since", "TIME",
-	 "compare with the range from this time to --base-until, or else to --since", TAKES_BASE,
-	 ONCE(time, base.since_ms)},
-	{"base-until", "TIME", "compare with the range up to this time", TAKES_BASE,
-	 ONCE(time, base.until_ms)},
-	{"normalize", NULL,
-	 "divide by the seconds that processes ran; divide live figures by their number",
-	 TAKES_BASE, ONCE(flag, normalize)},
-	{"fail-above", "LIMIT", "exit with 3 if the total has risen by more, such as 10% or 4MiB",
-	 TAKES_CHANGE_GATE, ONCE(text, fail_above)},
-	{"fail-above", "RATE", "exit with 3 if a process leaks faster, such as 10MiB/h",
-	 TAKES_RATE_GATE, ONCE(text, fail_above)},
 	{"focus", "GLOB",
 	 "only stacks with a matching function, module:GLOB or file:GLOB; repeat to allow several",
 	 TAKES_STACKS, REPEATED(glob, focus)},
+	{"containing", "TEXT",
+	 "only stacks with a function that the page's search finds for TEXT; repeat to require several",
+	 TAKES_STACKS, REPEATED(texts, containing)},
+	{"row", "GROUP:KEY", "only the stacks in one row of --group, as in line:/src/a.c:12",
+	 TAKES_STACKS, ONCE(row, row)},
+	{"zoom", "ID", "only the stacks through one frame of the page's flame graph", TAKES_STACKS,
+	 ONCE(id, zoom)},
+	{"rising", NULL, "only the stacks that 'growth' lists", TAKES_STACKS, ONCE(flag, rising)},
 	{"skip", "GLOB",
 	 "charge matching functions, module:GLOB or file:GLOB to their callers; may be repeated",
 	 TAKES_STACKS, REPEATED(glob, skip)},
+	{"skip-containing", "TEXT",
+	 "the same for the functions that the page's search finds for TEXT", TAKES_STACKS,
+	 REPEATED(texts, skip_containing)},
 	{"keep-wrappers", NULL,
 	 "do not charge standard libraries, xmalloc and the like to their callers in sites, lines and functions",
 	 TAKES_STACKS, ONCE(flag, keep_wrappers)},
@@ -284,6 +321,10 @@ const struct parameter request_parameters[] = {
 	 ONCE(group, group)},
 	{"limit", "N", "at most N rows, or 0 for all (default: 20)", TAKES_LIMIT,
 	 ONCE(number, limit)},
+	{"sort", "COLUMN", "order the rows by this column, such as site; a wrong name lists them",
+	 TAKES_SORT, ONCE(text, sort)},
+	{"reverse", NULL, "list the least first, or names from Z to A", TAKES_SORT,
+	 ONCE(flag, reverse)},
 	{"step", "DUR", "the time that each row covers, rounded up to whole stored windows",
 	 TAKES_STEP, ONCE(step, step_ms)},
 	{"points", "N", "without --step, choose one for at most N rows (default: 40)", TAKES_STEP,
@@ -295,8 +336,33 @@ const struct parameter request_parameters[] = {
 	 ONCE(seconds, thresholds.cold_lifetime_ms)},
 	{"hot-density", "X", "hot is over X accesses per byte per second (default: 1000)",
 	 TAKES_THRESHOLDS, ONCE(density, thresholds.hot_density)},
+	{"base-file", "FILE", "with --file, compare with this other file", TAKES_COMPARISON,
+	 ONCE(base_file, base_file)},
+	{"base-service", "NAME", "compare with this service", TAKES_BASE, ONCE(text, base.service)},
+	{"base-host", "NAME", "compare with this host", TAKES_BASE, ONCE(text, base.host)},
+	{"base-build", "ID", "compare with this build", TAKES_BASE, ONCE(build, base.build)},
+	{"base-label", "K=V", "compare with this value of a label; may be repeated", TAKES_BASE,
+	 REPEATED(label, base)},
+	{"base-since", "TIME",
+	 "compare with the range from this time to --base-until, or else to --since", TAKES_BASE,
+	 ONCE(time, base.since_ms)},
+	{"base-until", "TIME", "compare with the range up to this time", TAKES_BASE,
+	 ONCE(time, base.until_ms)},
+	{"base-previous", NULL, "compare with the period of the same length before --since",
+	 TAKES_BASE, ONCE(flag, base_previous)},
+	{"side", "SIDE",
+	 "with --base options, answer for that side of the diff: target (default) or base",
+	 TAKES_SIDE, ONCE(side, is_about_base)},
+	{"normalize", NULL,
+	 "divide by the seconds that processes ran; divide live figures by their number",
+	 TAKES_COMPARISON, ONCE(flag, normalize)},
+	{"fail-above", "LIMIT", "exit with 3 if the total has risen by more, such as 10% or 4MiB",
+	 TAKES_CHANGE_GATE, ONCE(text, fail_above)},
+	{"fail-above", "RATE", "exit with 3 if a process leaks faster, such as 10MiB/h",
+	 TAKES_RATE_GATE, ONCE(text, fail_above)},
 	{"context", "ID", NULL, TAKES_CONTEXT | TAKES_OPTIONAL_CONTEXT, ONCE(id, context)},
-	{"zoom", "ID", NULL, TAKES_ZOOM, ONCE(id, zoom)},
+	{"search", "TEXT", NULL, TAKES_FLAME, ONCE(text, search)},
+	{"view", "NAME", NULL, TAKES_VIEW, ONCE(view, view)},
 	{"csv", NULL, NULL, TAKES_CSV, ONCE(flag, csv)},
 	{0},
 };

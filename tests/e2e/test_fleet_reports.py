@@ -103,7 +103,7 @@ def test_the_page_works_against_a_collector(fleet, filled, work):
     collector, _ = filled
     with serving(collector, *map(str, fleet.reading(collector)),
                  env={"MEMPROFD_RUNTIME_DIR": str(work)}) as url:
-        assert float(drive("first_flame.mjs", url).split()[0]) > 0
+        assert float(drive("first_flame.mjs", url + "?view=profile").split()[0]) > 0
 
 
 def test_symbols_travel_and_can_be_added_at_either_end(fleet, work):

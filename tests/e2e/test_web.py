@@ -7,8 +7,9 @@ import urllib.parse
 
 import pytest
 
-from support import wire
-from support.profiles import MINUTE, ODD_NAMES, Binary, Process, minutes_ago, touched
+from support import llvm, shop, wire
+from support.profiles import MINUTE, ODD_NAMES, Binary, Process, minutes_ago, settle, touched
+from support.programs import build
 from support.waiting import wait_for
 from support.web import drive, serving
 
@@ -87,3 +88,35 @@ def test_the_page(daemon, new_daemon):
         process.store(process.churn(name, 1, 1024)).close()
     with serving(daemon) as url, serving(new_daemon().start()) as empty_url:
         drive("scenario.mjs", url, empty_url)
+
+
+@pytest.fixture
+def stocked(daemon):
+    """The shop, a steady program, a real one in C++, and one with more leaks than a table shows."""
+    names = [f"site_{number}" for number in range(150)]
+    many = Process(daemon, Binary(*names), "many", started_ms=minutes_ago(30))
+    for step in range(1, 9):
+        many.report(*(many.at(name, allocated=(1, 1 + number), live=(step, step * (1 + number)))
+                      for number, name in enumerate(names)), time_ms=many.started_ms + step * MINUTE)
+    daemon.ctl("run", "--service", "names", "--sample", "all", "--", build("names.cpp"))
+    daemon.running = [many.store(time_ms=many.started_ms + 8 * MINUTE), *shop.fill(daemon),
+                      shop.run_steady(daemon, 40)]
+    settle(daemon)
+    return daemon
+
+
+@pytest.mark.release_only
+def test_jobs(stocked, work):
+    program = llvm.instrumented("hints.cpp")
+    stocked.ctl("import", "--binary", program, llvm.profile(program, work / "raw"))
+    with serving(stocked) as url:
+        try:
+            drive("jobs.mjs", url, stocked.process.pid)
+        finally:
+            stocked.kill()
+
+
+@pytest.mark.release_only
+def test_keyboard_and_contrast(stocked):
+    with serving(stocked) as url:
+        drive("access.mjs", url)

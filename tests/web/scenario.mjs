@@ -1,36 +1,9 @@
 // Uses the page as a person would. tests/e2e/test_web.py provides the profiles, and runs it.
 import assert from "node:assert/strict";
-import { readFile } from "node:fs/promises";
-import { launch, settled } from "./browser.mjs";
+import { color, choose, frame, frames, open, page, parameter, press, run, saved, search, sites, total, urls } from "./actions.mjs";
+import { settled } from "./browser.mjs";
 
-const [chromium, url, emptyUrl] = process.argv.slice(2);
-const { browser, page, faults } = await launch(chromium, url);
-
-const parameter = (name) => new URL(page.url()).searchParams.get(name);
-const frame = (name) => page.locator(`#flame g.frame[name="${name}"] rect`);
-const frames = () => page.$$eval("#flame g.frame", (all) => all.map((each) => each.textContent).sort());
-const sites = (id = "table") => page.locator(`#${id} td.wide b`).allTextContents();
-const allocated = () => page.locator("#totals dd").first().textContent().then((text) => text.trim());
-
-async function color(name) {
-  const [red, green, blue] = (await frame(name).evaluate((rect) => getComputedStyle(rect).fill)).match(/\d+/g).map(Number);
-  return { red, green, blue };
-}
-
-async function press(name, within = "body") {
-  await page.locator(within).getByRole("button", { name, exact: true }).click();
-  await settled(page);
-}
-
-async function choose(id, label) {
-  await page.selectOption(`#${id}`, { label });
-  await settled(page);
-}
-
-async function open(query) {
-  await page.goto(`${url}?${query}`);
-  await settled(page);
-}
+const allocated = () => total("Allocated");
 
 async function pick() {
   await open("");
@@ -62,17 +35,16 @@ async function zoom() {
   assert.equal((await frames()).length, 7);
 }
 
-async function search() {
+async function find() {
   const before = await color("render");
-  await page.fill("#search", "REND");
+  await search("REND");
   assert.equal(await page.textContent("#matches"), "33.3% of the graph");
   const found = await color("render");
   assert.ok(found.blue > found.red && before.blue < before.red, "the match stands out");
   await press("Only these stacks");
   assert.deepEqual(await sites(), ["render"]);
   await page.goBack();
-  await page.fill("#search", "");
-  await settled(page);
+  await search("");
 }
 
 async function context() {
@@ -83,6 +55,7 @@ async function context() {
   assert.deepEqual([await page.locator("#history canvas").count(), await page.locator(".histogram span").count()], [1, 3]);
   await page.keyboard.press("Escape");
   assert.ok(await page.locator("#drawer").isHidden());
+  await settled(page);
 }
 
 async function diff() {
@@ -97,15 +70,14 @@ async function diff() {
 async function exports() {
   for (const [name, content] of [["Folded", /^main;serve;render 16384$/m], ["SVG", /^<svg/], ["CSV", /^id,allocs/],
     ["pprof", /^.\x8b/]]) {
-    const [download] = await Promise.all([page.waitForEvent("download"), press(name)]);
-    assert.match(await readFile(await download.path(), "latin1"), content);
+    assert.match(await saved(name), content);
   }
 }
 
 async function growth() {
   await press("Growth");
-  assert.deepEqual(await sites("growth"), ["leak"]);
-  assert.match(await page.textContent("#growth"), /\+30 KiB\/h/);
+  assert.deepEqual(await sites(), ["leak"]);
+  assert.match(await page.textContent("#table"), /\+30 KiB\/h/);
   await press("Profile");
   await press("Allocated", "#metrics");
 }
@@ -145,7 +117,7 @@ async function oddNames() {
 
 async function emptyStates() {
   await open("service=nope");
-  assert.match(await page.textContent("#blank"), /No profile matches --service nope.*The choices are .*, api, /);
+  assert.match(await page.textContent("#blank"), /No profile matches the service nope.*The choices are .*, api, /);
   await open("label=odd=*&by=accesses");
   assert.match(await page.textContent("#flame"), /memprofctl flags/);
 }
@@ -154,17 +126,9 @@ async function emptyStates() {
 async function errorStates() {
   await open("since=yesterday");
   assert.match(await page.textContent("#blank"), /not valid for since.*RFC 3339/);
-  await page.goto(emptyUrl);
+  await page.goto(urls[1]);
   await settled(page);
   assert.match(await page.textContent("#blank"), /no profiles yet.*memprofctl run/);
 }
 
-try {
-  for (const step of [pick, sort, zoom, search, context, diff, exports, growth, drag, oddNames, emptyStates]) {
-    await step();
-    assert.deepEqual(faults, [], step.name);
-  }
-  await errorStates();
-} finally {
-  await browser.close();
-}
+await run([pick, sort, zoom, find, context, diff, exports, growth, drag, oddNames, emptyStates], errorStates);

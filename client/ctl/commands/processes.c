@@ -29,7 +29,6 @@ static void add_row(struct grid *grid, json_t *process, const struct listing *li
 {
 	int64_t pid = number_at(process, "pid"), sample_bytes = number_at(process, "sample_bytes");
 	struct buf text = {0};
-	const char *key;
 	json_t *value;
 	size_t index;
 
@@ -60,9 +59,7 @@ static void add_row(struct grid *grid, json_t *process, const struct listing *li
 	grid_cell_from(grid, &text);
 	grid_cell(grid, human_time(text_at(process, "reported")).text);
 	grid_cell(grid, sample_bytes ? human_bytes(sample_bytes).text : "all");
-	json_object_foreach (json_object_get(process, "labels"), key, value)
-		buf_printf(&text, "%s%s=%s", text.size ? " " : "", key, json_string_value(value));
-	grid_cell_from(grid, &text);
+	rows_labels_cell(grid, json_object_get(process, "labels"));
 	grid_cell(grid, text_at(process, "host"));
 	grid_cell(grid, text_at(process, "program"));
 	buf_free(&text);

@@ -66,7 +66,7 @@ static int run_web(struct invocation *invocation)
 	if (typed_port && (!parse_count(typed_port, &port) || port > UINT16_MAX))
 		return fail_usage(invocation->command, "'%s' is not a port from 0 to 65535",
 				  typed_port);
-	answered = control_exchange("/", NULL, NULL, &page, &problem);
+	answered = control_get_promptly("/", &page, &problem);
 	if (answered && page.status != 200)
 		answered = !control_explain(&page, &problem);
 	remote_reply_free(&page);
@@ -99,7 +99,7 @@ COMMAND(web) = {
 		"and, on a desktop, opens it. The address holds a random token, without which other "
 		"users and web sites get nothing. The filter sets what the page shows first.",
 	.example = "memprofctl web --service api --since 1h",
-	.takes = TAKES_FILTER,
+	.takes = TAKES_FILTER | TAKES_KIND | TAKES_METRIC | TAKES_BASE,
 	.options = options,
 	.run = run_web,
 };

@@ -8,6 +8,7 @@
 #include "proto/transport/secret.h"
 
 #define PIECE_BYTES ((size_t)4 << 20)
+#define PROMPT_MS (10 * SECOND_MS)
 #define UNRESERVED "ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789-._~"
 
 void control_put_parameter(struct buf *query, const char *name, const char *value)
@@ -41,16 +42,30 @@ void control_set_timeout(int64_t timeout_ms)
 	chosen.timeout_ms = timeout_ms;
 }
 
+static bool ask_once(struct remote *remote, const char *target, const struct slice *body,
+		     struct remote_reply *reply, struct problem *problem)
+{
+	int rc = remote_ask(remote, target, body, reply, problem);
+
+	remote_close(remote);
+	return rc == 0;
+}
+
 bool control_exchange(const char *target, const struct slice *body, const struct remote_sink *sink,
 		      struct remote_reply *reply, struct problem *problem)
 {
 	struct remote remote = chosen;
-	int rc;
 
 	remote.sink = sink;
-	rc = remote_ask(&remote, target, body, reply, problem);
-	remote_close(&remote);
-	return rc == 0;
+	return ask_once(&remote, target, body, reply, problem);
+}
+
+bool control_get_promptly(const char *target, struct remote_reply *reply, struct problem *problem)
+{
+	struct remote remote = chosen;
+
+	remote.timeout_ms = PROMPT_MS;
+	return ask_once(&remote, target, NULL, reply, problem);
 }
 
 int control_explain(struct remote_reply *reply, struct problem *problem)

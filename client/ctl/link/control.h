@@ -20,6 +20,9 @@ void control_set_timeout(int64_t timeout_ms);
 bool control_exchange(const char *target, const struct slice *body, const struct remote_sink *sink,
 		      struct remote_reply *reply, struct problem *problem);
 
+/* The same GET of something that takes the daemon no time, so it is hung if no reply comes soon. */
+bool control_get_promptly(const char *target, struct remote_reply *reply, struct problem *problem);
+
 /* Describes why the daemon refused a request. Returns an exit status. */
 int control_explain(struct remote_reply *reply, struct problem *problem);
 

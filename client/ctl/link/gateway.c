@@ -16,6 +16,7 @@
 
 #include "client/ctl/link/control.h"
 #include "proto/base/text.h"
+#include "proto/request/request.h"
 
 #define TOKEN_BYTES 16
 #define TOKEN_DIGITS ((size_t)2 * TOKEN_BYTES)
@@ -28,6 +29,11 @@
 #define POLICY                                                                      \
 	"default-src 'none'; script-src 'self'; style-src 'self' 'unsafe-inline'; " \
 	"img-src data:; connect-src 'self'; base-uri 'none'; form-action 'none'; frame-ancestors 'none'"
+#define ERROR_PAGE                                                                                                  \
+	"<!doctype html><html lang=\"en\"><meta charset=\"utf-8\"><title>memprofd</title>"                          \
+	"<style>:root{color-scheme:light dark;font:15px system-ui;text-align:center}"                               \
+	"main{margin:20vh 2em}h1{font-size:19px}h1::first-letter,p::first-letter{text-transform:uppercase}</style>" \
+	"<main><h1>%s</h1><p>%s</p></main></html>"
 
 static const int stop_signals[] = {SIGINT, SIGTERM, SIGHUP};
 
@@ -70,11 +76,39 @@ static void reply(struct evhttp_request *request, int status, const char *type, 
 	evhttp_send_reply(request, status, NULL, NULL);
 }
 
+/* A person has opened the address, rather than the page's script. */
+static bool wants_html(struct evhttp_request *request)
+{
+	const char *accepted =
+		evhttp_find_header(evhttp_request_get_input_headers(request), "Accept");
+
+	return accepted && strstr(accepted, "text/html");
+}
+
+static void refuse_in_html(struct evhttp_request *request, int status, const char *cause,
+			   const char *hint)
+{
+	char *title = evhttp_htmlescape(cause), *advice = evhttp_htmlescape(hint);
+
+	if (title && advice)
+		evbuffer_add_printf(evhttp_request_get_output_buffer(request), ERROR_PAGE, title,
+				    advice);
+	reply(request, status, "text/html; charset=utf-8", NULL, 0);
+	free(title);
+	free(advice);
+}
+
 static void refuse(struct evhttp_request *request, int status, const char *cause, const char *hint)
 {
-	json_t *error = json_pack("{ss ss}", "error", cause, "hint", hint);
-	char *text = json_dumps(error, 0);
+	json_t *error;
+	char *text;
 
+	if (wants_html(request)) {
+		refuse_in_html(request, status, cause, hint);
+		return;
+	}
+	error = json_pack("{ss ss}", "error", cause, "hint", hint);
+	text = json_dumps(error, 0);
 	reply(request, status, "application/json", text, text ? strlen(text) : 0);
 	free(text);
 	json_decref(error);
@@ -108,6 +142,11 @@ static bool answer_own(struct relay *relay, const char *query)
 	return relay->reply.body.size;
 }
 
+static bool is_file_of_page(const char *target)
+{
+	return strcspn(target, "?") == 1 || strncmp(target, "/web/", strlen("/web/")) == 0;
+}
+
 static void *ask_daemon(void *argument)
 {
 	struct relay *relay = argument;
@@ -115,11 +154,15 @@ static void *ask_daemon(void *argument)
 	size_t size = strlen(own_path);
 
 	relay->is_own = strncmp(relay->target, own_path, size) == 0 && relay->target[size] == '?';
-	relay->answered = relay->is_own
-				  ? answer_own(relay, relay->target + size + 1)
-				  : control_exchange(relay->target, NULL,
-						     &(struct remote_sink){keep_in_file, relay},
-						     &relay->reply, &relay->problem);
+	if (relay->is_own)
+		relay->answered = answer_own(relay, relay->target + size + 1);
+	else if (is_file_of_page(relay->target))
+		relay->answered =
+			control_get_promptly(relay->target, &relay->reply, &relay->problem);
+	else
+		relay->answered = control_exchange(relay->target, NULL,
+						   &(struct remote_sink){keep_in_file, relay},
+						   &relay->reply, &relay->problem);
 	event_active(relay->finished, 0, 0);
 	return NULL;
 }
@@ -146,23 +189,43 @@ static bool attach_file(struct relay *relay)
 	return fd >= 0 && evbuffer_add_file(out, fd, 0, ftello(relay->large)) == 0;
 }
 
+/* Empty if the reply has no such header. The caller frees it. */
+static char *header_of(struct relay *relay, const char *name)
+{
+	struct slice header = remote_header(&relay->reply, name);
+
+	return strndup(header.size ? (const char *)header.data : "", header.size);
+}
+
+static void pass_on(struct relay *relay)
+{
+	char *type = header_of(relay, "Content-Type"), *summary = header_of(relay, SUMMARY_HEADER);
+
+	if (summary && summary[0])
+		evhttp_add_header(evhttp_request_get_output_headers(relay->request), SUMMARY_HEADER,
+				  summary);
+	reply(relay->request, relay->reply.status, type ? type : "", relay->reply.body.data,
+	      relay->reply.body.size);
+	free(type);
+	free(summary);
+}
+
 static void on_finished(evutil_socket_t fd UNUSED, short events UNUSED, void *argument)
 {
 	struct relay *relay = argument;
 	struct gateway *gateway = relay->gateway;
-	struct slice header;
-	char type[128];
 
 	pthread_join(relay->thread, NULL);
-	header = remote_header(&relay->reply, "Content-Type");
-	snprintf(type, sizeof type, "%.*s", (int)header.size,
-		 header.size ? (const char *)header.data : "");
-	if (relay->answered && (!relay->large || attach_file(relay)))
-		reply(relay->request, relay->reply.status, type, relay->reply.body.data,
-		      relay->reply.body.size);
-	else
+	if (relay->answered && relay->reply.status != HTTP_OK && wants_html(relay->request)) {
+		control_explain(&relay->reply, &relay->problem);
+		refuse(relay->request, relay->reply.status, relay->problem.cause,
+		       relay->problem.hint);
+	} else if (relay->answered && (!relay->large || attach_file(relay))) {
+		pass_on(relay);
+	} else {
 		refuse(relay->request, relay->is_own ? HTTP_NOTFOUND : HTTP_BAD_GATEWAY,
 		       relay->problem.cause, relay->problem.hint);
+	}
 	free_relay(relay);
 	assert(gateway->relay_count > 0);
 	if (!--gateway->relay_count && gateway->stopping)

@@ -170,3 +170,15 @@ void rows_list_cell(struct grid *grid, json_t *texts, int most)
 	grid_cell_from(grid, &list);
 	buf_free(&list);
 }
+
+void rows_labels_cell(struct grid *grid, json_t *labels)
+{
+	struct buf text = {0};
+	const char *key;
+	json_t *value;
+
+	json_object_foreach (labels, key, value)
+		buf_printf(&text, "%s%s=%s", text.size ? " " : "", key, json_string_value(value));
+	grid_cell_from(grid, &text);
+	buf_free(&text);
+}

@@ -38,3 +38,5 @@ void rows_print(struct listing *listing);
 
 /* An array of texts, each cut to at most `most` bytes. */
 void rows_list_cell(struct grid *grid, json_t *texts, int most);
+
+void rows_labels_cell(struct grid *grid, json_t *labels);

@@ -4,32 +4,12 @@
 
 #include "daemon/query/engine/empty.h"
 #include "daemon/query/engine/moments.h"
+#include "daemon/query/engine/sides.h"
 
 struct presence {
 	const struct range *range;
 	int64_t ms, running;
 };
-
-static size_t series_count(const struct scope *scope)
-{
-	return BUF_COUNT(&scope->series, struct series);
-}
-
-static bool has_series(const struct scope *scope, int64_t row)
-{
-	return series_set_find(series_set_of(&scope->series), row);
-}
-
-/* If one side includes the other, as in "the new build against all", compare with the rest. */
-static void take_out_if_within(struct scope *larger, const struct scope *smaller)
-{
-	if (series_count(larger) <= series_count(smaller))
-		return;
-	SCOPE_FOREACH (series, smaller)
-		if (!has_series(larger, series->row))
-			return;
-	scope_take_out(larger, smaller);
-}
 
 static void add_presence(void *argument, const struct process *process)
 {
@@ -101,7 +81,6 @@ static void collect(struct side *side, const struct metric *metric, const enum g
 int comparison_open(struct comparison *comparison, struct report *report, const enum group *group)
 {
 	const struct request *request = report->request;
-	struct filter base_filter = filter_changed(&request->filter, &request->base);
 	struct side *target = &comparison->target, *base = &comparison->base;
 	int rc;
 
@@ -111,13 +90,7 @@ int comparison_open(struct comparison *comparison, struct report *report, const 
 		return -EINVAL;
 	}
 	*comparison = (struct comparison){.metric = request_metric(request)};
-	scope_find(&target->scope, report, &request->filter);
-	scope_find(&base->scope, report, &base_filter);
-	if (!request->base_file && request->base.since_ms == UNKNOWN &&
-	    request->base.until_ms == UNKNOWN) {
-		take_out_if_within(&target->scope, &base->scope);
-		take_out_if_within(&base->scope, &target->scope);
-	}
+	sides_find(&target->scope, &base->scope, report);
 	scope_settle(&target->scope);
 	scope_settle(&base->scope);
 	if ((rc = find_divisor(target, comparison->metric)) < 0 ||
@@ -136,17 +109,6 @@ void comparison_close(struct comparison *comparison)
 	sums_free(&comparison->base.sums);
 	scope_close(&comparison->target.scope);
 	scope_close(&comparison->base.scope);
-}
-
-static bool overlap(const struct scope *a, const struct scope *b)
-{
-	if (a->filter.of_base_file != b->filter.of_base_file ||
-	    a->range.from_ms >= b->range.to_ms || b->range.from_ms >= a->range.to_ms)
-		return false;
-	SCOPE_FOREACH (series, a)
-		if (has_series(b, series->row))
-			return true;
-	return false;
 }
 
 static void explain_empty_base(const struct scope *base)
@@ -174,17 +136,18 @@ void comparison_add_summary(const struct comparison *comparison)
 	if (comparison->metric->kind == METRIC_LEVEL && scope_has_only_ended(&target->scope) &&
 	    scope_has_only_ended(&base->scope))
 		json_object_set_new(result, "all_ended", json_true());
+	sides_warn_of_spans(&target->scope, &base->scope);
 	answer_add_totals(result, &target->sums);
 	json_object_set_new(result, "warnings",
 			    warnings_to_json(report, saturating_add(target->scope.dropped,
 								    base->scope.dropped)));
 	if (!target->sums.rows.count)
-		empty_add(report, &report->request->filter);
+		empty_add(report, &target->scope.filter);
 	answer_add_totals(base_summary, &base->sums);
 	json_object_set_new(result, "base", base_summary);
 	if (target->sums.rows.count && !base->sums.rows.count)
 		explain_empty_base(&base->scope);
-	else if (overlap(&target->scope, &base->scope))
+	else if (sides_overlap(&target->scope, &base->scope))
 		json_array_append_new(
 			json_object_get(result, "warnings"),
 			json_string("the two sides overlap: some data is counted in both"));

@@ -171,7 +171,7 @@ static void note_reading(void *found, const struct series *series UNUSED,
 	*(bool *)found = true;
 }
 
-/* Whether the filter matches any data, using the --focus and lifetime bounds of `request`. */
+/* Whether the filter matches any data, with the choice of stacks in `request`. */
 static bool has_readings(struct report *report, const struct filter *filter,
 			 const struct request *request)
 {
@@ -189,6 +189,36 @@ static bool has_readings(struct report *report, const struct filter *filter,
 	return found;
 }
 
+/* Takes the request's choices of stacks away one by one, and names the one that left none. */
+static const char *blame_selection(struct report *report, const struct filter *filter,
+				   struct request *request, struct problem *why)
+{
+	problem_hint(why, "leave that out, or widen the range");
+	problem_describe(why, "none of these stacks keeps rising");
+	request->rising = false;
+	if (report->request->rising && has_readings(report, filter, request))
+		return "rising";
+	problem_describe(why, "none of these stacks is in that row");
+	request->row.key = NULL;
+	if (report->request->row.key && has_readings(report, filter, request))
+		return "row";
+	problem_describe(why, "none of these stacks goes through the frame that was zoomed to");
+	request->zoom = NULL;
+	if (report->request->zoom && has_readings(report, filter, request))
+		return "zoom";
+	for (size_t *count = &request->containing.count; *count;) {
+		problem_describe(why,
+				 "none of these stacks has a function with '%.200s' in its name",
+				 request->containing.all[--*count]);
+		if (has_readings(report, filter, request))
+			return "containing";
+	}
+	problem_describe(why, "no stack has a function that matches --focus %.200s",
+			 request->focus.count ? request->focus.all[0] : "");
+	problem_hint(why, "a glob must match the whole name, so try '*PART*'");
+	return "focus";
+}
+
 static const char *blame_stacks(struct report *report, const struct filter *filter,
 				struct problem *why)
 {
@@ -201,12 +231,8 @@ static const char *blame_stacks(struct report *report, const struct filter *filt
 		return NULL;
 	}
 	request.min_lifetime_ms = request.max_lifetime_ms = UNKNOWN;
-	if (!has_readings(report, filter, &request)) {
-		problem_describe(why, "no stack has a function that matches --focus %.200s",
-				 request.focus.all[0]);
-		problem_hint(why, "a glob must match the whole name, so try '*PART*'");
-		return "focus";
-	}
+	if (!has_readings(report, filter, &request))
+		return blame_selection(report, filter, &request, why);
 	problem_describe(why, "no context's mean lifetime is within --%s%s", bound,
 			 MIN(report->request->min_lifetime_ms, report->request->max_lifetime_ms) !=
 					 UNKNOWN
@@ -252,8 +278,9 @@ const char *empty_explain(struct report *report, const struct filter *filter, st
 		return name;
 	if (lacks_kind(report, &inquiry.filter)) {
 		problem_describe(why, "the profiles that match do not track mappings");
-		problem_hint(why,
-			     "'memprofctl run' tracks them, except in builds that count accesses");
+		problem_hint(
+			why,
+			"'memprofctl run' tracks them, except with 'memprofctl run --idle' and in builds that count accesses");
 		return "kind";
 	}
 	inquiry.filter.pid = filter->pid;

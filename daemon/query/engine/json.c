@@ -39,6 +39,12 @@ json_t *any_text_to_json(const char *text)
 	return string;
 }
 
+json_t *problem_to_json(const struct problem *problem)
+{
+	return json_pack("{so so}", "error", any_text_to_json(problem->cause), "hint",
+			 problem->hint[0] ? any_text_to_json(problem->hint) : json_null());
+}
+
 json_t *group_to_json(const struct request *request)
 {
 	if (request->group == GROUP_LABEL)
@@ -137,6 +143,14 @@ json_t *row_to_json(const struct sums *sums, const struct full_row *row)
 
 	json_object_set_new(object, sums->keys.group == GROUP_STACK ? "id" : "key",
 			    optional_text_to_json(row->sum.name));
+	if (sums->keys.group == GROUP_FUNCTION && row->sum.name &&
+	    sums->scope->report->rows.labels_frames) {
+		struct stacks *stacks = &sums->scope->report->stacks;
+
+		json_object_set_new(
+			object, "label",
+			json_string(stacks_label(stacks, stacks_intern(stacks, row->sum.name))));
+	}
 	if (row->sum.caller && !sums->scope->report->request->csv)
 		json_object_update_new(object,
 				       json_pack("{ss sb}", "caller", row->sum.caller,
@@ -218,7 +232,7 @@ void answer_add_summary(const struct sums *sums, bool has_matches)
 	json_object_set_new(report->result, "warnings",
 			    warnings_to_json(report, sums->scope->dropped));
 	if (!has_matches)
-		empty_add(report, &report->request->filter);
+		empty_add(report, &sums->scope->filter);
 }
 
 int json_order_processes(json_t *left, json_t *right)
@@ -234,4 +248,15 @@ int json_order_processes(json_t *left, json_t *right)
 				: ORDER(json_integer_value(a), json_integer_value(b));
 	}
 	return order;
+}
+
+json_t *json_keys_of(json_t *set)
+{
+	json_t *list = json_array(), *unused;
+	const char *key;
+
+	json_object_foreach (set, key, unused)
+		json_array_append_new(list, json_string(key));
+	json_decref(set);
+	return list;
 }

@@ -12,6 +12,7 @@ json_t *time_to_json(int64_t ms);
 /* For text that may not be valid UTF-8. Invalid bytes are escaped. */
 json_t *any_text_to_json(const char *text);
 
+json_t *problem_to_json(const struct problem *problem);
 json_t *group_to_json(const struct request *request);
 json_t *range_to_json(const struct range *range, int64_t now_ms);
 
@@ -46,3 +47,6 @@ json_t *standard_error_to_json(double variance);
  * Breaks ties between objects with a `host`, `service`, `pid` and `since`, alike in every database.
  */
 int json_order_processes(json_t *left, json_t *right);
+
+/* Frees the object, and returns an array of its keys. */
+json_t *json_keys_of(json_t *set);

@@ -1,6 +1,7 @@
 #include "daemon/query/engine/report.h"
 
 #include <errno.h>
+#include <stdlib.h>
 
 #include "daemon/query/engine/json.h"
 #include "proto/base/clock.h"
@@ -45,6 +46,34 @@ static void add_warnings(struct report *report)
 		json_object_set_new(report->result, "warnings",
 				    warnings_to_json(report, report->dropped));
 	json_array_extend(json_object_get(report->result, "warnings"), report->warnings);
+}
+
+static report_function *function_at(const char *path)
+{
+	REGISTRY_FOREACH (routes, struct route, route)
+		if (strcmp(route->path, path) == 0)
+			return route->report;
+	abort();
+}
+
+void report_put_part(struct report *report, const char *path, const struct request *request)
+{
+	const struct request *whole = report->request;
+	const struct problem *problem = report->problem;
+
+	report->request = request;
+	rows_begin_part(report);
+	if (function_at(path)(report) == 0) {
+		add_warnings(report);
+	} else {
+		json_decref(report->result);
+		report->result = problem_to_json(problem);
+	}
+	rows_end_part(report);
+	json_decref(report->result);
+	json_decref(report->warnings);
+	report->result = report->warnings = NULL;
+	report->request = whole;
 }
 
 void report_flush(struct report *report)

@@ -14,6 +14,7 @@
 struct row_writer {
 	size_t count;
 	bool has_ended;
+	bool labels_frames;		      /* for the page, a function also has its `label` */
 	struct buf frame_texts, frame_places; /* each named frame as JSON, and where that is */
 	json_t *columns;		      /* for CSV: the number of each, by its title */
 	struct buf first_rows;		      /* size_t: the row in which each column first came */
@@ -54,10 +55,17 @@ struct route {
 	int (*action)(struct exchange *exchange, struct report *report);
 };
 
+REGISTRY(routes, struct route);
 #define ROUTE(name) REGISTERED(routes, struct route, name##_route)
 
 /* Runs the function in one read transaction. If symbols were pending, waits and runs it again. */
 int report_run(struct report *report, report_function *function);
+
+/*
+ * Runs another route's report on `request`, and appends its answer, or its error and hint, to the
+ * body as one JSON object. So one answer can have several parts that see the same data.
+ */
+void report_put_part(struct report *report, const char *path, const struct request *request);
 
 /* Moves the body to the file once it is large. Call it between the parts of a long answer. */
 void report_flush(struct report *report);

@@ -10,6 +10,7 @@ struct service_sum {
 
 struct services {
 	struct reader *reader;
+	int64_t end_ms;
 	struct table sums;
 };
 
@@ -66,12 +67,14 @@ static void add_to_service(void *argument, const struct process *process)
 	const char *name = process->series->service;
 	struct hash128 key = hash128(name, strlen(name));
 	struct service_sum *service;
-	struct residency residency;
+	struct residency residency = residency_of(UNKNOWN);
+	const struct range at_end = {.from_ms = services->end_ms, .to_ms = services->end_ms};
 
-	if (process->ended_ms != UNKNOWN)
+	if (!process_runs_at(process, services->end_ms))
 		return;
+	READ(residency, services->reader, process, services->end_ms == RANGE_OPEN ? NULL : &at_end,
+	     keep, &residency);
 	/* Only the runtime measures it. A sender that has not must not hide the others. */
-	residency = resident_last(services->reader, process);
 	if (residency.resident_bytes == UNKNOWN ||
 	    !(service = reader_allocated(services->reader,
 					 table_insert(&services->sums, &key, NULL))))
@@ -82,7 +85,8 @@ static void add_to_service(void *argument, const struct process *process)
 
 void resident_by_service(const struct scope *scope, service_resident_visitor *visit, void *argument)
 {
-	struct services services = {scope->report->reader, TABLE_OF(struct service_sum)};
+	struct services services = {scope->report->reader, scope->range.to_ms,
+				    TABLE_OF(struct service_sum)};
 
 	scope_processes(scope, add_to_service, &services);
 	TABLE_FOREACH (struct service_sum, service, &services.sums)

@@ -32,7 +32,7 @@ static inline const struct resident_parts *resident_parts_of(const struct reside
 /* Says that a sum counts shared pages more than once, if it may. */
 void resident_warn(struct report *report, const struct resident_sum *sum);
 
-/* The running processes of each service, in no particular order. */
+/* Of the processes of each service that run at the end of the range, in no particular order. */
 typedef void service_resident_visitor(void *argument, const char *service, int64_t bytes);
 void resident_by_service(const struct scope *scope, service_resident_visitor *visit,
 			 void *argument);

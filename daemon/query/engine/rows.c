@@ -21,21 +21,24 @@ static void dump(struct buf *out, json_t *value, size_t flags)
 	out->failed |= json_dump_callback(value, append, out, JSON_STYLE | flags) < 0;
 }
 
-static json_t *frame_to_json(const struct named_frame *named)
+static json_t *frame_to_json(struct report *report, uint32_t index)
 {
+	const struct named_frame *named = stacks_frame(&report->stacks, index);
 	const struct stored_module *module = named->location->module;
 	const struct frame *frame = named->frame;
 	uint64_t start = named->lacks_symbol ? named->location->function_start : 0;
 
-	return json_pack("{ss? ss? ss? so so sb ss? ss? so so*}", "function", frame->function,
-			 "linkage_name", frame->linkage_name, "file", frame->file, "line",
-			 optional_to_json(frame->line), "column", optional_to_json(frame->column),
-			 "inlined", frame->inlined, "module", module ? module->name : NULL,
-			 "build_id", module ? module->build_id : NULL, "address",
-			 module && !location_is_named(named->location->address)
-				 ? json_sprintf("0x%" PRIx64, named->location->address)
-				 : json_null(),
-			 "function_start", start ? json_sprintf("0x%" PRIx64, start) : NULL);
+	return json_pack(
+		"{ss? ss? ss? so so sb ss? ss? so so* ss*}", "function", frame->function,
+		"linkage_name", frame->linkage_name, "file", frame->file, "line",
+		optional_to_json(frame->line), "column", optional_to_json(frame->column), "inlined",
+		frame->inlined, "module", module ? module->name : NULL, "build_id",
+		module ? module->build_id : NULL, "address",
+		module && !location_is_named(named->location->address)
+			? json_sprintf("0x%" PRIx64, named->location->address)
+			: json_null(),
+		"function_start", start ? json_sprintf("0x%" PRIx64, start) : NULL, "label",
+		report->rows.labels_frames ? stacks_label(&report->stacks, named->name) : NULL);
 }
 
 /* Frames are most of an answer and recur in many rows, so each is made into text only once. */
@@ -50,7 +53,7 @@ static void put_frame(struct report *report, uint32_t index)
 			return;
 	place = BUF_ITEMS(places, struct text_place) + index;
 	if (!place->size) {
-		json_t *frame = frame_to_json(stacks_frame(&report->stacks, index));
+		json_t *frame = frame_to_json(report, index);
 
 		place->start = texts->size;
 		dump(texts, frame, 0);
@@ -84,8 +87,7 @@ void rows_add_stack(struct report *report, json_t *row, int64_t context)
 	}
 	frames = json_array();
 	for (size_t i = 0; i < stack.depth; i++)
-		json_array_append_new(
-			frames, frame_to_json(stacks_frame(&report->stacks, stack.frames[i])));
+		json_array_append_new(frames, frame_to_json(report, stack.frames[i]));
 	json_object_set_new(row, "frames", frames);
 }
 
@@ -139,6 +141,20 @@ void rows_end(struct report *report, size_t count)
 {
 	json_object_set_new(report->result, "row_count", json_integer((json_int_t)count));
 	report->rows.has_ended = true;
+}
+
+void rows_begin_part(struct report *report)
+{
+	buf_put_text(&report->body, "{\"rows\":[");
+}
+
+void rows_end_part(struct report *report)
+{
+	buf_put_text(&report->body, "],");
+	dump(&report->body, report->result, JSON_EMBED);
+	buf_put_byte(&report->body, '}');
+	report->rows.count = 0;
+	report->rows.has_ended = false;
 }
 
 void rows_finish(struct report *report)

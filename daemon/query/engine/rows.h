@@ -18,6 +18,10 @@ void rows_add_stack(struct report *report, json_t *row, int64_t context);
 /* Call it once the result has all its other keys. `count` includes rows beyond the limit. */
 void rows_end(struct report *report, size_t count);
 
+/* For report_put_part. They go around a report, and put its rows and result into the body. */
+void rows_begin_part(struct report *report);
+void rows_end_part(struct report *report);
+
 /* Joins the result and the rows, and sets the content type. */
 void rows_finish(struct report *report);
 

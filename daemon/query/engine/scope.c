@@ -59,7 +59,7 @@ static bool needs_hosts(const struct scope *scope)
 	    range_cover(scope->resolutions, filter->since_ms, filter->until_ms, request->now_ms)
 			    .from_ms < scope->resolutions[RESOLUTION_BY_HOST].complete_since_ms)
 		return true;
-	return scope->report->by_host || tells_hosts_apart(filter) ||
+	return scope->report->by_host || request->rising || tells_hosts_apart(filter) ||
 	       tells_hosts_apart(&request->filter) || tells_hosts_apart(&request->base) ||
 	       request->group == GROUP_HOST || request->group == GROUP_LABEL;
 }

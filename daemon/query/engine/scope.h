@@ -27,6 +27,7 @@ struct scope {
 	int64_t running, ended; /* how many of its processes run at the end of the range, or not */
 	const struct metric *moment_metric; /* the one that sums_collect reads too, or NULL */
 	int64_t processes_since_ms; /* if not 0, processes that ended before it may be missing */
+	struct hash128 row_key;	    /* of --row */
 	struct table verdicts;	    /* whether each context passes --focus and the like */
 };
 
@@ -55,7 +56,7 @@ void scope_take_out(struct scope *scope, const struct scope *other);
 struct range scope_cover(const struct scope *scope, const struct filter *filter);
 void scope_split(const struct scope *scope, struct range *range, int64_t coarsest);
 
-/* Whether the request has a focus or lifetimes; and whether a context passes those. */
+/* Whether the request chooses among contexts; and whether a context is chosen. */
 bool scope_narrows_contexts(const struct scope *scope);
 bool scope_admits(struct scope *scope, int64_t context);
 

@@ -2,11 +2,13 @@
 #include <math.h>
 
 #include "daemon/query/engine/kinds.h"
+#include "daemon/query/engine/selection.h"
+#include "daemon/query/engine/tracks.h"
 
 struct verdict {
 	int64_t key;
 	int64_t blocks, lifetime_ms; /* of the blocks whose lifetime is known */
-	bool decided, admitted;
+	bool rises, decided, admitted;
 };
 
 /* What a process adds to the scope. */
@@ -51,7 +53,7 @@ bool scope_narrows_contexts(const struct scope *scope)
 {
 	const struct request *request = scope->report->request;
 
-	return request->focus.count || limits_lifetime(request);
+	return request_selects_frames(request) || request->rising || limits_lifetime(request);
 }
 
 unsigned scope_merges(const struct scope *scope, unsigned merges)
@@ -266,6 +268,21 @@ static void add_lifetime(void *scope, const struct series *series UNUSED,
 	verdict->lifetime_ms = saturating_add(verdict->lifetime_ms, mib->TotalLifetime);
 }
 
+static void note_rising(void *scope, const struct process *process)
+{
+	struct verdict *verdict;
+	struct tracks tracks;
+
+	if (process->series->imported || !tracks_divide(&tracks, scope, process))
+		return;
+	tracks_read(&tracks, process);
+	TABLE_FOREACH (struct track, track, &tracks.all)
+		if (trend_of(tracks.times_ms, track->levels, tracks.count).per_ms > 0 &&
+		    (verdict = verdict_on(scope, track->key)))
+			verdict->rises = true;
+	table_free(&tracks.all);
+}
+
 static bool lives_as_asked(const struct request *request, const struct verdict *verdict)
 {
 	int64_t mean_ms = verdict->blocks ? verdict->lifetime_ms / verdict->blocks : UNKNOWN;
@@ -286,7 +303,7 @@ bool scope_admits(struct scope *scope, int64_t context)
 	if (!verdict->decided)
 		verdict->admitted =
 			(!limits_lifetime(request) || lives_as_asked(request, verdict)) &&
-			(!request->focus.count || stacks_in_focus(&scope->report->stacks, context));
+			(!request->rising || verdict->rises) && selection_admits(scope, context);
 	verdict->decided = true;
 	return verdict->admitted;
 }
@@ -348,6 +365,9 @@ void scope_settle(struct scope *scope)
 		     scope->filter.pid, PROCESSES_ALL, find_latest, &latest);
 	scope->process = latest.row;
 	scope_processes(scope, note_process, scope);
+	selection_prepare(scope);
+	if (scope->report->request->rising)
+		scope_processes(scope, note_rising, scope);
 	if (limits_lifetime(scope->report->request))
 		read_all(&(struct reading_pass){scope,
 						{.detail = DETAIL_TOTALS, .merges = MERGE_SERIES},

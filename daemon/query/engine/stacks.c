@@ -7,6 +7,7 @@
 #include <stdlib.h>
 
 #include "proto/base/function_name.h"
+#include "proto/base/text.h"
 
 /* Stands above a stack whose outer frames are not known, in a flame graph. */
 #define CUT_STACK_ROOT "[cut short]"
@@ -37,8 +38,10 @@ void stacks_init(struct stacks *stacks, struct reader *reader, const struct requ
 
 void stacks_free(struct stacks *stacks)
 {
-	TABLE_FOREACH (struct function_name, name, &stacks->names)
+	TABLE_FOREACH (struct function_name, name, &stacks->names) {
 		free(name->text);
+		free(name->label);
+	}
 	id_map_free(&stacks->locations);
 	table_free(&stacks->names);
 	wrappers_free(&stacks->wrappers);
@@ -60,6 +63,30 @@ uint32_t stacks_intern(struct stacks *stacks, const char *text)
 	if (!name->text)
 		name->text = reader_allocated(stacks->reader, strdup(text));
 	return (uint32_t)table_index(&stacks->names, name);
+}
+
+const char *stacks_label(struct stacks *stacks, uint32_t index)
+{
+	struct function_name *name =
+		reader_failed(stacks->reader) ? NULL : table_at(&stacks->names, index);
+	struct buf label = {0};
+
+	if (name && !name->label) {
+		buf_truncate(&stacks->text, 0);
+		function_name_put_brief(&stacks->text, name->text);
+		text_put_printable(&label,
+				   stacks->text.size ? buf_text(&stacks->text) : name->text);
+		name->label = reader_allocated(stacks->reader, strdup(buf_text(&label)));
+		buf_free(&label);
+	}
+	return name && name->label ? name->label : "";
+}
+
+bool stacks_name_has(struct stacks *stacks, uint32_t name, const char *text)
+{
+	return strcasestr(stacks_label(stacks, name), text) ||
+	       (!reader_failed(stacks->reader) &&
+		strcasecmp(stacks_name(stacks, name)->text, text) == 0);
 }
 
 static uint32_t name_of(struct stacks *stacks, const struct stored_location *location,
@@ -149,12 +176,17 @@ static bool has_trait(struct stacks *stacks, uint32_t index, enum trait trait)
 {
 	const struct globs *globs =
 		trait == TRAIT_SKIPPED ? &stacks->request->skip : &stacks->request->focus;
+	const struct globs *texts = &stacks->request->skip_containing;
+	size_t text_count = trait == TRAIT_SKIPPED ? texts->count : 0;
 	struct named_frame *frame = stacks_frame(stacks, index);
 
-	if (!globs->count)
-		return false;
-	if (!(frame->asked & trait) && matches(stacks, globs, frame))
+	if ((!globs->count && !text_count) || frame->asked & trait)
+		return frame->is & trait;
+	if (globs->count && matches(stacks, globs, frame))
 		frame->is |= (uint8_t)trait;
+	for (size_t i = 0; i < text_count; i++)
+		if (stacks_name_has(stacks, frame->name, texts->all[i]))
+			frame->is |= (uint8_t)trait;
 	frame->asked |= (uint8_t)trait;
 	return frame->is & trait;
 }
@@ -229,8 +261,9 @@ static void note_flaws(struct stacks *stacks, int64_t context, const struct name
 	const struct named_frame *site =
 		stacks_frame(stacks, stack->frames[stacks_site(stacks, stack)]);
 
-	if (stack->recorded && !flaws_note(&stacks->flaws, context, stack->cut,
-					   site->lacks_symbol ? site->location->module : NULL))
+	if (stack->recorded && !stacks->is_selecting &&
+	    !flaws_note(&stacks->flaws, context, stack->cut,
+			site->lacks_symbol ? site->location->module : NULL))
 		reader_out_of_memory(stacks->reader);
 }
 
@@ -271,7 +304,7 @@ struct named_stack stacks_read(struct stacks *stacks, int64_t context, unsigned 
 	stack = (struct named_stack){.cut = stored.cut, .recorded = stored.depth};
 	memcpy(stack.id, stored.id, sizeof stack.id);
 	if (!stored.depth) {
-		stacks->flaws.saw_overflow |= stored.cut;
+		stacks->flaws.saw_overflow |= stored.cut && !stacks->is_selecting;
 		stored.locations[stored.depth++] = stored.cut ? OVERFLOW_LOCATION : 0;
 	}
 	step = how & STACK_SITE_ONLY ? 1 : stored.depth;

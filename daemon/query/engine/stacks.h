@@ -18,6 +18,7 @@ struct named_frame {
 struct function_name {
 	struct hash128 key;
 	char *text;
+	char *label; /* of stacks_label, or NULL until it is needed */
 	/* The verdict on the last of its frames to be judged, and a hash of where that frame is. */
 	enum wrapper wrapper;
 	uint64_t judged_place;
@@ -33,6 +34,7 @@ struct stacks {
 		frame_names; /* the name of each frame again, packed for loops over many stacks */
 	struct wrappers wrappers;
 	struct flaws flaws;
+	bool is_selecting; /* the stacks being read may not be in the answer, so no flaw is noted */
 };
 
 /* Innermost first, without the frames that are skipped. Valid until the next one is read. */
@@ -50,6 +52,12 @@ enum stack_reading {
 	STACK_WITHOUT_WRAPPERS = 2, /* unless the request keeps them */
 };
 
+/* Exports have whole stacks, unless the request asks for those of the page. */
+static inline unsigned stacks_exported(const struct stacks *stacks)
+{
+	return stacks->request->skip_wrappers ? STACK_WITHOUT_WRAPPERS : STACK_WHOLE;
+}
+
 /* `wrappers` is that setting, or NULL. */
 void stacks_init(struct stacks *stacks, struct reader *reader, const struct request *request,
 		 const char *wrappers);
@@ -63,6 +71,12 @@ uint32_t stacks_put_names(struct stacks *stacks, int64_t context, unsigned how, 
 /* The index of the allocation site: the first frame that is not a skipped wrapper. */
 size_t stacks_site(struct stacks *stacks, const struct named_stack *stack);
 bool stacks_in_focus(struct stacks *stacks, int64_t context);
+
+/* A name as the page shows it: without arguments, and with control characters spelt out. */
+const char *stacks_label(struct stacks *stacks, uint32_t name);
+
+/* Whether a search finds the name: its label contains the text, or it is the text, in any case. */
+bool stacks_name_has(struct stacks *stacks, uint32_t name, const char *text);
 
 /* Returns the index of a name, and adds the name if it is new. */
 uint32_t stacks_intern(struct stacks *stacks, const char *text);

@@ -217,18 +217,24 @@ struct ranking {
 };
 
 /* Names break ties, and are read only then. */
-static int by_rank(const void *left, const void *right, void *argument)
+int sums_order(const struct sums *sums, const struct metric *metric, struct sum *a, struct sum *b)
 {
-	struct sum *a = *(struct sum *const *)left, *b = *(struct sum *const *)right;
-	const struct ranking *ranking = argument;
-	int64_t a_value = metric_value(ranking->metric, &a->figures),
-		b_value = metric_value(ranking->metric, &b->figures);
+	int64_t a_value = metric_value(metric, &a->figures),
+		b_value = metric_value(metric, &b->figures);
 
 	if (a_value != b_value)
 		return ORDER(b_value, a_value);
 	if (a->figures.allocated.bytes != b->figures.allocated.bytes)
 		return ORDER(b->figures.allocated.bytes, a->figures.allocated.bytes);
-	return strcmp(sums_name(ranking->sums, a), sums_name(ranking->sums, b));
+	return strcmp(sums_name(sums, a), sums_name(sums, b));
+}
+
+static int by_rank(const void *left, const void *right, void *argument)
+{
+	const struct ranking *ranking = argument;
+
+	return sums_order(ranking->sums, ranking->metric, *(struct sum *const *)left,
+			  *(struct sum *const *)right);
 }
 
 void sums_rank(struct sums *sums, const struct metric *metric, int64_t limit, struct buf *ranked)

@@ -57,6 +57,9 @@ struct sum *sums_find(const struct sums *sums, const struct hash128 *key);
 /* The row's name, or for a stack its id; "" if it has none. */
 const char *sums_name(const struct sums *sums, struct sum *sum);
 
+/* The order of rows by a metric, the greatest first. */
+int sums_order(const struct sums *sums, const struct metric *metric, struct sum *a, struct sum *b);
+
 /* Fills an array of struct sum * with the first `limit` rows by a metric, or with all for 0. */
 void sums_rank(struct sums *sums, const struct metric *metric, int64_t limit, struct buf *ranked);
 

@@ -4,6 +4,7 @@
 
 #include "daemon/query/engine/empty.h"
 #include "daemon/query/engine/json.h"
+#include "daemon/query/engine/sides.h"
 
 REGISTRY(export_formats, struct export_format);
 
@@ -25,7 +26,7 @@ static int export_sums(struct report *report, sums_writer *write)
 	struct sums sums;
 	int rc = 0;
 
-	scope_open(&scope, report, &report->request->filter);
+	side_open(&scope, report);
 	sums_collect(&sums, &scope, keys_within(&scope, GROUP_STACK),
 		     scope_has_accesses(&scope) ? DETAIL_TOTALS : detail_for(metric), NULL);
 	if (sums.lacks_stacks) {

@@ -87,8 +87,8 @@ static void write_lines(struct report *report, const struct sums *sums, const st
 
 		if (line.amount <= 0)
 			continue;
-		line.depth =
-			stacks_put_names(folding.stacks, sum->context, STACK_WHOLE, &folding.names);
+		line.depth = stacks_put_names(folding.stacks, sum->context,
+					      stacks_exported(folding.stacks), &folding.names);
 		lines[count++] = line;
 	}
 	if ((report->body.failed = !prepare_texts(&folding)))

@@ -4,7 +4,6 @@
 
 #include "daemon/query/engine/flame_tree.h"
 #include "daemon/query/export/export.h"
-#include "proto/base/function_name.h"
 #include "proto/base/text.h"
 #include "proto/base/units.h"
 
@@ -92,7 +91,7 @@ static void put_node(const struct drawing *drawing, const struct flame_node *nod
 	double scale = (WIDTH - 2 * MARGIN) / drawing->whole, value = node->amounts.value;
 	double x = MARGIN + offset * scale, characters = (value * scale - 6) / CHARACTER_WIDTH;
 	unsigned y = TOP + node->depth * ROW_HEIGHT;
-	struct buf *out = drawing->out, brief = {0};
+	struct buf *out = drawing->out;
 
 	buf_put_text(out, "<g><title>");
 	put_xml(out, name, SIZE_MAX);
@@ -107,11 +106,10 @@ static void put_node(const struct drawing *drawing, const struct flame_node *nod
 	put_color(drawing, node);
 	buf_put_text(out, "\"/>");
 	if (characters >= 3) {
-		function_name_put_brief(&brief, name);
 		buf_printf(out, "<text x=\"%.1f\" y=\"%u\">", x + 3, y + 13);
-		put_xml(out, buf_text(&brief), (size_t)characters);
+		put_xml(out, stacks_label(&drawing->report->stacks, node->name),
+			(size_t)characters);
 		buf_put_text(out, "</text>");
-		buf_free(&brief);
 	}
 	buf_put_text(out, "</g>\n");
 }
@@ -172,7 +170,7 @@ static void draw(struct report *report, const struct scope *scope, const struct 
 
 static void write_graph(struct report *report, const struct sums *sums, const struct metric *metric)
 {
-	struct flame_tree tree = {.report = report};
+	struct flame_tree tree = {report, .reading = stacks_exported(&report->stacks)};
 
 	flame_tree_add(&tree, sums, metric, 1, false);
 	flame_tree_grow(&tree, FINENESS, NULL);

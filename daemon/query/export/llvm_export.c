@@ -7,6 +7,7 @@
 #include "daemon/query/engine/empty.h"
 #include "daemon/query/engine/idle.h"
 #include "daemon/query/engine/json.h"
+#include "daemon/query/engine/sides.h"
 
 static const struct {
 	const char *reason, *hint;
@@ -178,8 +179,8 @@ int llvm_export_run(struct report *report, void (*write)(struct llvm_export *exp
 	int rc = 0;
 
 	export.warnings = json_array();
-	reader_series(report->reader, &report->request->filter, &export.series);
-	scope_open(&scope, report, &report->request->filter);
+	side_open(&scope, report);
+	reader_series(report->reader, &scope.filter, &export.series);
 	sums_collect(&sums, &scope, keys_within(&scope, GROUP_STACK), DETAIL_NONE, NULL);
 	list_by_id(&export.rows);
 	if (report->request->from_idle)

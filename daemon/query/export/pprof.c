@@ -190,7 +190,7 @@ void pprof_begin(struct pprof *pprof, const struct scope *scope)
 
 void pprof_put_stack(struct pprof *pprof, struct buf *out, struct stacks *stacks, int64_t context)
 {
-	struct named_stack stack = stacks_read(stacks, context, STACK_WHOLE);
+	struct named_stack stack = stacks_read(stacks, context, stacks_exported(stacks));
 	struct known_location *all;
 
 	while (BUF_COUNT(&pprof->of_frame, struct known_location) <

@@ -3,13 +3,18 @@
 #include <stdlib.h>
 
 #include "daemon/query/engine/gate_change.h"
+#include "daemon/query/engine/sorting.h"
 #include "daemon/query/engine/top.h"
+
+static const char *const columns[] = {"change", "ratio",     "error", "base",
+				      "target", SITE_COLUMN, NULL};
 
 /* Values are NAN where they are unknown. */
 struct change {
 	struct sum *target, *base; /* one of them may be NULL */
 	double value, base_value, variance;
 	double rank; /* the size of the change, or -1 if that is unknown */
+	struct sort_value sorted;
 };
 
 /* A row that one side lacks counts as 0 there, unless the metric is unknown there or is a mean. */
@@ -56,7 +61,7 @@ static struct change change_of(const struct comparison *comparison, struct sum *
 		value_of(&comparison->base, base, metric),
 		variance_of(&comparison->target, target, &comparison->base, base, metric) +
 			variance_of(&comparison->base, base, &comparison->target, target, metric),
-		0};
+		.rank = 0};
 
 	change.rank = isnan(change.value - change.base_value)
 			      ? -1
@@ -74,10 +79,28 @@ static const char *name_of(const struct comparison *comparison, const struct cha
 	return sums_name(&comparison->target.sums, change->target ? change->target : change->base);
 }
 
-static int by_rank(const void *left, const void *right, void *comparison)
+static struct sort_value sort_value_of(const struct comparison *comparison,
+				       const struct change *change, size_t column)
 {
-	const struct change *a = left, *b = right;
+	const struct sum *sum = change->target ? change->target : change->base;
+	double numbers[] = {change->value - change->base_value, change->value / change->base_value,
+			    sqrt(change->variance), change->base_value, change->value};
 
+	if (column < COUNT_OF(numbers))
+		return (struct sort_value){numbers[column], NULL};
+	if (comparison->target.sums.keys.group == GROUP_STACK)
+		return sorting_site(comparison->target.scope.report, sum->context);
+	return (struct sort_value){0, name_of(comparison, change)};
+}
+
+static int by_rank(const void *left, const void *right, void *argument)
+{
+	const struct comparison *comparison = argument;
+	const struct change *a = left, *b = right;
+	int order = sorting_order(comparison->target.scope.report->request, a->sorted, b->sorted);
+
+	if (order)
+		return order;
 	if (is_certain(a) != is_certain(b))
 		return is_certain(a) ? -1 : 1;
 	if (a->rank != b->rank)
@@ -164,16 +187,19 @@ static void judge(struct comparison *comparison, const struct change *total,
 		&culprits);
 }
 
-static void answer(struct comparison *comparison, struct report *report, struct change *changes)
+static void answer(struct comparison *comparison, struct report *report, struct change *changes,
+		   size_t column)
 {
 	const struct request *request = report->request;
 	struct change total =
 		change_of(comparison, &comparison->target.sums.total, &comparison->base.sums.total);
-	size_t count = list_changes(comparison, changes);
-	size_t listed = top_sort(changes, count, sizeof *changes, (size_t)request->limit, by_rank,
-				 comparison);
+	size_t count = list_changes(comparison, changes), listed;
 	struct full_rows rows = {.sums = &comparison->target.sums};
 
+	for (size_t i = 0; sorting_is_asked(request) && i < count; i++)
+		changes[i].sorted = sort_value_of(comparison, &changes[i], column);
+	listed = top_sort(changes, count, sizeof *changes, (size_t)request->limit, by_rank,
+			  comparison);
 	for (size_t i = 0; i < listed; i++)
 		full_rows_list(&rows, changes[i].target);
 	for (size_t i = 0; i < listed && !reader_failed(report->reader); i++)
@@ -191,14 +217,16 @@ static int report_diff(struct report *report)
 {
 	struct comparison comparison;
 	struct change *changes;
-	int rc = comparison_open(&comparison, report, &report->request->group);
+	int rc, column = sorting_column(report, columns);
 
-	if (rc < 0)
+	if (column < 0)
+		return column;
+	if ((rc = comparison_open(&comparison, report, &report->request->group)) < 0)
 		return rc;
 	changes = calloc(comparison.target.sums.rows.count + comparison.base.sums.rows.count + 1,
 			 sizeof *changes);
 	if (reader_allocated(report->reader, changes))
-		answer(&comparison, report, changes);
+		answer(&comparison, report, changes, (size_t)column);
 	free(changes);
 	comparison_close(&comparison);
 	return 0;

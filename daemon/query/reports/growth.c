@@ -1,4 +1,5 @@
 /* Finds the contexts whose live bytes keep rising, in each process separately. */
+#include <errno.h>
 #include <math.h>
 #include <stdlib.h>
 
@@ -6,7 +7,10 @@
 #include "daemon/query/engine/json.h"
 #include "daemon/query/engine/kinds.h"
 #include "daemon/query/engine/plateaus.h"
+#include "daemon/query/engine/sorting.h"
 #include "daemon/query/engine/tracks.h"
+
+static const char *const columns[] = {"rate", "reached", "processes", SITE_COLUMN, NULL};
 
 struct rising_context {
 	struct hash128 key; /* the same as in struct sums */
@@ -15,6 +19,7 @@ struct rising_context {
 	double ms, bytes, variance; /* of the rises that the rates are taken from */
 	double steepest_per_ms;
 	json_t *steepest;
+	struct sort_value sorted;
 };
 
 /* Of one kind of memory. */
@@ -135,12 +140,25 @@ static void add_resident(void *argument, const struct process *process)
 						tracks->stride_ms, tracks->count});
 }
 
-static int by_rate(const void *left, const void *right, void *reader)
+static struct sort_value sort_value_of(struct report *report, const struct rising_context *rising)
+{
+	size_t column = (size_t)sorting_column(report, columns);
+	double numbers[] = {rising->bytes / rising->ms,
+			    json_number_value(json_object_get(rising->steepest, "last_bytes")),
+			    (double)rising->processes};
+
+	return column < COUNT_OF(numbers) ? (struct sort_value){numbers[column], NULL}
+					  : sorting_site(report, rising->context);
+}
+
+static int by_rank(const void *left, const void *right, void *argument)
 {
 	const struct rising_context *a = left, *b = right;
-	int order = ORDER(b->bytes / b->ms, a->bytes / a->ms);
+	struct report *report = argument;
+	int order = sorting_order(report->request, a->sorted, b->sorted);
 
-	return order ? order : keys_order_contexts(reader, a->context, b->context);
+	order = order ? order : ORDER(b->bytes / b->ms, a->bytes / a->ms);
+	return order ? order : keys_order_contexts(report->reader, a->context, b->context);
 }
 
 /* `row` is NULL where the process has ended, since levels alone then make no row. */
@@ -181,7 +199,9 @@ static bool examine(struct growth *growth, struct report *report, struct table *
 	scope_settle(&growth->scope);
 	growth->keys = keys_within(&growth->scope, GROUP_STACK);
 	scope_processes(&growth->scope, add_process, growth);
-	table_sort(&growth->rising, by_rate, growth->reader);
+	TABLE_FOREACH (struct rising_context, rising, &growth->rising)
+		rising->sorted = sort_value_of(report, rising);
+	table_sort(&growth->rising, by_rank, report);
 	sums_collect(&growth->sums, &growth->scope, keys_within(&growth->scope, GROUP_STACK),
 		     DETAIL_NONE, NULL);
 	for (size_t i = 0; i < rows_shown(report, growth->rising.count); i++)
@@ -207,19 +227,18 @@ static const struct rising_context *next_rising(const struct growth *growth)
 						    : NULL;
 }
 
-static void put_fastest(struct report *report, struct growth *kinds, size_t kind_count)
+static void put_next(struct report *report, struct growth *kinds, size_t kind_count)
 {
-	struct growth *fastest = kinds;
+	struct growth *first = kinds;
 
 	for (struct growth *each = kinds + 1; each < kinds + kind_count; each++)
 		if (next_rising(each) &&
-		    (!next_rising(fastest) ||
-		     by_rate(next_rising(each), next_rising(fastest), report->reader) < 0))
-			fastest = each;
-	kinds_switch(report, fastest->scope.memory);
-	put_rising(&fastest->sums, full_rows_at(&fastest->rows, fastest->taken),
-		   next_rising(fastest));
-	fastest->taken++;
+		    (!next_rising(first) ||
+		     by_rank(next_rising(each), next_rising(first), report) < 0))
+			first = each;
+	kinds_switch(report, first->scope.memory);
+	put_rising(&first->sums, full_rows_at(&first->rows, first->taken), next_rising(first));
+	first->taken++;
 }
 
 /* The totals and the counts of processes are those of the first kind. */
@@ -231,6 +250,8 @@ static int report_growth(struct report *report)
 	struct growth kinds[MEMORY_SUMMED_COUNT], *first = kinds;
 	size_t kind_count = 1, count = 0, held = 0;
 
+	if (sorting_column(report, columns) < 0)
+		return -EINVAL;
 	report->by_host = true;
 	examine(first, report, &plateaus, &resident, &gate, false);
 	if (!report->request->has_kind) {
@@ -242,7 +263,7 @@ static int report_growth(struct report *report)
 		held += kinds[i].sums.rows.count;
 	}
 	for (size_t i = 0; i < rows_shown(report, count) && !reader_failed(report->reader); i++)
-		put_fastest(report, kinds, kind_count);
+		put_next(report, kinds, kind_count);
 	kinds_switch(report, first->scope.memory);
 	/* Only all stacks together can explain RSS. */
 	if (!report->request->has_kind && !scope_narrows_contexts(&first->scope))

@@ -9,6 +9,7 @@
 #include "daemon/query/engine/kinds.h"
 #include "daemon/query/engine/moments.h"
 #include "daemon/query/engine/resident_history.h"
+#include "daemon/query/engine/sides.h"
 
 struct point {
 	struct sum sum;
@@ -407,8 +408,8 @@ static int report_timeline(struct report *report)
 		READ(context_handles, report->reader, id, &handles);
 		timeline.scan.contexts = &handles;
 	}
-	report->by_host = metric == &metric_resident_bytes;
-	scope_open(&timeline.scope, report, &request->filter);
+	report->by_host |= metric == &metric_resident_bytes;
+	side_open(&timeline.scope, report);
 	find_range(&timeline, request->now_ms);
 	if ((rc = divide(&timeline, request, report->problem)) == 0)
 		answer(&timeline, report, request->context ? id : NULL);
