@@ -7,17 +7,23 @@ target_compile_options(interposing INTERFACE
 target_link_options(interposing INTERFACE
   -static-libgcc LINKER:--exclude-libs,ALL,--gc-sections,-Bsymbolic-functions,-z,now,-z,nodelete,-z,defs)
 
-file(GLOB runtime_sources CONFIGURE_DEPENDS arch/*.c core/*.c counting/*.c idle/*.c report/*.c interpose/*.c)
+file(GLOB runtime_sources CONFIGURE_DEPENDS
+  arch/${CMAKE_SYSTEM_PROCESSOR}/stack.c core/*.c counting/*.c idle/*.c report/*.c interpose/*.c)
 add_library(memprofd_rt SHARED ${runtime_sources} ${stream_sources})
 target_link_libraries(memprofd_rt PRIVATE warnings interposing proto_bare Threads::Threads)
 # This puts the structs that fork wipes side by side, where they make one mapping for it to copy.
 target_compile_options(memprofd_rt PRIVATE -fdata-sections)
 target_link_options(memprofd_rt PRIVATE -fdata-sections LINKER:--sort-section=alignment)
+set_source_files_properties(arch/aarch64/stack.c PROPERTIES COMPILE_OPTIONS -fno-lto)
 # The path of one allocation runs through several files.
 if(CMAKE_C_COMPILER_ID STREQUAL GNU)
   target_compile_options(memprofd_rt PRIVATE -flto)
   target_link_options(memprofd_rt PRIVATE -O2 -flto -flto-partition=one)
 endif()
+
+# memprofctl attach steers a thread with these, and judges a process's seccomp filters.
+add_library(tracing STATIC arch/${CMAKE_SYSTEM_PROCESSOR}/registers.c core/sandbox.c core/seccomp.c)
+target_link_libraries(tracing PRIVATE warnings checked)
 
 # A library of its own, so that only programs which count accesses pay for it. It is initialized
 # first, to map the counters before any other library's constructor can call instrumented code.

@@ -8,7 +8,7 @@ import { table, threeParts } from "./table.js";
 
 function stateCell(row) {
   if (row.clean_exit === false) return make("b.more", "killed");
-  return row.state + (row.exit_status == null ? "" : ` (${row.exit_status})`);
+  return row.state + (row.exit_status == null ? "" : ` (${row.exit_status})`) + (row.watched_since ? ", attached late" : "");
 }
 
 const nameCell = (row) => threeParts(format.printable(row.title ?? row.program.split("/").pop()), String(row.pid ?? ""),
@@ -29,7 +29,7 @@ export function drawProcesses(element, { rows }) {
     text("State", stateCell),
     { ...metricColumn("live-bytes", "live-bytes"), title: "Last heap" },
     size("Inherited", "inherited_bytes"), metricColumn("peak-bytes", "peak-bytes"), size("RSS", "resident_bytes"), size("Peak RSS", "peak_resident_bytes"),
-    text("Started", (row) => format.time(row.started)), text("Last report", (row) => format.time(row.reported)),
+    text("Watched since", (row) => format.time(row.started)), text("Last report", (row) => format.time(row.reported)),
     text("Build", (row) => row.build_id && buildTitle(row.build_id)),
     rows.some(({ gaps }) => gaps.length) && text("Gaps", (row) => row.gaps.join(" ")),
   ], rows, opening));

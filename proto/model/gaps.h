@@ -38,4 +38,7 @@ enum gap {
 #define X(bit, name, ...) GAP_##name = 1 << (bit),
 	GAPS(X)
 #undef X
+	/* It was watched only from its start time on, or only up to its end time. */
+	GAP_ATTACHED = 1 << 11,
+	GAP_DETACHED = 1 << 12,
 };

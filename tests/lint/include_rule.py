@@ -13,7 +13,7 @@ LAYERS = {
     "proto": ["base", "model", "wire fleet request formats", "transport", "import"],
     "client": ["lib hints", "runtime", "ctl"],
     "client/runtime": ["arch", "core", "counting idle report", "interpose"],
-    "client/ctl": ["print link inspect", "commands", "describe"],
+    "client/ctl": ["print link inspect", "attach", "commands", "describe"],
     "daemon": ["core", "store", "symbols clickhouse", "ingest", "query", "http",
                "forward collect admin"],
     "daemon/store": ["db", "write read retention"],

@@ -18,9 +18,9 @@ struct Pool {
 	}
 };
 
-struct Doc {
-	Pool pool;
+static const Pool pool;
 
+struct Doc {
 	KEEP void serialize() const
 	{
 		churn(40000);

@@ -310,7 +310,8 @@ static void check_process(json_t *checks, int64_t pid)
 		say(checks, "process", OK, NULL, "%" PRId64 " has the runtime loaded", pid);
 		check_reports(checks, pid);
 	} else {
-		say(checks, "process", FAILED, "start it again with 'memprofctl run'",
+		say(checks, "process", FAILED,
+		    "use 'memprofctl attach', or start it again with 'memprofctl run'",
 		    "%" PRId64 " does not have the runtime loaded", pid);
 	}
 	check_binary(checks, path, pid);

@@ -13,6 +13,9 @@ static void put_state(struct buf *out, json_t *process)
 		buf_printf(out, " (%" PRId64 ")", exit_status);
 	if (json_is_false(json_object_get(process, "clean_exit")))
 		buf_put_text(out, " (no clean exit)");
+	if (text_at(process, "watched_since"))
+		buf_printf(out, ", attached %s",
+			   human_time(text_at(process, "watched_since")).text);
 }
 
 /* Leaves out a title that only repeats the program's name, which the kernel cuts short. */
@@ -95,7 +98,7 @@ COMMAND(processes) = {
 		"Lists profiled processes, the running ones first. LIVE is what each held at its\n"
 		"last report, and PEAK the most that its heap held in the range. PEAK RSS is\n"
 		"of its whole life, and TITLE is what it calls itself, without its arguments.\n"
-		"A process is running, disconnected, exited, replaced (by exec), or\n"
+		"A process is running, disconnected, exited, detached, replaced (by exec), or\n"
 		"lost, which means that it ended without a last report, as in a crash or a kill.",
 	.example = "memprofctl processes --service api --since 1d",
 	.takes = PROCESSES_TAKES,

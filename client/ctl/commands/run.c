@@ -1,13 +1,12 @@
 #include <errno.h>
 #include <stdlib.h>
-#include <sys/socket.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
 #include "client/ctl/commands/collect.h"
 #include "client/ctl/commands/command.h"
-#include "client/ctl/commands/names.h"
 #include "client/ctl/commands/run_summary.h"
+#include "client/ctl/commands/runtime_variables.h"
 #include "client/ctl/commands/supervise.h"
 #include "client/ctl/inspect/installation.h"
 #include "client/ctl/link/private.h"
@@ -16,82 +15,18 @@
 
 static const struct command_option options[] = {
 	{"output", "FILE", "write the profile to this file, with no daemon", 'o'},
-	{"service", "NAME", "file the profile under this name (default: the program's)", 0},
-	{"label", "K=V", "attach a label; may be repeated", 0},
+	SERVICE_OPTION,
+	LABEL_OPTION,
 	{"sample", "BYTES|all",
 	 "the mean distance between samples, or every allocation (default: 512KiB; with access counts, all)",
 	 0},
 	{"interval", "DUR", "the time between reports (default: 10s; with -o, 1s)", 0},
-	{"stats", NULL, "keep the allocator statistics when sampling too", 0},
+	STATS_OPTION,
 	{"idle", NULL, "also find out which memory nothing touches, for idle-bytes and cold", 0},
-	{"no-mmap", NULL, "do not track the mappings that the program makes itself", 0},
+	NO_MMAP_OPTION,
 	{"spool-dir", "DIR", "leave the last report here if no daemon takes it", 0},
 	{0},
 };
-
-static void put_escaped(struct buf *out, struct slice text)
-{
-	for (size_t i = 0; i < text.size; i++)
-		buf_printf(out, strchr("\\,= ", text.data[i]) ? "\\%c" : "%c", text.data[i]);
-}
-
-static int set_names(const struct invocation *invocation)
-{
-	const char *service = invocation_option(invocation, "service");
-	struct wire_hello hello = {0};
-	struct buf labels = {0};
-	int status = names_read(invocation, "default", &hello);
-
-	if (status != EXIT_DONE)
-		return status;
-	if (service)
-		setenv(SERVICE_VARIABLE, service, 1);
-	for (size_t i = 0; i < hello.label_count; i++) {
-		buf_put_text(&labels, i ? "," : "");
-		put_escaped(&labels, hello.labels[i].key);
-		buf_put_byte(&labels, '=');
-		put_escaped(&labels, hello.labels[i].value);
-	}
-	if (hello.label_count)
-		setenv(LABELS_VARIABLE, buf_text(&labels), 1);
-	buf_free(&labels);
-	return EXIT_DONE;
-}
-
-/* The variables may also have come from the user. */
-static int check_names(const struct invocation *invocation)
-{
-	const char *service = getenv(SERVICE_VARIABLE), *wrong;
-	struct wire_hello hello = {
-		.service = slice_of_text(service && service[0] ? service : "default")};
-	struct label_storage storage;
-
-	if ((wrong = parse_labels(getenv(LABELS_VARIABLE), &hello, &storage)) ||
-	    (wrong = wire_check_names(&hello)))
-		return fail_usage(invocation->command,
-				  SERVICE_VARIABLE " or " LABELS_VARIABLE " is wrong: %s", wrong);
-	return EXIT_DONE;
-}
-
-/* Checks the option, or else the variable that it stands for. */
-static int set_checked(const struct invocation *invocation, const char *option,
-		       const char *variable, bool (*parse)(const char *, int64_t *),
-		       const char *forms)
-{
-	const char *given = invocation_option(invocation, option),
-		   *value = given ? given : getenv(variable);
-	struct problem problem;
-	int64_t parsed;
-
-	if (!given && (!value || !value[0]))
-		return EXIT_DONE;
-	if (parse(value, &parsed))
-		return setenv(variable, value, 1) == 0 ? EXIT_DONE : fail("out of memory");
-	problem_describe(&problem, "'%.200s' is not valid for %s", value,
-			 given ? option : variable);
-	problem_hint(&problem, "give %s", forms);
-	return fail_with(EXIT_USAGE, &problem);
-}
 
 /* Ours comes first, so that an allocator which is preloaded too ends up underneath. */
 static int preload_runtime(const struct binary *binary)
@@ -149,25 +84,10 @@ static int set_spool_dir(const struct invocation *invocation)
 
 static int set_variables(const struct invocation *invocation)
 {
-	int status;
+	int status = runtime_variables_set(invocation);
 
-	if (invocation_option(invocation, "stats"))
-		setenv(STATS_VARIABLE, "1", 1);
-	if (invocation_option(invocation, "no-mmap"))
-		setenv(MMAP_VARIABLE, "0", 1);
-	if (invocation_option(invocation, "idle"))
-		setenv(IDLE_VARIABLE, "1", 1);
 	pin_runtime_dir();
-	if ((status = set_names(invocation)) || (status = check_names(invocation)) ||
-	    (status = set_checked(invocation, "mmap", MMAP_VARIABLE, parse_switch, SWITCH_FORMS)) ||
-	    (status = set_checked(invocation, "sample", SAMPLE_VARIABLE, parse_sample,
-				  SAMPLE_FORMS)) ||
-	    (status = set_checked(invocation, "interval", INTERVAL_VARIABLE, parse_interval,
-				  INTERVAL_FORMS)) ||
-	    (status = set_checked(invocation, "", IDLE_VARIABLE, parse_switch, SWITCH_FORMS)) ||
-	    (status = set_checked(invocation, "", STATS_VARIABLE, parse_switch, SWITCH_FORMS)))
-		return status;
-	return set_spool_dir(invocation);
+	return status ? status : set_spool_dir(invocation);
 }
 
 static bool look_for_daemon(void)
@@ -187,25 +107,6 @@ static bool look_for_daemon(void)
 				       "start one with 'memprofd &'; " RUNTIME_DIR_VARIABLE
 				       " names the --runtime-dir of another");
 	fail_with(EXIT_FAILED, &problem);
-	return false;
-}
-
-/* Connecting waits a moment for a daemon that is starting, which would only delay the exit. */
-static bool daemon_has_appeared(void)
-{
-	struct places places;
-
-	if (!places_find(&places, NULL, INGEST_SOCKET))
-		return false;
-	for (size_t i = 0; i < places.count; i++) {
-		int fd = socket(AF_UNIX, SOCK_STREAM | SOCK_NONBLOCK, 0);
-		bool answers = connect(fd, (const void *)&places.addresses[i],
-				       sizeof places.addresses[i]) == 0;
-
-		close(fd);
-		if (answers)
-			return true;
-	}
 	return false;
 }
 
@@ -232,7 +133,7 @@ static int run_for_daemon(const struct invocation *invocation, const struct bina
 		return status;
 	had_daemon = look_for_daemon();
 	status = supervise(invocation->operands, &pid);
-	if (status >= 0 && (had_daemon || daemon_has_appeared())) {
+	if (status >= 0 && (had_daemon || socket_find_daemon(&(struct sockaddr_un){0}))) {
 		if (socket_sync(&problem) < 0)
 			fail_with(EXIT_FAILED, &problem);
 		else if (summarizes && pid && !binary->obstacle)

@@ -6,6 +6,7 @@
 #include <sys/xattr.h>
 
 #include "client/ctl/inspect/libraries.h"
+#include "proto/base/machine.h"
 #include "proto/base/text.h"
 #include "proto/transport/mapping.h"
 
@@ -181,7 +182,7 @@ static void inspect(struct binary *binary)
 {
 	Elf64_Ehdr header;
 
-	if (!elf_header(binary->file, &header) || header.e_machine != EM_X86_64) {
+	if (!elf_header(binary->file, &header) || header.e_machine != MACHINE_ELF) {
 		note(binary, OBSTACLE_FOREIGN);
 		return;
 	}
@@ -239,8 +240,9 @@ void binary_close(struct binary *binary)
 void binary_describe_obstacle(const struct binary *binary, struct problem *problem)
 {
 	static const char *const words[][2] = {
-		[OBSTACLE_FOREIGN] = {"is not an x86-64 program, so nothing can be intercepted",
-				      "build it for x86-64"},
+		[OBSTACLE_FOREIGN] = {"is not an " MACHINE_NAME
+				      " program, so nothing can be intercepted",
+				      "build it for " MACHINE_NAME},
 		[OBSTACLE_STATIC] = {"is statically linked, so nothing can be intercepted",
 				     "link it dynamically, or report with libmemprofd"},
 		[OBSTACLE_PRIVILEGED] =

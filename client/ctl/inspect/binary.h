@@ -8,7 +8,7 @@
 
 enum binary_obstacle {
 	OBSTACLE_NONE,
-	OBSTACLE_FOREIGN, /* not for x86-64 */
+	OBSTACLE_FOREIGN, /* for another architecture */
 	OBSTACLE_STATIC,
 	OBSTACLE_PRIVILEGED, /* the loader ignores LD_PRELOAD */
 	OBSTACLE_SANITIZER,

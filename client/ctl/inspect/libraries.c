@@ -9,8 +9,10 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
+#include "proto/base/machine.h"
+
 /* The system's loader lists libraries without running any code. One that a file names might not. */
-#define LOADER "/lib64/ld-linux-x86-64.so.2"
+#define LOADER MACHINE_LOADER
 
 /* Returns the process, or -1. */
 static pid_t start_loader(const char *program, int output)

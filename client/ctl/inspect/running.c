@@ -61,3 +61,22 @@ char *running_variable(int64_t pid, const char *name)
 		memmove(record, record + size, strlen(record + size) + 1);
 	return record;
 }
+
+char *running_status(int64_t pid, const char *key)
+{
+	char start[64], *line;
+	size_t size = (size_t)snprintf(start, sizeof start, "%s:\t", key);
+
+	if ((line = find_record(pid, "status", '\n', start, true)))
+		memmove(line, line + size, strlen(line + size) + 1);
+	return line;
+}
+
+int64_t running_status_number(int64_t pid, const char *key)
+{
+	char *text = running_status(pid, key);
+	int64_t number = text ? strtoll(text, NULL, 10) : UNKNOWN;
+
+	free(text);
+	return number;
+}

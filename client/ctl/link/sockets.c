@@ -93,3 +93,22 @@ int socket_sync(struct problem *problem)
 	problem_hint(problem, "see 'memprofctl status'");
 	return -ETIMEDOUT;
 }
+
+bool socket_find_daemon(struct sockaddr_un *address)
+{
+	struct places places;
+
+	if (!places_find(&places, NULL, INGEST_SOCKET))
+		return false;
+	for (size_t i = 0; i < places.count; i++) {
+		int fd = socket(AF_UNIX, SOCK_STREAM | SOCK_NONBLOCK, 0);
+		bool answers = connect(fd, (const void *)&places.addresses[i],
+				       sizeof places.addresses[i]) == 0;
+
+		close(fd);
+		*address = places.addresses[i];
+		if (answers)
+			return true;
+	}
+	return false;
+}

@@ -12,3 +12,6 @@ int socket_connect(const char *name, int64_t timeout_ms, struct problem *problem
 
 /* Waits until the daemon has committed all that anyone has sent it so far. */
 int socket_sync(struct problem *problem);
+
+/* The ingest socket at which a daemon listens now. It does not wait for one that is starting. */
+bool socket_find_daemon(struct sockaddr_un *address);

@@ -1,30 +1,24 @@
-/* What the runtime needs of x86-64 in particular. */
+/* What the runtime needs of the processor. Both headers below define the same names. */
 #pragma once
 
 #include <linux/audit.h>
+#include <stdatomic.h>
+#include <sys/syscall.h>
+#include <unistd.h>
 
 #include "client/runtime/arch/attributes.h"
+#include "proto/base/machine.h"
 
-/* How a seccomp filter knows this architecture. */
-#define CPU_AUDIT_ARCH AUDIT_ARCH_X86_64
+/* Memory is readable or not in pieces of at least this size, whatever the kernel's pages are. */
+#define SMALLEST_PAGE_BYTES ((size_t)4096)
 
-/* The time stamp counter. Reading it raises SIGSEGV unless sandbox_allows(NEED_CLOCK). */
-static ALWAYS_INLINE uint64_t cpu_ticks(void)
-{
-	return __builtin_ia32_rdtsc();
-}
+/* Where a stack walk is: in a function that has made a call, which will return to `pc`. */
+struct position {
+	uintptr_t sp, fp, pc;
+};
 
-/* For the body of a spin loop. */
-static ALWAYS_INLINE void cpu_relax(void)
-{
-	__builtin_ia32_pause();
-}
-
-/* A relaxed atomic load and a test in one instruction. Compilers make two of them. */
-static ALWAYS_INLINE bool cpu_byte_is_set(const _Atomic uint8_t *byte)
-{
-	bool is_set;
-
-	__asm__ volatile("cmpb $0, %1" : "=@ccne"(is_set) : "m"(*(const uint8_t *)byte));
-	return is_set;
-}
+#ifdef __x86_64__
+#include "client/runtime/arch/x86_64/cpu.h"
+#else
+#include "client/runtime/arch/aarch64/cpu.h"
+#endif

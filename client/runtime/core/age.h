@@ -39,9 +39,7 @@ static inline int64_t process_age_ns(void)
 	return MAX(age_ns, 0);
 }
 
-/*
- * Exact, at half the price of the clock: that is read only when the millisecond may have changed,
- * given that a time stamp counter ticks at least three times in four nanoseconds.
+/* Exact, at half the price of the clock: that is read only when the millisecond may have changed.
  */
 static ALWAYS_INLINE int64_t process_age_ms(void)
 {
@@ -52,7 +50,7 @@ static ALWAYS_INLINE int64_t process_age_ms(void)
 
 		this_thread.age_ms = (int64_t)(age_ns / NS_PER_MS);
 		this_thread.age_read_at = ticks;
-		this_thread.age_lasts = (NS_PER_MS - age_ns % NS_PER_MS) * 3 / 4;
+		this_thread.age_lasts = cpu_least_ticks_in(NS_PER_MS - age_ns % NS_PER_MS);
 	}
 	return this_thread.age_ms;
 }

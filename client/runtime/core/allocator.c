@@ -23,7 +23,7 @@ static bool resolved;
 struct allocator bare_allocator;
 
 /* If only a library links the runtime, libc comes before it and there is no next definition. */
-static void *look_up(const char *name)
+static void *look_up_next(const char *name)
 {
 	void *function = dlsym(RTLD_NEXT, name);
 
@@ -56,16 +56,26 @@ static const struct link_map *known_allocator(void)
 										: NULL;
 }
 
-/* glibc 2.34 and later allocate in dlsym only when it fails, and libc has all of these. */
-COLD void allocator_resolve(void)
+/* For a runtime that was loaded late, the next definition would be libc's, whatever comes before.
+ */
+static void *look_up_first(const char *name)
 {
-	KEEP_ERRNO;
+	void *function = NULL;
+
+	for (const struct link_map *module = modules_first_loaded(); module && !function;
+	     module = module->l_next) {
+		struct dynamic dynamic = dynamic_of(module);
+
+		function = module_is_runtime(module) ? NULL : dynamic_function(&dynamic, name);
+	}
+	return function;
+}
+
+static void resolve_with(void *(*look_up)(const char *name))
+{
 	const struct link_map *known;
 
-	if (resolved)
-		return;
 	bare_allocator.free = bare_allocator.free_unsampled = look_up("free");
-	bare_allocator.programs_realloc = dlsym(RTLD_DEFAULT, "realloc");
 #define X(result, name, parameters, arguments) bare_allocator.name = look_up(#name);
 	RETURNING(X)
 #undef X
@@ -76,7 +86,23 @@ COLD void allocator_resolve(void)
 		next_allocator.name = guarded_##name;
 	RETURNING(X)
 #undef X
+}
+
+/* glibc 2.34 and later allocate in dlsym only when it fails, and libc has all of these. */
+COLD void allocator_resolve(void)
+{
+	KEEP_ERRNO;
+
+	if (resolved)
+		return;
+	bare_allocator.programs_realloc = dlsym(RTLD_DEFAULT, "realloc");
+	resolve_with(look_up_next);
 	resolved = true;
+}
+
+COLD void allocator_resolve_late(void)
+{
+	resolve_with(look_up_first);
 }
 
 #define X(result, name, parameters, arguments)        \

@@ -44,6 +44,10 @@ enum allocation_call {
 /* Fills in next_allocator, once. It asks the loader, so call it at start-up. */
 void allocator_resolve(void);
 
+/* Does so anew, for a program whose calls do not come here yet. The loader's list must hold still.
+ */
+void allocator_resolve_late(void);
+
 void *allocator_call(enum allocation_call call, size_t size, size_t alignment);
 void allocator_divert_every_free(void (*function)(void *block));
 

@@ -21,7 +21,8 @@ struct block {
 	uint32_t thinning : 5;
 	uint32_t is_on_same_cpu : 1;
 	uint32_t weight;
-	uint64_t birth : 47; /* the process's age; with a shared table, the address of a cohort */
+	uint64_t birth : 47; /* the process's age; with a shared table, half the address of a cohort
+			      */
 	uint64_t watched : 1;
 	uint64_t cpu : 16;
 };
@@ -46,6 +47,13 @@ static struct WIPED_ON_FORK {
 void blocks_init(void)
 {
 	runtime_wipe_on_fork(&blocks, sizeof blocks);
+}
+
+void blocks_clear_filter(void)
+{
+	for (size_t i = 0; i < COUNT_OF(block_filter.cells); i++)
+		if (cpu_byte_is_set(&block_filter.cells[i]))
+			atomic_store_explicit(&block_filter.cells[i], 0, memory_order_relaxed);
 }
 
 static struct shard *lock_shard(uintptr_t address)
@@ -177,9 +185,9 @@ static void count_as_freed(const struct shard *shard, const struct block *block)
 	if (settings.has_thread)
 		context_count_freed(contexts_get(block->context), shard->side, &ended);
 	else
-		figures_count_freed(
-			contexts_get(block->context), &ended,
-			(struct birth){(void *)(uintptr_t)block->birth, block->is_on_same_cpu});
+		figures_count_freed(contexts_get(block->context), &ended,
+				    (struct birth){(void *)((uintptr_t)block->birth << 1),
+						   block->is_on_same_cpu});
 }
 
 static bool count_as_allocated(const struct shard *shard, struct block *block,
@@ -194,7 +202,7 @@ static bool count_as_allocated(const struct shard *shard, struct block *block,
 		return true;
 	}
 	birth = figures_count_allocated(context, block->size, block->weight, now_ms, block->cpu);
-	block->birth = (uintptr_t)birth.cohort & BIRTH_MASK;
+	block->birth = (uintptr_t)birth.cohort >> 1 & BIRTH_MASK;
 	block->is_on_same_cpu = birth.is_on_same_cpu;
 	return birth.cohort;
 }

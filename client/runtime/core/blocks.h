@@ -30,6 +30,9 @@ static ALWAYS_INLINE bool blocks_may_hold(const void *address)
 
 void blocks_init(void);
 
+/* Once tracking has stopped, lets every free go straight to the allocator. */
+void blocks_clear_filter(void);
+
 /* False if there is no room. */
 bool blocks_add(const void *address, size_t size, uint32_t weight, unsigned thinning,
 		struct context *context);

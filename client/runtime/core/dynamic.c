@@ -119,6 +119,21 @@ void *dynamic_function(const struct dynamic *dynamic, const char *name)
 	return symbol ? (void *)(dynamic->module->l_addr + symbol->st_value) : NULL;
 }
 
+size_t dynamic_symbol_count(const struct dynamic *dynamic)
+{
+	const uint32_t *table = dynamic->gnu_hash, *buckets;
+	uint32_t last = 0;
+
+	if (!table)
+		return dynamic->sysv_hash ? dynamic->sysv_hash[SYSV_SYMBOL_COUNT] : 0;
+	buckets = table + GNU_HEADER_WORDS + 2 * (size_t)table[GNU_BLOOM_WORDS];
+	for (uint32_t i = 0; i < table[GNU_BUCKET_COUNT]; i++)
+		last = MAX(last, buckets[i]);
+	while (last && !(buckets[table[GNU_BUCKET_COUNT] + last - table[GNU_FIRST_HASHED]] & 1))
+		last++;
+	return last + 1;
+}
+
 bool dynamic_imports(const struct dynamic *dynamic, const char *prefix)
 {
 	size_t length = strlen(prefix);
@@ -139,7 +154,7 @@ bool dynamic_imports(const struct dynamic *dynamic, const char *prefix)
 	return false;
 }
 
-static struct slice segments_of(const struct link_map *module)
+struct slice module_segments(const struct link_map *module)
 {
 	struct dl_find_object found;
 
@@ -148,13 +163,13 @@ static struct slice segments_of(const struct link_map *module)
 				      getauxval(AT_PHNUM) * sizeof(Elf64_Phdr)};
 	if (_dl_find_object(module->l_ld, &found) != 0)
 		return (struct slice){0};
-	return elf_segments((struct slice){found.dlfo_map_start, PAGE_BYTES});
+	return elf_segments((struct slice){found.dlfo_map_start, SMALLEST_PAGE_BYTES});
 }
 
 /* Sets the range to the pages around `address` that the loader gave one protection. */
 static void find_pages(struct patch *patch, uintptr_t address)
 {
-	struct slice segments = segments_of(patch->module);
+	struct slice segments = module_segments(patch->module);
 	Elf64_Phdr segment;
 
 	for (size_t i = 0; elf_segment(segments, i, &segment); i++) {

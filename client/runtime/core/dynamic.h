@@ -7,6 +7,7 @@
 #include <link.h>
 
 #include "client/runtime/arch/attributes.h"
+#include "proto/base/cursor.h"
 
 struct dynamic {
 	const struct link_map *module;
@@ -33,6 +34,11 @@ struct dynamic dynamic_of(const struct link_map *module);
 /* The entry of a function that the module defines, and its address. NULL if there is none. */
 Elf64_Sym *dynamic_symbol(const struct dynamic *dynamic, const char *name);
 void *dynamic_function(const struct dynamic *dynamic, const char *name);
+
+size_t dynamic_symbol_count(const struct dynamic *dynamic);
+
+/* Its program headers, for elf_segment. */
+struct slice module_segments(const struct link_map *module);
 
 /* Whether the module needs, other than weakly, a symbol whose name starts with `prefix`. */
 bool dynamic_imports(const struct dynamic *dynamic, const char *prefix);

@@ -119,7 +119,8 @@ static bool read_common_entry(struct cursor in, struct common_entry *common)
 			cursor_take(&data, 1);
 		else if (*letters == 'S')
 			common->is_signal_frame = true;
-		else
+		else if (*letters != 'B' &&
+			 *letters != 'G') /* arm64's signing key, and tagged stacks */
 			return false;
 	}
 	common->instructions = in;
@@ -206,6 +207,8 @@ static void run_extended(struct interpreter *state, struct cursor *in, unsigned 
 {
 	switch (code) {
 	case DW_CFA_nop:
+	/* Whether a return address is signed does not matter: cpu_plain_address takes both. */
+	case DW_CFA_AARCH64_negate_ra_state:
 		break;
 	case DW_CFA_advance_loc1:
 	case DW_CFA_advance_loc2:

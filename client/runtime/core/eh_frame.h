@@ -5,15 +5,8 @@
  */
 #pragma once
 
+#include "client/runtime/arch/cpu.h"
 #include "proto/base/cursor.h"
-
-/* DWARF's numbers for x86-64. The return address counts as one more register. */
-enum {
-	REGISTER_RBP = 6,
-	REGISTER_RSP = 7,
-	REGISTER_RETURN = 16,
-	REGISTER_COUNT
-};
 
 /* Where a caller's register is. The CFA is the caller's stack pointer before the call. */
 struct saved_register {

@@ -194,6 +194,11 @@ void inheritance_prepare(void)
 		prepare();
 }
 
+void inheritance_release(void)
+{
+	replace_list(NULL);
+}
+
 void inheritance_expect_daemon(void)
 {
 	expects_daemon = true;

@@ -8,6 +8,7 @@
 #include "client/runtime/core/runtime.h"
 
 void inheritance_init(void);
+void inheritance_release(void);
 
 /* In the parent, before each fork. */
 void inheritance_prepare(void);

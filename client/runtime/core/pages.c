@@ -1,5 +1,6 @@
 #include "client/runtime/core/pages.h"
 
+#include <string.h>
 #include <sys/mman.h>
 
 #include "client/runtime/core/runtime.h"
@@ -17,6 +18,7 @@ struct range {
 /* These stay wiped in every generation of children. Only the start-up adds to them. */
 static struct range wiped[MAX_WIPED];
 static size_t wiped_count;
+static bool is_mapped_apart[MAX_WIPED];
 
 static struct WIPED_ON_FORK {
 	struct range all[MAX_ABSENT];
@@ -38,6 +40,8 @@ void *runtime_map_sparse(size_t size)
 		return NULL;
 	madvise(pages, size, MADV_DONTDUMP);
 	madvise(pages, size, MADV_NOHUGEPAGE);
+	if (wiped_count < MAX_WIPED)
+		is_mapped_apart[wiped_count] = true;
 	runtime_wipe_on_fork(pages, size);
 	return pages;
 }
@@ -98,6 +102,30 @@ void pages_unmap(void *start, size_t size)
 		}
 	}
 	munmap(start, size);
+}
+
+/* Locked pages cannot be dropped. */
+static void wipe(void *start, size_t size)
+{
+	if (madvise(start, size, MADV_DONTNEED) < 0)
+		memset(start, 0, size);
+}
+
+void pages_release(void)
+{
+	for (size_t i = 0; i < MAX_ABSENT; i++)
+		if (absent.all[i].size)
+			munmap(absent.all[i].start, absent.all[i].size);
+	while (wiped_count) {
+		const struct range *range = &wiped[--wiped_count];
+
+		if (is_mapped_apart[wiped_count])
+			munmap(range->start, range->size);
+		else
+			wipe(range->start, range->size);
+		is_mapped_apart[wiped_count] = false;
+	}
+	wipe(&this_process, sizeof this_process);
 }
 
 void pages_pass_on_fork(bool on)

@@ -18,3 +18,6 @@ void *pages_map_sparse(size_t size);
 
 /* While this is on, a child inherits all of those pages as they are. Safe in a signal handler. */
 void pages_pass_on_fork(bool on);
+
+/* Leaves the process as a forked child finds it. No thread may be inside the runtime. */
+void pages_release(void);

@@ -12,6 +12,8 @@
 
 __thread struct thread_state this_thread;
 struct process_state this_process;
+volatile struct runtime_switch __memprofd_switch = {.version = ORDERS_VERSION,
+						    .expects_start = true};
 
 void runtime_warn(const char *format, ...)
 {

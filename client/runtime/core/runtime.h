@@ -4,17 +4,16 @@
 #include <stdatomic.h>
 #include <sys/types.h>
 
-#include "client/runtime/arch/attributes.h"
+#include "client/runtime/arch/cpu.h"
+#include "client/runtime/core/orders.h"
 #include "proto/model/gaps.h"
 #include "proto/model/residency.h"
-
-#define PAGE_BYTES ((size_t)4096)
 
 /*
  * A forked child counts apart from its parent, and cannot trust a lock that another thread held.
  * So all changing state lies in structs of this kind, which the kernel zeroes in the child.
  */
-#define WIPED_ON_FORK __attribute__((aligned(4096)))
+#define WIPED_ON_FORK __attribute__((aligned(LARGEST_PAGE_BYTES)))
 
 struct thread_state {
 	uint64_t countdown; /* bytes that may still go straight to the allocator */
@@ -23,7 +22,7 @@ struct thread_state {
 	struct worker *worker;
 	struct peak_share *peak_share;
 	uintptr_t stack_low, stack_high; /* known to be readable */
-	uint64_t age_read_at, age_lasts; /* in ticks of the time stamp counter */
+	uint64_t age_read_at, age_lasts; /* in cpu_ticks */
 	int64_t age_ms;
 	bool has_drawn;
 	bool busy;   /* inside the runtime or the allocator: allocations are not the program's */
@@ -50,6 +49,9 @@ struct WIPED_ON_FORK process_state {
 };
 
 extern struct process_state this_process HIDDEN;
+
+/* A forked child inherits it. */
+EXPORT extern volatile struct runtime_switch __memprofd_switch;
 
 static ALWAYS_INLINE void runtime_enter(void)
 {

@@ -4,6 +4,7 @@
 #include <sys/socket.h>
 #include <sys/syscall.h>
 
+#include "client/runtime/arch/cpu.h"
 #include "client/runtime/core/seccomp.h"
 
 #define ANY SECCOMP_ANY_ARGUMENT
@@ -53,7 +54,7 @@ static const struct {
 	CALL(NEED_FILES, close),
 	CALL(NEED_FILES, read),
 	CALL(NEED_FILES, pread64),
-	CALL(NEED_FILES, readlink),
+	{NEED_FILES, {CPU_SYS_READLINK, {ANY, ANY, ANY, ANY}}},
 	CALL(NEED_FILES, fstat),
 	CALL(NEED_FILES, newfstatat),
 	CALL(NEED_FILES, fcntl),
@@ -63,7 +64,7 @@ static const struct {
 	CALL(NEED_DAEMON, setsockopt),
 	CALL(NEED_DAEMON, sendmsg),
 	CALL(NEED_DAEMON, recvfrom),
-	CALL(NEED_DAEMON, poll),
+	{NEED_DAEMON, {CPU_SYS_POLL, {ANY, ANY, ANY, ANY}}},
 	CALL(NEED_DAEMON, memfd_create),
 	CALL(NEED_DAEMON, ftruncate),
 	CALL(NEED_DAEMON, pwrite64),

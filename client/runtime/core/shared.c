@@ -13,7 +13,7 @@
 #include "client/runtime/core/signals.h"
 
 #define HEADER_BYTES roundup(sizeof(struct shared_header), SHARED_ALIGNMENT)
-#define FIRST_SEGMENT_BYTES ((size_t)16 << 10)
+#define FIRST_SEGMENT_BYTES MAX((size_t)16 << 10, PAGE_BYTES)
 #define LARGEST_STEP_BYTES ((size_t)1 << 20)
 #define MAX_SEGMENTS (SHARED_MAX_BYTES / LARGEST_STEP_BYTES + 16)
 /* Enough for one context without frames, which takes what finds no room. */
@@ -300,6 +300,12 @@ void shared_detach(void)
 	for (size_t i = 0; i < shared.count && sandbox_allows(NEED_MAP); i++)
 		map_private(shared.segments[i].start, shared.segments[i].size);
 	shared.file_bytes = 0;
+}
+
+void shared_release(void)
+{
+	for (size_t i = 0; i < shared.count; i++)
+		munmap(shared.segments[i].start, shared.segments[i].size);
 }
 
 static bool read_own(void *argument UNUSED, int64_t offset, void *out, size_t size)

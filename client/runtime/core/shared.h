@@ -35,5 +35,8 @@ bool shared_move(int fd);
 /* For a child that fork has left in the middle of a change: gives it pages to finish it in. */
 void shared_detach(void);
 
+/* Unmaps the table. Only pages_release may follow. */
+void shared_release(void);
+
 /* The table as its reader wants it. */
 struct shared_source shared_own_source(void);

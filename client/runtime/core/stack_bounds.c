@@ -5,13 +5,15 @@
  */
 #include "client/runtime/core/stack_bounds.h"
 
+#include <pthread.h>
 #include <sys/resource.h>
 #include <sys/syscall.h>
 
 #include "client/runtime/arch/stack.h"
 #include "client/runtime/core/sandbox.h"
 
-#define SEARCHED_WORDS 256
+/* The struct is larger than this on both architectures. */
+#define SEARCHED_WORDS 224
 /* The kernel maps nothing else within 128 MiB of the main thread's stack. */
 #define LARGEST_MAIN_STACK ((size_t)64 << 20)
 
@@ -21,14 +23,24 @@ extern char **__libc_stack_end;
 static size_t size_index;
 static size_t main_stack_bytes;
 
-/* The struct is private, but in the main thread's that field holds a known value. */
+/* Whether these are the start and size of a stack that has the thread's struct at its top. */
+static bool is_stack_of(uintptr_t thread, uintptr_t start, uintptr_t size)
+{
+	return start % SMALLEST_PAGE_BYTES == 0 && start &&
+	       start < (uintptr_t)__builtin_frame_address(0) &&
+	       start + size - thread <= LARGEST_PAGE_BYTES;
+}
+
+/* The struct is private, but that field holds a known value. */
 void stack_bounds_init(void)
 {
-	const uintptr_t *thread = __builtin_thread_pointer();
+	const uintptr_t *thread = (const uintptr_t *)pthread_self();
+	bool is_main = gettid() == getpid();
 	struct rlimit limit;
 
 	for (size_t i = 1; !size_index && i < SEARCHED_WORDS; i++)
-		if (thread[i] == (uintptr_t)__libc_stack_end && !thread[i - 1])
+		if (is_main ? thread[i] == (uintptr_t)__libc_stack_end && !thread[i - 1]
+			    : is_stack_of((uintptr_t)thread, thread[i - 1], thread[i]))
 			size_index = i;
 	if (getrlimit(RLIMIT_STACK, &limit) == 0)
 		main_stack_bytes = MIN(limit.rlim_cur, LARGEST_MAIN_STACK);
@@ -37,7 +49,7 @@ void stack_bounds_init(void)
 /* Where this thread's own stack may lie. Its lowest pages are guards, or not mapped yet. */
 static struct readable own_stack(void)
 {
-	const uintptr_t *thread = __builtin_thread_pointer();
+	const uintptr_t *thread = (const uintptr_t *)pthread_self();
 	uintptr_t start, size;
 
 	if (!size_index)
@@ -45,7 +57,8 @@ static struct readable own_stack(void)
 	start = thread[size_index - 1];
 	size = thread[size_index];
 	if (!start && size == (uintptr_t)__libc_stack_end)
-		return (struct readable){size - main_stack_bytes, roundup(size, PAGE_BYTES)};
+		return (struct readable){size - main_stack_bytes,
+					 roundup(size, SMALLEST_PAGE_BYTES)};
 	/* Any other thread has the struct at the top of its stack. */
 	return (uintptr_t)thread - start < size ? (struct readable){start, (uintptr_t)thread}
 						: (struct readable){0};
@@ -56,8 +69,8 @@ NOINLINE struct readable stack_bounds_find(uintptr_t frame)
 	struct readable own = own_stack();
 
 	if (frame < own.low || frame >= own.high)
-		return (struct readable){frame, roundup(frame + 16, PAGE_BYTES)};
-	this_thread.stack_low = frame & ~(PAGE_BYTES - 1);
+		return (struct readable){frame, roundup(frame + 16, SMALLEST_PAGE_BYTES)};
+	this_thread.stack_low = frame & ~(SMALLEST_PAGE_BYTES - 1);
 	this_thread.stack_high = own.high;
 	return (struct readable){frame, own.high};
 }
@@ -71,13 +84,13 @@ bool memory_is_readable(uintptr_t address)
 
 NOINLINE bool stack_bounds_move(struct readable *known, uintptr_t address)
 {
-	uintptr_t page = address & ~(PAGE_BYTES - 1);
+	uintptr_t page = address & ~(SMALLEST_PAGE_BYTES - 1);
 
 	if (address >= this_thread.stack_low && address < this_thread.stack_high)
 		*known = (struct readable){this_thread.stack_low, this_thread.stack_high};
 	else if (memory_is_readable(page))
 		*known = (struct readable){page == known->high ? known->low : page,
-					   page + PAGE_BYTES};
+					   page + SMALLEST_PAGE_BYTES};
 	else
 		return false;
 	return true;

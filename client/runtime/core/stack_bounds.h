@@ -14,7 +14,6 @@ struct readable {
 /* Whether 8 bytes can be read there, as far as the sandbox lets us find out. */
 bool memory_is_readable(uintptr_t address);
 
-/* Call it on the main thread. */
 void stack_bounds_init(void);
 
 struct readable stack_bounds_find(uintptr_t frame);

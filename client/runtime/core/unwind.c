@@ -9,20 +9,19 @@
 #include "client/runtime/core/allocator.h"
 #include "client/runtime/core/unwind_general.h"
 
-#ifndef __x86_64__
-#error "the runtime unwinds x86-64 only"
-#endif
-
 #define CACHE_SET_BITS 12
 #define CACHE_WAYS 4
 /* The loader's entry code has no unwind table, and is shorter than this. */
 #define LOADER_ENTRY_BYTES 96
 /* Hidden frames take steps too. */
 #define MAX_STEPS (MAX_FRAMES + 8)
+#define CFA_OFFSET_BITS 21
+#define BELOW_BITS 13
+#define WORD ((int32_t)sizeof(uintptr_t))
 
 enum step {
-	STEP_FROM_RSP,
-	STEP_FROM_RBP,
+	STEP_FROM_SP,
+	STEP_FROM_FP,
 	STEP_OUTERMOST,
 	STEP_NO_TABLE,
 	STEP_UNUSUAL, /* a signal frame or a realigned stack: the walk needs all registers */
@@ -31,11 +30,13 @@ enum step {
 /* How to get from a frame to its caller's, whose stack pointer is called the CFA. */
 union rule {
 	struct {
-		uint32_t cfa_offset;
-		uint32_t rbp_below_cfa : 15; /* in bytes; 0: rbp is unchanged */
-		uint32_t module : MODULE_NUMBER_BITS;
-		uint32_t hidden : 1;
-		uint32_t step : 3;
+		uint64_t cfa_offset : CFA_OFFSET_BITS;
+		/* Where these are saved, in words below the CFA. 0: the frame pointer is unchanged.
+		 */
+		uint64_t fp_below : BELOW_BITS, return_below : BELOW_BITS;
+		uint64_t module : MODULE_NUMBER_BITS;
+		uint64_t hidden : 1;
+		uint64_t step : 3;
 	};
 	uint64_t bits;
 };
@@ -46,15 +47,15 @@ struct cached_rule {
 };
 
 /*
- * For fingerprints, the usual rules also have a brief form that shares one word with the return
- * address. Its upper bits are 0 for a frame with a frame pointer. Otherwise they hold the frame's
- * size and, below that, where rbp is saved, both in words.
+ * For fingerprints on x86-64, the usual rules also have a brief form that shares one word with the
+ * return address. Its upper bits are 0 for a frame with a frame pointer. Otherwise they hold the
+ * frame's size and, below that, where the frame pointer is saved, both in words.
  */
 #define BRIEF_SLOTS (1U << 14)
 #define BRIEF_SHIFT 47
-#define BRIEF_RBP_BITS 4
+#define BRIEF_FP_BITS 4
 #define BRIEF_FRAME_BITS 13
-#define BRIEF_MAX_RBP_BELOW 120
+#define BRIEF_MAX_FP_BELOW 15U
 #define BRIEF_OUTERMOST 1 /* a frame of no size */
 
 static struct WIPED_ON_FORK {
@@ -75,26 +76,51 @@ void unwind_init(void)
 	loader_entry = loader ? (uintptr_t)loader + loader->e_entry : 0;
 }
 
+/* In words; 0 if the register is not saved at a place that a rule can hold. */
+static uint32_t words_below_cfa(struct saved_register saved)
+{
+	return saved.how == SAVED_AT_OFFSET && saved.value < 0 && saved.value % WORD == 0 &&
+			       saved.value > -WORD * (1 << BELOW_BITS)
+		       ? (uint32_t)(-saved.value / WORD)
+		       : 0;
+}
+
 static enum step simplify(const struct frame_row *row, union rule *rule)
 {
 	const struct frame_rules *rules = &row->rules;
-	struct saved_register rbp = rules->registers[REGISTER_RBP];
-	struct saved_register return_address = rules->registers[REGISTER_RETURN];
+	struct saved_register fp = rules->registers[REGISTER_FP];
 
-	if (return_address.how == SAVED_NOWHERE)
+	if (rules->registers[REGISTER_RETURN].how == SAVED_NOWHERE)
 		return STEP_OUTERMOST;
-	if (return_address.how != SAVED_AT_OFFSET || return_address.value != -8 ||
-	    rules->registers[REGISTER_RSP].how != SAVED_IN_PLACE || rules->cfa_expression ||
-	    rules->cfa_offset <= 0 || row->is_signal_frame)
+	rule->return_below =
+		words_below_cfa(rules->registers[REGISTER_RETURN]) % (1U << BELOW_BITS);
+	rule->fp_below = words_below_cfa(fp) % (1U << BELOW_BITS);
+	if (!rule->return_below || (CPU_PUSHES_RETURN_ADDRESS && rule->return_below != 1) ||
+	    (!rule->fp_below && fp.how != SAVED_IN_PLACE) ||
+	    rules->registers[REGISTER_SP].how != SAVED_IN_PLACE || rules->cfa_expression ||
+	    rules->cfa_offset <= 0 || rules->cfa_offset >> CFA_OFFSET_BITS || row->is_signal_frame)
 		return STEP_UNUSUAL;
-	rule->cfa_offset = (uint32_t)rules->cfa_offset;
-	if (rbp.how == SAVED_AT_OFFSET && rbp.value < 0 && rbp.value >= -INT16_MAX)
-		rule->rbp_below_cfa = (uint32_t)-rbp.value & INT16_MAX;
-	else if (rbp.how != SAVED_IN_PLACE)
-		return STEP_UNUSUAL;
-	if (rules->cfa_register == REGISTER_RSP)
-		return STEP_FROM_RSP;
-	return rules->cfa_register == REGISTER_RBP ? STEP_FROM_RBP : STEP_UNUSUAL;
+	rule->cfa_offset = (uint32_t)rules->cfa_offset % (1U << CFA_OFFSET_BITS);
+	if (rules->cfa_register == REGISTER_SP)
+		return STEP_FROM_SP;
+	return rules->cfa_register == REGISTER_FP ? STEP_FROM_FP : STEP_UNUSUAL;
+}
+
+static bool is_signal_return(uintptr_t address)
+{
+	return CPU_LACKS_SIGNAL_TABLES && memory_is_readable(address) &&
+	       cpu_returns_from_signal(address);
+}
+
+static bool find_row(uintptr_t pc, struct frame_row *row)
+{
+	if (!is_signal_return(pc + 1))
+		return eh_frame_find(pc, row);
+	*row = (struct frame_row){.is_signal_frame = true, .rules.cfa_register = REGISTER_SP};
+	for (int number = 0; number < REGISTER_COUNT; number++)
+		row->rules.registers[number] =
+			(struct saved_register){SAVED_AT_OFFSET, cpu_place_in_signal_frame(number)};
+	return true;
 }
 
 static enum step read_step(uintptr_t pc, union rule *rule)
@@ -116,7 +142,9 @@ static enum step read_step(uintptr_t pc, union rule *rule)
 static COLD union rule learn_rule(uintptr_t pc, struct cached_rule *set)
 {
 	union rule rule = {.module = modules_number_at(pc) & ((1U << MODULE_NUMBER_BITS) - 1)};
-	enum step step = rule.module ? read_step(pc, &rule) : STEP_NO_TABLE;
+	enum step step = is_signal_return(pc + 1) ? STEP_UNUSUAL
+			 : rule.module		  ? read_step(pc, &rule)
+						  : STEP_NO_TABLE;
 	size_t way = 0;
 
 	rule.step = step & 7;
@@ -176,57 +204,44 @@ static ALWAYS_INLINE bool add_frame(struct call_stack *stack, uintptr_t pc, unio
 	return true;
 }
 
-/* The registers that the simple rules need, as they are in one frame. */
-struct position {
-	uintptr_t sp, rbp;
-};
-
-static ALWAYS_INLINE struct position first_position(const void *frame_address)
-{
-	return (struct position){(uintptr_t)frame_address + 16, *(const uintptr_t *)frame_address};
-}
-
-static ALWAYS_INLINE uintptr_t return_address_at(struct position at)
-{
-	return ((const uintptr_t *)at.sp)[-1];
-}
-
-/* False if the rule leads off the stack. Otherwise `known` includes the next return address. */
+/* False if the rule leads off the stack. */
 static ALWAYS_INLINE bool step_out(struct position *at, union rule rule, struct readable *known)
 {
-	uintptr_t cfa = (rule.step == STEP_FROM_RBP ? at->rbp : at->sp) + rule.cfa_offset;
+	uintptr_t cfa = (rule.step == STEP_FROM_FP ? at->fp : at->sp) + rule.cfa_offset;
+	const uintptr_t *saved = (const uintptr_t *)cfa - rule.fp_below;
 
-	if (rule.rbp_below_cfa) {
-		if (UNLIKELY(!stack_can_read(known, cfa - rule.rbp_below_cfa)))
+	if (rule.fp_below) {
+		if (UNLIKELY(!stack_can_read(known, (uintptr_t)saved)))
 			return false;
-		at->rbp = *(const uintptr_t *)(cfa - rule.rbp_below_cfa);
+		at->fp = *saved;
 	}
+	saved = (const uintptr_t *)cfa - (CPU_PUSHES_RETURN_ADDRESS ? 1 : rule.return_below);
+	if (UNLIKELY(!stack_can_read(known, (uintptr_t)saved)))
+		return false;
 	at->sp = cfa;
-	return stack_can_read(known, cfa - 8);
+	at->pc = cpu_plain_address(*saved);
+	return true;
 }
 
 /* Starts again, and keeps track of every register that a frame has saved. */
 static COLD void unwind_slowly(const void *frame_address, struct call_stack *stack)
 {
-	struct position at = first_position(frame_address);
+	struct position at = cpu_first_position(frame_address);
 	struct registers registers = {
-		.values = {[REGISTER_RBP] = at.rbp,
-			   [REGISTER_RSP] = at.sp,
-			   [REGISTER_RETURN] = return_address_at(at)},
-		.known = 1U << REGISTER_RBP | 1U << REGISTER_RSP | 1U << REGISTER_RETURN,
+		.values = {[REGISTER_FP] = at.fp, [REGISTER_SP] = at.sp, [REGISTER_PC] = at.pc},
+		.known = 1ULL << REGISTER_FP | 1ULL << REGISTER_SP | 1ULL << REGISTER_PC,
 		.readable = stack_bounds_from((uintptr_t)frame_address),
 	};
 	struct frame_row row = {0};
 
 	stack->depth = 0;
 	for (unsigned steps = 0; steps < MAX_STEPS; steps++) {
-		/*
-		 * A signal saves the address of the interrupted instruction, not of the next one.
+		/* A signal saves the address of the interrupted instruction, not of the next one.
 		 */
-		uintptr_t pc = registers.values[REGISTER_RETURN] - !row.is_signal_frame;
+		uintptr_t pc = registers.values[REGISTER_PC] - !row.is_signal_frame;
 		union rule rule;
 
-		if (!registers.values[REGISTER_RETURN]) {
+		if (!registers.values[REGISTER_PC]) {
 			stack->cut = false;
 			return;
 		}
@@ -234,7 +249,7 @@ static COLD void unwind_slowly(const void *frame_address, struct call_stack *sta
 		if (!add_frame(stack, pc, rule))
 			return;
 		stack->cut = rule.step != STEP_OUTERMOST;
-		if (!stack->cut || rule.step == STEP_NO_TABLE || !eh_frame_find(pc, &row) ||
+		if (!stack->cut || rule.step == STEP_NO_TABLE || !find_row(pc, &row) ||
 		    !unwind_general_step(&registers, &row))
 			return;
 	}
@@ -242,23 +257,23 @@ static COLD void unwind_slowly(const void *frame_address, struct call_stack *sta
 
 void unwind(const void *frame_address, struct call_stack *stack)
 {
-	struct position at = first_position(frame_address);
+	struct position at = cpu_first_position(frame_address);
 	struct readable known = stack_bounds_from((uintptr_t)frame_address);
 
 	stack->depth = 0;
 	stack->cut = true;
 	for (unsigned steps = 0; steps < MAX_STEPS; steps++) {
-		uintptr_t return_address = return_address_at(at);
+		uintptr_t return_address = at.pc;
 		union rule rule;
 
-		if (UNLIKELY(return_address < PAGE_BYTES)) {
+		if (UNLIKELY(return_address < SMALLEST_PAGE_BYTES)) {
 			stack->cut = return_address != 0;
 			return;
 		}
 		rule = rule_for(return_address - 1);
 		if (UNLIKELY(!add_frame(stack, return_address - 1, rule)))
 			return;
-		if (UNLIKELY(rule.step > STEP_FROM_RBP)) {
+		if (UNLIKELY(rule.step > STEP_FROM_FP)) {
 			stack->cut = rule.step != STEP_OUTERMOST;
 			if (rule.step == STEP_UNUSUAL)
 				unwind_slowly(frame_address, stack);
@@ -280,14 +295,14 @@ static void keep_briefly(_Atomic uint64_t *slot, uintptr_t return_address, union
 {
 	uint64_t brief;
 
-	if (rule.step == STEP_FROM_RBP && rule.cfa_offset == 16 && rule.rbp_below_cfa == 16)
+	if (rule.step == STEP_FROM_FP && rule.cfa_offset == 16 && rule.fp_below == 2)
 		brief = 0;
 	else if (rule.step == STEP_OUTERMOST)
 		brief = BRIEF_OUTERMOST;
-	else if (rule.step == STEP_FROM_RSP && (rule.cfa_offset | rule.rbp_below_cfa) % 8 == 0 &&
-		 rule.cfa_offset / 8 < 1U << BRIEF_FRAME_BITS &&
-		 rule.rbp_below_cfa <= MIN(rule.cfa_offset, BRIEF_MAX_RBP_BELOW))
-		brief = rule.cfa_offset / 8 << BRIEF_RBP_BITS | rule.rbp_below_cfa / 8;
+	else if (rule.step == STEP_FROM_SP && rule.cfa_offset % 8 == 0 &&
+		 rule.cfa_offset / 8U < 1U << BRIEF_FRAME_BITS &&
+		 rule.fp_below <= MIN(rule.cfa_offset / 8U, BRIEF_MAX_FP_BELOW))
+		brief = rule.cfa_offset / 8U << BRIEF_FP_BITS | rule.fp_below;
 	else
 		return;
 	if (!(return_address >> BRIEF_SHIFT) && !atomic_load_explicit(slot, memory_order_relaxed))
@@ -303,14 +318,15 @@ enum walk {
 
 static NOINLINE enum walk step_by_rule(struct position *at, struct readable *known)
 {
-	uintptr_t return_address = return_address_at(*at);
+	uintptr_t return_address = at->pc;
 	union rule rule;
 
-	if (return_address < PAGE_BYTES)
+	if (return_address < SMALLEST_PAGE_BYTES)
 		return WALK_ENDS;
 	rule = rule_for(return_address - 1);
-	keep_briefly(&cache.brief[return_address % BRIEF_SLOTS], return_address, rule);
-	if (rule.step > STEP_FROM_RBP)
+	if (CPU_PUSHES_RETURN_ADDRESS)
+		keep_briefly(&cache.brief[return_address % BRIEF_SLOTS], return_address, rule);
+	if (rule.step > STEP_FROM_FP)
 		return rule.step == STEP_UNUSUAL || !rule.module ? WALK_FAILS : WALK_ENDS;
 	return step_out(at, rule, known) ? WALK_GOES_ON : WALK_FAILS;
 }
@@ -321,35 +337,38 @@ static NOINLINE enum walk step_by_rule(struct position *at, struct readable *kno
  */
 uint64_t unwind_fingerprint(const void *frame_address)
 {
-	struct position at = first_position(frame_address);
+	struct position at = cpu_first_position(frame_address);
 	uint64_t hash = atomic_load_explicit(&cache.salt, memory_order_relaxed);
 	struct readable known = stack_bounds_from((uintptr_t)frame_address);
 	/* The 16 bytes that start within `room` of `low` can be read. */
 	uintptr_t low = known.low, room = known.high - 16 - low;
 
 	for (unsigned steps = MAX_STEPS; steps; steps--) {
-		uintptr_t return_address = return_address_at(at);
+		uintptr_t return_address = at.pc;
 		uint64_t brief = atomic_load_explicit(&cache.brief[return_address % BRIEF_SLOTS],
 						      memory_order_relaxed) ^
 				 return_address;
-		uintptr_t cfa = at.sp + 8 * (brief >> (BRIEF_SHIFT + BRIEF_RBP_BITS));
+		uintptr_t cfa = at.sp + 8 * (brief >> (BRIEF_SHIFT + BRIEF_FP_BITS));
 		struct position slow;
 		enum walk walk;
 
 		hash = mix(hash, return_address);
-		if (LIKELY(!brief)) {
-			if (LIKELY(at.rbp - low <= room)) {
-				at = (struct position){at.rbp + 16, *(const uintptr_t *)at.rbp};
+		if (CPU_PUSHES_RETURN_ADDRESS && LIKELY(!brief)) {
+			if (LIKELY(at.fp - low <= room)) {
+				at = (struct position){at.fp + 16, *(const uintptr_t *)at.fp,
+						       ((const uintptr_t *)at.fp)[1]};
 				continue;
 			}
-		} else if (LIKELY(!(brief << (64 - BRIEF_SHIFT)) &&
+		} else if (CPU_PUSHES_RETURN_ADDRESS &&
+			   LIKELY(!(brief << (64 - BRIEF_SHIFT)) &&
 				  !(return_address >> BRIEF_SHIFT) && cfa - 16 - low <= room)) {
-			size_t rbp_below = (brief >> BRIEF_SHIFT) % (1U << BRIEF_RBP_BITS);
+			size_t fp_below = (brief >> BRIEF_SHIFT) % (1U << BRIEF_FP_BITS);
 
 			if (cfa == at.sp)
 				break;
 			at = (struct position){
-				cfa, rbp_below ? *((const uintptr_t *)cfa - rbp_below) : at.rbp};
+				cfa, fp_below ? *((const uintptr_t *)cfa - fp_below) : at.fp,
+				((const uintptr_t *)cfa)[-1]};
 			continue;
 		}
 		slow = at;
@@ -358,7 +377,8 @@ uint64_t unwind_fingerprint(const void *frame_address)
 		if (walk == WALK_ENDS)
 			break;
 		at = slow;
-		assert(at.sp - 8 >= known.low && at.sp <= known.high);
+		assert(!CPU_PUSHES_RETURN_ADDRESS ||
+		       (at.sp - 8 >= known.low && at.sp <= known.high));
 		low = known.low;
 		room = known.high - 16 - low;
 	}

@@ -110,7 +110,7 @@ static uintptr_t restore(struct machine *machine, const struct frame_row *row, i
 
 	switch (saved.how) {
 	case SAVED_IN_PLACE:
-		return number == REGISTER_RSP ? cfa : read_register(machine, number);
+		return number == REGISTER_SP ? cfa : read_register(machine, number);
 	case SAVED_AT_OFFSET:
 		return read_memory(machine, cfa + (uintptr_t)saved.value);
 	case SAVED_IN_REGISTER:
@@ -128,7 +128,7 @@ static uintptr_t restore(struct machine *machine, const struct frame_row *row, i
 
 bool unwind_general_step(struct registers *registers, const struct frame_row *row)
 {
-	const uint32_t needed = 1U << REGISTER_RSP | 1U << REGISTER_RETURN;
+	const uint64_t needed = 1ULL << REGISTER_SP | 1ULL << REGISTER_PC;
 	const struct frame_rules *rules = &row->rules;
 	struct machine machine = {.registers = registers};
 	struct registers caller = {0};
@@ -138,13 +138,22 @@ bool unwind_general_step(struct registers *registers, const struct frame_row *ro
 			: read_register(&machine, rules->cfa_register) +
 				  (uintptr_t)rules->cfa_offset;
 
-	if (machine.failed || rules->registers[REGISTER_RETURN].how == SAVED_IN_PLACE)
+	if (machine.failed ||
+	    (CPU_PUSHES_RETURN_ADDRESS && rules->registers[REGISTER_RETURN].how == SAVED_IN_PLACE))
 		return false;
 	for (int number = 0; number < REGISTER_COUNT; number++) {
 		machine.depth = 0;
 		machine.failed = false;
 		caller.values[number] = restore(&machine, row, number, cfa);
-		caller.known |= (uint32_t)!machine.failed << number;
+		caller.known |= (uint64_t)!machine.failed << number;
+	}
+	if (rules->registers[REGISTER_PC].how == SAVED_IN_PLACE) {
+		caller.values[REGISTER_PC] = cpu_plain_address(caller.values[REGISTER_RETURN]);
+		caller.known &= ~((~caller.known >> REGISTER_RETURN & 1) << REGISTER_PC);
+		/* A function that has not saved its return address must not be its own caller. */
+		if (caller.values[REGISTER_PC] == registers->values[REGISTER_PC] &&
+		    cfa == registers->values[REGISTER_SP])
+			return false;
 	}
 	caller.readable = registers->readable;
 	*registers = caller;

@@ -7,7 +7,7 @@
 /* The registers as they are in one frame. */
 struct registers {
 	uintptr_t values[REGISTER_COUNT];
-	uint32_t known; /* a bit for each */
+	uint64_t known; /* a bit for each */
 	struct readable readable;
 };
 

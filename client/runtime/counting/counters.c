@@ -8,16 +8,25 @@
 #include "client/runtime/core/runtime.h"
 #include "client/runtime/core/sandbox.h"
 
-#define ADDRESS_SPACE_BYTES ((size_t)1 << 47)
 #define ZEROED_BY_KERNEL_BYTES ((size_t)256 << 10)
 
 /* libc's _FORTIFY_SOURCE variants are as fast as memmove and memset, and are not interposed. */
 void *libc_move(void *to, const void *from, size_t size, size_t room) __asm__("__memmove_chk");
 void *libc_fill(void *start, int byte, size_t size, size_t room) __asm__("__memset_chk");
 
+extern char **__libc_stack_end;
+
 uintptr_t __memprof_shadow_memory_dynamic_address;
 uint64_t *__memprofd_line_counters;
 bool __memprofd_counts_words;
+
+/* Kernels for arm64 give it from 39 to 48 bits, and put the main thread's stack near its top. */
+static size_t address_space_bytes(void)
+{
+	return (size_t)1 << (CPU_ADDRESS_BITS == 47
+				     ? 47
+				     : 64 - __builtin_clzl((uintptr_t)__libc_stack_end));
+}
 
 COLD void counters_map(void)
 {
@@ -27,17 +36,18 @@ COLD void counters_map(void)
 
 	if (__memprof_shadow_memory_dynamic_address)
 		return;
-	if (!(counters = runtime_map_sparse(ADDRESS_SPACE_BYTES / WORD_BYTES))) {
-		runtime_warn("cannot reserve 16 TiB of address space for the access counters: %s\n"
-			     "hint: a build with -fmemory-profile needs 'ulimit -v unlimited', and "
-			     "vm.overcommit_memory other than 2",
-			     strerrordesc_np(errno));
+	if (!(counters = runtime_map_sparse(address_space_bytes() / WORD_BYTES))) {
+		runtime_warn(
+			"cannot reserve an eighth of the address space for the access counters: %s\n"
+			"hint: a build with -fmemory-profile needs 'ulimit -v unlimited', and "
+			"vm.overcommit_memory other than 2",
+			strerrordesc_np(errno));
 		syscall(SYS_exit_group, 1);
 	}
 	if (!__atomic_compare_exchange_n(&__memprof_shadow_memory_dynamic_address, &none,
 					 (uintptr_t)counters, false, __ATOMIC_SEQ_CST,
 					 __ATOMIC_SEQ_CST))
-		munmap(counters, ADDRESS_SPACE_BYTES / WORD_BYTES);
+		munmap(counters, address_space_bytes() / WORD_BYTES);
 }
 
 void *uncounted_move(void *to, const void *from, size_t size)

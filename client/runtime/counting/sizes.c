@@ -7,12 +7,11 @@
 
 /* Blocks are at least this far apart, so a size always has room as a varint of size + 1. */
 #define GRAIN 8
-#define ADDRESS_BITS 47
 #define LEAF_BITS 28
 /* A varint may run past the end of its leaf. */
 #define LEAF_BYTES (((size_t)1 << LEAF_BITS) / GRAIN + VARINT_MAX_BYTES)
 
-#define LEAF_COUNT ((size_t)1 << (ADDRESS_BITS - LEAF_BITS))
+#define LEAF_COUNT ((size_t)1 << (CPU_ADDRESS_BITS - LEAF_BITS))
 
 #define INDEX_BYTES (LEAF_COUNT * sizeof(void *))
 

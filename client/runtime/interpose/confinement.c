@@ -99,6 +99,11 @@ bool confinement_cuts_off_children(void)
 	return is_cut_off || !sandbox_allows(NEEDS_OF_DELIVERY);
 }
 
+void confinement_set_cut_off(bool is_out_of_reach)
+{
+	is_cut_off = is_out_of_reach;
+}
+
 /* `limits` is a struct rlimit or rlimit64, which are the same here; or NULL. */
 static unsigned effects_of_limit(unsigned resource, const void *volatile limits)
 {

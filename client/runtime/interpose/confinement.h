@@ -11,3 +11,4 @@ void confinement_resolve(void);
 
 /* Whether a child of this process would be unable to report. */
 bool confinement_cuts_off_children(void);
+void confinement_set_cut_off(bool is_out_of_reach);

@@ -10,6 +10,7 @@
 
 #include "client/runtime/core/inheritance.h"
 #include "client/runtime/core/pages.h"
+#include "client/runtime/core/settings.h"
 #include "client/runtime/core/shared.h"
 #include "client/runtime/interpose/confinement.h"
 #include "client/runtime/interpose/next.h"
@@ -51,6 +52,7 @@ static bool set_aside_if_inherited(void)
 	this_process.tracking = false;
 	this_process.pid = -1;
 	this_process.is_stray = true;
+	__memprofd_switch.is_fixed = true;
 	shared_detach();
 	track_nothing();
 	return true;
@@ -60,10 +62,14 @@ static IN_EVERY_CHILD void in_child(void)
 {
 	if (set_aside_if_inherited())
 		return;
-	if (confinement_cuts_off_children())
-		track_nothing();
-	else
+	if (__memprofd_switch.state == SWITCH_ON && !confinement_cuts_off_children() &&
+	    !settings.leaves_children) {
 		begin_profiled_child();
+		return;
+	}
+	if (__memprofd_switch.state == SWITCH_ON)
+		__memprofd_switch.state = SWITCH_STOPPED;
+	track_nothing();
 }
 
 void forking_watch(void (*begin_child)(void))

@@ -21,6 +21,8 @@
 #define PASSED_ON(X) X(_exit) X(daemon) X(execve) X(execveat) X(execvpe) X(fexecve)
 DEFINE_NEXT(lifecycle_resolve, PASSED_ON)
 
+static bool is_watching;
+
 /* The caller may be a clone with no thread-local storage, so that is not touched before we know. */
 static IN_EVERY_CHILD void report_ending(enum wire_ending ending, int64_t exit_status)
 {
@@ -63,11 +65,24 @@ void lifecycle_note_raw_exit(int status, bool ends_all_threads)
 	}
 }
 
+void lifecycle_watch_quick_exit(void)
+{
+	at_quick_exit(say_goodbye_quickly);
+}
+
 /* Registered before the program starts, these run after its handlers and all destructors. */
 void lifecycle_watch_exit(void)
 {
+	is_watching = true;
 	on_exit(say_goodbye, NULL);
-	at_quick_exit(say_goodbye_quickly);
+	lifecycle_watch_quick_exit();
+}
+
+/* A runtime that came late registers them now, so that they still run after all other handlers. */
+__attribute__((destructor)) static void watch_exit_late(void)
+{
+	if (!is_watching && this_process.tracking)
+		on_exit(say_goodbye, NULL);
 }
 
 EXPORT IN_EVERY_CHILD void _exit(int status)

@@ -6,6 +6,9 @@
 void lifecycle_resolve(void);
 void lifecycle_watch_exit(void);
 
+/* Enough for a runtime that starts late. Its destructor sees to a normal exit. */
+void lifecycle_watch_quick_exit(void);
+
 /* Gets the present figures to the daemon, and waits briefly for that. */
 void lifecycle_report_now(void);
 

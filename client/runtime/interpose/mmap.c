@@ -22,7 +22,7 @@ DEFINE_NEXT(mmap_resolve, PASSED_ON)
 /* Not inlined into the runtime's own callers, since the return address tells who has called. */
 #define INTERPOSER EXPORT NOINLINE
 #define CALLER __builtin_return_address(0)
-#define SITE ((struct call_site){CALLER, __builtin_frame_address(0)})
+#define SITE ((struct call_site){CALLER, CPU_THIS_FRAME})
 
 #define MAX_EARLY_CALLS 256
 

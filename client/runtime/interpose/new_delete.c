@@ -205,3 +205,10 @@ NEW_OPERATORS(X)
 	}
 DELETE_OPERATORS(X)
 #undef X
+
+void operators_unbind(void)
+{
+#define X(name, ...) untracked##name = unusual##name;
+	DELETE_OPERATORS(X)
+#undef X
+}

@@ -6,7 +6,6 @@
  */
 #include "client/runtime/interpose/redirect.h"
 
-#include <assert.h>
 #include <dlfcn.h>
 #include <gnu/libc-version.h>
 #include <malloc.h>
@@ -14,27 +13,24 @@
 #include <string.h>
 
 #include "client/runtime/core/dynamic.h"
+#include "client/runtime/core/settings.h"
 #include "client/runtime/interpose/native.h"
 #include "client/runtime/interpose/new_delete.h"
+#include "client/runtime/interpose/rebinding.h"
 #include "proto/base/text.h"
 
-/* What has been changed in one allocator. */
+/* The allocator that is being redirected. */
 struct redirection {
 	struct dynamic dynamic;
-	struct patch patch;
 	usable_size_function *usable_size;
-	uintptr_t lowest, highest; /* of the originals */
-	size_t count;
-	struct {
-		uintptr_t original, replacement;
-	} changes[NATIVE_COUNT + 1];
+	bool failed;
 };
 
-static bool started, is_interposed, wraps_measuring;
+static bool started, is_interposed, wraps_measuring, is_late;
 static const struct link_map *last_at_start;
 static _Atomic int64_t gaps;
 static __typeof__(dlmopen) *next_dlmopen;
-/* Held while `redirection` is in use, which is too large for some threads' stacks. */
+/* Held while `redirection` and rebinding.c are in use. */
 static atomic_flag patching = ATOMIC_FLAG_INIT;
 static struct redirection redirection;
 
@@ -54,6 +50,11 @@ int64_t redirect_gaps(void)
 static bool is_ours(const void *function)
 {
 	return module_of(function) == module_of(&started);
+}
+
+static bool is_libc(const struct link_map *module)
+{
+	return module == module_of(gnu_get_libc_version());
 }
 
 /* The exported function that passes its calls on to `original`, or NULL. */
@@ -88,18 +89,6 @@ static bool is_unused(enum native_index index)
 	return dynamic_function(&dynamic, native_forms[index].name) != native_wrapper(index);
 }
 
-static void replace(Elf64_Sym *symbol, const void *replacement)
-{
-	uintptr_t bias = redirection.dynamic.module->l_addr, original = bias + symbol->st_value;
-
-	assert(redirection.count < COUNT_OF(redirection.changes) && is_ours(replacement));
-	redirection.changes[redirection.count].original = original;
-	redirection.changes[redirection.count++].replacement = (uintptr_t)replacement;
-	redirection.lowest = MIN(redirection.lowest, original);
-	redirection.highest = MAX(redirection.highest, original);
-	patch_word(&redirection.patch, &symbol->st_value, (uintptr_t)replacement - bias);
-}
-
 /* An allocator's calls to its own functions must not count again, even if they are bound lazily. */
 static void bind_own_calls(const Elf64_Sym *symbol, uintptr_t original)
 {
@@ -113,7 +102,7 @@ static void bind_own_calls(const Elf64_Sym *symbol, uintptr_t original)
 		if (&dynamic->symbols[ELF64_R_SYM(each->r_info)] == symbol && *slot != original)
 			patch_word(&patch, slot, original);
 	}
-	redirection.patch.failed |= !patch_end(&patch);
+	redirection.failed |= !patch_end(&patch);
 }
 
 static void redirect_function(enum native_index index)
@@ -128,13 +117,13 @@ static void redirect_function(enum native_index index)
 	original = (void *)(redirection.dynamic.module->l_addr + symbol->st_value);
 	if (is_ours(original))
 		return;
-	if (!is_common)
+	if (!is_common || (is_late && !is_libc(redirection.dynamic.module)))
 		bind_own_calls(symbol, (uintptr_t)original);
 	if (!(replacement = exported_for(original))) {
 		if (is_common && !is_unused(index))
 			index += NATIVE_COMMON_COUNT;
 		if (!is_unused(index)) {
-			redirection.patch.failed = true;
+			redirection.failed = true;
 			return;
 		}
 		/* The list has each sized free after its helper, which is redirected by now. */
@@ -145,49 +134,13 @@ static void redirect_function(enum native_index index)
 				: NULL};
 		replacement = native_wrapper(index);
 	}
-	replace(symbol, replacement);
-}
-
-static void rebind(struct patch *patch, const Elf64_Rela *relocation)
-{
-	uintptr_t *slot = (uintptr_t *)(patch->module->l_addr + relocation->r_offset), value;
-	uint64_t type = ELF64_R_TYPE(relocation->r_info);
-
-	if ((type != R_X86_64_JUMP_SLOT && type != R_X86_64_GLOB_DAT && type != R_X86_64_64) ||
-	    (uintptr_t)slot % sizeof *slot || (value = *slot) < redirection.lowest ||
-	    value > redirection.highest)
-		return;
-	for (size_t i = 0; i < redirection.count; i++) {
-		if (value == redirection.changes[i].original) {
-			patch_word(patch, slot, redirection.changes[i].replacement);
-			return;
-		}
-	}
-}
-
-static bool rebind_module(const struct link_map *module)
-{
-	struct dynamic dynamic = dynamic_of(module);
-	struct patch patch = {.module = module};
-
-	for (size_t i = 0; i < COUNT_OF(dynamic.relocations); i++)
-		for (const Elf64_Rela *each = dynamic.relocations[i].first;
-		     each < dynamic.relocations[i].end; each++)
-			rebind(&patch, each);
-	return patch_end(&patch);
+	rebinding_replace(symbol, replacement);
 }
 
 /* tcmalloc's MallocExtension measures blocks through a table of the allocator's own. */
-static bool rebind_virtual_functions(const struct dynamic *dynamic)
+static bool is_virtual_function(const char *name)
 {
-	struct patch patch = {.module = dynamic->module};
-
-	for (const Elf64_Rela *each = dynamic->relocations[1].first;
-	     each < dynamic->relocations[1].end; each++)
-		if (strstr(dynamic->names + dynamic->symbols[ELF64_R_SYM(each->r_info)].st_name,
-			   "TCMallocImplementation"))
-			rebind(&patch, each);
-	return patch_end(&patch);
+	return strstr(name, "TCMallocImplementation");
 }
 
 static usable_size_function *usable_size_in(const struct dynamic *dynamic)
@@ -201,34 +154,28 @@ static usable_size_function *usable_size_in(const struct dynamic *dynamic)
 	return function;
 }
 
-static void redirect_allocator(const struct dynamic *dynamic, bool is_libc)
+static void redirect_allocator(const struct dynamic *dynamic)
 {
 	Elf64_Sym *measure = dynamic_symbol(dynamic, "malloc_usable_size");
-	bool complete;
+	bool of_libc = is_libc(dynamic->module);
 
-	redirection.dynamic = *dynamic;
-	redirection.patch = (struct patch){.module = dynamic->module};
-	redirection.usable_size = usable_size_in(dynamic);
-	redirection.count = redirection.highest = 0;
-	redirection.lowest = UINTPTR_MAX;
+	redirection = (struct redirection){*dynamic, usable_size_in(dynamic), false};
 	if (is_ours(redirection.usable_size))
 		return;
+	rebinding_begin(dynamic->module, is_late);
 	/* glibc's reallocarray calls the program's realloc, which is seen. */
 	for (enum native_index index = 0; index < NATIVE_COMMON_COUNT; index++)
-		if (!is_libc || index != NATIVE_FIRST_reallocarray)
+		if (!of_libc || index != NATIVE_FIRST_reallocarray)
 			redirect_function(index);
 	for (enum native_index index = 2 * NATIVE_COMMON_COUNT;
-	     !is_libc && index < (wraps_measuring ? NATIVE_COUNT : NATIVE_MEASURING); index++)
+	     !of_libc && index < (wraps_measuring ? NATIVE_COUNT : NATIVE_MEASURING); index++)
 		redirect_function(index);
 	/* Only our function can measure a block of the runtime's own heap. */
-	if (is_libc && measure && exported_for(redirection.usable_size))
-		replace(measure, malloc_usable_size);
-	complete = patch_end(&redirection.patch);
-	for (const struct link_map *module = modules_first_loaded(); module && redirection.count;
-	     module = module->l_next)
-		if (module != dynamic->module && module_of(module->l_ld) == module)
-			complete &= rebind_module(module);
-	if (!complete || (wraps_measuring && !rebind_virtual_functions(dynamic)))
+	if (of_libc && measure && exported_for(redirection.usable_size))
+		rebinding_replace(measure, malloc_usable_size);
+	/* libc calls malloc as any module does, for strdup and the like. */
+	if (!rebinding_end(is_late && of_libc) || redirection.failed ||
+	    (wraps_measuring && !rebinding_of_own(is_virtual_function)))
 		note_gap(GAP_ALLOCATOR);
 }
 
@@ -243,11 +190,10 @@ static bool is_plugin(const struct link_map *module)
 static void redirect_module(const struct link_map *module)
 {
 	struct dynamic dynamic = dynamic_of(module);
-	bool is_libc = module == module_of(gnu_get_libc_version());
 	bool has_natives = allocator_has_native_functions(&dynamic);
 
-	if (is_libc || allocator_is_tracked(module))
-		redirect_allocator(&dynamic, is_libc);
+	if (is_libc(module) || allocator_is_tracked(module))
+		redirect_allocator(&dynamic);
 	/* An allocator inside a larger module gets calls from there that cannot be redirected. */
 	else if (has_natives || (dynamic_symbol(&dynamic, "malloc") && is_plugin(module)))
 		note_gap(GAP_ALLOCATOR);
@@ -288,6 +234,56 @@ COLD void redirect_start(void)
 	}
 	started = true;
 	atomic_flag_clear(&patching);
+}
+
+static bool is_allocation_function(const char *name)
+{
+	for (enum native_index index = 0; index < NATIVE_COMMON_COUNT; index++)
+		if (strcmp(native_forms[index].name, name) == 0)
+			return true;
+	return strcmp(name, "malloc_usable_size") == 0;
+}
+
+/* All else that a preloaded runtime would interpose, such as mmap, execve and prctl. */
+static bool redirect_rest_of_libc(void)
+{
+	struct dynamic own = dynamic_of(module_of(&started)),
+		       libc = dynamic_of(module_of(gnu_get_libc_version()));
+
+	rebinding_begin(libc.module, true);
+	for (size_t i = dynamic_symbol_count(&own); i--;) {
+		const char *name = own.names + own.symbols[i].st_name;
+		Elf64_Sym *symbol = dynamic_symbol(&libc, name);
+
+		if (symbol && dynamic_symbol(&own, name) && !is_allocation_function(name))
+			rebinding_replace(symbol, dynamic_function(&own, name));
+	}
+	return rebinding_end(false);
+}
+
+bool redirect_is_interposed(void)
+{
+	return is_interposed;
+}
+
+void redirect_late(void)
+{
+	gaps = 0;
+	is_late = true;
+	last_at_start = NULL;
+	for (const struct link_map *module = modules_first_loaded(); module;
+	     module = module->l_next) {
+		struct dynamic dynamic = dynamic_of(module);
+
+		if (module_is_runtime(module))
+			continue;
+		redirect_module(module);
+		/* tcmalloc has an mmap of its own, which does not call libc's. */
+		if (!is_libc(module) && dynamic_symbol(&dynamic, "mmap"))
+			settings.hello.schema.tracks_mappings = false;
+	}
+	if (!redirect_rest_of_libc())
+		note_gap(GAP_ALLOCATOR);
 }
 
 void redirect_loaded(const struct link_map *module)

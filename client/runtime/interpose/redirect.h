@@ -2,6 +2,7 @@
 #pragma once
 
 #include <link.h>
+#include <stdbool.h>
 
 /* Redirects the allocators that are loaded, once. Call it before any block is tracked. */
 void redirect_start(void);
@@ -17,3 +18,12 @@ void redirect_measuring_too(void);
 
 /* Why the allocator could be handed a block that --idle has moved; or NULL. */
 const char *redirect_obstacle_to_moving(void);
+
+/* Whether the runtime was there from the start, ahead of the allocator. */
+bool redirect_is_interposed(void);
+
+/*
+ * If it was not, this brings all the calls here, until rebinding_undo. The loader's list must hold
+ * still meanwhile.
+ */
+void redirect_late(void);

@@ -39,7 +39,10 @@ static const struct report_sources idle_sources = {heap_blocks_survey, statistic
 						   ledger_end_survey, ledger_report};
 static const struct module_listener module_listener = {reporter_note_module, reporter_await_module};
 
-static bool is_prepared, has_listed_modules;
+static bool is_prepared, has_listed_modules, has_handlers;
+static int64_t lasting_gaps; /* a child has them too */
+static __thread __attribute__((tls_model("initial-exec"))) volatile uint64_t thread_mark =
+	THREAD_MARK;
 static atomic_flag started = ATOMIC_FLAG_INIT;
 
 static void begin_process(void)
@@ -48,6 +51,8 @@ static void begin_process(void)
 	this_process.started_wall_ms = wall_ms();
 	this_process.started_ns = monotonic_ns();
 	atomic_store(&this_process.tracking, true);
+	if (__memprofd_switch.state != SWITCH_ON)
+		__memprofd_switch.state = SWITCH_ON;
 }
 
 extern char **__libc_stack_end; /* where the kernel put argc, argv and the environment */
@@ -196,17 +201,12 @@ void __gmon_start__(void)
 	secure_file_of(__builtin_return_address(0));
 }
 
-COLD bool start_tracking(void)
+static bool start_parts(void)
 {
-	KEEP_ERRNO;
-
-	if (atomic_flag_test_and_set(&started))
+	if (!init_parts())
 		return false;
-	prepare();
-	if (!sandbox_allows(NEEDS_OF_DELIVERY) || !read_settings(instrumented_find()) ||
-	    !init_parts())
-		return false;
-	/* The first check comes once the constructor has listed the modules. */
+	__memprofd_switch.is_fixed = settings.has_thread;
+	/* The first check comes once the modules are listed. */
 	this_process.next_check_ms = INT64_MAX;
 	/* Any other allocator has functions of its own that the program may hand a block to. */
 	if (settings.counts_accesses && !settings.hello.schema.sample_bytes &&
@@ -222,12 +222,23 @@ COLD bool start_tracking(void)
 	return true;
 }
 
+COLD bool start_tracking(void)
+{
+	KEEP_ERRNO;
+
+	if (atomic_flag_test_and_set(&started))
+		return false;
+	prepare();
+	return sandbox_allows(NEEDS_OF_DELIVERY) && read_settings(instrumented_find()) &&
+	       start_parts();
+}
+
 static IN_EVERY_CHILD void restart_in_child(void)
 {
 	/* Parent and child must share neither their samples nor their clock. */
 	this_thread = (struct thread_state){.busy = this_thread.busy, .locked = this_thread.locked};
 	this_process.forked = true;
-	this_process.gaps = redirect_gaps();
+	this_process.gaps = redirect_gaps() | lasting_gaps;
 	begin_process();
 	/* With a shared table, most children do nothing more until their first sample. */
 	if (inheritance_begin())
@@ -238,6 +249,44 @@ static IN_EVERY_CHILD void restart_in_child(void)
 		this_process.next_check_ms = INT64_MAX;
 		reporter_start();
 	}
+}
+
+static void watch_forks(void)
+{
+	/* An allocator registers its fork handlers on first use; ours must come after. */
+	next_allocator.free(next_allocator.malloc(1));
+	forking_watch(restart_in_child);
+	has_handlers = true;
+}
+
+static void begin_reporting(void)
+{
+	runtime_enter();
+	modules_add_loaded();
+	runtime_leave();
+	has_listed_modules = true;
+	(settings.has_thread ? reporter_start : delivery_check)();
+}
+
+void start_prepare_late(void)
+{
+	if (has_handlers)
+		return;
+	watch_forks();
+	lifecycle_watch_quick_exit();
+}
+
+bool start_late(void)
+{
+	/* The constructor has noted that no call came here. */
+	this_process.gaps = 0;
+	lasting_gaps = GAP_ATTACHED;
+	if (!start_parts())
+		return false;
+	runtime_note_gap(GAP_ATTACHED);
+	runtime_note_gap((enum gap)redirect_gaps());
+	begin_reporting();
+	return true;
 }
 
 static bool is_preloaded(void)
@@ -258,16 +307,15 @@ __attribute__((constructor)) static void start_with_program(void)
 		start_tracking();
 	atomic_flag_test_and_set(&started);
 	if (this_process.tracking) {
-		/* An allocator registers its fork handlers on first use; ours must come after. */
-		next_allocator.free(next_allocator.malloc(1));
-		forking_watch(restart_in_child);
+		watch_forks();
 		lifecycle_watch_exit();
-		modules_add_loaded();
-		has_listed_modules = true;
-		(settings.has_thread ? reporter_start : delivery_check)();
+		begin_reporting();
 	} else {
 		track_nothing();
 	}
 	mmap_end_start();
+	__memprofd_switch.thread_offset = (char *)&this_thread - (char *)__builtin_thread_pointer();
+	__memprofd_switch.mark_offset = (char *)&thread_mark - (char *)__builtin_thread_pointer();
+	__memprofd_switch.thread_bytes = sizeof this_thread;
 	this_thread.busy = false;
 }

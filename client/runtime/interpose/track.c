@@ -16,11 +16,9 @@
 #include "client/runtime/report/delivery.h"
 #include "proto/base/hash.h"
 
-static bool tracks_nothing;
-
 void track_nothing(void)
 {
-	tracks_nothing = true;
+	__memprofd_switch.expects_start = false;
 }
 
 static COLD void seed_thread(void)
@@ -103,7 +101,7 @@ struct allocation track_begin(size_t size, const void *frame_address)
 		allocation.seen = settings.keeps_stats;
 		allocation.weight = draw(size);
 		allocation.usable_size = next_allocator.malloc_usable_size;
-	} else if (tracks_nothing) {
+	} else if (!__memprofd_switch.expects_start) {
 		this_thread.countdown = UINT64_MAX;
 	} else {
 		track_draw_anew();

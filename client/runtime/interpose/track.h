@@ -19,11 +19,11 @@ static ALWAYS_INLINE void track_draw_anew(void)
 }
 
 /* Passes the caller's frame address. The asm prevents a tail call, which would pop that frame. */
-#define FROM_THIS_FRAME(function, ...)                                                   \
-	({                                                                               \
-		__auto_type result_ = function(__VA_ARGS__, __builtin_frame_address(0)); \
-		__asm__ volatile("" : "+r"(result_));                                    \
-		result_;                                                                 \
+#define FROM_THIS_FRAME(function, ...)                                       \
+	({                                                                   \
+		__auto_type result_ = function(__VA_ARGS__, CPU_THIS_FRAME); \
+		__asm__ volatile("" : "+r"(result_));                        \
+		result_;                                                     \
 	})
 
 /* Stacks start above `frame_address`. A block to reallocate is never NULL. */
@@ -68,7 +68,7 @@ void track_settle(const struct set_aside *aside, bool freed);
 /* Counts a successful realloc in the statistics. */
 void track_count_resize(size_t size);
 
-/* This program will not be profiled. */
+/* This program is not profiled, so its threads need not come here again. */
 void track_nothing(void);
 
 /* Our own malloc, memalign and free, even if the program defines its own. */

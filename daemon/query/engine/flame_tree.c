@@ -261,7 +261,7 @@ bool flame_tree_grow(struct flame_tree *tree, double fineness, const char *zoom)
 		      reader, calloc(tree->report->stacks.names.count, sizeof(struct branch)))))
 		return false;
 	width = zoom ? choose_paths(&growing, count, strtoull(zoom, NULL, 16)) : 0;
-	zoomed = width > 0;
+	zoomed = zoom && width > 0;
 	if (zoomed)
 		add_wholes(&growing, count, strtoull(zoom, NULL, 16));
 	growing.least_width = (zoomed ? width : choose_paths(&growing, count, root.id)) / fineness;

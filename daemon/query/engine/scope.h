@@ -1,7 +1,7 @@
 /* A scope is the series and the time range that one filter matches. Reports read through it. */
 #pragma once
 
-#include "daemon/query/engine/report.h"
+#include "daemon/query/engine/watched.h"
 
 /*
  * What hosts have forwarded is there twice: summed over them, and by host. A scope reads the sums
@@ -24,6 +24,7 @@ struct scope {
 	unsigned some_dumps, all_dumps;
 	int64_t process; /* with --pid, the row of that process */
 	int64_t dropped;
+	struct watched watched;
 	int64_t running, ended; /* how many of its processes run at the end of the range, or not */
 	const struct metric *moment_metric; /* the one that sums_collect reads too, or NULL */
 	int64_t processes_since_ms; /* if not 0, processes that ended before it may be missing */

@@ -351,6 +351,7 @@ static void note_process(void *argument, const struct process *process)
 	scope->dropped = saturating_add(scope->dropped, process->dropped);
 	scope->report->dropped = MAX(scope->report->dropped, scope->dropped);
 	scope->report->gaps |= process->gaps;
+	watched_note(&scope->watched, process);
 	++*(process_runs_at(process, scope->range.to_ms) ? &scope->running : &scope->ended);
 }
 
@@ -365,6 +366,7 @@ void scope_settle(struct scope *scope)
 		     scope->filter.pid, PROCESSES_ALL, find_latest, &latest);
 	scope->process = latest.row;
 	scope_processes(scope, note_process, scope);
+	watched_warn(scope->report, &scope->watched);
 	selection_prepare(scope);
 	if (scope->report->request->rising)
 		scope_processes(scope, note_rising, scope);

@@ -61,7 +61,9 @@ static json_t *process_to_json(struct scope *scope, const struct process *proces
 		series->service, "host", series->host, "uid", (json_int_t)series->uid, "program",
 		process->program, "build_id", series->build_id[0] ? series->build_id : NULL,
 		"labels", json_loads(series->labels, 0, NULL), "sample_bytes",
-		(json_int_t)series->sample_bytes, "state", process_state_names[process->state],
+		(json_int_t)series->sample_bytes, "state",
+		has_ended && process->gaps & GAP_DETACHED ? "detached"
+							  : process_state_names[process->state],
 		"clean_exit",
 		has_ended && !traits ? json_boolean(process->state != PROCESS_LOST) : json_null(),
 		"exit_status", optional_to_json(process->exit_status), "started",
@@ -97,6 +99,9 @@ static void put_processes(struct scope *scope, struct process_set shown)
 		int64_t inherited = has_inherited ? scope_last_inherited(scope, &shown.all[i]) : 0;
 		bool has_peak = peaks[i].bytes != UNKNOWN;
 
+		if (shown.all[i].gaps & GAP_ATTACHED)
+			json_object_set_new(row, "watched_since",
+					    time_to_json(shown.all[i].started_ms));
 		if (inherited)
 			json_object_set_new(row, "inherited_bytes", json_integer(inherited));
 		json_object_set_new(row, "peak_bytes", optional_to_json(peaks[i].bytes));

@@ -46,7 +46,7 @@ static struct sort_value sort_value_of(const struct sums *sums, struct sum *sum)
 
 		return (struct sort_value){value == UNKNOWN ? NAN : (double)value, NULL};
 	}
-	if (strcmp(request->sort, SITE_COLUMN) == 0)
+	if (request->sort && strcmp(request->sort, SITE_COLUMN) == 0)
 		return request->group == GROUP_STACK ? sorting_site(report, sum->context)
 						     : (struct sort_value){0, sums_name(sums, sum)};
 	class = mib_class_name(classified_class(&sum->classified, &request->thresholds));
