@@ -1,4 +1,5 @@
 -- For people with the sqlite3 shell; the daemon does not read them. Made anew after each migration.
+-- The views `windows` and `levels` come from daemon/store/db/pack_schema.c.
 
 DROP VIEW IF EXISTS stacks;
 CREATE VIEW stacks AS

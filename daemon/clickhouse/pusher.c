@@ -216,7 +216,7 @@ int pusher_start(const struct daemon *daemon, struct pusher **out, struct proble
 				  .interval_ms = &daemon->config->clickhouse_interval_ms};
 	if ((rc = link_open(&pusher->link, daemon->config, &pusher->periodic.cancelled, problem)) <
 		    0 ||
-	    (rc = db_open(&pusher->db, daemon->database_path, false, problem)) < 0 ||
+	    (rc = unsent_open(&pusher->db, daemon->database_path, problem)) < 0 ||
 	    (rc = periodic_start(&pusher->periodic, "clickhouse", problem)) < 0)
 		free_pusher(pusher);
 	else

@@ -196,7 +196,8 @@ static bool put_column(struct cluster_rows *rows, struct buf *out, enum conversi
 static void add_rows(struct cluster_rows *rows, struct row_key key)
 {
 	struct buf *out = &rows->tables[key.table];
-	sqlite3_stmt *row = unsent_select_row(rows->db, &key);
+	struct row_array found;
+	sqlite3_stmt *row = unsent_select_row(rows->db, &key, &found);
 
 	while (db_step(rows->db, row)) {
 		const struct buf *plan = plan_for(rows, key.table, row);

@@ -1,9 +1,9 @@
 #include "daemon/store/deletion.h"
 
-#include "daemon/store/db/columns.h"
 #include "daemon/store/db/twins.h"
 #include "daemon/store/db/unfreed_rows.h"
 #include "daemon/store/retention/expiry.h"
+#include "daemon/store/write/levels.h"
 #include "daemon/store/write/live.h"
 #include "daemon/store/write/peaks.h"
 #include "daemon/store/write/totals.h"
@@ -41,17 +41,35 @@ static void narrow(struct deletion *deletion, const struct resolution *resolutio
 static int64_t remove_rows(struct db *db, int64_t resolution, int64_t series, int64_t from_ms,
 			   int64_t to_ms)
 {
-	int64_t before;
+	int64_t rows = 0;
 
-	if (db->memory == MEMORY_HEAP)
-		db_run(db, "DELETE FROM unfreed" IN_RANGE, "iiii", resolution, series, from_ms,
+	if (MEMORY_IS_IN(db->memory, KINDS_WITH_WINDOWS)) {
+		rows = db_integer(db,
+				  db_query(db, "SELECT sum(row_count) FROM window_packs" IN_RANGE,
+					   "iiii", resolution, series, from_ms, to_ms),
+				  0);
+		db_run(db, "DELETE FROM window_packs" IN_RANGE, "iiii", resolution, series, from_ms,
 		       to_ms);
-	before = sqlite3_total_changes64(db->handle);
-	db_run(db, "DELETE FROM windows" IN_RANGE, "iiii", resolution, series, from_ms, to_ms);
-	if (db->memory == MEMORY_HEAP)
-		db_run(db, "DELETE FROM sanitizer_stats" IN_RANGE, "iiii", resolution, series,
-		       from_ms, to_ms);
-	return sqlite3_total_changes64(db->handle) - before;
+	}
+	if (db->memory != MEMORY_HEAP)
+		return rows;
+	db_run(db, "DELETE FROM unfreed" IN_RANGE, "iiii", resolution, series, from_ms, to_ms);
+	db_run(db, "DELETE FROM sanitizer_stats" IN_RANGE, "iiii", resolution, series, from_ms,
+	       to_ms);
+	return rows + sqlite3_changes64(db->handle);
+}
+
+struct rebuilding {
+	struct db *db;
+	struct pack_window window;
+};
+
+static void add_finer_rows(void *argument, int64_t start_ms UNUSED, const struct context_row *rows,
+			   size_t count)
+{
+	const struct rebuilding *rebuilding = argument;
+
+	packs_write_rows(rebuilding->db, &rebuilding->window, rows, count);
 }
 
 /* Rebuilds the window that contains `cut_ms` from the finer rows that are left. */
@@ -63,12 +81,15 @@ static void rebuild(struct db *db, const struct resolution *resolutions, int64_t
 	if (cut_ms == RANGE_OPEN || cut_ms == start_ms)
 		return;
 	remove_rows(db, resolution, series, start_ms, start_ms + span_ms);
-	windows_add_selected(db, resolutions, resolution, series, start_ms,
-			     db_query(db,
-				      "SELECT context, " ALLOCATED_COLUMNS ", " MIB_COLUMNS
-				      " FROM windows" IN_RANGE,
-				      "iiii", resolution - 1, series, start_ms,
-				      start_ms + span_ms));
+	if (windows_are_kept(db, resolutions, resolution, start_ms))
+		packs_read(
+			db,
+			&(struct pack_scan){PACKS_OF_WINDOWS,
+					    series,
+					    {resolution - 1, start_ms, start_ms + span_ms},
+					    .columns = PACK_ALL},
+			add_finer_rows,
+			&(struct rebuilding){db, {PACKS_OF_WINDOWS, series, resolution, start_ms}});
 	if (db->memory != MEMORY_HEAP)
 		return;
 	unfreed_rebuild(db, resolution, series, start_ms, start_ms + span_ms);
@@ -102,8 +123,8 @@ static void remove_processes(struct db *db, struct deletion *deletion, int64_t s
 }
 
 /* A process that is known from dumps counts as running, but it holds only what they have said. */
-static void forget_dumps(struct db *db, const struct resolution *resolutions,
-			 const struct deletion *deletion, const struct series *series)
+static void forget_dumps(struct db *db, const struct deletion *deletion,
+			 const struct series *series)
 {
 	sqlite3_stmt *row;
 
@@ -118,9 +139,10 @@ static void forget_dumps(struct db *db, const struct resolution *resolutions,
 		struct table nothing = TABLE_OF(struct context_level);
 		int64_t process = sqlite3_column_int64(row, 0);
 
-		live_replace_all(db, resolutions, process, sqlite3_column_int64(row, 1), &nothing);
+		live_replace_all(db, process, sqlite3_column_int64(row, 1), &nothing);
 		table_free(&nothing);
-		db_run(db, "DELETE FROM levels WHERE process = ?", "i", process);
+		levels_flush(db);
+		db_run(db, "DELETE FROM level_packs WHERE process = ?", "i", process);
 		totals_forget(db, process);
 	}
 }
@@ -189,7 +211,7 @@ void deletion_write(struct db *db, void *argument)
 	narrow(deletion, resolutions);
 	for (size_t i = 0; i < deletion->series_count && deletion->from_ms < deletion->to_ms; i++) {
 		remove_from_series(db, resolutions, deletion, deletion->series[i].row);
-		forget_dumps(db, resolutions, deletion, &deletion->series[i]);
+		forget_dumps(db, deletion, &deletion->series[i]);
 	}
 	for (size_t i = 0; i < deletion->series_count && !deletion->from_ms; i++)
 		evictions_forget_if_empty(

@@ -50,12 +50,12 @@ static void forget_rows(struct merge_state *state)
 static void write_windows(struct merge_state *state)
 {
 	size_t count = BUF_COUNT(&state->rows, struct restored_row);
-	struct window_row *windows = db_allocated(state->db, calloc(count + 1, sizeof *windows));
+	struct row_change *windows = db_allocated(state->db, calloc(count + 1, sizeof *windows));
 
 	for (size_t i = 0; windows && i < count; i++) {
 		const struct restored_row *row = &BUF_ITEMS(&state->rows, struct restored_row)[i];
 
-		windows[i] = (struct window_row){state->series_row, row->time_ms, row->context,
+		windows[i] = (struct row_change){state->series_row, row->time_ms, row->context,
 						 &row->tally, &row->mib};
 		outbox_note_window(state->db, state->series_row, row->time_ms, row->context,
 				   &row->tally, &row->mib);
@@ -120,8 +120,7 @@ static void write_levels(const struct process_copy *copy)
 {
 	struct merge_state *state = copy->state;
 
-	live_restore(state->db, state->resolutions, copy->row,
-		     BUF_ITEMS(&state->rows, struct restored_row),
+	live_restore(state->db, copy->row, BUF_ITEMS(&state->rows, struct restored_row),
 		     BUF_COUNT(&state->rows, struct restored_row));
 	forget_rows(state);
 }

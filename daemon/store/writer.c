@@ -12,6 +12,7 @@
 #include "daemon/store/db/wal.h"
 #include "daemon/store/retention/orphans.h"
 #include "daemon/store/retention/retention.h"
+#include "daemon/store/write/levels.h"
 #include "daemon/store/write/outbox.h"
 #include "daemon/store/write/unsent.h"
 #include "proto/base/clock.h"
@@ -77,6 +78,7 @@ static bool commit(struct writer *writer)
 {
 	bool committed;
 
+	levels_flush(&writer->db);
 	outbox_seal(&writer->db);
 	unsent_seal(&writer->db);
 	committed = db_end(&writer->db);

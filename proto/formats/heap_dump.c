@@ -187,7 +187,8 @@ struct tally heap_dump_tally(double count, double bytes, double weight)
 		return (struct tally){0};
 	size = (double)tally.bytes / (double)tally.count;
 	tally.samples = MIN(MAX(whole(count / weight + 0.5), 1), tally.count);
-	tally.count_variance = (double)tally.count * (weight - 1);
-	tally.bytes_variance = tally.count_variance * size * size;
+	/* Rows with whole variances take far less room in the database. */
+	tally.count_variance = ceil((double)tally.count * (weight - 1));
+	tally.bytes_variance = ceil((double)tally.count * (weight - 1) * size * size);
 	return tally;
 }

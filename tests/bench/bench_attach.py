@@ -10,7 +10,8 @@ from support.programs import build
 from support.runtime import advance
 
 ROUNDS = 8
-LARGE = ["-Wl,--no-as-needed", "-L/usr/lib/llvm-19/lib", "-l:libclang-cpp.so.19.1", "-lcurl", "-ldw"]
+LARGE = ["-Wl,--no-as-needed", "-L/usr/lib/llvm-19/lib", "-l:libclang-cpp.so.19.1",
+         "-lcurl", "-ldw"]
 PYTHON = """
 import json, re, sys
 orders = [{"id": i, "customer": f"customer {i * 7919 % 5000}", "items": list(range(i % 90))}
@@ -55,7 +56,8 @@ def cost_afterwards(daemon, case, command, step):
                 ratios[name].append(ratio() / before)
     for name, found in ratios.items():
         middle = statistics.median(found)
-        show(f"{case}, {name}, to its own time before", f"{middle:.3f}x", "<= 1.02x", middle <= 1.02)
+        show(f"{case}, {name}, to its own time before", f"{middle:.3f}x", "<= 1.02x",
+             middle <= 1.02)
 
 
 def run_workload(process):

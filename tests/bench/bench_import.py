@@ -61,5 +61,5 @@ def main(directory):
     tenth = min(ours(directory, program, files[:FILES // 10])[0] for _ in range(ROUNDS))
     show("  ten times the files take", f"{all_seconds / tenth:.1f}x", "<= 12x",
          all_seconds <= 12 * tenth)
-    tiny = llvm.instrumented("sizes.c", version=19)
-    compare(directory, "A tiny program", tiny, write_profiles(tiny, directory / "tiny", FILES), 5)
+    small = llvm.instrumented("paths.c", "-O0", version=19)
+    compare(directory, "Many stacks", small, write_profiles(small, directory / "small", 400), 10)

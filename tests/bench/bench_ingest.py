@@ -4,12 +4,12 @@ import socket
 import subprocess
 import time
 
-from measuring import resident_mib, seconds, show, thread_seconds
+from measuring import plain_database, resident_mib, seconds, show, thread_seconds
 from support import wire
 from support.daemon import Daemon
 from support.paths import ROOT
 from support.programs import run
-from support.traffic import MINUTE, Sender, stored
+from support.traffic import MINUTE, Sender, totals
 
 CONTEXTS = 10_000
 PER_BATCH = 1000
@@ -51,16 +51,15 @@ def stream(directory, contents, reports, step_ms, services=1):
     before = thread_seconds(daemon.process.pid)
     rate = reports * CONTEXTS / seconds(report_all)
     busiest = max(b - a for a, b in zip(before, thread_seconds(daemon.process.pid)))
-    assert stored(daemon)[0] == 3 * CONTEXTS * (reports + 1)
     peak = resident_mib(daemon.process.pid, "VmHWM")
+    assert totals(daemon)[0] == 3 * CONTEXTS * (reports + 1)
     daemon.stop()
     return rate, reports * CONTEXTS / busiest, peak
 
 
 def upsert(directory, kind, records):
-    daemon = fresh_daemon(directory)
-    daemon.stop()
-    rates = run(directory / "upsert", daemon.database, CONTEXTS, records, kind).stdout
+    rates = run(directory / "upsert", plain_database(directory / "plain.db"),
+                CONTEXTS, records, kind).stdout
     return map(float, rates.split())
 
 
@@ -107,7 +106,7 @@ def main(directory):
         "-o", directory / "upsert")
     contents = full_records(Sender(None))
     show("the bare socket, the same bytes", per_second(bare_socket(contents, 500)))
-    compare(directory, contents, "10,000 recurring contexts", "recurring", 400, 20)
+    compare(directory, contents, "10,000 recurring contexts", "recurring", 400, 30)
     baseline = compare(directory, contents, "every record a new row", "new", 40, 2)
     upkeep(directory)
     rate, _, _ = stream(directory, contents, 20, 0, services=21)

@@ -1,7 +1,11 @@
 """What the benchmarks share."""
+import contextlib
 import pathlib
 import re
+import sqlite3
 import time
+
+from support.paths import ROOT
 
 
 def seconds(action):
@@ -26,6 +30,14 @@ def thread_seconds(pid):
     """The CPU time of each thread so far. Unlike elapsed time, a busy machine changes it little."""
     tasks = sorted(pathlib.Path(f"/proc/{pid}/task").iterdir())
     return [int((task / "schedstat").read_text().split()[0]) / 1e9 for task in tasks]
+
+
+def plain_database(path):
+    """For baselines: a new database that has one plain row for each window and context."""
+    path.unlink(missing_ok=True)
+    with contextlib.closing(sqlite3.connect(path)) as db:
+        db.executescript("PRAGMA journal_mode = WAL;" + (ROOT / "sql/0001-tables.sql").read_text())
+    return path
 
 
 def show(case, figure, target="", met=None):

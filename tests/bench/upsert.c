@@ -1,6 +1,6 @@
 /*
- * The baseline for ingestion: one UPSERT for each record, 10,000 in a transaction, into the
- * daemon's own table. Usage: upsert DATABASE CONTEXTS RECORDS recurring|new. Prints records per
+ * The baseline for ingestion: one UPSERT for each record, 10,000 in a transaction, into a plain
+ * table. Usage: upsert DATABASE CONTEXTS RECORDS recurring|new. Prints records per
  * second of elapsed time, and of CPU time.
  */
 #include <sqlite3.h>

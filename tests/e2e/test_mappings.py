@@ -90,7 +90,7 @@ def test_old_mappings_expire(daemon):
     ALL.run(daemon, "mapper.c", "after_vfork")
     daemon.stop()
     daemon.edit_database(
-        "UPDATE mmap_windows SET start_ms = 0; UPDATE resolutions SET swept_before_ms = 0")
+        "UPDATE mmap_window_packs SET start_ms = 0; UPDATE resolutions SET swept_before_ms = 0")
     assert daemon.sql("SELECT count(*) FROM mmap_windows") != [(0,)]
     daemon.start()
     wait_for(lambda: daemon.sql("SELECT count(*) FROM mmap_windows") == [(0,)])

@@ -124,7 +124,8 @@ def test_a_backup_and_a_compressed_file_are_read_too(user, profile, daemon):
     ("UPDATE contexts SET stack = 'x'", "contexts has a value"),
     ("UPDATE resolutions SET span_ms = 0", "resolutions has a value"),
     ("UPDATE series SET labels = '[1]'", "series has a value"),
-    ("UPDATE windows SET alloc_bytes = -5", "windows has a value"),
+    ("UPDATE window_packs SET alloc_bytes = -5", "window_packs has a value"),
+    ("UPDATE window_packs SET row_count = 200", "a pack of rows is damaged"),
     ("PRAGMA user_version = 999", "newer"),
 ])
 def test_an_edited_file_is_refused(user, profile, script, words):

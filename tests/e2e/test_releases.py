@@ -2,9 +2,11 @@
 import contextlib
 import gzip
 import json
+import re
 import socket
 import sqlite3
 import struct
+import subprocess
 import urllib.request
 from collections import Counter
 
@@ -13,7 +15,7 @@ import pytest
 from support import faults, wire
 from support.fleet import WRITE_TOKEN, configure, drain
 from support.paths import MEMPROFD, ROOT
-from support.traffic import totals
+from support.traffic import DAY, totals
 from support.waiting import wait_for
 
 RELEASES = sorted(path for path in (ROOT / "tests/releases").iterdir() if path.name[0].isdigit())
@@ -24,6 +26,12 @@ DOCUMENTED_SQL = [
     "SELECT datetime(start_ms / 1000, 'unixepoch') AS hour, sum(alloc_bytes) FROM windows"
     " JOIN series ON series.id = series WHERE resolution = 1 AND service = 'api' GROUP BY start_ms",
 ]
+SUMS = "SELECT count(*), sum(alloc_bytes) FROM windows WHERE resolution = 2"
+
+
+def peak_kib(pid):
+    with open(f"/proc/{pid}/status") as status:
+        return int(re.search(r"VmHWM:\s*(\d+)", status.read())[1])
 
 
 class Release:
@@ -89,6 +97,48 @@ def test_the_parts_and_history_of_rss_are_unknown(release, new_daemon):
 
 def test_a_collectors_database_opens_whole(release, fleet):
     release.assert_answers(release.collector(fleet, "collector.db"), "collector")
+
+
+def enlarged(release, path, days):
+    """The host's database, with 2,000 more contexts' rows for each of so many days."""
+    path.write_bytes(release.read("host.db"))
+    with contextlib.closing(sqlite3.connect(path)) as old, old:
+        old.execute(
+            "WITH RECURSIVE n(i) AS (SELECT 0 UNION ALL SELECT i + 1 FROM n WHERE i < ?)"
+            " INSERT INTO windows (resolution, series, start_ms, context, allocs, alloc_bytes,"
+            " samples, count_variance, bytes_variance, AllocCount, reported_ms)"
+            " SELECT 2, 1, ? - i / 2000 * 86400000, 100000 + i % 2000, i, 7 * i, 1, i, i, 0, 0"
+            " FROM n", (2000 * days - 1, release.answers["time_ms"] // DAY * DAY))
+        return old.execute(SUMS).fetchall()
+
+
+@pytest.mark.release_only
+def test_a_large_migration_survives_kills_in_bounded_memory(release, new_daemon, work):
+    def log_bytes():
+        return log.stat().st_size if log.exists() else 0
+
+    def version():
+        return daemon.sql("PRAGMA user_version")[0][0]
+
+    sums = enlarged(release, work / "old.db", 360)
+    daemon = release.start(new_daemon(), "host.db")
+    idle_kib = peak_kib(daemon.process.pid)
+    daemon.stop()
+    for stale in daemon.state_dir.glob("profiles.db*"):
+        stale.unlink()
+    (work / "old.db").rename(daemon.database)
+    log, versions = daemon.state_dir / "profiles.db-wal", []
+    for size in (1, 2_000_000, 5_000_000):
+        with subprocess.Popen(daemon.command, env={**daemon.env, **daemon.own_env},
+                              stderr=subprocess.DEVNULL) as process:
+            wait_for(lambda: log_bytes() >= size or version() > 3)
+            process.kill()
+        assert daemon.sql(SUMS) == sums
+        versions.append(version())
+    assert versions[0] == 3
+    daemon.start()
+    assert peak_kib(daemon.process.pid) < idle_kib + 24 * 1024
+    assert daemon.sql(SUMS) == sums
 
 
 @pytest.mark.parametrize("name", ["host.db", "collector.db"])

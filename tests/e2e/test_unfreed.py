@@ -37,7 +37,7 @@ def test_every_kind_of_end_counts_once_and_outlives_its_process(pair):
     running = end(host, wire.RUNNING, labels={"v": "new"}, cache=5000)
     drain(host)
     for daemon in pair:
-        daemon.edit_database("DELETE FROM live; DELETE FROM levels; DELETE FROM processes")
+        daemon.edit_database("DELETE FROM live; DELETE FROM level_packs; DELETE FROM processes")
         assert unfreed(daemon) == [("leak", 400), ("cache", 7)]
         assert unfreed(daemon, "--until", seconds(START + HOUR)) == [("leak", 100)]
         assert unfreed(daemon, "--group", "label:v") == [("new", 307), ("old", 100)]

@@ -163,7 +163,7 @@ def test_scraped_totals_never_fall(daemon, work):
     assert top(path, "inuse_space") == (4, {"serve": 4})
     assert "Duration" not in pprof(path, "-raw")
     with contextlib.closing(sqlite3.connect(daemon.database, timeout=60)) as db, db:
-        db.execute("DELETE FROM windows")
+        db.execute("DELETE FROM window_packs")
     assert daemon.query()["total"]["alloc_bytes"] == 0
     assert scrape() == {"cache": 500, "parse": 30, "serve": 4}
     process.store(process.churn("parse", 1, 7))

@@ -35,8 +35,9 @@ static int64_t add_process(int64_t series, uint8_t token, int64_t ended_ms)
 static void add_window(int64_t resolution, int64_t series, int64_t start_ms, int64_t context)
 {
 	db_run(&db,
-	       "INSERT INTO windows (resolution, series, start_ms, context, allocs, alloc_bytes, samples,"
-	       " count_variance, bytes_variance, reported_ms) VALUES (?, ?, ?, ?, 1, 1, 1, 0, 0, 0)",
+	       "INSERT INTO window_packs (resolution, series, start_ms, context, last_context, allocs,"
+	       " alloc_bytes, samples,"
+	       " count_variance, bytes_variance, reported_ms) VALUES (?, ?, ?, ?4, ?4, 1, 1, 1, 0, 0, 0)",
 	       "iiii", resolution, series, start_ms, context);
 }
 
@@ -44,8 +45,9 @@ static void add_level(int64_t resolution, int64_t process, int64_t time_ms, int6
 		      int64_t objects)
 {
 	db_run(&db,
-	       "INSERT INTO levels (resolution, process, start_ms, changed_ms, context, live_objects, live_bytes,"
-	       " samples, count_variance, bytes_variance) VALUES (?, ?, ?3, ?3, ?, ?5, ?5, ?5, 0, 0)",
+	       "INSERT INTO level_packs (resolution, process, start_ms, changed_ms, context, last_context,"
+	       " live_objects, live_bytes,"
+	       " samples, count_variance, bytes_variance) VALUES (?, ?, ?3, ?3, ?4, ?4, ?5, ?5, ?5, 0, 0)",
 	       "iiiii", resolution, process, time_ms, context, objects);
 }
 

@@ -100,8 +100,8 @@ void columns_bind_tally(sqlite3_stmt *statement, int first, const struct tally *
 #undef X
 }
 
-static void bind_list(struct db *db, sqlite3_stmt *statement, int index, const int64_t *values,
-		      size_t count)
+void columns_bind_list(struct db *db, sqlite3_stmt *statement, int index, const int64_t *values,
+		       size_t count)
 {
 	struct buf text = {0};
 
@@ -159,7 +159,8 @@ void columns_bind_stats(struct db *db, sqlite3_stmt *statement, int first,
 		return;
 	for (int i = 0; i < STATS_FIELD_COUNT; i++)
 		db_bind_optional(statement, first + i, stats->field[i]);
-	bind_list(db, statement, first + STATS_FIELD_COUNT, stats->by_class, stats->class_count);
+	columns_bind_list(db, statement, first + STATS_FIELD_COUNT, stats->by_class,
+			  stats->class_count);
 }
 
 struct residency columns_residency(sqlite3_stmt *statement, int first)

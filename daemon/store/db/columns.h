@@ -39,6 +39,8 @@ static inline int64_t columns_field(const struct mib *mib, int index)
 }
 
 void columns_bind_tally(sqlite3_stmt *statement, int first, const struct tally *tally);
+void columns_bind_list(struct db *db, sqlite3_stmt *statement, int index, const int64_t *values,
+		       size_t count);
 void columns_bind_stats(struct db *db, sqlite3_stmt *statement, int first,
 			const struct stats *stats);
 

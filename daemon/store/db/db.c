@@ -3,6 +3,7 @@
 #include <errno.h>
 #include <stdarg.h>
 #include <stdio.h>
+#include <stdlib.h>
 
 #include "daemon/store/db/twins.h"
 #include "daemon/store/db/wal.h"
@@ -47,6 +48,9 @@ void db_close(struct db *db)
 	TABLE_FOREACH (struct cached_statement, cached, &db->statements)
 		sqlite3_finalize(cached->statement);
 	table_free(&db->statements);
+	buf_free(&db->level_changes);
+	free(db->found_pack);
+	db->found_pack = NULL;
 	sqlite3_close(db->handle);
 	db->handle = NULL;
 }
@@ -202,6 +206,8 @@ bool db_end(struct db *db)
 	/* An unfinished statement would keep its snapshot, which stops the WAL from shrinking. */
 	TABLE_FOREACH (struct cached_statement, cached, &db->statements)
 		sqlite3_reset(cached->statement);
+	free(db->found_pack);
+	db->found_pack = NULL;
 	db_run(db, "COMMIT", "");
 	roll_back(db);
 	if (db->has_entered)

@@ -6,6 +6,7 @@
 
 #include <sqlite3.h>
 
+#include "proto/base/buf.h"
 #include "proto/base/problem.h"
 #include "proto/base/table.h"
 #include "proto/model/memory_kind.h"
@@ -19,9 +20,12 @@ struct shortage {
 struct db {
 	sqlite3 *handle;
 	struct table statements;
-	struct outbox *outbox;	 /* the writer's, on a host that forwards */
-	struct unsent *unsent;	 /* the writer's, with ClickHouse */
-	struct table *shortages; /* the writer's: of struct shortage */
+	struct outbox *outbox;	       /* the writer's, on a host that forwards */
+	struct unsent *unsent;	       /* the writer's, with ClickHouse */
+	struct buf *changed_rows;      /* with `unsent`: of struct row_key */
+	struct buf level_changes;      /* the writer's; see write/levels.h */
+	struct found_pack *found_pack; /* see packs_find */
+	struct table *shortages;       /* the writer's: of struct shortage */
 	/* The writer raises it whenever row ids that were remembered may have become wrong. */
 	uint64_t generation;
 	enum memory_kind memory; /* whose tables of figures a statement means; see twins.h */

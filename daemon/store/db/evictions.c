@@ -12,7 +12,7 @@ void evictions_note(struct db *db, const struct eviction *eviction)
 void evictions_forget_if_empty(struct db *db, struct service service)
 {
 	db_run(db,
-	       "DELETE FROM evictions WHERE service = ?1 AND uid = ?2 AND NOT EXISTS (SELECT 1 FROM windows"
+	       "DELETE FROM evictions WHERE service = ?1 AND uid = ?2 AND NOT EXISTS (SELECT 1 FROM window_packs"
 	       " WHERE resolution = 2 AND series IN (SELECT id FROM series WHERE service = ?1 AND uid = ?2))",
 	       "ti", service.name, service.uid);
 }

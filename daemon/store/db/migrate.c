@@ -8,11 +8,10 @@
 #include "daemon/core/embedded.h"
 #include "daemon/core/log.h"
 #include "daemon/store/db/clean_stop.h"
+#include "daemon/store/db/pack_schema.h"
 #include "daemon/store/db/row_array.h"
 #include "daemon/store/db/twins.h"
 #include "proto/formats/database.h"
-
-#define FIRST_VERSION_WITH_TWINS 9
 
 int64_t migrate_latest_version(void)
 {
@@ -57,7 +56,9 @@ void migrate_create_tables(struct db *db, int64_t from_version, int64_t to_versi
 	for (int64_t version = from_version; version < to_version; version++)
 		db_script(db, embedded_migrations[version].content);
 	if (to_version >= FIRST_VERSION_WITH_TWINS)
-		twins_create(db);
+		twins_create(db, to_version);
+	if (from_version < FIRST_VERSION_WITH_PACKS && to_version >= FIRST_VERSION_WITH_PACKS)
+		pack_schema_move_rows(db);
 }
 
 void migrate_from(struct db *db, int64_t version)
@@ -66,6 +67,7 @@ void migrate_from(struct db *db, int64_t version)
 
 	db_begin(db);
 	migrate_create_tables(db, version, migrate_latest_version());
+	pack_schema_create_views(db);
 	db_script(db, embedded_views[0].content);
 	snprintf(stamp, sizeof stamp, "PRAGMA application_id = %d; PRAGMA user_version = %" PRId64,
 		 DATABASE_APPLICATION_ID, migrate_latest_version());

@@ -3,7 +3,9 @@
 #include <stdio.h>
 
 #include "daemon/store/db/migrate.h"
+#include "daemon/store/db/packs.h"
 #include "daemon/store/db/profile_file.h"
+#include "daemon/store/db/twins.h"
 #include "proto/base/text.h"
 #include "proto/model/frame.h"
 #include "proto/model/process.h"
@@ -198,6 +200,28 @@ static void check_table(struct db *db, const char *table)
 	buf_free(&sql);
 }
 
+static void check_times(void *db, int64_t start_ms UNUSED, const struct context_row *rows,
+			size_t count)
+{
+	for (size_t i = 0; i < count; i++)
+		if (rows[i].mib.reported_ms < 0 || rows[i].mib.reported_ms > 2 * TIME_MAX_MS)
+			refuse(db, "a pack has a time that cannot be right");
+}
+
+/* Unpacking checks the other values. `owners` selects each owner with each of its resolutions. */
+static void check_packs(struct db *db, enum pack_table table, const char *owners)
+{
+	sqlite3_stmt *row = db_query(db, owners, "");
+
+	while (db_step(db, row))
+		packs_read(db,
+			   &(struct pack_scan){table,
+					       db_optional(row, 0),
+					       {db_optional(row, 1), 0, RANGE_OPEN},
+					       .columns = PACK_ALL},
+			   check_times, db);
+}
+
 void profile_check_values(struct db *db)
 {
 	/* No report reads these, and they are not imported. */
@@ -216,4 +240,10 @@ void profile_check_values(struct db *db)
 	while (db_step(db, table) && db_allocated(db, (void *)db_text(table, 0)))
 		if (!is_among(db_text(table, 0), unread))
 			check_table(db, db_text(table, 0));
+	FOREACH_MEMORY (db, KINDS_WITH_WINDOWS)
+		check_packs(db, PACKS_OF_WINDOWS,
+			    "SELECT DISTINCT series, resolution FROM window_packs");
+	FOREACH_MEMORY (db, KINDS_ALL)
+		check_packs(db, PACKS_OF_LEVELS,
+			    "SELECT DISTINCT process, resolution FROM level_packs");
 }

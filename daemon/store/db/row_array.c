@@ -8,9 +8,6 @@
 #define POINTER_TYPE "row_array"
 
 enum {
-	COLUMN_RESOLUTION,
-	COLUMN_SERIES,
-	COLUMN_START,
 	COLUMN_CONTEXT,
 #define X(member, ...) COLUMN_##member,
 	TALLY_FIELDS(X)
@@ -30,10 +27,8 @@ struct row_array_cursor {
 static int on_connect(sqlite3 *handle, void *argument UNUSED, int argc UNUSED,
 		      const char *const *argv UNUSED, sqlite3_vtab **table, char **error UNUSED)
 {
-	int rc = sqlite3_declare_vtab(
-		handle,
-		"CREATE TABLE row_array (resolution, series, start_ms, context, " ALLOCATED_COLUMNS
-		", " MIB_COLUMNS ", argument HIDDEN)");
+	int rc = sqlite3_declare_vtab(handle, "CREATE TABLE row_array (context, " ALLOCATED_COLUMNS
+					      ", " MIB_COLUMNS ", argument HIDDEN)");
 
 	if (rc == SQLITE_OK && !(*table = calloc(1, sizeof **table)))
 		return SQLITE_NOMEM;
@@ -125,9 +120,6 @@ static int on_column(sqlite3_vtab_cursor *base, sqlite3_context *result, int col
 		break;
 #define X(member, type, ...) RESULT(COLUMN_##member, type, row->tally.member)
 	switch (column) {
-		RESULT(COLUMN_RESOLUTION, int64, cursor->array->resolution)
-		RESULT(COLUMN_SERIES, int64, cursor->array->series)
-		RESULT(COLUMN_START, int64, cursor->array->start_ms)
 		RESULT(COLUMN_CONTEXT, int64, row->context)
 		TALLY_FIELDS(X)
 		RESULT(COLUMN_REPORTED, int64, row->mib.reported_ms)
@@ -173,17 +165,6 @@ void row_array_run(struct db *db, sqlite3_stmt *statement, const struct row_arra
 	db_step(db, statement);
 }
 
-void row_array_replace_windows(struct db *db, const struct row_array *array)
-{
-#define WINDOW_COLUMNS "resolution, series, start_ms, context, " ALLOCATED_COLUMNS ", " MIB_COLUMNS
-	row_array_run(db,
-		      db_query(db,
-			       "REPLACE INTO windows (" WINDOW_COLUMNS ") SELECT " WINDOW_COLUMNS
-			       " FROM row_array(?)",
-			       ""),
-		      array);
-}
-
 void row_array_replace_live(struct db *db, int64_t process, const struct context_row *rows,
 			    size_t count)
 {
@@ -194,18 +175,4 @@ void row_array_replace_live(struct db *db, int64_t process, const struct context
 			       " FROM row_array(?2)",
 			       "i", process),
 		      &(struct row_array){.rows = rows, .count = count});
-}
-
-void row_array_replace_levels(struct db *db, int64_t process, int64_t changed_ms,
-			      const struct row_array *array)
-{
-	row_array_run(
-		db,
-		db_query(
-			db,
-			"REPLACE INTO levels (process, resolution, start_ms, context, changed_ms, " LIVE_COLUMNS
-			") SELECT ?1, resolution, start_ms, context, ?2, " ALLOCATED_COLUMNS
-			" FROM row_array(?3)",
-			"ii", process, changed_ms),
-		array);
 }

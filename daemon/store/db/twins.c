@@ -7,12 +7,25 @@
 #define PREFIX(prefix, number) prefix,
 
 static const char *const prefixes[MEMORY_KIND_COUNT] = {TWIN_PREFIXES(PREFIX)};
-static const char *const tables[] = {"windows", "live", "levels", "overflow_parts", "summed_live"};
+/* From `until_version` on, the first two are views. */
+static const struct {
+	const char *name;
+	enum memory_kinds kinds;
+	int64_t until_version;
+} tables[] = {
+	{"windows", KINDS_ALL, FIRST_VERSION_WITH_PACKS},
+	{"levels", KINDS_ALL, FIRST_VERSION_WITH_PACKS},
+	{"window_packs", KINDS_WITH_WINDOWS, INT64_MAX},
+	{"level_packs", KINDS_ALL, INT64_MAX},
+	{"live", KINDS_ALL, INT64_MAX},
+	{"overflow_parts", KINDS_ALL, INT64_MAX},
+	{"summed_live", KINDS_ALL, INT64_MAX},
+};
 
 static bool names_table(const char *word, size_t size)
 {
 	for (size_t i = 0; i < COUNT_OF(tables); i++)
-		if (strlen(tables[i]) == size && memcmp(tables[i], word, size) == 0)
+		if (strlen(tables[i].name) == size && memcmp(tables[i].name, word, size) == 0)
 			return true;
 	return false;
 }
@@ -47,7 +60,7 @@ void twins_put_sql(struct buf *out, const char *sql, enum memory_kind memory)
 	}
 }
 
-void twins_create(struct db *db)
+void twins_create(struct db *db, int64_t version)
 {
 	struct buf script = {0};
 	const char *text;
@@ -57,11 +70,13 @@ void twins_create(struct db *db)
 			db,
 			"SELECT replace(sql, 'CREATE TABLE', 'CREATE TABLE IF NOT EXISTS') || ';'"
 			" FROM sqlite_schema WHERE name = ?",
-			"t", tables[i]);
+			"t", tables[i].name);
 
 		while (db_step(db, row) && db_allocated(db, (void *)db_text(row, 0)))
 			for (enum memory_kind kind = MEMORY_MMAP; kind < MEMORY_KIND_COUNT; kind++)
-				twins_put_sql(&script, db_text(row, 0), kind);
+				if (version < tables[i].until_version &&
+				    MEMORY_IS_IN(kind, tables[i].kinds))
+					twins_put_sql(&script, db_text(row, 0), kind);
 	}
 	text = buf_text(&script);
 	if (script.failed)

@@ -14,7 +14,11 @@
 	X("watched_", "4") X("unjudged_", "5") X("idle_1s_", "6") X("idle_5s_", "7")  \
 	X("idle_10s_", "8") X("idle_30s_", "9") X("idle_2m_", "10")                   \
 	X("idle_10m_", "11") X("idle_1h_", "12") X("idle_1d_", "13")
+#define WINDOW_PREFIXES(X) X("", "0") X("mmap_", "1") X("watched_", "4")
 // clang-format on
+
+#define FIRST_VERSION_WITH_TWINS 9
+#define FIRST_VERSION_WITH_PACKS 13
 
 /*
  * Moves db->memory to the first kind of the set from `first` on. At the end it is the heap again.
@@ -33,4 +37,4 @@ void twins_note_unused(struct db *db);
 void twins_put_sql(struct buf *out, const char *sql, enum memory_kind memory);
 
 /* Creates the twins that are missing. A migration that alters a table must alter its twins too. */
-void twins_create(struct db *db);
+void twins_create(struct db *db, int64_t version);

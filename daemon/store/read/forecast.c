@@ -32,7 +32,7 @@ struct reach forecast_reach(struct db *db, int64_t resolution)
 	oldest_ms = db_integer(
 		db,
 		db_query(db,
-			 "SELECT min((SELECT min(start_ms) FROM windows WHERE resolution = ?"
+			 "SELECT min((SELECT min(start_ms) FROM window_packs WHERE resolution = ?"
 			 " AND series = series.id AND start_ms >= ?)) FROM series",
 			 "ii", resolution, resolutions[resolution].complete_since_ms),
 		UNKNOWN);
@@ -45,10 +45,12 @@ struct reach forecast_reach(struct db *db, int64_t resolution)
 /* As in SQLite's record format: a byte for the type, and the fewest bytes that hold the value. */
 static int value_bytes(sqlite3_stmt *row, int column)
 {
-	int64_t value = sqlite3_column_int64(row, column);
+	int64_t value;
 
-	if (sqlite3_column_type(row, column) == SQLITE_TEXT)
+	if (sqlite3_column_type(row, column) == SQLITE_TEXT ||
+	    sqlite3_column_type(row, column) == SQLITE_BLOB)
 		return 1 + sqlite3_column_bytes(row, column);
+	value = sqlite3_column_int64(row, column);
 	return value == 0 || value == 1 ? 1 : 1 + (63 - __builtin_clrsbll(value)) / 8 + 1;
 }
 
@@ -72,7 +74,7 @@ static int64_t last_day_ms(struct db *db, int64_t before_ms)
 	return db_integer(
 		db,
 		db_query(db,
-			 "SELECT max((SELECT max(start_ms) FROM windows WHERE resolution = 2"
+			 "SELECT max((SELECT max(start_ms) FROM window_packs WHERE resolution = 2"
 			 " AND series = series.id AND start_ms < ?)) FROM series",
 			 "i", before_ms),
 		UNKNOWN);
@@ -80,7 +82,7 @@ static int64_t last_day_ms(struct db *db, int64_t before_ms)
 
 static double newest_context(struct db *db, int64_t day_ms)
 {
-	static const char sql[] = "SELECT max((SELECT max(context) FROM windows"
+	static const char sql[] = "SELECT max((SELECT max(last_context) FROM window_packs"
 				  " WHERE series = series.id AND " ON_DAY ")) FROM series";
 
 	return (double)db_integer(db, db_query(db, sql, "i", day_ms), 0);
@@ -122,12 +124,16 @@ int64_t forecast_days(struct db *db, int64_t max_disk, int64_t now_ms)
 	daily = bytes_of(db, ROWS(OF_SERIES("unfreed", ON_DAY)), day_ms) +
 		bytes_of(db, ROWS(OF_RUNNING("peaks", ON_DAY)), day_ms) +
 		bytes_of(db, ROWS(OF_RUNNING("residency", ON_DAY)), day_ms);
+	FOREACH_MEMORY (db, KINDS_WITH_WINDOWS) {
+		daily += bytes_of(db, ROWS(OF_SERIES("window_packs", ON_DAY)), day_ms);
+		constant +=
+			bytes_of(db, ROWS(OF_SERIES("window_packs", FINE_SINCE)), now_ms - HOUR_MS);
+	}
 	FOREACH_MEMORY (db, KINDS_ALL) {
-		daily += bytes_of(db, ROWS(OF_SERIES("windows", ON_DAY)), day_ms) +
-			 bytes_of(db, ROWS(OF_SERIES("summed_live", ON_DAY)), day_ms) +
-			 bytes_of(db, ROWS(OF_RUNNING("levels", ON_DAY)), day_ms);
-		constant += bytes_of(db, ROWS(OF_SERIES("windows", FINE_SINCE)), now_ms - HOUR_MS) +
-			    bytes_of(db, ROWS(OF_RUNNING("levels", FINE_SINCE)), now_ms - HOUR_MS) +
+		daily += bytes_of(db, ROWS(OF_SERIES("summed_live", ON_DAY)), day_ms) +
+			 bytes_of(db, ROWS(OF_RUNNING("level_packs", ON_DAY)), day_ms);
+		constant += bytes_of(db, ROWS(OF_RUNNING("level_packs", FINE_SINCE)),
+				     now_ms - HOUR_MS) +
 			    bytes_of(db, ROWS(OF_RUNNING("live", "1")), 0);
 	}
 	if (!daily)

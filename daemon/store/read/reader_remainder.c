@@ -1,7 +1,7 @@
 /* Reads most of an hour quickly, by subtracting the unwanted minutes from the hour's rows. */
 #include <math.h>
 
-#include "daemon/store/db/columns.h"
+#include "daemon/store/db/packs.h"
 #include "daemon/store/read/reader_source.h"
 
 /* Reading the hour, and keeping its rows, costs about as much as these many windows. */
@@ -18,33 +18,47 @@ static bool is_exact(int64_t value)
 	return value != UNKNOWN && value != INT64_MAX;
 }
 
+struct subtraction {
+	struct db *db;
+	struct table *remainders;
+	int sign;
+	bool is_exact;
+};
+
+static void take_rows(void *argument, int64_t start_ms UNUSED, const struct context_row *rows,
+		      size_t count)
+{
+	struct subtraction *subtraction = argument;
+
+	for (const struct context_row *row = rows; row < rows + count && subtraction->is_exact;
+	     row++) {
+		struct remainder *remainder =
+			db_allocated(subtraction->db,
+				     table_insert(subtraction->remainders, &row->context, NULL));
+		const struct tally *tally = &row->tally;
+
+		/* Beyond 2^53, reals would lose the small differences of large sums. */
+		subtraction->is_exact = remainder && is_exact(row->mib.AllocCount) &&
+					is_exact(tally->count) && is_exact(tally->bytes) &&
+					is_exact(tally->samples) && tally->count_variance < 0x1p53;
+		if (!subtraction->is_exact)
+			return;
+		remainder->freed += subtraction->sign * row->mib.AllocCount;
+		tally_add_signed(&remainder->allocated, tally, subtraction->sign);
+	}
+}
+
 /* Returns false if a value is unknown or saturated, because subtracting from it would be wrong. */
 static bool add_rows(struct db *db, struct table *remainders, int64_t series,
 		     struct range_piece piece, int sign)
 {
-	sqlite3_stmt *row =
-		db_query(db,
-			 "SELECT context, AllocCount, " ALLOCATED_COLUMNS " FROM windows"
-			 " WHERE resolution = ? AND series = ? AND start_ms >= ? AND start_ms < ?",
-			 "iiii", piece.resolution, series, piece.from_ms, piece.to_ms);
+	struct subtraction subtraction = {db, remainders, sign, true};
 
-	while (db_step(db, row)) {
-		struct remainder *remainder = db_allocated(
-			db,
-			table_insert(remainders, &(int64_t){sqlite3_column_int64(row, 0)}, NULL));
-		struct tally tally = columns_tally(row, 2);
-		int64_t freed = sign > 0 ? db_optional(row, 1) : sqlite3_column_int64(row, 1);
-
-		if (!remainder || !is_exact(freed) || !is_exact(tally.count) ||
-		    !is_exact(tally.bytes) || !is_exact(tally.samples))
-			return false;
-		remainder->freed += sign * freed;
-		tally_add_signed(&remainder->allocated, &tally, sign);
-		/* Beyond this, reals would lose the small differences of large sums. */
-		if (tally.count_variance >= 0x1p53)
-			return false;
-	}
-	return true;
+	packs_read(db,
+		   &(struct pack_scan){PACKS_OF_WINDOWS, series, piece,
+				       .columns = PACK_TALLIES | PACK_FIELD(AllocCount)},
+		   take_rows, &subtraction);
+	return subtraction.is_exact;
 }
 
 bool remainder_is_quicker(const struct resolution resolutions[RESOLUTION_IDS],

@@ -1,6 +1,7 @@
 /* Reads the rows that hold figures: windows, live blocks and levels, from SQLite. */
 #include "daemon/store/db/columns.h"
 #include "daemon/store/db/evictions.h"
+#include "daemon/store/db/last_levels.h"
 #include "daemon/store/read/reader_source.h"
 #include "proto/base/clock.h"
 
@@ -11,13 +12,6 @@
 /* The parameters: ?1 the series or process, ?2 the resolution, ?3 and ?4 where to begin. */
 #define FROM_KEY \
 	" AND resolution = ?2 AND (start_ms, context) >= (?3, ?4) ORDER BY start_ms, context"
-#define WINDOWS(rest)                                       \
-	"SELECT start_ms, context, " ALLOCATED_COLUMNS rest \
-	" FROM windows WHERE series = ?1" FROM_KEY
-/* The same for every context, up to the time ?4, without comparing each row's key. */
-#define ALL_WINDOWS(rest)                                   \
-	"SELECT start_ms, context, " ALLOCATED_COLUMNS rest \
-	" FROM windows WHERE series = ?1 AND resolution = ?2 AND start_ms >= ?3 AND start_ms < ?4"
 #define LIVE(rest)                              \
 	"SELECT 0, context, " LIVE_COLUMNS rest \
 	" FROM live WHERE process = ?1 AND context >= ?4 ORDER BY context"
@@ -31,15 +25,8 @@
 		[DETAIL_TOTALS] = select(", " TOTAL_COLUMNS), [DETAIL_NONE] = select("") \
 	}
 
-enum row_kind {
-	ROW_WINDOW,
-	ROW_LIVE,
-	ROW_LEVEL,
-};
-
 struct pass {
 	struct db *db;
-	enum row_kind kind;
 	const struct series *series;
 	struct scan scan;
 	reading_visitor *visit;
@@ -59,41 +46,28 @@ static void read_totals(sqlite3_stmt *row, struct mib *mib)
 #undef X
 }
 
+static void copy_totals(const struct mib *stored, struct mib *mib)
+{
+	memset(mib->field, mib_is_empty(stored) ? 0 : UNKNOWN, sizeof mib->field);
+	if (mib_is_empty(stored))
+		return;
+#define X(name) mib->name = stored->name;
+	MIB_TOTALS(X)
+#undef X
+}
+
 static void visit_row(const struct pass *pass, sqlite3_stmt *row, int64_t start_ms, int64_t context)
 {
 	struct reading reading = {.context = context, .time_ms = start_ms};
 
-	*(pass->kind == ROW_WINDOW ? &reading.allocated : &reading.live) = columns_tally(row, 2);
-	if (pass->kind == ROW_LEVEL)
-		reading.time_ms = sqlite3_column_int64(row, REST_COLUMN);
-	else if (pass->scan.detail == DETAIL_ALL)
+	reading.live = columns_tally(row, 2);
+	if (pass->scan.detail == DETAIL_ALL)
 		columns_mib(pass->db, row, REST_COLUMN, &reading.mib);
 	else if (pass->scan.detail == DETAIL_TOTALS)
 		read_totals(row, &reading.mib);
 	pass->visit(pass->argument, pass->series, &reading);
 	if (reading.mib.buckets)
 		mib_clear(&reading.mib);
-}
-
-/* The least wanted context from `context` on, or UNKNOWN. */
-static int64_t next_wanted(const struct scan *scan, int64_t context)
-{
-	size_t low = 0, high;
-	const int64_t *wanted;
-
-	if (!scan->contexts)
-		return context;
-	wanted = BUF_ITEMS(scan->contexts, int64_t);
-	high = BUF_COUNT(scan->contexts, int64_t);
-	while (low < high) {
-		size_t middle = (low + high) / 2;
-
-		if (wanted[middle] < context)
-			low = middle + 1;
-		else
-			high = middle;
-	}
-	return low < BUF_COUNT(scan->contexts, int64_t) ? wanted[low] : UNKNOWN;
 }
 
 /* Steps through the rows that are wanted, and seeks past those that are not. */
@@ -106,7 +80,7 @@ static void read_piece(const struct pass *pass, const char *sql, int64_t owner,
 	while (db_step(pass->db, row)) {
 		int64_t start_ms = sqlite3_column_int64(row, 0),
 			context = sqlite3_column_int64(row, 1);
-		int64_t wanted = next_wanted(&pass->scan, context);
+		int64_t wanted = packs_next_wanted(pass->scan.contexts, context);
 
 		if (start_ms + (wanted == UNKNOWN) >= piece->to_ms)
 			break;
@@ -129,49 +103,56 @@ static void read_pieces(struct pass *pass, const char *sql, struct series_set se
 	}
 }
 
-static void read_all_windows(const struct pass *pass, const struct range_piece *piece)
+static void visit_windows(void *argument, int64_t start_ms, const struct context_row *rows,
+			  size_t count)
 {
-	static const char *const sql[] = BY_DETAIL(ALL_WINDOWS);
-	sqlite3_stmt *row = db_query(pass->db, sql[pass->scan.detail], "iiii", pass->series->row,
-				     piece->resolution, piece->from_ms, piece->to_ms);
+	const struct pass *pass = argument;
+	struct reading reading = {.time_ms = start_ms};
 
-	while (db_step(pass->db, row))
-		visit_row(pass, row, pass->scan.by_window ? sqlite3_column_int64(row, 0) : 0,
-			  sqlite3_column_int64(row, 1));
+	for (const struct context_row *row = rows; row < rows + count; row++) {
+		reading.context = row->context;
+		reading.allocated = row->tally;
+		if (pass->scan.detail == DETAIL_ALL)
+			reading.mib = row->mib;
+		else if (pass->scan.detail == DETAIL_TOTALS)
+			copy_totals(&row->mib, &reading.mib);
+		pass->visit(pass->argument, pass->series, &reading);
+	}
 }
 
 void local_windows(struct reader *reader, struct series_set series, const struct range *range,
 		   const struct scan *scan, reading_visitor *visit, void *argument)
 {
-	static const char *const sql[] = BY_DETAIL(WINDOWS);
-	struct pass pass = {&reader->db, ROW_WINDOW, NULL, *scan, visit, argument};
+#define AS_BIT(name) | PACK_FIELD(name)
+	static const uint32_t columns[] = {[DETAIL_ALL] = PACK_ALL,
+					   [DETAIL_TOTALS] = PACK_TALLIES MIB_TOTALS(AS_BIT),
+					   [DETAIL_NONE] = PACK_TALLIES};
+	struct pass pass = {&reader->db, NULL, *scan, visit, argument};
 	struct resolution resolutions[RESOLUTION_IDS];
 
-	if (scan->contexts) {
-		read_pieces(&pass, sql[scan->detail], series, range);
-		return;
-	}
 	resolutions_read_for(pass.db, (struct service){0}, resolutions);
-	for (const struct range_piece *piece = range->pieces; piece < range->pieces + range->count;
-	     piece++) {
-		bool by_remainder = scan->detail == DETAIL_NONE && !scan->by_window &&
-				    remainder_is_quicker(resolutions, piece, wall_ms());
+	for (size_t i = 0; i < series.count * range->count; i++) {
+		const struct range_piece *piece = &range->pieces[i % range->count];
 
-		for (size_t i = 0; i < series.count; i++) {
-			pass.series = &series.all[i];
-			if (!by_remainder ||
-			    !remainder_read(pass.db, pass.series, piece, visit, argument))
-				read_all_windows(&pass, piece);
-		}
+		pass.series = &series.all[i / range->count];
+		if (scan->contexts || scan->detail != DETAIL_NONE || scan->by_window ||
+		    !remainder_is_quicker(resolutions, piece, wall_ms()) ||
+		    !remainder_read(pass.db, pass.series, piece, visit, argument))
+			packs_read(pass.db,
+				   &(struct pack_scan){PACKS_OF_WINDOWS, pass.series->row, *piece,
+						       columns[scan->detail], scan->contexts},
+				   visit_windows, &pass);
 	}
 }
 
 void local_summed_live(struct reader *reader, struct series_set series, const struct range *range,
 		       const struct scan *scan, reading_visitor *visit, void *argument)
 {
-	struct pass pass = {&reader->db, ROW_LIVE,
-			    NULL,	 {.detail = DETAIL_NONE, .contexts = scan->contexts},
-			    visit,	 argument};
+	struct pass pass = {&reader->db,
+			    NULL,
+			    {.detail = DETAIL_NONE, .contexts = scan->contexts},
+			    visit,
+			    argument};
 
 	read_pieces(&pass,
 		    "SELECT start_ms, context, " LIVE_COLUMNS
@@ -186,9 +167,11 @@ void local_summed_live(struct reader *reader, struct series_set series, const st
 void local_unfreed(struct reader *reader, struct series_set series, const struct range *range,
 		   const struct scan *scan, reading_visitor *visit, void *argument)
 {
-	struct pass pass = {&reader->db, ROW_LIVE,
-			    NULL,	 {.detail = DETAIL_NONE, .contexts = scan->contexts},
-			    visit,	 argument};
+	struct pass pass = {&reader->db,
+			    NULL,
+			    {.detail = DETAIL_NONE, .contexts = scan->contexts},
+			    visit,
+			    argument};
 
 	read_pieces(&pass, UNFREED(" AND context != 0"), series, range);
 }
@@ -198,9 +181,8 @@ void local_ends(struct reader *reader, struct series_set series, const struct ra
 {
 	int64_t whole = 0;
 	struct buf contexts = {.data = (uint8_t *)&whole, .size = sizeof whole};
-	struct pass pass = {&reader->db, ROW_LIVE,
-			    NULL,	 {.detail = DETAIL_NONE, .contexts = &contexts},
-			    visit,	 argument};
+	struct pass pass = {
+		&reader->db, NULL, {.detail = DETAIL_NONE, .contexts = &contexts}, visit, argument};
 
 	read_pieces(&pass, UNFREED(""), series, range);
 }
@@ -263,7 +245,7 @@ void local_live(struct reader *reader, struct process_set processes, const struc
 {
 	static const char *const sql[] = BY_DETAIL(LIVE);
 	static const struct range_piece one_window = {.to_ms = 1};
-	struct pass pass = {&reader->db, ROW_LIVE, NULL, *scan, visit, argument};
+	struct pass pass = {&reader->db, NULL, *scan, visit, argument};
 
 	for (size_t i = 0; i < processes.count; i++) {
 		pass.series = processes.all[i].series;
@@ -274,57 +256,70 @@ void local_live(struct reader *reader, struct process_set processes, const struc
 	}
 }
 
+static void visit_levels(void *argument, int64_t start_ms UNUSED, const struct context_row *rows,
+			 size_t count)
+{
+	const struct pass *pass = argument;
+
+	for (const struct context_row *row = rows; row < rows + count; row++)
+		pass->visit(pass->argument, pass->series,
+			    &(struct reading){row->context, .live = row->tally,
+					      .time_ms = row->mib.reported_ms});
+}
+
 void local_level_changes(struct reader *reader, const struct process *process,
 			 const struct range *range, const struct scan *scan, reading_visitor *visit,
 			 void *argument)
 {
-	static const char sql[] = "SELECT start_ms, context, " LIVE_COLUMNS ", changed_ms"
-				  " FROM levels WHERE process = ?1" FROM_KEY;
-	struct pass pass = {&reader->db, ROW_LEVEL, process->series, *scan, visit, argument};
+	struct pass pass = {&reader->db, process->series, *scan, visit, argument};
 
 	for (size_t i = 0; i < range->count; i++)
-		read_piece(&pass, sql, process->row, &range->pieces[i]);
+		packs_read(pass.db,
+			   &(struct pack_scan){PACKS_OF_LEVELS, process->row, range->pieces[i],
+					       PACK_ALL, scan->contexts},
+			   visit_levels, &pass);
 }
 
 static void read_levels(const struct pass *pass, int64_t process, int64_t time_ms)
 {
-	/*
-	 * Fine rows are needed only within the coarser window that the time falls in. With max(),
-	 * SQLite takes the other columns from the row that has the maximum.
-	 */
-	sqlite3_stmt *row = db_query(
-		pass->db,
-		"SELECT 0, context, " LIVE_COLUMNS ", max(changed_ms) FROM resolutions r"
-		" LEFT JOIN resolutions coarser ON coarser.id = r.id + 1 AND r.id < 2 CROSS JOIN levels"
-		" WHERE process = ?1 AND resolution = r.id AND start_ms < ?2 AND changed_ms < ?2"
-		" AND start_ms >= coalesce(?2 - ?2 % coarser.span_ms, 0) GROUP BY context",
-		"ii", process, time_ms);
+	/* Fine rows are needed only within the coarser window that the time falls in. */
+	const int64_t from_ms[RESOLUTION_IDS] = {window_start(time_ms, HOUR_MS),
+						 window_start(time_ms, DAY_MS)};
+	struct table levels = TABLE_OF(struct last_level);
 
-	while (db_step(pass->db, row)) {
-		int64_t context = sqlite3_column_int64(row, 1);
-
-		if (sqlite3_column_int64(row, 2) && next_wanted(&pass->scan, context) == context)
-			visit_row(pass, row, 0, context);
-	}
+	for (int64_t i = 0; i < RESOLUTION_IDS; i++)
+		last_levels_read(pass->db,
+				 &(struct pack_scan){PACKS_OF_LEVELS,
+						     process,
+						     {i, from_ms[i], time_ms},
+						     PACK_ALL,
+						     pass->scan.contexts},
+				 time_ms, &levels);
+	TABLE_FOREACH (struct last_level, level, &levels)
+		if (level->live.count)
+			pass->visit(pass->argument, pass->series,
+				    &(struct reading){level->key, .live = level->live,
+						      .time_ms = level->changed_ms});
+	table_free(&levels);
 }
 
 void local_levels(struct reader *reader, struct process_set processes, int64_t time_ms,
 		  const struct scan *scan, reading_visitor *visit, void *argument)
 {
 	for (size_t i = 0; i < processes.count; i++)
-		read_levels(&(struct pass){&reader->db, ROW_LEVEL, processes.all[i].series, *scan,
-					   visit, argument},
+		read_levels(&(struct pass){&reader->db, processes.all[i].series, *scan, visit,
+					   argument},
 			    processes.all[i].row, time_ms);
 }
 
 int64_t local_first_ms(struct reader *reader, struct series_set series, int64_t resolution)
 {
 	static const char sql[] =
-		"SELECT min(start_ms) FROM windows WHERE resolution = ? AND series = ?";
+		"SELECT min(start_ms) FROM window_packs WHERE resolution = ? AND series = ?";
 	struct db *db = &reader->db;
 	int64_t first_ms = UNKNOWN;
 
-	for (size_t i = 0; i < series.count; i++)
+	for (size_t i = 0; i < series.count && MEMORY_IS_IN(db->memory, KINDS_WITH_WINDOWS); i++)
 		first_ms = time_earlier(
 			first_ms,
 			db_integer(db, db_query(db, sql, "ii", resolution, series.all[i].row),

@@ -3,6 +3,7 @@
 #include <stdlib.h>
 
 #include "daemon/store/db/columns.h"
+#include "daemon/store/db/packs.h"
 #include "daemon/store/read/stored.h"
 
 #define ROUND_KEYS 100000
@@ -13,7 +14,7 @@
 #define LIVE_OR_ZERO FIELD_TEXT_OF(TALLY_FIELDS(OR_ZERO))
 
 /* The parameters are those of a row_key: ?1 resolution, ?2 owner, ?3 start, ?4 key. ?5 is what a
- * twin adds to the resolution. */
+ * twin adds to the resolution, and ?6 a row out of a pack. */
 static const char *const sources[TABLE_COUNT] = {
 	[TABLE_LOCATIONS] =
 		"SELECT l.id AS location, quality, address, build_id, uid, name, code_address, system,"
@@ -33,17 +34,15 @@ static const char *const sources[TABLE_COUNT] = {
 		" program, state, pid, started_ms, reported_ms, ended_ms, exit_status, dropped,"
 		" s.process IS NOT NULL, " STATS_COLUMNS
 		" FROM processes LEFT JOIN allocator_stats s ON s.process = id WHERE id = ?4",
-	[TABLE_WINDOWS] =
-		WINDOW_KEY ALLOCATED_COLUMNS ", " MIB_COLUMNS " FROM windows WHERE" IN_WINDOW,
+	[TABLE_WINDOWS] = WINDOW_KEY ALLOCATED_COLUMNS ", " MIB_COLUMNS " FROM row_array(?6)",
 	[TABLE_SANITIZER_STATS] = WINDOW_KEY "kind, count FROM sanitizer_stats WHERE" IN_WINDOW,
 	/* A context that holds nothing has no row here, but needs a row of zeros in the cluster. */
 	[TABLE_LIVE] = "SELECT ?2 AS process, series, ?4 AS context, " LIVE_OR_ZERO ", " MIB_COLUMNS
 		       " FROM (SELECT series FROM processes WHERE id = ?2)"
 		       " LEFT JOIN live ON live.process = ?2 AND live.context = ?4",
 	[TABLE_LEVELS] =
-		"SELECT process, series, ?1 + ?5, ?3, context, changed_ms, " LIVE_COLUMNS
-		" FROM levels JOIN processes ON id = process"
-		" WHERE process = ?2 AND resolution = ?1 AND start_ms = ?3 AND context = ?4",
+		"SELECT ?2 AS process, series, ?1 + ?5, ?3, context, r.reported_ms, " ALLOCATED_COLUMNS
+		" FROM processes, row_array(?6) r WHERE id = ?2",
 	[TABLE_SUMMED_LIVE] =
 		WINDOW_KEY LIVE_OR_ZERO " FROM (SELECT 1) LEFT JOIN summed_live ON" IN_WINDOW,
 	[TABLE_PEAKS] =
@@ -60,13 +59,31 @@ static const char *const sources[TABLE_COUNT] = {
 	[TABLE_RESOLUTIONS] = "SELECT id, span_ms, cluster_since_ms FROM resolutions WHERE id = ?4",
 };
 
-sqlite3_stmt *unsent_select_row(struct db *db, const struct row_key *key)
+int unsent_open(struct db *db, const char *path, struct problem *problem)
+{
+	int rc = db_open(db, path, false, problem);
+
+	if (rc == 0)
+		row_array_register(db);
+	return rc;
+}
+
+sqlite3_stmt *unsent_select_row(struct db *db, const struct row_key *key, struct row_array *found)
 {
 	sqlite3_stmt *row;
 
 	db->memory = (enum memory_kind)key->memory;
 	row = db_query(db, sources[key->table], "iiiii", key->resolution, key->owner, key->start_ms,
 		       key->key, key->memory * CLUSTER_TWIN_STEP);
+	if (key->table == TABLE_WINDOWS || key->table == TABLE_LEVELS) {
+		struct pack_window window = {key->table == TABLE_WINDOWS ? PACKS_OF_WINDOWS
+									 : PACKS_OF_LEVELS,
+					     key->owner, key->resolution, key->start_ms};
+
+		found->rows = packs_find(db, &window, key->key);
+		found->count = found->rows != NULL;
+		row_array_bind(row, found);
+	}
 	db->memory = MEMORY_HEAP;
 	return row;
 }

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "daemon/store/db/cluster_tables.h"
+#include "daemon/store/db/row_array.h"
 
 /* The oldest part of the list. */
 struct unsent_round {
@@ -18,9 +19,13 @@ bool unsent_read_round(struct db *db, struct unsent_round *round);
 
 /*
  * Selects the columns of sql/clickhouse.sql for a row, but for the three that all tables have.
- * clickhouse/rows.c converts some columns by their names. Only integers may be NULL.
+ * clickhouse/rows.c converts some columns by their names. Only integers may be NULL. `found`
+ * must outlive the steps.
  */
-sqlite3_stmt *unsent_select_row(struct db *db, const struct row_key *key);
+sqlite3_stmt *unsent_select_row(struct db *db, const struct row_key *key, struct row_array *found);
 
 /* Selects what the cluster's id of a location, context, series or process is made from. */
 sqlite3_stmt *unsent_select_identity(struct db *db, enum row_table table, int64_t row);
+
+/* Opens a connection for the functions above. */
+int unsent_open(struct db *db, const char *path, struct problem *problem);

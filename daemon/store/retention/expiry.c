@@ -1,8 +1,10 @@
 #include "daemon/store/retention/expiry.h"
 
 #include <assert.h>
+#include <stdlib.h>
 
 #include "daemon/store/db/columns.h"
+#include "daemon/store/db/last_levels.h"
 #include "daemon/store/db/twins.h"
 #include "proto/model/process.h"
 
@@ -36,7 +38,7 @@ int64_t expiry_oldest_ms(struct db *db, struct service service, int64_t resoluti
 #define FIRST_IN(table) \
 	", coalesce((SELECT min(start_ms) FROM " table " WHERE resolution = ?3 AND series = s.id), ?4)"
 #define OLDEST                                                       \
-	"SELECT min(min(?4" FIRST_IN("windows") FIRST_IN("mmap_windows") \
+	"SELECT min(min(?4" FIRST_IN("window_packs") FIRST_IN("mmap_window_packs") \
 	FIRST_IN("sanitizer_stats") FIRST_IN("unfreed") ")) FROM series s"
 	// clang-format on
 	return db_integer(
@@ -77,7 +79,7 @@ void expiry_remove_process(struct db *db, int64_t process)
 	FOREACH_MEMORY (db, KINDS_ALL) {
 		db_run(db, "DELETE FROM live WHERE process = ?", "i", process);
 		db_run(db, "DELETE FROM overflow_parts WHERE process = ?", "i", process);
-		db_run(db, "DELETE FROM levels WHERE process = ?", "i", process);
+		db_run(db, "DELETE FROM level_packs WHERE process = ?", "i", process);
 	}
 	db_run(db, "DELETE FROM inheritance WHERE process = ?", "i", process);
 	db_run(db, "DELETE FROM peaks WHERE process = ?", "i", process);
@@ -87,21 +89,48 @@ void expiry_remove_process(struct db *db, int64_t process)
 	db_run(db, "DELETE FROM processes WHERE id = ?", "i", process);
 }
 
+static int by_context(const void *left, const void *right)
+{
+	return ORDER(((const struct row_change *)left)->context,
+		     ((const struct row_change *)right)->context);
+}
+
+static void move_last_levels(struct db *db, const struct pack_window *into)
+{
+	struct table levels = TABLE_OF(struct last_level);
+	struct row_change *kept;
+	size_t count = 0;
+
+	last_levels_read(db,
+			 &(struct pack_scan){PACKS_OF_LEVELS,
+					     into->owner,
+					     {into->resolution, 0, into->start_ms + 1},
+					     .columns = PACK_ALL},
+			 RANGE_OPEN, &levels);
+	if (levels.count && (kept = db_allocated(db, malloc(levels.count * sizeof *kept)))) {
+		TABLE_FOREACH (struct last_level, level, &levels)
+			if (level->live.count)
+				kept[count++] =
+					(struct row_change){into->owner, level->changed_ms,
+							    level->key, .tally = &level->live};
+		qsort(kept, count, sizeof *kept, by_context);
+		db_run(db,
+		       "DELETE FROM level_packs WHERE process = ? AND resolution = ? AND start_ms <= ?",
+		       "iii", into->owner, into->resolution, into->start_ms);
+		packs_write(db, into, kept, count);
+		free(kept);
+	}
+	table_free(&levels);
+}
+
 /* A level holds until it changes, so each context's last level moves to the last expired window. */
 static void expire_last_levels(struct db *db, const struct sweep *sweep)
 {
 	int64_t last_ms =
 		sweep->before_ms - (sweep->resolution == RESOLUTION_BY_HOST ? HOUR_MS : DAY_MS);
 
-	db_run(db,
-	       "REPLACE INTO levels (process, resolution, start_ms, context, changed_ms, " LIVE_COLUMNS
-	       ") SELECT ?1, ?3, ?2, context, max(changed_ms), " LIVE_COLUMNS " FROM levels"
-	       " WHERE process = ?1 AND resolution = ?3 AND start_ms <= ?2 GROUP BY context",
-	       "iii", sweep->process, last_ms, sweep->resolution);
-	db_run(db,
-	       "DELETE FROM levels WHERE process = ?1 AND resolution = ?3 AND start_ms <= ?2"
-	       " AND (start_ms < ?2 OR live_objects = 0)",
-	       "iii", sweep->process, last_ms, sweep->resolution);
+	move_last_levels(db, &(struct pack_window){PACKS_OF_LEVELS, sweep->process,
+						   sweep->resolution, last_ms});
 	db_run(db,
 	       "DELETE FROM residency WHERE process = ?1 AND resolution = ?3 AND start_ms < (SELECT"
 	       " max(start_ms) FROM residency WHERE process = ?1 AND resolution = ?3 AND start_ms <= ?2)",
@@ -113,7 +142,7 @@ static void expire_fine_levels(struct db *db, const struct sweep *sweep)
 {
 	int64_t coarser_ms = sweep->resolution == RESOLUTION_FINEST ? HOUR_MS : DAY_MS;
 
-	db_run(db, "DELETE FROM levels WHERE process = ? AND resolution = ? AND start_ms < ?",
+	db_run(db, "DELETE FROM level_packs WHERE process = ? AND resolution = ? AND start_ms < ?",
 	       "iii", sweep->process, sweep->resolution,
 	       window_start(sweep->before_ms, coarser_ms));
 	db_run(db, "DELETE FROM residency WHERE process = ? AND resolution = ? AND start_ms < ?",
@@ -160,8 +189,8 @@ static bool step_windows(struct db *db, const struct sweep *sweep, int64_t serie
 
 	FOREACH_MEMORY (db, KINDS_WITH_WINDOWS) {
 		db_run(db,
-		       "DELETE FROM windows WHERE resolution = ?1 AND series = ?2"
-		       " AND start_ms = (SELECT min(start_ms) FROM windows" OLD_ROWS ")",
+		       "DELETE FROM window_packs WHERE resolution = ?1 AND series = ?2"
+		       " AND start_ms = (SELECT min(start_ms) FROM window_packs" OLD_ROWS ")",
 		       "iii", sweep->resolution, series, sweep->before_ms);
 		has_removed |= !db->error && sqlite3_changes(db->handle);
 	}

@@ -3,6 +3,7 @@
 #include "daemon/store/db/columns.h"
 #include "daemon/store/db/contexts.h"
 #include "daemon/store/db/evictions.h"
+#include "daemon/store/db/packs.h"
 #include "daemon/store/db/row_array.h"
 #include "daemon/store/db/twins.h"
 #include "daemon/store/db/unfreed_rows.h"
@@ -50,9 +51,11 @@ static void fold_levels(struct db *db, int64_t process, int64_t overflow)
 {
 	// clang-format off
 	db_run(db,
-	       "INSERT INTO levels (process, resolution, start_ms, context, changed_ms, "
+	       "INSERT INTO level_packs (process, resolution, start_ms, context, last_context,"
+	       " changed_ms, "
 	       LIVE_COLUMNS
-	       ") SELECT ?1, resolution, start_ms, " SCRATCH_CONTEXT ", max(changed_ms)"
+	       ") SELECT ?1, resolution, start_ms, " SCRATCH_CONTEXT ", " SCRATCH_CONTEXT ","
+	       " max(changed_ms)"
 	       TALLY_FIELDS(CAST_LIVE_COLUMN)
 	       " FROM (SELECT resolution, start_ms, changed_ms" TALLY_FIELDS(RUNNING_SUM)
 	       "  FROM (SELECT resolution, start_ms, changed_ms" TALLY_FIELDS(DIFFERENCE)
@@ -62,9 +65,10 @@ static void fold_levels(struct db *db, int64_t process, int64_t overflow)
 	       " GROUP BY resolution, start_ms",
 	       "i", process);
 	// clang-format on
-	db_run(db, "DELETE FROM levels WHERE process = ? AND context != " SCRATCH_CONTEXT, "i",
+	db_run(db, "DELETE FROM level_packs WHERE process = ? AND context != " SCRATCH_CONTEXT, "i",
 	       process);
-	db_run(db, "UPDATE levels SET context = ?2 WHERE process = ?1", "ii", process, overflow);
+	db_run(db, "UPDATE level_packs SET context = ?2, last_context = ?2 WHERE process = ?1",
+	       "ii", process, overflow);
 }
 
 static void fold_live(struct db *db, int64_t process, int64_t overflow)
@@ -108,27 +112,46 @@ bool fold_process(struct db *db, int64_t process)
 	return true;
 }
 
+struct window_sum {
+	struct db *db;
+	struct context_row row;
+};
+
+static void add_to_sum(void *argument, int64_t start_ms UNUSED, const struct context_row *rows,
+		       size_t count)
+{
+	struct window_sum *sum = argument;
+
+	for (size_t i = 0; i < count; i++) {
+		tally_add(&sum->row.tally, &rows[i].tally);
+		if (!mib_merge(&sum->row.mib, &rows[i].mib))
+			db_out_of_memory(sum->db);
+	}
+}
+
 static void fold_window(struct db *db, int64_t resolution, int64_t series, int64_t start_ms,
 			int64_t overflow)
 {
-	struct context_row sum = {.context = overflow};
+	struct window_sum sum = {db, {.context = overflow}};
 
-	columns_sum(db,
-		    db_query(db,
-			     "SELECT " ALLOCATED_COLUMNS ", " MIB_COLUMNS " FROM windows" IN_WINDOW,
-			     "iii", resolution, series, start_ms),
-		    &sum.tally, &sum.mib);
-	db_run(db, "DELETE FROM windows" IN_WINDOW, "iii", resolution, series, start_ms);
-	row_array_replace_windows(db, &(struct row_array){resolution, series, start_ms, &sum, 1});
-	mib_clear(&sum.mib);
+	packs_read(db,
+		   &(struct pack_scan){PACKS_OF_WINDOWS,
+				       series,
+				       {resolution, start_ms, start_ms + 1},
+				       .columns = PACK_ALL},
+		   add_to_sum, &sum);
+	db_run(db, "DELETE FROM window_packs" IN_WINDOW, "iii", resolution, series, start_ms);
+	packs_write_rows(db, &(struct pack_window){PACKS_OF_WINDOWS, series, resolution, start_ms},
+			 &sum.row, 1);
+	mib_clear(&sum.row.mib);
 }
 
 /* Returns the start of the last window that it folded, or UNKNOWN. */
 static int64_t fold_windows(struct db *db, int64_t resolution, int64_t series, int64_t overflow)
 {
 	static const char next[] =
-		"SELECT start_ms FROM windows WHERE resolution = ? AND series = ? AND start_ms > ?"
-		" AND context != ? ORDER BY start_ms LIMIT 1";
+		"SELECT start_ms FROM window_packs WHERE resolution = ? AND series = ? AND start_ms > ?"
+		" AND (context != ? OR row_count > 1) ORDER BY start_ms LIMIT 1";
 	int64_t last_ms = UNKNOWN, start_ms;
 
 	while ((start_ms = db_integer(

@@ -26,10 +26,11 @@ static const char candidates[] =
 	" ON s.uid = asker.uid AND s.kind = 0 GROUP BY s.service, s.build_id"
 	" HAVING min(s.id) != first"
 	" AND NOT max(EXISTS (SELECT 1 FROM processes WHERE series = s.id AND ended_ms IS NULL))"
-	" AND max(EXISTS (SELECT 1 FROM windows WHERE resolution = 2 AND series = s.id AND context != ?3))"
+	" AND max(EXISTS (SELECT 1 FROM window_packs WHERE resolution = 2 AND series = s.id"
+	" AND (context != ?3 OR row_count > 1)))"
 #define LAST_REPORT                                                                  \
 	"max(coalesce((SELECT max(reported_ms) FROM processes WHERE series = s.id)," \
-	" (SELECT max(start_ms) + 86400000 FROM windows WHERE resolution = 2 AND series = s.id)))"
+	" (SELECT max(start_ms) + 86400000 FROM window_packs WHERE resolution = 2 AND series = s.id)))"
 	" AND (min(s.id) < first OR " LAST_REPORT " < ?2) ORDER BY " LAST_REPORT ", 1";
 
 static int64_t ask(struct db *db, const char *sql, int64_t series)

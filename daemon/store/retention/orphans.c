@@ -4,13 +4,15 @@
 #include "proto/model/series.h"
 
 // clang-format off
-#define LACKS_SERIES(prefix, memory)                                   \
-	" AND NOT EXISTS (SELECT 1 FROM " prefix "windows"             \
-	"  WHERE resolution IN (0, 1, 2, 3) AND series = series.id)"   \
+#define LACKS_WINDOWS(prefix, memory)                                  \
+	" AND NOT EXISTS (SELECT 1 FROM " prefix "window_packs"        \
+	"  WHERE resolution IN (0, 1, 2, 3) AND series = series.id)"
+#define LACKS_SUMS(prefix, memory)                                     \
 	" AND NOT EXISTS (SELECT 1 FROM " prefix "summed_live"         \
 	"  WHERE resolution IN (0, 1, 2, 4) AND series = series.id)"
-#define USED_CONTEXTS(prefix, memory)                                                      \
-	" UNION ALL SELECT context FROM " prefix "windows WHERE resolution = 2"            \
+#define IN_WINDOWS(prefix, memory) \
+	" UNION ALL SELECT context FROM " prefix "windows WHERE resolution = 2"
+#define IN_LIVE_ROWS(prefix, memory)                                                       \
 	" UNION ALL SELECT context FROM " prefix "live"                                    \
 	" UNION ALL SELECT context FROM processes CROSS JOIN " prefix "levels"             \
 	"  WHERE process = processes.id AND resolution IN (2, 3)"                          \
@@ -20,7 +22,8 @@
 static const char remove_unused_series[] =
 	"DELETE FROM series WHERE kind = ?1"
 	" AND NOT EXISTS (SELECT 1 FROM processes WHERE series = series.id)"
-	TWIN_PREFIXES(LACKS_SERIES)
+	WINDOW_PREFIXES(LACKS_WINDOWS)
+	TWIN_PREFIXES(LACKS_SUMS)
 	" AND NOT EXISTS (SELECT 1 FROM sanitizer_stats"
 	"  WHERE resolution IN (0, 1, 2, 3) AND series = series.id)"
 	" AND NOT EXISTS (SELECT 1 FROM unfreed"
@@ -33,7 +36,8 @@ static const char remove_unused_series[] =
 static const char remove_unused_contexts[] =
 	"DELETE FROM contexts WHERE id NOT IN ("
 	"SELECT context FROM sanitizer_stats WHERE resolution = 2"
-	TWIN_PREFIXES(USED_CONTEXTS)
+	WINDOW_PREFIXES(IN_WINDOWS)
+	TWIN_PREFIXES(IN_LIVE_ROWS)
 	" UNION ALL SELECT context FROM inheritance"
 	" UNION ALL SELECT context FROM unfreed WHERE resolution = 2"
 	" UNION ALL SELECT context FROM processes CROSS JOIN peaks"

@@ -73,7 +73,7 @@ void retention_set_window(struct db *db, int64_t window_ms)
 		db_query(db,
 			 "SELECT max(last) FROM (SELECT max(reported_ms) AS last FROM processes"
 			 " UNION ALL SELECT max(time_ms) FROM imports"
-			 " UNION ALL SELECT max(start_ms) FROM windows WHERE resolution = 0)",
+			 " UNION ALL SELECT max(start_ms) FROM window_packs WHERE resolution = 0)",
 			 ""),
 		-old->span_ms);
 	expiry_set_limit(db, RESOLUTION_FINEST,

@@ -16,6 +16,15 @@ struct space sizes_of_database(struct db *db)
 #define OF_SERIES " WHERE resolution IN (0, 1, 2, 3, 4) AND series IN (" SERIES ")"
 #define OF_PROCESSES " WHERE process IN (" PROCESSES ")"
 
+static int64_t add_up(struct db *db, const char *const *sql, size_t count, struct service service)
+{
+	int64_t bytes = 0;
+
+	for (size_t i = 0; i < count; i++)
+		bytes += db_integer(db, db_query(db, sql[i], "ti", service.name, service.uid), 0);
+	return bytes;
+}
+
 /* The factors are typical sizes of a row. A stack's text stands in for its locations and frames. */
 int64_t sizes_of_service(struct db *db, struct service service)
 {
@@ -30,22 +39,23 @@ int64_t sizes_of_service(struct db *db, struct service service)
 		"SELECT 70 * count(*) FROM residency" OF_PROCESSES,
 	};
 	static const char *const of_twins[] = {
-		"SELECT sum(80 + coalesce(length(histogram), 0)) FROM windows" OF_SERIES,
 		"SELECT 40 * count(*) FROM summed_live" OF_SERIES,
 		"SELECT 70 * count(*) FROM live" OF_PROCESSES,
 		"SELECT 70 * count(*) FROM overflow_parts" OF_PROCESSES,
-		"SELECT 40 * count(*) FROM levels" OF_PROCESSES,
+		"SELECT sum(65 + length(layout) + length(digits)) FROM level_packs" OF_PROCESSES,
+	};
+	static const char *const of_windows[] = {
+		"SELECT sum(105 + length(layout) + length(digits) + coalesce(length(histogram), 0))"
+		" FROM window_packs" OF_SERIES,
 		"SELECT sum(80 + 2 * length(stack)) FROM contexts WHERE id IN"
 		" (SELECT context FROM windows WHERE resolution = 2 AND series IN (" SERIES ")"
 		" UNION ALL SELECT context FROM live" OF_PROCESSES ")",
 	};
-	int64_t bytes = 0;
+	int64_t bytes = add_up(db, parts, COUNT_OF(parts), service);
 
-	for (size_t i = 0; i < COUNT_OF(parts); i++)
-		bytes += db_integer(db, db_query(db, parts[i], "ti", service.name, service.uid), 0);
 	FOREACH_MEMORY (db, KINDS_ALL)
-		for (size_t i = 0; i < COUNT_OF(of_twins); i++)
-			bytes += db_integer(
-				db, db_query(db, of_twins[i], "ti", service.name, service.uid), 0);
+		bytes += add_up(db, of_twins, COUNT_OF(of_twins), service);
+	FOREACH_MEMORY (db, KINDS_WITH_WINDOWS)
+		bytes += add_up(db, of_windows, COUNT_OF(of_windows), service);
 	return bytes;
 }

@@ -21,7 +21,7 @@ struct writing {
 
 static void write_windows(struct writing *writing, const struct table *windows)
 {
-	struct window_row *rows =
+	struct row_change *rows =
 		db_allocated(writing->db, calloc(windows->count + 1, sizeof *rows));
 	size_t count = 0;
 
@@ -30,15 +30,15 @@ static void write_windows(struct writing *writing, const struct table *windows)
 	TABLE_FOREACH (struct window_change, change, windows)
 		if (change->key.memory == writing->db->memory &&
 		    (change->allocated.count || !mib_is_empty(&change->freed)))
-			rows[count++] = (struct window_row){
+			rows[count++] = (struct row_change){
 				items_series_row(&writing->items, change->key.series),
 				change->key.start_ms,
 				items_context_row(&writing->items, change->key.series,
 						  change->key.stack),
 				&change->allocated, &change->freed};
-	for (const struct window_row *row = rows; writing->db->outbox && row < rows + count; row++)
-		outbox_note_window(writing->db, row->series, row->time_ms, row->context,
-				   row->allocated, row->freed);
+	for (const struct row_change *row = rows; writing->db->outbox && row < rows + count; row++)
+		outbox_note_window(writing->db, row->owner, row->time_ms, row->context, row->tally,
+				   row->mib);
 	windows_add(writing->db, writing->resolutions, rows, count);
 	free(rows);
 }
@@ -54,8 +54,8 @@ static void merge_live_for_good(struct writing *writing, const struct process_ch
 				      " FROM live WHERE process = ?",
 				      "i", change->key->item.row);
 
-	windows_add_selected(writing->db, writing->resolutions, UNKNOWN,
-			     change->key->series->item.row, change->info.ended_ms, live);
+	windows_add_selected(writing->db, writing->resolutions, change->key->series->item.row,
+			     change->info.ended_ms, live);
 	totals_forget(writing->db, change->key->item.row);
 	outbox_note_goodbye(writing->db, change->key->item.row, change->key->series->item.row,
 			    change->info.ended_ms);
@@ -114,11 +114,11 @@ void changes_write(struct db *db, void *argument)
 	TABLE_FOREACH (struct import_change, change, &changes->imports)
 		write_import(&writing, change);
 	FOREACH_MEMORY (db, KINDS_SUMMED)
-		live_write(&writing.items, writing.resolutions, &changes->live);
+		live_write(&writing.items, &changes->live);
 	for (size_t i = 0; i < BUF_COUNT(&changes->dumps, struct dump_change); i++)
 		dump_change_write(&writing.items, writing.resolutions,
 				  &BUF_ITEMS(&changes->dumps, struct dump_change)[i]);
-	inheritance_write(&writing.items, writing.resolutions, changes);
+	inheritance_write(&writing.items, changes);
 	peaks_write(&writing.items, writing.resolutions, &changes->peaks);
 	TABLE_FOREACH (struct process_change, change, &changes->processes)
 		if (change->reported && change->info.ended_ms != UNKNOWN)

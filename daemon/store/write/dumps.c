@@ -43,8 +43,7 @@ static void write_totals(struct item_writer *items, const struct resolution *res
 }
 
 /* Several stacks can share a context: those that were not kept, and those with equal names. */
-static void write_levels(struct item_writer *items, const struct resolution *resolutions,
-			 const struct dump_change *dump)
+static void write_levels(struct item_writer *items, const struct dump_change *dump)
 {
 	const struct dump_row *rows = BUF_ITEMS(&dump->rows, struct dump_row);
 	struct table levels = TABLE_OF(struct context_level);
@@ -59,7 +58,7 @@ static void write_levels(struct item_writer *items, const struct resolution *res
 		if ((level = db_allocated(items->db, table_insert(&levels, &context, NULL))))
 			tally_add(&level->live, &rows[i].live);
 	}
-	live_replace_all(items->db, resolutions, dump->process->item.row, dump->time_ms, &levels);
+	live_replace_all(items->db, dump->process->item.row, dump->time_ms, &levels);
 	table_free(&levels);
 }
 
@@ -92,7 +91,7 @@ void dump_change_write(struct item_writer *items,
 		       const struct dump_change *dump)
 {
 	write_totals(items, resolutions, dump);
-	write_levels(items, resolutions, dump);
+	write_levels(items, dump);
 	for (size_t i = 0; i < BUF_COUNT(&dump->names, struct dump_names); i++)
 		write_names(items->db, dump, &BUF_ITEMS(&dump->names, struct dump_names)[i]);
 }

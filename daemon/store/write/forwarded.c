@@ -81,7 +81,7 @@ static void add_rows(struct forwarded *forwarded, const struct delta *delta,
 	struct buf own = {0}, *summed = &forwarded->summed_rows[forwarded->db->memory];
 
 	TABLE_FOREACH (struct delta_row, row, &delta->rows) {
-		struct window_row window = {0, MIN(row->key.start_ms, forwarded->now_ms),
+		struct row_change window = {0, MIN(row->key.start_ms, forwarded->now_ms),
 					    row->key.context, &row->tally, &row->mib};
 
 		if (row->key.memory != forwarded->db->memory)
@@ -90,15 +90,15 @@ static void add_rows(struct forwarded *forwarded, const struct delta *delta,
 			add_checks(forwarded, series[row->key.owner], row, window.time_ms);
 		if (row->key.kind != DELTA_WINDOW)
 			continue;
-		window.series = series[row->key.owner].own;
+		window.owner = series[row->key.owner].own;
 		buf_put(&own, &window, sizeof window);
-		window.series = series[row->key.owner].summed;
+		window.owner = series[row->key.owner].summed;
 		buf_put(summed, &window, sizeof window);
 	}
 	if (own.failed || summed->failed)
 		db_out_of_memory(forwarded->db);
 	windows_add_by_host(forwarded->db, forwarded->resolutions,
-			    BUF_ITEMS(&own, struct window_row), BUF_COUNT(&own, struct window_row));
+			    BUF_ITEMS(&own, struct row_change), BUF_COUNT(&own, struct row_change));
 	buf_free(&own);
 }
 
@@ -173,8 +173,8 @@ void forwarded_write(struct db *db, void *argument)
 	FOREACH_MEMORY (db, KINDS_WITH_WINDOWS) {
 		struct buf *summed = &forwarded->summed_rows[db->memory];
 
-		windows_add(db, forwarded->resolutions, BUF_ITEMS(summed, struct window_row),
-			    BUF_COUNT(summed, struct window_row));
+		windows_add(db, forwarded->resolutions, BUF_ITEMS(summed, struct row_change),
+			    BUF_COUNT(summed, struct row_change));
 		buf_free(summed);
 	}
 	forwarded_live_end(forwarded);

@@ -35,7 +35,7 @@ struct forwarded {
 	int64_t now_ms;
 	struct resolution resolutions[RESOLUTION_IDS];
 	struct table contexts;			   /* what their numbers mean */
-	struct buf summed_rows[MEMORY_KIND_COUNT]; /* struct window_row */
+	struct buf summed_rows[MEMORY_KIND_COUNT]; /* struct row_change */
 	struct table summed_changes;		   /* of live levels */
 };
 

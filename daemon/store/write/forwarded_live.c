@@ -5,6 +5,7 @@
 #include "daemon/store/db/row_array.h"
 #include "daemon/store/db/twins.h"
 #include "daemon/store/write/forwarded.h"
+#include "daemon/store/write/levels.h"
 #include "daemon/store/write/peaks.h"
 #include "daemon/store/write/processes.h"
 #include "daemon/store/write/residency.h"
@@ -67,12 +68,8 @@ static void change_sum(struct forwarded *forwarded, const struct holder *holder,
 static void write_level(struct forwarded *forwarded, const struct holder *holder, int64_t time_ms,
 			int64_t context, const struct tally *level)
 {
-	struct context_row row = {.context = context, .tally = *level};
-
-	time_ms = MIN(time_ms, forwarded->now_ms);
-	row_array_replace_levels(forwarded->db, holder->row, time_ms,
-				 &(struct row_array){RESOLUTION_BY_HOST, 0,
-						     window_start(time_ms, HOUR_MS), &row, 1});
+	levels_note(forwarded->db, holder->row, true, MIN(time_ms, forwarded->now_ms), context,
+		    level);
 }
 
 /* Puts all that a process holds into the sum, or takes it out. */

@@ -127,8 +127,7 @@ static void choose_heir(struct settling *settling, const struct estate *estate)
 		note_share(settling, db_optional(row, 0), context, estate->time_ms);
 }
 
-static void write_share(struct db *db, const struct resolution *resolutions,
-			const struct share *share)
+static void write_share(struct db *db, const struct share *share)
 {
 	struct tally counted = {0}, elsewhere = {0};
 	int64_t time_ms = share->time_ms;
@@ -144,12 +143,12 @@ static void write_share(struct db *db, const struct resolution *resolutions,
 		tally_add(db_optional(row, 0) == 1 ? &counted : &elsewhere, &level);
 		time_ms = MAX(time_ms, db_optional(row, 1));
 	}
-	live_set_inherited(db, resolutions, share->key.process, share->key.context, time_ms,
-			   &counted, &elsewhere);
+	live_set_inherited(db, share->key.process, share->key.context, time_ms, &counted,
+			   &elsewhere);
 }
 
 void inheritance_write(struct item_writer *items,
-		       const struct resolution resolutions[RESOLUTION_IDS],
+
 		       const struct changes *changes)
 {
 	const struct inherited_change *all =
@@ -167,7 +166,7 @@ void inheritance_write(struct item_writer *items,
 	TABLE_FOREACH (struct estate, estate, &settling.estates)
 		choose_heir(&settling, estate);
 	TABLE_FOREACH (struct share, share, &settling.shares)
-		write_share(db, resolutions, share);
+		write_share(db, share);
 	table_free(&settling.estates);
 	table_free(&settling.shares);
 }

@@ -5,11 +5,10 @@
  */
 #pragma once
 
-#include "daemon/store/db/resolutions.h"
 #include "daemon/store/write/changes.h"
 #include "daemon/store/write/items.h"
 
 /* Call it after the processes and their own live rows have been written. */
 void inheritance_write(struct item_writer *items,
-		       const struct resolution resolutions[RESOLUTION_IDS],
+
 		       const struct changes *changes);

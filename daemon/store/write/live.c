@@ -1,14 +1,14 @@
 #include "daemon/store/write/live.h"
 
-#include <assert.h>
 #include <stdlib.h>
 
 #include "daemon/store/db/columns.h"
 #include "daemon/store/db/contexts.h"
+#include "daemon/store/db/row_array.h"
 #include "daemon/store/db/twins.h"
 #include "daemon/store/write/changes.h"
+#include "daemon/store/write/levels.h"
 #include "daemon/store/write/outbox.h"
-#include "daemon/store/write/windows.h"
 
 #define RUN_ROWS 256
 
@@ -20,41 +20,20 @@ struct live_row {
 /* What one process has reported within one window. */
 struct report {
 	struct db *db;
-	const struct resolution *resolutions;
 	int64_t process;
 	bool has_parts, parts_changed;
 	bool is_heir; /* some inherited blocks count as live in this process, beside its own */
 
-	/*
-	 * A run of rows with the same time. `held` replaces rows of `live`, and `changed` adds to
-	 * `levels`.
-	 */
-	int64_t time_ms;
-	size_t held_count, changed_count;
-	struct context_row held[RUN_ROWS], changed[RUN_ROWS];
+	size_t held_count;
+	struct context_row held[RUN_ROWS]; /* they replace rows of `live` */
 };
-
-static void write_levels(const struct report *report, int64_t resolution)
-{
-	int64_t start_ms = window_start(report->time_ms, report->resolutions[resolution].span_ms);
-
-	/* A level holds until it changes, so its day row is written however old it is. */
-	if (resolution != RESOLUTION_COARSEST &&
-	    !windows_are_kept(report->db, report->resolutions, resolution, report->time_ms))
-		return;
-	row_array_replace_levels(report->db, report->process, report->time_ms,
-				 &(struct row_array){resolution, 0, start_ms, report->changed,
-						     report->changed_count});
-}
 
 static void write_run(struct report *report)
 {
-	for (int64_t i = 0; i < RESOLUTION_COUNT && report->changed_count; i++)
-		write_levels(report, i);
 	if (report->held_count)
 		row_array_replace_live(report->db, report->process, report->held,
 				       report->held_count);
-	report->held_count = report->changed_count = 0;
+	report->held_count = 0;
 }
 
 static struct tally stored_level(struct db *db, enum memory_kind memory, int64_t process,
@@ -104,18 +83,15 @@ static void write_context(struct report *report, int64_t context, const struct l
 
 		tally_add(&row.tally, &heritage);
 	}
-	if (change->time_ms != report->time_ms ||
-	    MAX(report->held_count, report->changed_count) == RUN_ROWS)
+	if (report->held_count == RUN_ROWS)
 		write_run(report);
-	assert(report->held_count < RUN_ROWS && report->changed_count < RUN_ROWS);
-	report->time_ms = change->time_ms;
 	outbox_note_live(db, report->process, change->time_ms, context, &row.tally, &change->held);
 	differs = db_query(db,
 			   "SELECT live_objects != ?3 OR live_bytes != ?4 FROM live"
 			   " WHERE process = ?1 AND context = ?2",
 			   "iiii", report->process, context, row.tally.count, row.tally.bytes);
 	if (db_integer(db, differs, row.tally.count))
-		report->changed[report->changed_count++] = row;
+		levels_note(db, report->process, false, change->time_ms, context, &row.tally);
 	if (row.tally.count)
 		report->held[report->held_count++] = row;
 	else
@@ -172,12 +148,10 @@ static void write_overflow(struct report *report, const struct live_change *last
 	mib_clear(&sum.held);
 }
 
-static void begin_report(struct report *report, struct db *db, const struct resolution *resolutions,
-			 int64_t process)
+static void begin_report(struct report *report, struct db *db, int64_t process)
 {
 	memset(report, 0, offsetof(struct report, held));
 	report->db = db;
-	report->resolutions = resolutions;
 	report->process = process;
 }
 
@@ -197,13 +171,12 @@ static void unfold(struct report *report, const struct live_change *change)
 }
 
 /* Returns how many of the rows belong to the first one's process and window. */
-static size_t write_report(struct item_writer *items, const struct resolution *resolutions,
-			   const struct live_row *rows, size_t count)
+static size_t write_report(struct item_writer *items, const struct live_row *rows, size_t count)
 {
 	struct report report;
 	size_t done = 0;
 
-	begin_report(&report, items->db, resolutions, rows->process);
+	begin_report(&report, items->db, rows->process);
 	unfold(&report, rows->change);
 	report.is_heir =
 		report.db->memory == MEMORY_HEAP &&
@@ -237,8 +210,7 @@ static int by_arrival(const void *left, const void *right)
 						    : ORDER(a->context, b->context);
 }
 
-void live_write(struct item_writer *items, const struct resolution resolutions[RESOLUTION_IDS],
-		const struct table *changes)
+void live_write(struct item_writer *items, const struct table *changes)
 {
 	struct live_row *rows = db_allocated(items->db, calloc(changes->count + 1, sizeof *rows));
 	size_t count = 0;
@@ -254,12 +226,11 @@ void live_write(struct item_writer *items, const struct resolution resolutions[R
 				change};
 	qsort(rows, count, sizeof *rows, by_arrival);
 	for (size_t done = 0; done < count && !items->db->error;)
-		done += write_report(items, resolutions, rows + done, count - done);
+		done += write_report(items, rows + done, count - done);
 	free(rows);
 }
 
-void live_replace_all(struct db *db, const struct resolution resolutions[RESOLUTION_IDS],
-		      int64_t process, int64_t time_ms, struct table *levels)
+void live_replace_all(struct db *db, int64_t process, int64_t time_ms, struct table *levels)
 {
 	sqlite3_stmt *row =
 		db_query(db, "SELECT context FROM live WHERE process = ?", "i", process);
@@ -268,19 +239,18 @@ void live_replace_all(struct db *db, const struct resolution resolutions[RESOLUT
 	while (db_step(db, row))
 		db_allocated(db, table_insert(levels, &(int64_t){db_optional(row, 0)}, NULL));
 	db_run(db, "UPDATE processes SET folded = 2 WHERE id = ? AND folded = 1", "i", process);
-	begin_report(&report, db, resolutions, process);
+	begin_report(&report, db, process);
 	TABLE_FOREACH (struct context_level, level, levels)
 		write_context(&report, level->key,
 			      &(struct live_change){.time_ms = time_ms, .live = level->live});
 	write_run(&report);
 }
 
-void live_restore(struct db *db, const struct resolution resolutions[RESOLUTION_IDS],
-		  int64_t process, const struct restored_row *rows, size_t count)
+void live_restore(struct db *db, int64_t process, const struct restored_row *rows, size_t count)
 {
 	struct report report;
 
-	begin_report(&report, db, resolutions, process);
+	begin_report(&report, db, process);
 	for (const struct restored_row *row = rows; row < rows + count; row++) {
 		write_context(&report, row->context,
 			      &(struct live_change){.time_ms = row->time_ms,
@@ -299,8 +269,7 @@ static void write_one(struct report *report, enum memory_kind memory, int64_t co
 	report->db->memory = MEMORY_HEAP;
 }
 
-void live_set_inherited(struct db *db, const struct resolution resolutions[RESOLUTION_IDS],
-			int64_t process, int64_t context, int64_t time_ms,
+void live_set_inherited(struct db *db, int64_t process, int64_t context, int64_t time_ms,
 			const struct tally *counted, const struct tally *elsewhere)
 {
 	struct tally before = stored_heritage(db, process, context);
@@ -308,7 +277,7 @@ void live_set_inherited(struct db *db, const struct resolution resolutions[RESOL
 	struct report report;
 	sqlite3_stmt *row;
 
-	begin_report(&report, db, resolutions, process);
+	begin_report(&report, db, process);
 	write_one(&report, MEMORY_ELSEWHERE, context, &change);
 	tally_add(&change.live, counted);
 	write_one(&report, MEMORY_INHERITED, context, &change);

@@ -68,7 +68,7 @@ void totals_write(struct item_writer *items, const struct resolution resolutions
 {
 	size_t total = BUF_COUNT(changes, struct totals_change), count = 0;
 	struct figures *news = total ? malloc(total * sizeof *news) : NULL;
-	struct window_row *rows = total ? malloc(total * sizeof *rows) : NULL;
+	struct row_change *rows = total ? malloc(total * sizeof *rows) : NULL;
 	struct db *db = items->db;
 	const struct process_item *last = NULL;
 	bool is_folded = false;
@@ -78,7 +78,7 @@ void totals_write(struct item_writer *items, const struct resolution resolutions
 	for (size_t i = 0; news && rows && i < total && !db->error; i++) {
 		const struct totals_change *change = &BUF_ITEMS(changes, struct totals_change)[i];
 		struct figures stored, *more = &news[count];
-		struct window_row *row = &rows[count];
+		struct row_change *row = &rows[count];
 
 		if (change->memory != db->memory)
 			continue;
@@ -92,13 +92,13 @@ void totals_write(struct item_writer *items, const struct resolution resolutions
 		if (!more->allocated.count && mib_is_empty(&more->freed))
 			continue;
 		write_stored(db, change, &stored);
-		*row = (struct window_row){
+		*row = (struct row_change){
 			items_series_row(items, change->process->series), change->start_ms,
 			items_context_row(items, change->process->series, change->stack),
 			&more->allocated, &more->freed};
 		if (db->outbox)
-			outbox_note_window(db, row->series, row->time_ms, row->context,
-					   row->allocated, row->freed);
+			outbox_note_window(db, row->owner, row->time_ms, row->context, row->tally,
+					   row->mib);
 		count++;
 	}
 	if (count)

@@ -17,13 +17,11 @@
 
 // clang-format off
 #define ON_FIGURES(prefix, memory)                                                           \
-	ON_WRITE(prefix "windows", memory "04, " WINDOW_KEY)                                 \
 	ON_WRITE(prefix "live", memory "06, NULL, new.process, 0, new.context")              \
 	ON("DELETE", prefix "live", memory "06, NULL, old.process, 0, old.context")          \
-	ON_WRITE(prefix "levels",                                                            \
-		 memory "07, new.resolution, new.process, new.start_ms, new.context")        \
 	ON_WRITE(prefix "summed_live", memory "08, " WINDOW_KEY)
 
+/* The rows of packs are listed by packs_write. */
 static const char triggers[] =
 	ON("UPDATE", "locations", "0, NULL, 0, 0, new.id")
 	ON_WRITE("processes", "3, NULL, 0, 0, new.id")
@@ -44,10 +42,6 @@ _Static_assert(TABLE_LOCATIONS == 0 && TABLE_PROCESSES == 3 && TABLE_HOSTS == 9 
 	"max(complete_since_ms, coalesce(" \
 	"(SELECT max(before_ms) FROM evictions WHERE kind = id AND kind != 2), 0))"
 
-struct change {
-	int64_t table, resolution, owner, start_ms, key;
-};
-
 struct unsent {
 	struct buf changes;
 	int64_t incomplete_before_ms[RESOLUTION_BY_HOST + 1];
@@ -56,12 +50,12 @@ struct unsent {
 static void on_change(sqlite3_context *call, int count UNUSED, sqlite3_value **values)
 {
 	struct unsent *unsent = sqlite3_user_data(call);
-	struct change change = {sqlite3_value_int64(values[0]),
-				sqlite3_value_type(values[1]) == SQLITE_NULL
-					? UNKNOWN
-					: sqlite3_value_int64(values[1]),
-				sqlite3_value_int64(values[2]), sqlite3_value_int64(values[3]),
-				sqlite3_value_int64(values[4])};
+	struct row_key change = {sqlite3_value_int64(values[0]),
+				 sqlite3_value_type(values[1]) == SQLITE_NULL
+					 ? UNKNOWN
+					 : sqlite3_value_int64(values[1]),
+				 sqlite3_value_int64(values[2]), sqlite3_value_int64(values[3]),
+				 .key = sqlite3_value_int64(values[4])};
 
 	if (!buf_push(&unsent->changes, &change, sizeof change))
 		sqlite3_result_error_nomem(call);
@@ -74,6 +68,7 @@ void unsent_watch(struct db *db)
 	if (sqlite3_create_function(db->handle, "changed", 5, SQLITE_UTF8, db->unsent, on_change,
 				    NULL, NULL) != SQLITE_OK)
 		db_out_of_memory(db);
+	db->changed_rows = &db->unsent->changes;
 	db_script(db, "PRAGMA temp_store = MEMORY");
 	db_script(db, triggers);
 }
@@ -109,7 +104,7 @@ void unsent_prepare(struct db *db)
 	unsent_add_range(db, 0, RANGE_OPEN);
 }
 
-static int by_entry(const struct change *a, const struct change *b)
+static int by_entry(const struct row_key *a, const struct row_key *b)
 {
 	if (a->table != b->table)
 		return ORDER(a->table, b->table);
@@ -120,14 +115,14 @@ static int by_entry(const struct change *a, const struct change *b)
 
 static int by_key(const void *left, const void *right)
 {
-	const struct change *a = left, *b = right;
+	const struct row_key *a = left, *b = right;
 	int order = by_entry(a, b);
 
 	return order ? order : ORDER(a->key, b->key);
 }
 
 /* Returns how many of the sorted changes went into it. */
-static size_t add_entry(struct db *db, const struct change *changes, size_t count)
+static size_t add_entry(struct db *db, const struct row_key *changes, size_t count)
 {
 	struct buf keys = {0};
 	const char *text;
@@ -153,13 +148,13 @@ static size_t add_entry(struct db *db, const struct change *changes, size_t coun
 void unsent_seal(struct db *db)
 {
 	struct unsent *unsent = db->unsent;
-	struct change *changes;
+	struct row_key *changes;
 	size_t count;
 
 	if (!unsent)
 		return;
-	changes = BUF_ITEMS(&unsent->changes, struct change);
-	if ((count = BUF_COUNT(&unsent->changes, struct change)))
+	changes = BUF_ITEMS(&unsent->changes, struct row_key);
+	if ((count = BUF_COUNT(&unsent->changes, struct row_key)))
 		qsort(changes, count, sizeof *changes, by_key);
 	for (size_t done = 0; done < count && !db->error;)
 		done += add_entry(db, changes + done, count - done);
@@ -226,8 +221,9 @@ int64_t unsent_add_range(struct db *db, int64_t from_ms, int64_t to_ms)
 		ADD("11", "resolution", "process", "start_ms", "context", OVERLAPS("peaks")),
 		ADD("12", "resolution", "series", "start_ms", "context", OVERLAPS("unfreed")),
 	};
+	static const char *const of_windows =
+		ADD("4", "resolution", "series", "start_ms", "context", OVERLAPS("windows"));
 	static const char *const of_twins[] = {
-		ADD("4", "resolution", "series", "start_ms", "context", OVERLAPS("windows")),
 		ADD("6", "NULL", "process", "0", "context",
 		    "live JOIN processes ON id = process WHERE " RAN),
 		ADD("7", "resolution", "process", "start_ms", "context", OVERLAPS("levels")),
@@ -237,6 +233,8 @@ int64_t unsent_add_range(struct db *db, int64_t from_ms, int64_t to_ms)
 	};
 	int64_t rows = add_all(db, statements, COUNT_OF(statements), from_ms, to_ms);
 
+	FOREACH_MEMORY (db, KINDS_WITH_WINDOWS)
+		rows += add_all(db, &of_windows, 1, from_ms, to_ms);
 	FOREACH_MEMORY (db, KINDS_ALL)
 		rows += add_all(db, of_twins, COUNT_OF(of_twins), from_ms, to_ms);
 	return rows;

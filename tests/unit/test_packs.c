@@ -1,0 +1,202 @@
+/* Packs against a plain array of rows, as the daemon reads them and as the views do. */
+#include <setjmp.h>
+#include <stdarg.h>
+#include <stddef.h>
+#include <stdlib.h>
+
+#include <cmocka.h>
+
+#include "daemon/store/db/columns.h"
+#include "daemon/store/db/packs.h"
+#include "tests/unit/database.h"
+
+#define CONTEXTS 900
+#define ROUNDS 12
+
+static const struct pack_window window = {PACKS_OF_WINDOWS, 1, RESOLUTION_HOUR, 3600000};
+static struct context_row model[CONTEXTS];
+static size_t visited;
+
+static uint64_t below(uint64_t limit)
+{
+	static uint64_t draws;
+
+	draws++;
+	return hash64(&draws, sizeof draws, 0) % limit;
+}
+
+static int64_t number_of(uint64_t bits)
+{
+	return (int64_t)(below(INT64_MAX) >> (63 - below(bits + 1)));
+}
+
+/* With `odds`, one row in so many has each of the traits that need a pack of their own. */
+static struct context_row random_row(int64_t context, uint64_t bits, uint64_t odds)
+{
+	struct context_row row = {context, .tally = {1 + number_of(MIN(bits, 62)), number_of(bits),
+						     number_of(bits), (double)number_of(bits),
+						     (double)number_of(bits)}};
+
+	if (odds && !below(odds))
+		row.tally.bytes_variance += 0.25;
+	if (!below(5))
+		return row;
+	for (int i = 1; i < MIB_FIELD_COUNT; i++)
+		row.mib.field[i] = i % 5 == 0 || (i % 5 == 1 && !below(4)) ? UNKNOWN
+				   : i % 7 == 0				   ? 3
+									   : number_of(bits);
+	row.mib.AllocCount = 1 + number_of(20);
+	row.mib.reported_ms = 1700000000000 + number_of(30);
+	if (odds && !below(odds) && mib_reserve_buckets(&row.mib, 3))
+		row.mib.histogram[2] = 1;
+	return row;
+}
+
+static void add_random_rows(uint64_t bits, uint64_t odds)
+{
+	static struct context_row rows[2 * CONTEXTS];
+	static struct row_change changes[2 * CONTEXTS];
+	uint64_t step = 2 + number_of(7);
+	size_t count = 0;
+
+	for (uint64_t context = below(CONTEXTS); context < CONTEXTS && count < COUNT_OF(rows);
+	     context += below(step), count++) {
+		rows[count] = random_row((int64_t)context, bits, odds);
+		changes[count] = (struct row_change){1, 0, (int64_t)context, &rows[count].tally,
+						     &rows[count].mib};
+		tally_add(&model[context].tally, &rows[count].tally);
+		assert_true(mib_merge(&model[context].mib, &rows[count].mib));
+	}
+	packs_write(&db, &window, changes, count);
+	for (size_t i = 0; i < count; i++)
+		mib_clear(&rows[i].mib);
+}
+
+static void compare(void *unused UNUSED, int64_t start_ms, const struct context_row *rows,
+		    size_t count)
+{
+	assert_int_equal(start_ms, window.start_ms);
+	for (const struct context_row *row = rows; row < rows + count; row++, visited++) {
+		const struct context_row *wanted = &model[row->context];
+
+		assert_memory_equal(&row->tally, &wanted->tally, sizeof row->tally);
+		assert_memory_equal(&row->mib, &wanted->mib, offsetof(struct mib, histogram));
+		assert_int_equal(row->mib.buckets, wanted->mib.buckets);
+		if (row->mib.buckets)
+			assert_int_equal(row->mib.histogram[2], wanted->mib.histogram[2]);
+	}
+}
+
+static size_t visit_packs(const struct buf *contexts)
+{
+	visited = 0;
+	packs_read(
+		&db,
+		&(struct pack_scan){
+			PACKS_OF_WINDOWS, 1, {RESOLUTION_HOUR, 0, RANGE_OPEN}, PACK_ALL, contexts},
+		compare, NULL);
+	return visited;
+}
+
+static size_t visit_view(void)
+{
+	sqlite3_stmt *row = db_query(&db,
+				     "SELECT start_ms, context, " ALLOCATED_COLUMNS ", " MIB_COLUMNS
+				     " FROM windows",
+				     "");
+
+	for (visited = 0; db_step(&db, row);) {
+		struct context_row read = {db_optional(row, 1), .tally = columns_tally(row, 2)};
+
+		columns_mib(&db, row, 2 + TALLY_COLUMN_COUNT, &read.mib);
+		compare(NULL, db_optional(row, 0), &read, 1);
+		mib_clear(&read.mib);
+	}
+	return visited;
+}
+
+static void compare_all(void)
+{
+	size_t stored = 0, stored_of_some = 0;
+	struct buf some = {0};
+
+	db_begin(&db);
+	for (int64_t context = 0; context < CONTEXTS; context++) {
+		const struct context_row *found = packs_find(&db, &window, context);
+
+		assert_int_equal(found != NULL, model[context].tally.count != 0);
+		compare(NULL, window.start_ms, found, found != NULL);
+		stored += found != NULL;
+		if (!below(150) && buf_push(&some, &context, sizeof context))
+			stored_of_some += found != NULL;
+	}
+	assert_int_equal(visit_packs(NULL), stored);
+	assert_int_equal(visit_packs(&some), stored_of_some);
+	assert_int_equal(visit_view(), stored);
+	assert_true(db_end(&db));
+	buf_free(&some);
+}
+
+static void rows_come_back_as_they_were_added(void **state UNUSED)
+{
+	static const uint64_t cases[][2] = {{0, 0}, {9, 0}, {30, 50}, {52, 0}, {63, 0}, {63, 3}};
+
+	for (size_t i = 0; i < COUNT_OF(cases); i++) {
+		for (int round = 0; round < ROUNDS; round++) {
+			add_random_rows(cases[i][0], cases[i][1]);
+			assert_int_equal(db.error, 0);
+			compare_all();
+		}
+		db_script(&db, "DELETE FROM window_packs");
+		for (size_t context = 0; context < CONTEXTS; context++)
+			mib_clear(&model[context].mib);
+		memset(model, 0, sizeof model);
+	}
+}
+
+static void rows_that_come_one_by_one_share_packs(void **state UNUSED)
+{
+	for (int64_t i = 0; i < CONTEXTS; i++) {
+		struct context_row row = random_row(i * 7 % CONTEXTS, 20, 0);
+
+		packs_write_rows(&db, &window, &row, 1);
+	}
+	assert_in_range(db_integer(&db, db_query(&db, "SELECT count(*) FROM window_packs", ""), 0),
+			CONTEXTS / PACK_ROWS + 1, 2 * CONTEXTS / PACK_ROWS + 1);
+}
+
+static void a_damaged_pack_is_refused_or_read_within_its_bounds(void **state UNUSED)
+{
+	static struct context_row rows[PACK_ROWS];
+	static struct pack_space space;
+	int refused = 0;
+
+	for (int round = 0; round < 2000; round++) {
+		size_t count = 2 + below(9);
+		struct pack pack;
+		uint8_t *digits;
+
+		for (size_t i = 0; i < count; i++)
+			rows[i] = random_row((int64_t)i, 50, 0);
+		pack = pack_encode(rows, count, PACK_WINDOW_COLUMNS, &space);
+		space.digits[below(pack.digits.size)] = (uint8_t)below(256);
+		space.layout[below(pack.layout.size)] ^= below(2) ? 0 : (uint8_t)below(256);
+		pack.count += below(8) ? 0 : below(300);
+		assert_non_null(digits = malloc(pack.digits.size));
+		pack.digits.data = memcpy(digits, space.digits, pack.digits.size);
+		refused += !pack_decode(&pack, PACK_ALL, rows);
+		free(digits);
+	}
+	assert_in_range(refused, 1000, 1999);
+}
+
+int main(void)
+{
+	const struct CMUnitTest tests[] = {
+		DATABASE_TEST(rows_come_back_as_they_were_added),
+		DATABASE_TEST(rows_that_come_one_by_one_share_packs),
+		cmocka_unit_test(a_damaged_pack_is_refused_or_read_within_its_bounds),
+	};
+
+	return cmocka_run_group_tests(tests, NULL, NULL);
+}
