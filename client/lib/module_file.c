@@ -104,7 +104,9 @@ void module_path(const struct link_map *map, char out[PATH_MAX])
 {
 	const char *name = map->l_name[0] ? map->l_name : (const char *)getauxval(AT_EXECFN);
 
-	if (map->l_name[0] || !kernel_knows_program() || !read_path(PROGRAM_FILE, out))
+	/* An emulator knows only the first link, which is gone once the main thread has left. */
+	if (map->l_name[0] || !kernel_knows_program() ||
+	    !(read_path("/proc/self/exe", out) || read_path(PROGRAM_FILE, out)))
 		*(char *)mempcpy(out, name ? name : "", name ? strnlen(name, PATH_MAX - 1) : 0) =
 			'\0';
 }

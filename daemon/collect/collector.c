@@ -14,7 +14,7 @@
  * Hosts add to the same summed rows, so one commit for many requests is much cheaper than one for
  * each. Under load, the next commit waits for up to this many times the last one's duration.
  */
-#define GATHER_FACTOR 8
+#define GATHER_FACTOR 12
 #define MOST_GATHER_MS (8 * SECOND_MS)
 #define ENOUGH_GATHERED_BYTES ((size_t)5 << 20)
 #define MOST_WATCH_MS (10 * SECOND_MS)
@@ -24,6 +24,7 @@ struct collector {
 	struct db db;
 	struct worker worker; /* a request weighs as much as its body has bytes */
 	int64_t started_ms, watch_ms, gather_until_ms;
+	int64_t last_origin; /* of the last batch */
 };
 
 /* Stores the waiting requests in one transaction. Returns their number; 0 if not all had room. */
@@ -46,6 +47,8 @@ static size_t store_group(struct collector *collector)
 		TAILQ_INSERT_TAIL(&forwarded.requests, request, link);
 		bytes += host_request_bytes(request);
 		count++;
+		if (request->is_batch)
+			collector->last_origin = request->header.origin;
 	}
 	if (!count)
 		return 0;
@@ -110,11 +113,14 @@ static void *run(void *argument)
 	struct collector *collector = argument;
 
 	while (wait_for_work(collector)) {
-		int64_t start_ms = monotonic_ms(), end_ms;
+		int64_t start_ms = monotonic_ms(), end_ms, earlier_origin = collector->last_origin;
 		size_t count = store_group(collector);
 
 		end_ms = monotonic_ms();
-		if (count > 1 || (count && has_waiting(collector)))
+		/* One host that catches up sends a batch at a time, so waiting would gain nothing.
+		 */
+		if (count > 1 ||
+		    (count && (has_waiting(collector) || collector->last_origin != earlier_origin)))
 			collector->gather_until_ms =
 				start_ms + MIN(GATHER_FACTOR * (end_ms - start_ms), MOST_GATHER_MS);
 		if (end_ms >= collector->watch_ms)

@@ -86,6 +86,16 @@ static inline uint64_t cursor_varint(struct cursor *in)
 {
 	uint64_t value = 0;
 
+	/* Most values have one or two bytes. Which of the two is hard to predict, so nothing
+	 * branches on it. */
+	if (LIKELY(in->left >= 2 && (in->at[0] & in->at[1]) < 0x80)) {
+		unsigned more = in->at[0] >> 7;
+
+		value = (in->at[0] & 0x7fU) | (in->at[1] << 7 & -more);
+		in->at += 1 + more;
+		in->left -= 1 + more;
+		return value;
+	}
 	for (unsigned shift = 0; shift < 64 && in->left; shift += 7) {
 		uint8_t byte = *in->at++;
 

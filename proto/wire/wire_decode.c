@@ -214,16 +214,19 @@ static const char *get_tally(struct cursor *in, bool is_sampled, struct tally *t
 
 static const char *get_mib(struct cursor *in, const struct wire_schema *schema, struct mib *mib)
 {
+	/* A copy stays in registers, since no store to the MIB can change it. */
+	struct cursor fields = *in;
 	uint64_t buckets;
 
 	for (size_t i = 0; i < MIB_FIELD_COUNT; i++)
 		mib->field[i] = UNKNOWN;
 	for (size_t i = 0; i < schema->count; i++) {
-		int64_t value = get_optional(in);
+		int64_t value = get_optional(&fields);
 
 		if (schema->tags[i])
 			mib->field[schema->tags[i] - 1] = value;
 	}
+	*in = fields;
 	if (!schema->histograms)
 		return NULL;
 	buckets = cursor_varint(in);

@@ -12,6 +12,12 @@ mkdir -p "$root"/apt/{lists,archives}/partial
 apt=(apt-get -qq -o APT::Architecture=arm64 -o APT::Architectures=arm64 -o Debug::NoLocking=true
 	-o APT::Sandbox::User="$(id -un)" -o Dir::State="$root/apt" -o Dir::State::status=/dev/null
 	-o Dir::Cache="$root/apt" -o Dir::Cache::archives="$root/apt/archives")
+if [[ $* == *-backports* ]]; then
+	# shellcheck disable=SC2016 # apt fills these in
+	apt-get indextargets --format 'deb $(REPO_URI) $(RELEASE)-backports main' 'Label: Debian' |
+		grep -m 1 ' bookworm-backports' >"$root/apt/backports.list"
+	apt+=(-o Dir::Etc::SourceList="$root/apt/backports.list")
+fi
 "${apt[@]}" update
 "${apt[@]}" install --download-only --no-install-recommends --yes "$@" >/dev/null
 for package in "$root"/apt/archives/*.deb; do

@@ -1,4 +1,4 @@
-"""One collector under 1,000 hosts; and what forwarding costs a host with a real program."""
+"""One collector under 1,000 and 5,000 hosts; and what forwarding costs a host with a real program."""
 import time
 
 from measuring import best_seconds, resident_mib, show
@@ -7,7 +7,6 @@ from support import wire
 from support.fleet import drain
 from support.paths import PROGRAMS
 from support.profiles import HOUR, MINUTE, seconds
-from support.traffic import count
 
 # In the two hours before, so many hosts report each minute, filling the summed rows as all would.
 HISTORY_HOSTS = 25
@@ -17,9 +16,17 @@ def database_mib(collector):
     return collector.json("status")["database"]["bytes"] / 2**20
 
 
-def row_bytes(collector):
-    rows = sum(count(collector, table) for table in ("windows", "live", "levels", "summed_live"))
-    return database_mib(collector) * 2**20 / rows
+def host_hour_bytes(collector):
+    """What the packs by host take of their tables' pages, for each host and hour."""
+    def part_of(table):
+        [(pages,)] = collector.sql("SELECT sum(pgsize) FROM dbstat WHERE aggregate AND name IN"
+                                   " (SELECT name FROM sqlite_schema WHERE tbl_name = ?)", table)
+        [(share,)] = collector.sql("SELECT total(iif(resolution = 3, length(digits), 0))"
+                                   f" / total(length(digits)) FROM {table}")
+        return pages * share
+
+    [(rows,)] = collector.sql("SELECT sum(row_count) FROM window_packs WHERE resolution = 3")
+    return (part_of("window_packs") + part_of("level_packs")) / (rows / 5000)
 
 
 def query_times(collector):
@@ -54,33 +61,47 @@ def real_host(simulation):
     host.stop()
 
 
-def main(directory):
-    simulation = Simulation(directory)
-    collector, pid = simulation.collector, simulation.collector.process.pid
-    for oldest in range(120, 0, -HOSTS // HISTORY_HOSTS):
-        for hosts in [simulation.start(oldest - first // HISTORY_HOSTS, first, HISTORY_HOSTS)
-                      for first in range(0, HOSTS, HISTORY_HOSTS)]:
-            finish(hosts)
+def one_minute(simulation):
+    """Returns the collector's cores, and the records and bytes that were sent."""
+    pid, count = simulation.collector.process.pid, len(simulation.numbers)
     began = time.monotonic()
     simulation.warm_up()
-    show("catching up, records a second", f"{5e6 / (time.monotonic() - began):,.0f}")
-    show("database, with 5 million rows by host", f"{database_mib(collector):.0f} MiB")
-    show("bytes for each stored row", f"{row_bytes(collector):.0f}")
+    show(f"{count:,} hosts: catching up, records a second",
+         f"{5000 * count / (time.monotonic() - began):,.0f}")
     cpu = cpu_seconds(pid)
     hosts = simulation.start(spread_ms=MINUTE)
-    show("CPU for each new connection", f"{(cpu_seconds(pid) - cpu) / HOSTS * 1000:.1f} ms")
+    show("  CPU for each new connection", f"{(cpu_seconds(pid) - cpu) / count * 1000:.1f} ms")
     began, cpu, written = time.monotonic(), cpu_seconds(pid), written_mib(pid)
     records, size = finish(hosts)
     taken = time.monotonic() - began
     cores, peak = (cpu_seconds(pid) - cpu) / 60, resident_mib(pid, "VmHWM")
     # A busy collector gathers batches for up to 8 s before it commits them.
-    show("a minute of 1,000 hosts is acknowledged after", f"{taken:.1f} s", "< 70 s", taken < 70)
-    show("the collector's CPU", f"{cores:.2f} cores", "< 0.5", cores < 0.5)
-    show("its writes", f"{(written_mib(pid) - written) / 60:.0f} MiB/s")
-    show("its peak memory", f"{peak:.0f} MiB", "< 1 GiB", peak < 1024)
+    show("  a minute of them is acknowledged after", f"{taken:.1f} s", "< 70 s", taken < 70)
+    show("  the collector's writes", f"{(written_mib(pid) - written) / 60:.0f} MiB/s")
+    show("  its peak memory", f"{peak:.0f} MiB", "< 1 GiB", peak < 1024)
+    show("  its database", f"{database_mib(simulation.collector):.0f} MiB")
+    each = host_hour_bytes(simulation.collector) / 1e6
+    show("  its disk for each host and hour", f"{each:.2f} MB", "<= 0.2 MB", each <= 0.2)
+    return cores, records, size
+
+
+def main(directory):
+    simulation = Simulation(directory)
+    collector = simulation.collector
+    for oldest in range(120, 0, -HOSTS // HISTORY_HOSTS):
+        for hosts in [simulation.start(oldest - first // HISTORY_HOSTS, first, HISTORY_HOSTS)
+                      for first in range(0, HOSTS, HISTORY_HOSTS)]:
+            finish(hosts)
+    cores, records, size = one_minute(simulation)
+    show("the collector's CPU for 1,000 hosts", f"{cores:.2f} cores", "<= 0.15", cores <= 0.15)
     show("bytes on the wire for each record", f"{size / records:.1f}", "<= 40",
          size <= 40 * records)
     query_times(collector)
     assert not any(row["gaps"] for row in collector.json("hosts", "--limit", 0)["rows"])
     real_host(simulation)
     collector.stop()
+    larger = Simulation(directory, 5 * HOSTS)
+    more_cores, _, _ = one_minute(larger)
+    show("the collector's CPU for 5,000 hosts", f"{more_cores:.2f} cores", "<= 6x that",
+         more_cores <= 6 * cores)
+    larger.collector.stop()

@@ -97,7 +97,8 @@ def upkeep(directory):
     daemon = Daemon(directory / "again", "--state-dir", directory / "daemon/state",
                     "--keep-minutes", "7d")
     size = (directory / "daemon/state/profiles.db").stat().st_size / 2**20
-    show(f"a start on those {size:.0f} MiB, with its check", f"{seconds(daemon.start):.1f} s")
+    daemon.start().kill()
+    show(f"a start on those {size:.0f} MiB after a crash, with its check", f"{seconds(daemon.start):.1f} s")
     daemon.stop()
 
 

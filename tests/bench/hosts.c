@@ -3,8 +3,8 @@
  * shared contexts, of which every fifth also holds live blocks. With a spread, all hosts connect
  * first, and then a line is printed.
  *
- * Usage: hosts URL CA TOKEN FIRST_HOST HOSTS NUMBER TIME_MS SPREAD_MS SHARE. SHARE is which fifth
- * of the contexts to report, or -1 for a random thousand. Prints the records and the bytes sent.
+ * Usage: hosts URL CA TOKEN FIRST_HOST HOSTS NUMBER TIME_MS SPREAD_MS ALL. With ALL as 1, a
+ * batch has all contexts. Prints the records and the bytes sent.
  */
 #include <jansson.h>
 #include <math.h>
@@ -20,12 +20,13 @@
 
 #define CONTEXTS 5000
 #define REPORTED 1000
+#define CHOICES (CONTEXTS / REPORTED)
 #define DEPTH 24
 #define THREADS 256
 #define SAMPLE_BYTES (512 * KIBIBYTE)
 
 static struct remote server, *connections;
-static int64_t first_host, hosts, number, time_ms, spread_ms, share, started_ms;
+static int64_t first_host, hosts, number, time_ms, spread_ms, reports_all, started_ms;
 static int64_t numbers[CONTEXTS];
 static _Atomic int64_t next_host, records, bytes;
 
@@ -146,14 +147,17 @@ static void report(int64_t host)
 						  .fields = mib_fields_known_by(MIB_BLOCKS)});
 	delta_add_process(&delta, &process);
 	for (int64_t i = 0; i < REPORTED; i++) {
-		int64_t context = (share < 0 ? nrand48(seed) % (CONTEXTS / REPORTED) : share) +
-				  i * (CONTEXTS / REPORTED);
+		int64_t chosen = nrand48(seed) % CHOICES;
 
-		add_row(&delta, &header, DELTA_WINDOW, context, seed);
-		if (i % 5 == 0)
-			add_row(&delta, &header, DELTA_LIVE, context, seed);
+		for (int64_t choice = 0; choice < CHOICES; choice++) {
+			if (choice != chosen && !reports_all)
+				continue;
+			add_row(&delta, &header, DELTA_WINDOW, i * CHOICES + choice, seed);
+			if (i % 5 == 0)
+				add_row(&delta, &header, DELTA_LIVE, i * CHOICES + choice, seed);
+			records++;
+		}
 	}
-	records += REPORTED;
 	batch_encode(&out, &header, &delta);
 	delta_free(&delta);
 	json_decref(post(&connections[host - first_host], FLEET_BATCH_PATH, &out));
@@ -190,7 +194,8 @@ static void on_all_threads(void *work(void *))
 
 int main(int argc, char **argv)
 {
-	int64_t *const settings[] = {&first_host, &hosts, &number, &time_ms, &spread_ms, &share};
+	int64_t *const settings[] = {&first_host, &hosts,     &number,
+				     &time_ms,	  &spread_ms, &reports_all};
 
 	if (argc != 4 + COUNT_OF(settings))
 		return 2;

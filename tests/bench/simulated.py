@@ -14,10 +14,10 @@ HOSTS = 1000
 
 
 class Simulation:
-    def __init__(self, directory, **settings):
+    def __init__(self, directory, hosts=HOSTS, **settings):
         _, most_files = resource.getrlimit(resource.RLIMIT_NOFILE)
         resource.setrlimit(resource.RLIMIT_NOFILE, (most_files, most_files))
-        self.program, self.numbers = directory / "hosts", [0] * HOSTS
+        self.program, self.numbers = directory / "hosts", [0] * hosts
         run("cc", "-O2", "-D_GNU_SOURCE", f"-I{ROOT}", ROOT / "tests/bench/hosts.c",
             BUILD / "proto/libproto_formats.a",
             BUILD / "proto/libproto.a", "-ljansson", "-lzstd", "-lz", "-lm", "-o", self.program)
@@ -25,13 +25,13 @@ class Simulation:
                            lambda: Daemon(directory / f"daemon{len(os.listdir(directory))}"))
         self.collector = self.fleet.collector(max_disk="20GiB", **settings)
 
-    def start(self, minutes_ago=0, first=0, count=HOSTS, spread_ms=0, share=-1):
+    def start(self, minutes_ago=0, first=0, count=None, spread_ms=0, reports_all=False):
         """One batch from each of some hosts, which have all sent equally many."""
-        number = self.numbers[first] + 1
+        number, count = self.numbers[first] + 1, count or len(self.numbers)
         self.numbers[first:first + count] = [number] * count
         time_ms = wire.now_ms() // MINUTE * MINUTE - minutes_ago * MINUTE
         arguments = [self.program, self.collector.url, self.fleet.certificate, WRITE_TOKEN, first,
-                     count, number, time_ms, spread_ms, share]
+                     count, number, time_ms, spread_ms, int(reports_all)]
         hosts = subprocess.Popen(list(map(str, arguments)), stdout=subprocess.PIPE, text=True)
         if spread_ms:
             assert hosts.stdout.readline() == "connected\n"
@@ -39,8 +39,7 @@ class Simulation:
 
     def warm_up(self):
         """Gives every host all of its hour's rows."""
-        for share in range(5):
-            finish(self.start(share=share))
+        finish(self.start(reports_all=True))
 
 
 def finish(hosts):

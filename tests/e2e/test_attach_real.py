@@ -51,7 +51,8 @@ class Load(threading.Thread):
 
     def __init__(self, path):
         super().__init__()
-        self.path, self.replies, self.is_over, self.leaks, self.is_whole = path, 0, False, True, False
+        self.path, self.replies = path, 0
+        self.is_over, self.leaks, self.is_whole = False, True, False
 
     def run(self):
         with socket.socket(socket.AF_UNIX) as link:
@@ -73,7 +74,8 @@ class Load(threading.Thread):
 def test_redis_under_load(daemon, work, soak):
     with started("redis-server", "--port", 0, "--unixsocket", work / "redis", "--save", "",
                  "--logfile", work / "log", cwd=work) as redis, contextlib.ExitStack() as stack:
-        wait_for(lambda: (work / "log").exists() and "ready to" in (work / "log").read_text().lower())
+        wait_for(lambda: (work / "log").exists()
+                 and "ready to" in (work / "log").read_text().lower())
         load = Load(work / "redis")
         load.start()
         stack.callback(setattr, load, "is_over", True)

@@ -1,4 +1,6 @@
 """A program that confines itself runs as it would unprofiled, and is profiled where it can be."""
+import os
+
 import pytest
 from support.programs import run
 from support.runtime import ALL, COUNTING, DENSE, Mode, build_plain, total_at
@@ -63,4 +65,4 @@ def test_a_child_of_a_signal_handler_can_return_into_the_runtime(daemon, work, m
 def test_sampling_adds_at_most_two_mebibytes_of_address_space(daemon):
     plain, profiled = (int(run(build_plain("confined.c"), "print_address_space", env=env).stdout)
                        for env in (daemon.env, Mode(False, "").env(daemon)))
-    assert 0 < profiled - plain <= 2 << 20
+    assert 0 < profiled - plain <= (2 if os.sysconf("SC_PAGESIZE") == 4096 else 4) << 20

@@ -54,7 +54,8 @@ def test_every_allocation_function_gives_its_exact_count_and_size(daemon, mode):
         assert [(row["live_objects"], row["live_bytes"]) for row in held[site]] == [(1, size)], site
     assert [figures(row) for row in sites["realloc"]] == [(300, 45150000, 300, 1000, 300000)]
     assert [row["live_bytes"] for row in held["realloc"]] == [300000]
-    assert "failure" not in sites
+    # A failed `new` throws, and that allocates.
+    assert {functions(row)[0] for row in sites.get("failure", [])} <= {"__cxa_allocate_exception"}
     assert (sites["malloc"][0]["accesses"] is not None) == mode.counts
 
 
@@ -206,7 +207,9 @@ def test_stacks_run_through_libc_and_signal_frames(daemon, mode):
         inner = row["frames"][:functions(row).index("call_back")]
         assert "libc.so.6" in [frame["module"] for frame in inner]
         assert functions(row)[len(inner) + 1] == "main" and not row["cut"]
-        assert {frame["module"] for frame in row["frames"]} == {"heaps", "libc.so.6"}
+        # On arm64, a handler returns into the vDSO.
+        assert {frame["module"] for frame in row["frames"]} - {"linux-vdso.so.1"} == {
+            "heaps", "libc.so.6"}
 
 
 def test_a_program_at_a_fixed_address_that_takes_mallocs_address_is_profiled(daemon, work):
@@ -221,7 +224,7 @@ def test_a_program_at_a_fixed_address_that_takes_mallocs_address_is_profiled(dae
 
 def test_the_runtime_links_only_libc_and_exports_only_what_the_manual_lists():
     needed = re.findall(r"NEEDED +(\S+)", run("objdump", "-p", RUNTIME).stdout)
-    assert sorted(needed) == ["ld-linux-x86-64.so.2", "libc.so.6"]
+    assert sorted(name.split("-linux")[0] for name in needed) == ["ld", "libc.so.6"]
     manual = "".join((ROOT / f"docs/{page}.md").read_text()
                      for page in ("runtime", "access-counts"))
     for library in RUNTIME, LIB / "libmemprofd_rt_libc.so":

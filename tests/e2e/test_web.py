@@ -97,7 +97,8 @@ def stocked(daemon):
     many = Process(daemon, Binary(*names), "many", started_ms=minutes_ago(30))
     for step in range(1, 9):
         many.report(*(many.at(name, allocated=(1, 1 + number), live=(step, step * (1 + number)))
-                      for number, name in enumerate(names)), time_ms=many.started_ms + step * MINUTE)
+                      for number, name in enumerate(names)),
+                    time_ms=many.started_ms + step * MINUTE)
     daemon.ctl("run", "--service", "names", "--sample", "all", "--", build("names.cpp"))
     daemon.running = [many.store(time_ms=many.started_ms + 8 * MINUTE), *shop.fill(daemon),
                       shop.run_steady(daemon, 40)]

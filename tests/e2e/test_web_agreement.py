@@ -40,14 +40,17 @@ def random_view(chance, daemon, start_ms, hosts):
     # Only the highest peak of a day has stacks.
     if chance.random() < 0.7 and view["by"] != "peak-bytes":
         since_ms = start_ms + chance.randint(62 * MINUTE, 90 * MINUTE)
-        view.update(since=seconds(since_ms), until=seconds(since_ms + chance.randint(4, 25) * MINUTE))
+        view.update(since=seconds(since_ms),
+                    until=seconds(since_ms + chance.randint(4, 25) * MINUTE))
     bases = [{}, {}, {"base-build": shop.OLD.build_id.hex()}, {"base-label": "version=1.5"},
-             *({"base-host": host} for host in hosts[1:]), *[{"base-previous": "true"}] * ("since" in view)]
+             *({"base-host": host} for host in hosts[1:]),
+             *[{"base-previous": "true"}] * ("since" in view)]
     view.update(base := chance.choice(bases))
     if view["by"] != "peak-bytes":
         view.update(chance.choice([{}, {"keep-wrappers": "true"}, {"skip-containing": "PARS"}]))
         nodes = json.loads(daemon.http(f"/v1/flame?{urllib.parse.urlencode(view)}").body)["rows"]
-        view.update(chance.choice([{}, {"containing": "ea"}, {"zoom": chance.choice(nodes[1:])["id"]}]))
+        view.update(chance.choice([{}, {"containing": "ea"},
+                                   {"zoom": chance.choice(nodes[1:])["id"]}]))
     table = {"group": chance.choice(["stack", "function", "host", "build"]),
              **chance.choice([{}, {"reverse": "true"}, {"sort": "site"}]),
              **({"normalize": "true"} if base and chance.random() < 0.3 else {})}
@@ -65,7 +68,8 @@ def check_table(page, answer):
         assert shows(text, {**answer["total"], **answer.get("diff", {})}[key]), title
     assert len(page["rows"]) == len(answer["rows"]) > 0 and len(page["totals"]) >= 4
     for cells, row in zip(page["rows"], answer["rows"]):
-        figures = [(KEYS[title], text) for title, text in zip(page["titles"], cells) if title in KEYS]
+        figures = [(KEYS[title], text) for title, text in zip(page["titles"], cells)
+                   if title in KEYS]
         assert len(figures) >= 3
         assert all(shows(text, {**row, **row.get("diff", {})}[key]) for key, text in figures), cells
 
@@ -103,7 +107,8 @@ def check_view(daemon, page, view, table, files):
     assert files.with_suffix(".SVG").read_text().split("<g>", 1)[1] == svg.split("<g>", 1)[1]
     assert top(files.with_suffix(".pprof"), PPROF_TYPES[view["by"]])[0] == total
     values = [row["value"] or 0 for row in page["timeline"]]
-    assert {"live-bytes": values[-1], "peak-bytes": max(values)}.get(view["by"], sum(values)) == total
+    levels = {"live-bytes": values[-1], "peak-bytes": max(values)}
+    assert levels.get(view["by"], sum(values)) == total
     return True
 
 

@@ -94,13 +94,18 @@ static uintptr_t find_sigreturn(Dwfl_Module *module)
 	return bias + segment.p_vaddr + (size_t)(found - file.data) - segment.p_offset;
 }
 
-static int note_module(Dwfl_Module *module, void **data, const char *path, Dwarf_Addr start UNUSED,
+static int note_module(Dwfl_Module *module, void **data, const char *path, Dwarf_Addr start,
 		       void *argument)
 {
 	struct target *target = argument;
 	enum module_role role = role_of(module, path);
+	char magic[SELFMAG];
 
 	*data = (void *)(uintptr_t)role;
+	/* If something else is mapped between a file's segments, each part is listed as a module.
+	 */
+	if (!target_read(target, start, magic, sizeof magic) || memcmp(magic, ELFMAG, SELFMAG) != 0)
+		return DWARF_CB_OK;
 	/* The highest is the first to have been loaded. Another is of a namespace. */
 	if (role == ROLE_LIBC && path[0] == '/')
 		target->libc = module;

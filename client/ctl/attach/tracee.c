@@ -119,10 +119,13 @@ static bool begin_call(struct tracee *tracee, struct thread_call *call)
 /* Lets the thread run up to the rt_sigreturn of our frame. */
 static bool await_return(struct tracee *tracee, uintptr_t frame)
 {
+	int64_t deadline_ms = monotonic_ms() + WAIT_MS;
 	struct __ptrace_syscall_info call;
 	int status = 0;
 
-	while (ptrace(PTRACE_SYSCALL, tracee->thread, NULL, status ? signal_of(status) : 0) == 0 &&
+	/* A thread can also stop again and again without ever returning. */
+	while (monotonic_ms() <= deadline_ms &&
+	       ptrace(PTRACE_SYSCALL, tracee->thread, NULL, status ? signal_of(status) : 0) == 0 &&
 	       (status = await_stop(tracee)) >= 0) {
 		if (WSTOPSIG(status) != SYSTEM_CALL_STOP ||
 		    ptrace(PTRACE_GET_SYSCALL_INFO, tracee->thread, sizeof call, &call) <= 0)

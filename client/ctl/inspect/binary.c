@@ -272,10 +272,21 @@ void binary_describe_obstacle(const struct binary *binary, struct problem *probl
 	problem_hint(problem, "%s", words[binary->obstacle][1]);
 }
 
-void binary_count_frames(const struct binary *binary, int64_t *functions, int64_t *framed)
+static bool keeps_frame_pointer(const uint8_t *rules, size_t size)
 {
 	/* DW_CFA_offset rbp, 2; and later DW_CFA_def_cfa_register rbp. */
 	static const uint8_t saves_rbp[] = {0x86, 0x02}, follows_rbp[] = {0x0d, 0x06};
+	const uint8_t saves_x29 = 0x9d, *saved = memmem(rules, size, saves_rbp, sizeof saves_rbp);
+
+	/* There gcc describes a frame by the stack pointer either way. */
+	if (MACHINE_ELF == EM_AARCH64)
+		return memchr(rules, saves_x29, size);
+	return saved &&
+	       memmem(saved, (size_t)(rules + size - saved), follows_rbp, sizeof follows_rbp);
+}
+
+void binary_count_frames(const struct binary *binary, int64_t *functions, int64_t *framed)
+{
 	/* The link to the common entry, the function's range, and the size of the augmentation. */
 	const size_t header_bytes = 13;
 	struct cursor in = cursor_over(elf_section(binary->file, ".eh_frame"));
@@ -283,7 +294,7 @@ void binary_count_frames(const struct binary *binary, int64_t *functions, int64_
 
 	*functions = *framed = 0;
 	while (in.left > sizeof size + header_bytes) {
-		const uint8_t *entry = in.at + sizeof size, *saved;
+		const uint8_t *entry = in.at + sizeof size;
 
 		memcpy(&size, in.at, sizeof size);
 		memcpy(&link, entry, sizeof link);
@@ -294,10 +305,7 @@ void binary_count_frames(const struct binary *binary, int64_t *functions, int64_
 		if (!link || size <= header_bytes ||
 		    !memchr(entry + header_bytes, 0x0e, size - header_bytes))
 			continue;
-		saved = memmem(entry + header_bytes, size - header_bytes, saves_rbp,
-			       sizeof saves_rbp);
 		++*functions;
-		*framed += saved && memmem(saved, (size_t)(entry + size - saved), follows_rbp,
-					   sizeof follows_rbp);
+		*framed += keeps_frame_pointer(entry + header_bytes, size - header_bytes);
 	}
 }

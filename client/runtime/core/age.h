@@ -50,7 +50,9 @@ static ALWAYS_INLINE int64_t process_age_ms(void)
 
 		this_thread.age_ms = (int64_t)(age_ns / NS_PER_MS);
 		this_thread.age_read_at = ticks;
-		this_thread.age_lasts = cpu_least_ticks_in(NS_PER_MS - age_ns % NS_PER_MS);
+		this_thread.age_lasts = sandbox_allows(NEED_CLOCK)
+						? cpu_least_ticks_in(NS_PER_MS - age_ns % NS_PER_MS)
+						: 0;
 	}
 	return this_thread.age_ms;
 }

@@ -114,8 +114,10 @@ static bool is_signal_return(uintptr_t address)
 
 static bool find_row(uintptr_t pc, struct frame_row *row)
 {
+	if (eh_frame_find(pc, row))
+		return true;
 	if (!is_signal_return(pc + 1))
-		return eh_frame_find(pc, row);
+		return false;
 	*row = (struct frame_row){.is_signal_frame = true, .rules.cfa_register = REGISTER_SP};
 	for (int number = 0; number < REGISTER_COUNT; number++)
 		row->rules.registers[number] =
@@ -230,7 +232,7 @@ static COLD void unwind_slowly(const void *frame_address, struct call_stack *sta
 	struct registers registers = {
 		.values = {[REGISTER_FP] = at.fp, [REGISTER_SP] = at.sp, [REGISTER_PC] = at.pc},
 		.known = 1ULL << REGISTER_FP | 1ULL << REGISTER_SP | 1ULL << REGISTER_PC,
-		.readable = stack_bounds_from((uintptr_t)frame_address),
+		.readable = stack_bounds_from(cpu_lowest_address(frame_address)),
 	};
 	struct frame_row row = {0};
 
@@ -258,7 +260,7 @@ static COLD void unwind_slowly(const void *frame_address, struct call_stack *sta
 void unwind(const void *frame_address, struct call_stack *stack)
 {
 	struct position at = cpu_first_position(frame_address);
-	struct readable known = stack_bounds_from((uintptr_t)frame_address);
+	struct readable known = stack_bounds_from(cpu_lowest_address(frame_address));
 
 	stack->depth = 0;
 	stack->cut = true;
@@ -339,7 +341,7 @@ uint64_t unwind_fingerprint(const void *frame_address)
 {
 	struct position at = cpu_first_position(frame_address);
 	uint64_t hash = atomic_load_explicit(&cache.salt, memory_order_relaxed);
-	struct readable known = stack_bounds_from((uintptr_t)frame_address);
+	struct readable known = stack_bounds_from(cpu_lowest_address(frame_address));
 	/* The 16 bytes that start within `room` of `low` can be read. */
 	uintptr_t low = known.low, room = known.high - 16 - low;
 

@@ -58,18 +58,23 @@ bool pack_can_share(const struct context_row *row, int columns)
 	       is_whole(tally->count_variance) && is_whole(tally->bytes_variance);
 }
 
-/* Each decimal digit becomes a hexadecimal one. */
+/* For 0 to 9999, the number that has the same digits in hexadecimal. */
+static uint16_t four_digits[10000];
+
+static __attribute__((constructor)) void fill_four_digits(void)
+{
+	for (unsigned i = 0; i < COUNT_OF(four_digits); i++)
+		four_digits[i] = (uint16_t)(i + i / 10 * 6 + i / 100 * 96 + i / 1000 * 1536);
+}
+
 static inline uint64_t to_digits(uint64_t value, size_t width)
 {
 	uint64_t digits = 0;
+	size_t done = 0;
 
-	for (size_t done = 0; done < width; done += 4, value /= 10000) {
-		uint32_t four = (uint32_t)(value % 10000);
-
-		digits |= (uint64_t)(four + four / 10 * 6 + four / 100 * 96 + four / 1000 * 1536)
-			  << 4 * done;
-	}
-	return digits;
+	for (; done + 4 < width; done += 4, value /= COUNT_OF(four_digits))
+		digits |= (uint64_t)four_digits[value % COUNT_OF(four_digits)] << 4 * done;
+	return digits | (uint64_t)four_digits[value] << 4 * done;
 }
 
 /* The reverse. It joins neighbours: digits into pairs, pairs into fours, and so on. */

@@ -61,7 +61,7 @@ def fill(daemon, seed=0):
 
 
 def run_steady(daemon, minutes):
-    """Allocates 1 KiB every ten seconds, to the end of this minute. So it stays steady for another."""
+    """Allocates 1 KiB every ten seconds, to the end of this minute, so it looks steady."""
     start = minutes_ago(minutes)
     process = Process(daemon, OLD, "steady", started_ms=start)
     for time_ms in range(start, start + (minutes + 1) * MINUTE, 10_000):

@@ -117,9 +117,16 @@ static void garbage(void)
 		if (has_run)
 			continue;
 		has_run = true;
+#ifdef __x86_64__
 		__asm__ volatile("mov %0, %%rsp; mov %2, %%rbp; jmp *%1"
 				 :
 				 : "a"(sp), "c"(never_return), "d"(top[-2]));
+#else
+		__asm__ volatile("mov sp, %0; mov x29, %2; mov x30, %3; br %1"
+				 :
+				 : "r"(sp - 1), "r"(never_return), "r"(top[-2]), "r"(*sp)
+				 : "x30");
+#endif
 	}
 }
 

@@ -36,6 +36,11 @@ static ALWAYS_INLINE struct position cpu_first_position(const void *frame)
 	return *(const struct position *)frame;
 }
 
+static ALWAYS_INLINE uintptr_t cpu_lowest_address(const void *frame)
+{
+	return cpu_first_position(frame).sp;
+}
+
 /* Removes a signature. The instruction is XPACLRI, which older processors take for a NOP. */
 static ALWAYS_INLINE uintptr_t cpu_plain_address(uintptr_t saved)
 {
@@ -68,7 +73,9 @@ static inline bool cpu_relocation_is_address(uint64_t type)
 	return type == R_AARCH64_JUMP_SLOT || type == R_AARCH64_GLOB_DAT || type == R_AARCH64_ABS64;
 }
 
-/* The generic timer runs at anything from 24 MHz to 1 GHz. Firmware can be a little off about it.
+/*
+ * The generic timer runs at anything from 24 MHz to 1 GHz, and firmware can be a little off about
+ * it. Reading it or its rate raises SIGSEGV unless sandbox_allows(NEED_CLOCK).
  */
 static ALWAYS_INLINE uint64_t cpu_least_ticks_in(uint64_t ns)
 {

@@ -32,6 +32,12 @@ static ALWAYS_INLINE struct position cpu_first_position(const void *frame)
 	return (struct position){(uintptr_t)(saved + 2), saved[0], saved[1]};
 }
 
+/* A walk from that frame reads nothing below this. */
+static ALWAYS_INLINE uintptr_t cpu_lowest_address(const void *frame)
+{
+	return (uintptr_t)frame;
+}
+
 /* The address in a return address as it is saved. */
 static ALWAYS_INLINE uintptr_t cpu_plain_address(uintptr_t saved)
 {
