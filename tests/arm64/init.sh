@@ -18,7 +18,11 @@ done
 echo +memory >/system/sys/fs/cgroup/cgroup.subtree_control
 share checkout "/system$project"
 cp /command /system/tmp
-chroot /system /bin/bash /tmp/command
-echo $? >"/system$project/build/arm64/status"
+ip link set lo up
+# As the root of the mount tree, so that paths in other mount namespaces read as usual.
+cd /system || exit
+mount --move . /
+chroot . /bin/bash /tmp/command
+echo $? >".$project/build/arm64/status"
 sync
 poweroff -f

@@ -1,4 +1,4 @@
-"""One collector under 1,000 and 5,000 hosts; and what forwarding costs a host with a real program."""
+"""One collector under 1,000 and 5,000 hosts; and what forwarding costs a real host."""
 import time
 
 from measuring import best_seconds, resident_mib, show

@@ -98,7 +98,7 @@ def upkeep(directory):
                     "--keep-minutes", "7d")
     size = (directory / "daemon/state/profiles.db").stat().st_size / 2**20
     daemon.start().kill()
-    show(f"a start on those {size:.0f} MiB after a crash, with its check", f"{seconds(daemon.start):.1f} s")
+    show(f"a start on {size:.0f} MiB after a crash", f"{seconds(daemon.start):.1f} s")
     daemon.stop()
 
 

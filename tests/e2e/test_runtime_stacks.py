@@ -1,7 +1,7 @@
 """The unwinder finds whole stacks where they exist, and survives where they do not."""
 import pytest
 from support.daemon import row_at, rows_at
-from support.paths import RUNTIME
+from support.paths import IS_X86, RUNTIME
 from support.programs import run
 from support.runtime import ALL, COUNTING, DENSE, build_plain, functions, total_at
 
@@ -49,7 +49,8 @@ def test_walking_a_threads_own_stack_needs_no_system_call(daemon):
         return run("strace", "-f", "-e", "rt_sigprocmask", *settings, build_plain("stacks.c"),
                    scenario).stderr.count("EINVAL")
 
-    assert probes("deep") == 0
+    # On arm64 the loader's header is looked for once, across the gap between its segments.
+    assert probes("deep") <= (0 if IS_X86 else 16)
     daemon.sync()
     assert [(functions(row).count("descend"), row["cut"])
             for row in rows_at(daemon.query(), "make_marked")] == [(101, False)] * 2
@@ -58,9 +59,10 @@ def test_walking_a_threads_own_stack_needs_no_system_call(daemon):
 
 @pytest.mark.parametrize("mode", [ALL, DENSE], ids=str)
 def test_a_filter_that_forbids_probing_cuts_only_a_coroutines_stack(daemon, mode):
+    """On arm64 a frame has its return address at the near end, so this one needs no probe."""
     mode.run(daemon, "stacks.c", "forbid_probes")
     assert sorted((functions(row)[1], row["cut"]) for row in rows_at(daemon.query(), "make_marked")
-                  ) == [("coroutine", True), ("descend", False), ("descend", False)]
+                  ) == [("coroutine", IS_X86), ("descend", False), ("descend", False)]
 
 
 def test_a_stack_that_ends_at_the_loaders_entry_point_is_whole(daemon):

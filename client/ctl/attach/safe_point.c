@@ -10,6 +10,7 @@
 
 #include "client/ctl/inspect/running.h"
 #include "proto/base/clock.h"
+#include "proto/base/machine.h"
 
 #define MAX_FRAMES 1024
 #define PAUSE_NS 200000
@@ -17,9 +18,10 @@
 
 struct walk {
 	Dwfl *modules;
+	uintptr_t sigreturn;
 	size_t depth;
 	size_t inner_libc; /* how many frames of libc the stack starts with */
-	bool in_libc, calls_back, in_plain_syscall;
+	bool in_libc, calls_back, is_cut_at_signal, in_plain_syscall;
 	unsigned roles; /* a bit for each that has a frame */
 };
 
@@ -40,6 +42,12 @@ static int note_frame(Dwfl_Frame *frame, void *argument)
 
 	if (!dwfl_frame_pc(frame, &pc, &is_exact))
 		return DWARF_CB_ABORT;
+	/* There a signal's frame has no table, so what it has interrupted is unknown. */
+	if (MACHINE_ELF == EM_AARCH64 && pc == walk->sigreturn) {
+		walk->calls_back = true;
+		walk->is_cut_at_signal = true;
+		return DWARF_CB_ABORT;
+	}
 	pc -= !is_exact;
 	role = target_role_of(module = dwfl_addrmodule(walk->modules, pc));
 	function = role == ROLE_LIBC ? dwfl_module_addrname(module, pc) : NULL;
@@ -59,7 +67,7 @@ static int note_frame(Dwfl_Frame *frame, void *argument)
 /* A walk ends early at code without unwind tables, such as a JIT's. */
 static struct walk walk_stack(const struct tracee *tracee)
 {
-	struct walk walk = {.modules = tracee->target->modules};
+	struct walk walk = {tracee->target->modules, .sigreturn = tracee->target->sigreturn};
 
 	dwfl_getthread_frames(walk.modules, tracee->thread, note_frame, &walk);
 	return walk;
@@ -220,7 +228,9 @@ bool safe_point_visit_all(const struct target *target,
 		pid_t thread = BUF_ITEMS(&threads, pid_t)[i];
 
 		if ((rc = tracee_stop(&tracee, target, thread, problem)) == 0) {
-			if (walk_stack(&tracee).roles & 1U << ROLE_RUNTIME)
+			struct walk walk = walk_stack(&tracee);
+
+			if (walk.roles & 1U << ROLE_RUNTIME || walk.is_cut_at_signal)
 				rc = -EAGAIN;
 			else
 				visit(&tracee, argument);

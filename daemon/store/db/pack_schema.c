@@ -122,12 +122,13 @@ static void put_column(struct buf *sql, const char *name, int column, enum pack_
 
 static void put_tally(struct buf *sql, enum pack_table table)
 {
-	int column = PACK_FIRST_TALLY;
-
 #define X(member, type, allocated, live) \
-	put_column(sql, table == PACKS_OF_WINDOWS ? #allocated : #live, column++, table);
-	TALLY_FIELDS(X)
+	{[PACKS_OF_WINDOWS] = #allocated, [PACKS_OF_LEVELS] = #live},
+	static const char *const names[][2] = {TALLY_FIELDS(X)};
 #undef X
+
+	for (int i = 0; i < TALLY_COLUMN_COUNT; i++)
+		put_column(sql, names[i][table], PACK_FIRST_TALLY + i, table);
 }
 
 static void create_view(struct db *db, enum pack_table table)

@@ -1,12 +1,11 @@
 """Programs that run without the profiler, for it to attach to."""
 import contextlib
-import platform
 
 from .runtime import build_plain, started
 
 
 def program(*flags):
-    wide = ["-mavx"] if platform.machine() == "x86_64" else []
+    wide = ["-mavx"] if IS_X86 else []
     return build_plain("attached.cpp", *wide, *flags)
 
 

@@ -11,14 +11,14 @@ static void level0(unsigned path)
 }
 
 /* Two calls, which stay apart without optimization. */
-#define LEVEL(number, below) \
+#define LEVEL(number, below)                     \
 	static void level##number(unsigned path) \
-	{ \
-		if (path >> (below) & 1) { \
-			level##below(path); \
-			return; \
-		} \
-		level##below(path); \
+	{                                        \
+		if (path >> (below)&1) {         \
+			level##below(path);      \
+			return;                  \
+		}                                \
+		level##below(path);              \
 	}
 
 LEVEL(1, 0)

@@ -50,6 +50,12 @@ static void reach_with_addresses(void)
 	reach(stage);
 }
 
+/* Within the loop, arm64 code would keep the address of mmap in a register. */
+static SITE void map_briefly(void)
+{
+	munmap(mmap(nullptr, 65536, PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0), 65536);
+}
+
 /* Each round frees the blocks of the round before, and makes its own on this thread and another. */
 static void rounds(void)
 {
@@ -67,7 +73,7 @@ static void rounds(void)
 			block = make_kept(1000);
 			make_passing();
 		}
-		munmap(mmap(nullptr, 65536, PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0), 65536);
+		map_briefly();
 		for (wanted += 10; done < wanted;)
 			usleep(1000);
 		reach_with_addresses();
@@ -160,8 +166,11 @@ static void computes(void)
 	sigprocmask(SIG_SETMASK, &blocked, nullptr);
 	sigaltstack(&given, nullptr);
 	end_on_signal();
-	for (errno = EDOM; !is_over; count++)
+	errno = EDOM;
+	while (!is_over) {
 		sum += 1;
+		count++;
+	}
 	REQUIRE(errno == EDOM && sum[0] == count && sum[3] == count + 3);
 	sigprocmask(SIG_SETMASK, nullptr, &blocked);
 	sigaltstack(nullptr, &found);
@@ -176,7 +185,12 @@ static void waits_in_epoll(void)
 
 	epoll_ctl(set, EPOLL_CTL_ADD, 0, &event);
 	dprintf(1, "ready\n");
+#ifdef __aarch64__
+	/* There the kernel has overwritten the first argument, so the call cannot be restarted. */
+	REQUIRE(TEMP_FAILURE_RETRY(epoll_wait(set, &event, 1, -1)) == 1);
+#else
 	REQUIRE(epoll_wait(set, &event, 1, -1) == 1);
+#endif
 }
 
 /* Prints the nanoseconds by which its sleep has been longer, once a signal ends it. */
