@@ -11,6 +11,9 @@ from support.fleet import configure, drain
 from support.traffic import DAY, HOUR, MINUTE, Sender, count, sent_by, stored, totals, used_bytes
 from support.waiting import wait_for
 
+# Enough for a long history to outweigh the empty tables.
+CONTEXTS = 3000
+
 
 def shrink(daemon, most):
     configure(daemon, max_disk=most)
@@ -54,22 +57,22 @@ def ms(text):
 def test_the_finest_and_oldest_rows_go_first_but_the_last_hour_outlasts_old_days(new_daemon):
     daemon, clock = start_at_noon(new_daemon)
     now_ms = clock.now_ms()
-    sender = send_history(Sender(daemon, contexts=500).connect(), now_ms, 83, 54, 120)
+    sender = send_history(Sender(daemon, contexts=CONTEXTS).connect(), now_ms, 83, 54, 120)
 
     def left_within(most):
         shrink(daemon, most)
-        return [stored(daemon, resolution)[0] // 500 for resolution in range(3)]
+        return [stored(daemon, resolution)[0] // CONTEXTS for resolution in range(3)]
 
-    everything, whole = sent_by(sender)[0] // 500, used_bytes(daemon)
+    everything, whole = sent_by(sender)[0] // CONTEXTS, used_bytes(daemon)
     minutes, hours, days = left_within(whole * 95 // 100)
     assert 60 < minutes < 120 and (hours, days) == (54 + 120, everything)
-    assert totals(daemon, "--since", (now_ms - 2 * HOUR) // 1000)[0] == 120 * 500
+    assert totals(daemon, "--since", (now_ms - 2 * HOUR) // 1000)[0] == 120 * CONTEXTS
     minutes, hours, days = left_within(whole * 76 // 100)
     assert minutes == 60 and 60 < hours < 54 + 120 and days == everything
     assert "max-disk" not in warnings(daemon, "query")
     minutes, hours, days = left_within(whole * 50 // 100)
     assert (minutes, hours) == (60, 60) and 54 + 120 < days < everything
-    assert totals(daemon, "--since", (now_ms - 30 * MINUTE) // 1000)[0] == 30 * 500
+    assert totals(daemon, "--since", (now_ms - 30 * MINUTE) // 1000)[0] == 30 * CONTEXTS
     assert "the days of test before" in warnings(daemon, "query")
     assert "max-disk" not in warnings(daemon, "query", "--since", "2d")
 
@@ -86,7 +89,7 @@ def test_the_finest_and_oldest_rows_go_first_but_the_last_hour_outlasts_old_days
 
 
 @pytest.mark.parametrize("jobs, contexts, ending", [
-    (400, 100, wire.GOODBYE), (40, 1000, wire.GOODBYE), (300, 100, wire.EXEC)])
+    (400, 100, wire.GOODBYE), (40, 1000, wire.GOODBYE), (400, 100, wire.EXEC)])
 def test_ended_processes_are_folded_before_any_history_goes(new_daemon, jobs, contexts, ending):
     daemon, clock = start_at_noon(new_daemon, "--max-disk", "3MiB")
     now_ms = clock.now_ms()

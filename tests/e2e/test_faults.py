@@ -123,7 +123,7 @@ def test_failing_the_nth_call_for_every_n_loses_nothing(new_daemon, kind, error)
 
 def damage_a_page(daemon):
     [(page, size)] = daemon.sql("SELECT rootpage, page_size FROM sqlite_schema, pragma_page_size"
-                                " WHERE name = 'windows'")
+                                " WHERE name = 'window_packs'")
     with open(daemon.database, "r+b") as file:
         file.seek((page - 1) * size)
         file.write(b"\xff" * 100)

@@ -151,7 +151,7 @@ def test_a_full_collector_gives_up_its_rows_by_host_first(fleet, start_ms):
     for number in range(2):
         host = fleet.host(f"web-{number}", collector.url).start()
         for zone in range(20):
-            senders.append(Sender(host, contexts=1000, labels={"zone": str(zone)}).connect())
+            senders.append(Sender(host, contexts=4000, labels={"zone": str(zone)}).connect())
             senders[-1].store(time_ms=start_ms)
         drain(host)
     assert "gives up its oldest hours by host" in collector.log and "minutes" not in collector.log

@@ -1,6 +1,7 @@
 """Programs that run without the profiler, for it to attach to."""
 import contextlib
 
+from .paths import IS_X86
 from .runtime import build_plain, started
 
 
