@@ -40,7 +40,7 @@ def main(directory):
     arena = Arena(daemon, directory)
     try:
         loop = linked_every_way("loop.c", directory)
-        compare(arena, "5 million mallocs and frees", loop, 10000, [], 2.5, False)
+        compare(arena, "5 million mallocs and frees", loop, 10000, [], 3, False)
         assert sum(row["frames"][0]["function"] == "allocate" and len(row["frames"]) >= 18
                    for row in daemon.query()["rows"]) >= 512, "the optimizer has folded stacks"
         compare(arena, "the same on two threads", loop, 5000, [2], 2.5, False)

@@ -19,8 +19,9 @@ def database_mib(collector):
 def host_hour_bytes(collector):
     """What the packs by host take of their tables' pages, for each host and hour."""
     def part_of(table):
-        [(pages,)] = collector.sql("SELECT sum(pgsize) FROM dbstat WHERE aggregate AND name IN"
-                                   " (SELECT name FROM sqlite_schema WHERE tbl_name = ?)", table)
+        [(pages,)] = collector.sql("SELECT sum(pgsize) FROM dbstat WHERE aggregate = TRUE AND"
+                                   " name IN (SELECT name FROM sqlite_schema WHERE tbl_name = ?)",
+                                   table)
         [(share,)] = collector.sql("SELECT total(iif(resolution = 3, length(digits), 0))"
                                    f" / total(length(digits)) FROM {table}")
         return pages * share

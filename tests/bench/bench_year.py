@@ -114,7 +114,7 @@ def main(directory):
     growth = times[DAYS] / times[DAYS // 10]
     show("to that over a tenth of the history", f"{growth:.1f}x", "<= 12x", growth <= 12)
     show("a clean stop and start", f"{seconds(lambda: (daemon.stop(), daemon.start())):.1f} s")
-    for table, size in daemon.sql("SELECT name, pgsize FROM dbstat WHERE aggregate"
+    for table, size in daemon.sql("SELECT name, pgsize FROM dbstat WHERE aggregate = TRUE"
                                   " ORDER BY 2 DESC LIMIT 6"):
         show(f"  {table}", f"{size / 2**20:.0f} MiB")
     daemon.stop()

@@ -39,19 +39,28 @@ static int64_t module_row(struct item_writer *writer, struct module *module)
 	return remember(writer, &module->item, symbols_module_row(writer->db, &info));
 }
 
+static int64_t location_row(struct item_writer *writer, const struct stack_frame *frame)
+{
+	int64_t module = module_row(writer, frame->module);
+	struct recent_location *recent =
+		&writer->recent[hash64(&frame->address, sizeof frame->address, (uint64_t)module) %
+				COUNT_OF(writer->recent)];
+
+	if (!recent->row || recent->module != module || recent->address != frame->address)
+		*recent = (struct recent_location){module, frame->address,
+						   symbols_location_row(writer->db, module,
+									frame->address,
+									&writer->added_locations)};
+	return recent->row;
+}
+
 static int64_t insert_context(struct item_writer *writer, const struct stack *stack)
 {
 	int64_t locations[WIRE_MAX_DEPTH];
 
-	for (size_t i = 0; i < stack->depth; i++) {
-		const struct stack_frame *frame = &stack->frames[i];
-
-		locations[i] = !frame->module
-				       ? 0
-				       : symbols_location_row(
-						 writer->db, module_row(writer, frame->module),
-						 frame->address, &writer->added_locations);
-	}
+	for (size_t i = 0; i < stack->depth; i++)
+		locations[i] =
+			stack->frames[i].module ? location_row(writer, &stack->frames[i]) : 0;
 	return contexts_insert(writer->db, stack->uid, stack->context_id, stack->cut, locations,
 			       stack->depth);
 }

@@ -10,6 +10,12 @@ struct item_writer {
 	struct db *db;
 	int64_t max_contexts; /* 0: no limit */
 	bool added_locations;
+	/* New stacks share most of their frames. */
+	struct recent_location {
+		int64_t module;
+		uint64_t address;
+		int64_t row;
+	} recent[1024];
 };
 
 int64_t items_series_row(struct item_writer *writer, struct series_item *series);
