@@ -8,7 +8,7 @@ import subprocess
 import pytest
 from support.attaching import program, running
 from support.daemon import rows_at
-from support.paths import MEMPROFCTL, RUNTIME
+from support.paths import IS_X86, MEMPROFCTL, RUNTIME
 from support.programs import run
 from support.runtime import ALL, IDLE, JEMALLOC, MIMALLOC, TCMALLOC, advance, finish, functions
 from support.waiting import wait_for
@@ -108,7 +108,8 @@ def test_waits_go_on_undisturbed(daemon):
             daemon.ctl(command, sleeper.pid)
         finish(waiter)
         sleeper.terminate()
-        assert abs(int(sleeper.stdout.read())) < 10**8
+        # On arm64 a sleep starts anew, so it may only last longer.
+        assert -10**8 < int(sleeper.stdout.read()) < (10**8 if IS_X86 else 10**12)
 
 
 @pytest.mark.parametrize("scenario", ["computes", "waits_in_epoll"])
