@@ -94,7 +94,7 @@ def main(directory):
                       for first in range(0, HOSTS, HISTORY_HOSTS)]:
             finish(hosts)
     cores, records, size = one_minute(simulation)
-    show("the collector's CPU for 1,000 hosts", f"{cores:.2f} cores", "<= 0.15", cores <= 0.15)
+    show("the collector's CPU for 1,000 hosts", f"{cores:.3f} cores", "<= 0.15", cores <= 0.15)
     show("bytes on the wire for each record", f"{size / records:.1f}", "<= 40",
          size <= 40 * records)
     query_times(collector)

@@ -281,7 +281,7 @@ static bool read_column(const struct pack *pack, int column, struct place place,
 
 bool pack_decode(const struct pack *pack, uint32_t wanted, struct context_row rows[PACK_ROWS])
 {
-	bool has_mibs = wanted == PACK_ALL && pack->columns == PACK_WINDOW_COLUMNS, is_sound = true;
+	bool is_sound = true;
 	struct place places[PACK_WINDOW_COLUMNS] = {{0}};
 	size_t stride;
 
@@ -290,9 +290,10 @@ bool pack_decode(const struct pack *pack, uint32_t wanted, struct context_row ro
 	for (int column = 0; column < pack->columns; column++)
 		if (column == PACK_CONTEXT || wanted >> column & 1)
 			is_sound &= read_column(pack, column, places[column], stride, rows);
-	for (size_t i = 0; i < pack->count; i++) {
-		is_sound &= !i || rows[i - 1].context < rows[i].context;
-		if (has_mibs && mib_is_empty(&rows[i].mib))
+	for (size_t i = 1; i < pack->count; i++)
+		is_sound &= rows[i - 1].context < rows[i].context;
+	for (size_t i = 0; wanted == PACK_ALL && i < pack->count; i++) {
+		if (pack->columns == PACK_WINDOW_COLUMNS && mib_is_empty(&rows[i].mib))
 			rows[i].mib = (struct mib){0};
 		rows[i].mib.histogram = NULL;
 		rows[i].mib.buckets = 0;

@@ -68,6 +68,7 @@ bool pack_can_share(const struct context_row *row, int columns);
 struct pack pack_encode(const struct context_row *rows, size_t count, int columns,
 			struct pack_space *space);
 
-/* Sets the wanted columns of `pack->count` rows, but no histogram. Returns false if it is damaged.
+/* Sets the wanted columns of `pack->count` rows; with PACK_ALL, also an empty histogram. Returns
+ * false if it is damaged.
  */
 bool pack_decode(const struct pack *pack, uint32_t wanted, struct context_row rows[PACK_ROWS]);

@@ -6,6 +6,8 @@
 
 /* Reading the hour, and keeping its rows, costs about as much as these many windows. */
 #define OVERHEAD_WINDOWS 4
+/* Subtracting a minute costs about as much as adding these many. */
+#define COST_FACTOR 2
 
 struct remainder {
 	int64_t key; /* a context */
@@ -72,7 +74,7 @@ bool remainder_is_quicker(const struct resolution resolutions[RESOLUTION_IDS],
 	return piece->resolution == RESOLUTION_FINEST && piece->to_ms <= hour_ms + HOUR_MS &&
 	       hour_ms >= MAX(finest->complete_since_ms,
 			      resolutions[RESOLUTION_HOUR].complete_since_ms) &&
-	       inside_ms > outside_ms + OVERHEAD_WINDOWS * finest->span_ms;
+	       inside_ms > COST_FACTOR * outside_ms + OVERHEAD_WINDOWS * finest->span_ms;
 }
 
 bool remainder_read(struct db *db, const struct series *series, const struct range_piece *piece,

@@ -136,12 +136,14 @@ void local_windows(struct reader *reader, struct series_set series, const struct
 
 		pass.series = &series.all[i / range->count];
 		if (scan->contexts || scan->detail != DETAIL_NONE || scan->by_window ||
-		    !remainder_is_quicker(resolutions, piece, wall_ms()) ||
-		    !remainder_read(pass.db, pass.series, piece, visit, argument))
+		    piece->resolution != RESOLUTION_FINEST)
 			packs_read(pass.db,
 				   &(struct pack_scan){PACKS_OF_WINDOWS, pass.series->row, *piece,
 						       columns[scan->detail], scan->contexts},
 				   visit_windows, &pass);
+		else if (!remainder_is_quicker(resolutions, piece, wall_ms()) ||
+			 !remainder_read(pass.db, pass.series, piece, visit, argument))
+			sums_read(pass.db, pass.series, piece, visit, argument);
 	}
 }
 

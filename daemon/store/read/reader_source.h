@@ -54,3 +54,7 @@ bool remainder_is_quicker(const struct resolution resolutions[RESOLUTION_IDS],
 			  const struct range_piece *piece, int64_t now_ms);
 bool remainder_read(struct db *db, const struct series *series, const struct range_piece *piece,
 		    reading_visitor *visit, void *argument);
+
+/* In reader_sums.c, for tallies only. It visits each context once. */
+void sums_read(struct db *db, const struct series *series, const struct range_piece *piece,
+	       reading_visitor *visit, void *argument);
