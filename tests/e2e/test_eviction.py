@@ -54,6 +54,7 @@ def ms(text):
     return round(datetime.datetime.fromisoformat(text).timestamp() * 1000)
 
 
+@pytest.mark.release_only
 def test_the_finest_and_oldest_rows_go_first_but_the_last_hour_outlasts_old_days(new_daemon):
     daemon, clock = start_at_noon(new_daemon)
     now_ms = clock.now_ms()

@@ -245,13 +245,15 @@ static void put_next(struct report *report, struct growth *kinds, size_t kind_co
 static int report_growth(struct report *report)
 {
 	struct table plateaus = TABLE_OF(struct plateau);
-	struct resident_growth resident = resident_growth_new();
-	struct growth_gate gate = growth_gate_new(report);
+	struct resident_growth resident;
+	struct growth_gate gate;
 	struct growth kinds[MEMORY_SUMMED_COUNT], *first = kinds;
 	size_t kind_count = 1, count = 0, held = 0;
 
 	if (sorting_column(report, columns) < 0)
 		return -EINVAL;
+	resident = resident_growth_new();
+	gate = growth_gate_new(report);
 	report->by_host = true;
 	examine(first, report, &plateaus, &resident, &gate, false);
 	if (!report->request->has_kind) {
