@@ -91,7 +91,7 @@ static inline uint64_t cursor_varint(struct cursor *in)
 	if (LIKELY(in->left >= 2 && (in->at[0] & in->at[1]) < 0x80)) {
 		unsigned more = in->at[0] >> 7;
 
-		value = (in->at[0] & 0x7fU) | (in->at[1] << 7 & -more);
+		value = (in->at[0] & 0x7fU) | ((unsigned)in->at[1] << 7 & -more);
 		in->at += 1 + more;
 		in->left -= 1 + more;
 		return value;

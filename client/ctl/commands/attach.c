@@ -192,7 +192,7 @@ static int attach(struct target *target, int64_t duration_ms)
 static int run_attach(struct invocation *invocation)
 {
 	int64_t duration_ms = UNKNOWN;
-	struct target target;
+	struct target target = {0};
 	int status;
 
 	if ((status = read_duration(invocation, "duration", &duration_ms)) ||
@@ -206,7 +206,7 @@ static int run_attach(struct invocation *invocation)
 
 static int run_detach(struct invocation *invocation)
 {
-	struct target target;
+	struct target target = {0};
 	int status = open_target(invocation, &target);
 
 	if (status)
