@@ -52,24 +52,25 @@ bool running_has_mapped(int64_t pid, const char *file_name)
 	return is_mapped;
 }
 
-char *running_variable(int64_t pid, const char *name)
+/* What follows the key and its mark, in the record that starts with them; or NULL. */
+static char *find_value(int64_t pid, const char *file, char end, const char *key, const char *mark)
 {
 	char start[64], *record;
-	size_t size = (size_t)snprintf(start, sizeof start, "%s=", name);
+	size_t size = (size_t)snprintf(start, sizeof start, "%s%s", key, mark);
 
-	if ((record = find_record(pid, "environ", '\0', start, true)))
+	if ((record = find_record(pid, file, end, start, true)))
 		memmove(record, record + size, strlen(record + size) + 1);
 	return record;
 }
 
+char *running_variable(int64_t pid, const char *name)
+{
+	return find_value(pid, "environ", '\0', name, "=");
+}
+
 char *running_status(int64_t pid, const char *key)
 {
-	char start[64], *line;
-	size_t size = (size_t)snprintf(start, sizeof start, "%s:\t", key);
-
-	if ((line = find_record(pid, "status", '\n', start, true)))
-		memmove(line, line + size, strlen(line + size) + 1);
-	return line;
+	return find_value(pid, "status", '\n', key, ":\t");
 }
 
 int64_t running_status_number(int64_t pid, const char *key)

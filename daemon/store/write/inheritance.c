@@ -147,9 +147,7 @@ static void write_share(struct db *db, const struct share *share)
 			   &elsewhere);
 }
 
-void inheritance_write(struct item_writer *items,
-
-		       const struct changes *changes)
+void inheritance_write(struct item_writer *items, const struct changes *changes)
 {
 	const struct inherited_change *all =
 		BUF_ITEMS(&changes->inherited, struct inherited_change);

@@ -9,6 +9,4 @@
 #include "daemon/store/write/items.h"
 
 /* Call it after the processes and their own live rows have been written. */
-void inheritance_write(struct item_writer *items,
-
-		       const struct changes *changes);
+void inheritance_write(struct item_writer *items, const struct changes *changes);
