@@ -1,6 +1,7 @@
 #include "proto/formats/heap_dump.h"
 
 #include <errno.h>
+#include <float.h>
 #include <math.h>
 #include <stdlib.h>
 
@@ -168,9 +169,12 @@ int heap_dump_finish(struct heap_dump *dump, struct problem *problem)
 	return 0;
 }
 
+/* expm1 would be more precise, but jeprof and pprof use exp, and would then differ by a byte. */
 double heap_dump_weight(double size, int64_t sample_bytes)
 {
-	return sample_bytes > 1 && size >= 1 ? -1 / expm1(-size / (double)sample_bytes) : 1;
+	if (sample_bytes <= 1 || size < 1)
+		return 1;
+	return 1 / fmax(1 - exp(-size / (double)sample_bytes), DBL_EPSILON);
 }
 
 static int64_t whole(double value)

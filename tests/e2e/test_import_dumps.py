@@ -76,6 +76,19 @@ def test_go_gives_the_figures_of_go_tool_pprof(daemon, work):
     assert len(daemon.json("processes", "--service", "gopher")["rows"]) == 2
 
 
+@pytest.mark.release_only
+def test_any_number_of_samples_is_scaled_as_go_tool_pprof_scales_it(daemon, work):
+    """78 samples of 1 KiB stand for a whole number of bytes, to within a rounding error."""
+    stacks = [(count, count * size) for size in (16, 1024, 4096) for count in range(1, 1000)]
+    (work / "heap.txt").write_text("heap profile: 1: 1 [2: 2] @ heap/1048576\n" + "".join(
+        f"{count}: {size} [{count}: {size}] @ {0x1000 + 16 * i:#x}\n"
+        for i, (count, size) in enumerate(stacks)) + "\n# runtime.MemStats\n")
+    daemon.ctl("import", work / "heap.txt")
+    for kind, key in dumps.TYPES.items():
+        theirs = dumps.by_go(kind, "-symbolize=none", work / "heap.txt")
+        assert total(daemon)[key] == sum(theirs.values())
+
+
 def test_what_a_dump_lacks_is_unknown_and_the_default_is_what_it_has(daemon, work):
     (heap,) = dumps.jemalloc(work / "in", 1, accumulate=False)
     summary = daemon.json("import", heap)
