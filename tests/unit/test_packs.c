@@ -184,7 +184,7 @@ static void a_damaged_pack_is_refused_or_read_within_its_bounds(void **state UNU
 		pack.count += below(8) ? 0 : below(300);
 		assert_non_null(digits = malloc(pack.digits.size));
 		pack.digits.data = memcpy(digits, space.digits, pack.digits.size);
-		refused += !pack_decode(&pack, PACK_ALL, rows);
+		refused += pack_decode(&pack, PACK_ALL, NULL, rows) < 0;
 		free(digits);
 	}
 	assert_in_range(refused, 1000, 1999);

@@ -202,7 +202,7 @@ static void encode_several(struct pack *pack, const struct context_row *rows,
 struct pack pack_encode(const struct context_row *rows, size_t count, int columns,
 			struct pack_space *space)
 {
-	struct pack pack = {columns, count, .layout = {space->layout, 0},
+	struct pack pack = {columns, count, rows[count - 1].context, .layout = {space->layout, 0},
 			    .digits = {space->digits, 0}};
 
 	if (count > 1) {
@@ -247,23 +247,51 @@ static size_t read_layout(const struct pack *pack, struct place places[PACK_WIND
 	return pack->digits.size == pack->count * stride / 2 ? stride : 0;
 }
 
-static bool read_column(const struct pack *pack, int column, struct place place, size_t stride,
-			struct context_row *rows)
+int64_t packs_next_wanted(const struct buf *contexts, int64_t context)
 {
+	size_t low = 0, high;
+	const int64_t *wanted;
+
+	if (!contexts)
+		return context;
+	wanted = BUF_ITEMS(contexts, int64_t);
+	high = BUF_COUNT(contexts, int64_t);
+	while (low < high) {
+		size_t middle = (low + high) / 2;
+
+		if (wanted[middle] < context)
+			low = middle + 1;
+		else
+			high = middle;
+	}
+	return low < BUF_COUNT(contexts, int64_t) ? wanted[low] : UNKNOWN;
+}
+
+/* The rows that are being decoded, and the first digit of each. */
+struct decoding {
+	const struct pack *pack;
+	struct context_row *rows;
+	size_t count, starts[PACK_ROWS];
+};
+
+static bool read_column(const struct decoding *decoding, int column, struct place place)
+{
+	const struct slice bytes = decoding->pack->digits;
 	bool is_real = pack_column_is_real(column);
-	bool may_be_unknown = pack->columns == PACK_WINDOW_COLUMNS && column >= PACK_TIME;
-	size_t offset = offset_of(column), low = MIN(place.width, LOW_WIDTH),
-	       high = place.width - low;
-	union pack_base base = pack->bases[column], cell = base;
+	bool may_be_unknown = decoding->pack->columns == PACK_WINDOW_COLUMNS && column >= PACK_TIME;
+	size_t count = decoding->count, low = MIN(place.width, LOW_WIDTH), high = place.width - low;
+	union pack_base base = decoding->pack->bases[column], cell = base;
+	char *cells = (char *)decoding->rows + offset_of(column);
 	uint64_t signs = low ? (uint64_t)base.integer : 0;
 
-	for (size_t i = 0, at = place.start; i < pack->count; i++, at += stride) {
+	for (size_t i = 0; i < count; i++) {
 		if (low) {
-			uint64_t digits = digits_at(pack->digits, at + high, low),
+			size_t at = decoding->starts[i] + place.start;
+			uint64_t digits = digits_at(bytes, at + high, low),
 				 value = from_digits(digits);
 
 			if (high)
-				value += from_digits(digits_at(pack->digits, at, high)) * LOW_LIMIT;
+				value += from_digits(digits_at(bytes, at, high)) * LOW_LIMIT;
 			signs |= value;
 			if (is_real)
 				cell.real = base.real + (double)(int64_t)value;
@@ -274,29 +302,62 @@ static bool read_column(const struct pack *pack, int column, struct place place,
 					(uint64_t)(cell.integer = (int64_t)((uint64_t)base.integer +
 									    value));
 		}
-		memcpy((char *)&rows[i] + offset, &cell, sizeof cell);
+		memcpy(cells + i * sizeof *decoding->rows, &cell, sizeof cell);
 	}
 	return signs <= INT64_MAX;
 }
 
-bool pack_decode(const struct pack *pack, uint32_t wanted, struct context_row rows[PACK_ROWS])
+static bool read_contexts(struct decoding *decoding, struct place place, size_t stride)
 {
-	bool is_sound = true;
+	const struct context_row *rows = decoding->rows;
+	bool is_sound;
+
+	for (size_t i = 0; i < decoding->count; i++)
+		decoding->starts[i] = i * stride;
+	is_sound = read_column(decoding, PACK_CONTEXT, place);
+	for (size_t i = 1; i < decoding->count; i++)
+		is_sound &= rows[i - 1].context < rows[i].context;
+	return is_sound && rows[decoding->count - 1].context == decoding->pack->last_context;
+}
+
+static void keep_wanted(struct decoding *decoding, const struct buf *contexts)
+{
+	int64_t wanted = 0;
+	size_t kept = 0;
+
+	for (size_t i = 0; i < decoding->count && wanted != UNKNOWN; i++) {
+		int64_t context = decoding->rows[i].context;
+
+		if (wanted < context || !i)
+			wanted = packs_next_wanted(contexts, context);
+		if (wanted == context) {
+			decoding->rows[kept].context = context;
+			decoding->starts[kept++] = decoding->starts[i];
+		}
+	}
+	decoding->count = kept;
+}
+
+ssize_t pack_decode(const struct pack *pack, uint32_t columns, const struct buf *contexts,
+		    struct context_row rows[PACK_ROWS])
+{
+	struct decoding decoding = {.pack = pack, .rows = rows, .count = pack->count};
 	struct place places[PACK_WINDOW_COLUMNS] = {{0}};
 	size_t stride;
 
-	if (pack->count < 1 || pack->count > PACK_ROWS || !(stride = read_layout(pack, places)))
-		return false;
-	for (int column = 0; column < pack->columns; column++)
-		if (column == PACK_CONTEXT || wanted >> column & 1)
-			is_sound &= read_column(pack, column, places[column], stride, rows);
-	for (size_t i = 1; i < pack->count; i++)
-		is_sound &= rows[i - 1].context < rows[i].context;
-	for (size_t i = 0; wanted == PACK_ALL && i < pack->count; i++) {
+	if (pack->count < 1 || pack->count > PACK_ROWS || !(stride = read_layout(pack, places)) ||
+	    !read_contexts(&decoding, places[PACK_CONTEXT], stride))
+		return -1;
+	if (contexts)
+		keep_wanted(&decoding, contexts);
+	for (int column = PACK_FIRST_TALLY; column < pack->columns; column++)
+		if (columns >> column & 1 && !read_column(&decoding, column, places[column]))
+			return -1;
+	for (size_t i = 0; columns == PACK_ALL && i < decoding.count; i++) {
 		if (pack->columns == PACK_WINDOW_COLUMNS && mib_is_empty(&rows[i].mib))
 			rows[i].mib = (struct mib){0};
 		rows[i].mib.histogram = NULL;
 		rows[i].mib.buckets = 0;
 	}
-	return is_sound;
+	return (ssize_t)decoding.count;
 }

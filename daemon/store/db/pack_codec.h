@@ -5,6 +5,9 @@
  */
 #pragma once
 
+#include <sys/types.h>
+
+#include "proto/base/buf.h"
 #include "proto/base/cursor.h"
 #include "proto/model/record.h"
 
@@ -41,6 +44,7 @@ enum {
 struct pack {
 	int columns;
 	size_t count;
+	int64_t last_context;
 	union pack_base {
 		int64_t integer; /* UNKNOWN if no row knows the column */
 		double real;
@@ -60,15 +64,19 @@ static inline bool pack_column_is_real(int column)
 	return column == PACK_COUNT_VARIANCE || column == PACK_BYTES_VARIANCE;
 }
 
-/* Digits cannot hold a histogram, a fraction or a negative value. Such a row needs a pack of its
- * own. */
+/* A row with a histogram, a fraction or a negative value needs a pack of its own. */
 bool pack_can_share(const struct context_row *row, int columns);
 
 /* The contexts must rise. */
 struct pack pack_encode(const struct context_row *rows, size_t count, int columns,
 			struct pack_space *space);
 
-/* Sets the wanted columns of `pack->count` rows; with PACK_ALL, also an empty histogram. Returns
- * false if it is damaged.
+/* The least of `contexts` from `context` on, or UNKNOWN. They rise; NULL stands for all. */
+int64_t packs_next_wanted(const struct buf *contexts, int64_t context);
+
+/*
+ * Sets these columns of the rows with these contexts; with PACK_ALL, also an empty histogram.
+ * Returns the number of rows, or -1 if the pack is damaged.
  */
-bool pack_decode(const struct pack *pack, uint32_t wanted, struct context_row rows[PACK_ROWS]);
+ssize_t pack_decode(const struct pack *pack, uint32_t columns, const struct buf *contexts,
+		    struct context_row rows[PACK_ROWS]);

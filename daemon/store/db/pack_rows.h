@@ -44,4 +44,4 @@ static inline int pack_columns_of(enum pack_table table)
 
 /* After an error, `out` has no rows. */
 void pack_rows_read(struct db *db, enum pack_table table, sqlite3_stmt *row, uint32_t columns,
-		    struct unpacked *out);
+		    const struct buf *contexts, struct unpacked *out);

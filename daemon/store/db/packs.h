@@ -52,6 +52,3 @@ void packs_read(struct db *db, const struct pack_scan *scan, pack_visitor *visit
  */
 const struct context_row *packs_find(struct db *db, const struct pack_window *window,
 				     int64_t context);
-
-/* The least of a scan's contexts from `context` on, or UNKNOWN. */
-int64_t packs_next_wanted(const struct buf *contexts, int64_t context);

@@ -21,47 +21,28 @@ static struct slice bytes_at(sqlite3_stmt *row, int column)
 }
 
 void pack_rows_read(struct db *db, enum pack_table table, sqlite3_stmt *row, uint32_t columns,
-		    struct unpacked *out)
+		    const struct buf *contexts, struct unpacked *out)
 {
 	struct pack pack = {pack_columns_of(table), (size_t)sqlite3_column_int64(row, AT_COUNT),
-			    .layout = bytes_at(row, AT_LAYOUT), .digits = bytes_at(row, AT_DIGITS)};
+			    sqlite3_column_int64(row, AT_LAST), .layout = bytes_at(row, AT_LAYOUT),
+			    .digits = bytes_at(row, AT_DIGITS)};
 	struct mib *first = &out->rows->mib;
+	ssize_t count;
 
 	for (int i = 0; i < pack.columns; i++)
 		if (pack_column_is_real(i))
 			pack.bases[i].real = sqlite3_column_double(row, AT_BASES + i);
 		else if (i == PACK_CONTEXT || columns >> i & 1)
 			pack.bases[i].integer = db_optional(row, AT_BASES + i);
-	if (!pack_decode(&pack, columns, out->rows) ||
-	    out->rows[pack.count - 1].context != sqlite3_column_int64(row, AT_LAST))
+	if ((count = pack_decode(&pack, columns, contexts, out->rows)) < 0)
 		db_fail(db, SQLITE_CORRUPT, "a pack of rows is damaged");
-	else if (table == PACKS_OF_WINDOWS && columns == PACK_ALL && !mib_is_empty(first) &&
-		 sqlite3_column_type(row, AT_HISTOGRAM) != SQLITE_NULL) {
+	else if (count && table == PACKS_OF_WINDOWS && columns == PACK_ALL &&
+		 !mib_is_empty(first) && sqlite3_column_type(row, AT_HISTOGRAM) != SQLITE_NULL) {
 		first->histogram = out->histogram;
 		first->buckets = columns_list(db_allocated(db, (void *)db_text(row, AT_HISTOGRAM)),
 					      out->histogram, MIB_MAX_BUCKETS);
 	}
-	out->count = db->error ? 0 : pack.count;
-}
-
-int64_t packs_next_wanted(const struct buf *contexts, int64_t context)
-{
-	size_t low = 0, high;
-	const int64_t *wanted;
-
-	if (!contexts)
-		return context;
-	wanted = BUF_ITEMS(contexts, int64_t);
-	high = BUF_COUNT(contexts, int64_t);
-	while (low < high) {
-		size_t middle = (low + high) / 2;
-
-		if (wanted[middle] < context)
-			low = middle + 1;
-		else
-			high = middle;
-	}
-	return low < BUF_COUNT(contexts, int64_t) ? wanted[low] : UNKNOWN;
+	out->count = db->error ? 0 : (size_t)count;
 }
 
 /* Selects the packs from the one on that would have this context. */
@@ -72,20 +53,6 @@ static sqlite3_stmt *seek(struct db *db, const struct pack_scan *scan, int64_t s
 
 	return db_query(db, sql[scan->table], "iiiii", scan->owner, scan->piece.resolution,
 			start_ms, context, scan->piece.to_ms);
-}
-
-static void keep_wanted(struct unpacked *pack, const struct buf *contexts)
-{
-	int64_t wanted = 0;
-	size_t kept = 0;
-
-	for (size_t i = 0; i < pack->count && wanted != UNKNOWN; i++) {
-		if (wanted < pack->rows[i].context || !i)
-			wanted = packs_next_wanted(contexts, pack->rows[i].context);
-		if (wanted == pack->rows[i].context)
-			memmove(&pack->rows[kept++], &pack->rows[i], sizeof *pack->rows);
-	}
-	pack->count = kept;
 }
 
 void packs_read(struct db *db, const struct pack_scan *scan, pack_visitor *visit, void *argument)
@@ -103,9 +70,7 @@ void packs_read(struct db *db, const struct pack_scan *scan, pack_visitor *visit
 			packs_next_wanted(scan->contexts, sqlite3_column_int64(row, AT_BASES));
 
 		if (!scan->contexts || (wanted != UNKNOWN && wanted <= last)) {
-			pack_rows_read(db, scan->table, row, scan->columns, &pack);
-			if (scan->contexts)
-				keep_wanted(&pack, scan->contexts);
+			pack_rows_read(db, scan->table, row, scan->columns, scan->contexts, &pack);
 			visit(argument, start_ms, pack.rows, pack.count);
 		}
 		if (!scan->contexts)
@@ -151,7 +116,7 @@ const struct context_row *packs_find(struct db *db, const struct pack_window *wi
 		db->found_pack->memory = db->memory;
 		pack->count = 0;
 		if (db_step(db, row = seek(db, &scan, window->start_ms, context)))
-			pack_rows_read(db, window->table, row, PACK_ALL, pack);
+			pack_rows_read(db, window->table, row, PACK_ALL, NULL, pack);
 		sqlite3_reset(row);
 	}
 	return bsearch(&context, pack->rows, pack->count, sizeof *pack->rows, by_context);

@@ -8,14 +8,15 @@
 
 #define IN_WINDOW(table, owner) \
 	" FROM " table " WHERE " owner " = ?1 AND resolution = ?2 AND start_ms = ?3"
+#define FIRST_FROM_CONTEXT(table, owner) \
+	"(SELECT min(last_context)" IN_WINDOW(table, owner) " AND last_context >= ?4)"
+#define LAST_OF_WINDOW(table, owner) "(SELECT max(last_context)" IN_WINDOW(table, owner) ")"
+#define PLACE(table, owner) \
+	"coalesce(" FIRST_FROM_CONTEXT(table, owner) ", " LAST_OF_WINDOW(table, owner) ")"
 /* The pack that has the place of a context; or the last one, if it has room for ?5 more rows. */
-#define WITH_PLACE(table, owner)                                                                   \
-	IN_WINDOW(table, owner)                                                                    \
-	" AND last_context = coalesce((SELECT min(last_context)" IN_WINDOW(                        \
-		table,                                                                             \
-		owner) " AND last_context >= ?4), (SELECT max(last_context)" IN_WINDOW(table,      \
-										       owner) "))" \
-											      " AND (last_context >= ?4 OR row_count <= ?5)"
+#define WITH_PLACE(table, owner) \
+	IN_WINDOW(table, owner)  \
+	" AND (last_context >= ?4 OR row_count <= ?5) AND last_context = " PLACE(table, owner)
 
 /* Merges changes into one stored pack. That can make several packs. */
 struct rewrite {
@@ -43,9 +44,9 @@ static void store(struct rewrite *rewrite, const struct context_row *rows, size_
 	const struct pack_window *window = rewrite->window;
 	struct pack_space space;
 	struct pack pack = pack_encode(rows, count, pack_columns_of(window->table), &space);
-	sqlite3_stmt *insert = db_query(rewrite->db, sql[window->table], "iuiiii", window->owner,
-					rewrite->rowid, window->resolution, window->start_ms,
-					rows[count - 1].context, (int64_t)count);
+	sqlite3_stmt *insert =
+		db_query(rewrite->db, sql[window->table], "iuiiii", window->owner, rewrite->rowid,
+			 window->resolution, window->start_ms, pack.last_context, (int64_t)count);
 
 	if (!insert)
 		return;
@@ -181,7 +182,7 @@ static size_t write_some(struct rewrite *rewrite, const struct row_change *chang
 		while (taken < count &&
 		       changes[taken].context <= sqlite3_column_int64(row, AT_LAST))
 			taken++;
-		pack_rows_read(rewrite->db, window->table, row, PACK_ALL, &rewrite->stored);
+		pack_rows_read(rewrite->db, window->table, row, PACK_ALL, NULL, &rewrite->stored);
 		sqlite3_reset(row);
 	}
 	merge(rewrite, changes, taken ? taken : count);

@@ -3,7 +3,6 @@
 #include "daemon/store/db/evictions.h"
 #include "daemon/store/db/last_levels.h"
 #include "daemon/store/read/reader_source.h"
-#include "proto/base/clock.h"
 
 /* Every statement selects a window's start, a context and a tally, and then what else it has. */
 #define REST_COLUMN (2 + TALLY_COLUMN_COUNT)
@@ -141,9 +140,8 @@ void local_windows(struct reader *reader, struct series_set series, const struct
 				   &(struct pack_scan){PACKS_OF_WINDOWS, pass.series->row, *piece,
 						       columns[scan->detail], scan->contexts},
 				   visit_windows, &pass);
-		else if (!remainder_is_quicker(resolutions, piece, wall_ms()) ||
-			 !remainder_read(pass.db, pass.series, piece, visit, argument))
-			sums_read(pass.db, pass.series, piece, visit, argument);
+		else
+			sums_read(pass.db, resolutions, pass.series, piece, visit, argument);
 	}
 }
 

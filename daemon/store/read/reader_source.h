@@ -46,15 +46,7 @@ DECLARE_READING(local, context_id);
 DECLARE_READING(local, context);
 DECLARE_READING(local, load_location);
 
-/*
- * In reader_remainder.c, for tallies only. If the result would not be exact, remainder_read visits
- * nothing and returns false.
- */
-bool remainder_is_quicker(const struct resolution resolutions[RESOLUTION_IDS],
-			  const struct range_piece *piece, int64_t now_ms);
-bool remainder_read(struct db *db, const struct series *series, const struct range_piece *piece,
-		    reading_visitor *visit, void *argument);
-
-/* In reader_sums.c, for tallies only. It visits each context once. */
-void sums_read(struct db *db, const struct series *series, const struct range_piece *piece,
-	       reading_visitor *visit, void *argument);
+/* In reader_sums.c, for the tallies of the finest windows. It visits each context once. */
+void sums_read(struct db *db, const struct resolution resolutions[RESOLUTION_IDS],
+	       const struct series *series, const struct range_piece *piece, reading_visitor *visit,
+	       void *argument);
