@@ -110,7 +110,8 @@ struct cursor cluster_ask(struct reader *reader)
 {
 	struct cluster_reader *cluster = reader->cluster;
 
-	SQL(reader, " FORMAT RowBinary");
+	/* With blocks this small, the rows that FINAL merges stay in the CPU's cache. */
+	SQL(reader, " SETTINGS max_block_size = 8192 FORMAT RowBinary");
 	buf_truncate(&cluster->result, 0);
 	if (!reader_failed(reader))
 		run_statement(reader);

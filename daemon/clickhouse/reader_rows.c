@@ -146,22 +146,38 @@ static bool names_too_many(const struct scan *scan)
 	return scan->contexts && BUF_COUNT(scan->contexts, int64_t) > 4 * IDS_PER_QUERY;
 }
 
+static bool names_contexts(const struct scan *scan)
+{
+	return scan->contexts && !names_too_many(scan);
+}
+
 /*
- * PREWHERE drops unwanted contexts before FINAL and before other columns are read. The statement
- * then ends with WHERE.
+ * PREWHERE drops unwanted rows before FINAL, and before their other columns are read. It may only
+ * test the table's key. For series and processes, it pays only if many columns are read.
  */
+static bool tests_owners_first(const struct scan *scan)
+{
+	return !names_contexts(scan) && scan->detail == DETAIL_ALL;
+}
+
+/* The caller goes on with the series or processes, and then with put_and. */
 static void put_source(const struct pass *pass, const char *table)
 {
 	const struct buf *contexts = pass->scan.contexts;
 
 	cluster_from(pass->reader, table);
-	if (contexts && !names_too_many(&pass->scan)) {
+	if (names_contexts(&pass->scan)) {
 		SQL(pass->reader, " PREWHERE ");
 		cluster_put_ids(pass->reader, "context", &pass->reader->cluster->contexts,
 				BUF_ITEMS(contexts, int64_t), BUF_COUNT(contexts, int64_t),
 				sizeof(int64_t));
 	}
-	SQL(pass->reader, " WHERE ");
+	SQL(pass->reader, tests_owners_first(&pass->scan) ? " PREWHERE " : " WHERE ");
+}
+
+static void put_and(const struct pass *pass)
+{
+	SQL(pass->reader, tests_owners_first(&pass->scan) ? " WHERE " : " AND ");
 }
 
 static bool is_wanted(const struct scan *scan, int64_t context)
@@ -218,11 +234,30 @@ static void visit_rows(struct pass *pass)
 	buf_free(&rows);
 }
 
+static bool mixes_imports(const struct pass *pass)
+{
+	size_t imported = 0;
+
+	TABLE_FOREACH (struct listed_series, listed, &pass->series)
+		imported += listed->series->imported != 0;
+	return imported && imported < pass->series.count;
+}
+
+static const char *keys_of(const struct pass *pass)
+{
+	bool by_series = !(pass->scan.merges & MERGE_SERIES);
+
+	if (pass->scan.merges & MERGE_CONTEXTS)
+		return by_series ? "series" : "bitAnd(series, 1)";
+	if (by_series)
+		return "series, context";
+	/* Grouping by one column is quicker. */
+	return mixes_imports(pass) ? "bitAnd(series, 1), context" : "context";
+}
+
 static void group_and_visit(struct pass *pass, const char *time)
 {
-	SQL(pass->reader, " GROUP BY %s%s%s%s%s",
-	    pass->scan.merges & MERGE_SERIES ? "bitAnd(series, 1)" : "series",
-	    pass->scan.merges & MERGE_CONTEXTS ? "" : ", context",
+	SQL(pass->reader, " GROUP BY %s%s%s%s", keys_of(pass),
 	    pass->scan.detail == DETAIL_NONE ? "" : ", unknown_fields", time ? ", " : "",
 	    time ? time : "");
 	visit_rows(pass);
@@ -236,9 +271,10 @@ static void read_windowed(struct pass *pass, const char *table, struct series_se
 	for (size_t done = 0; done < series.count; done += IDS_PER_QUERY) {
 		select_figures(pass, time);
 		put_source(pass, table);
-		cluster_put_pieces(pass->reader, range);
-		SQL(pass->reader, "%s AND ", pass->condition ? pass->condition : "");
 		cluster_put_series(pass->reader, series, done);
+		put_and(pass);
+		cluster_put_pieces(pass->reader, range);
+		SQL(pass->reader, "%s", pass->condition ? pass->condition : "");
 		group_and_visit(pass, time);
 	}
 	table_free(&pass->series);
@@ -304,8 +340,9 @@ void cluster_live(struct reader *reader, struct process_set processes, const str
 	for (size_t done = 0; done < processes.count; done += IDS_PER_QUERY) {
 		select_figures(&pass, NULL);
 		put_source(&pass, "live");
-		SQL(reader, "live_objects > 0 AND ");
 		put_processes(&pass, processes, done);
+		put_and(&pass);
+		SQL(reader, "live_objects > 0");
 		group_and_visit(&pass, NULL);
 	}
 	table_free(&pass.series);
@@ -328,9 +365,9 @@ void cluster_levels(struct reader *reader, struct process_set processes, int64_t
 		SQL(reader,
 		    " FROM (SELECT series, context, argMax((" LIVE_COLUMNS "), changed_ms) AS l");
 		put_source(&pass, "levels");
-		SQL(reader, "start_ms < %" PRId64 " AND changed_ms < %" PRId64 " AND ", time_ms,
-		    time_ms);
 		put_processes(&pass, processes, done);
+		put_and(&pass);
+		SQL(reader, "start_ms < %" PRId64 " AND changed_ms < %" PRId64, time_ms, time_ms);
 		SQL(reader, " GROUP BY process, series, context)) WHERE live_objects > 0");
 		group_and_visit(&pass, NULL);
 	}
@@ -346,9 +383,9 @@ void cluster_level_changes(struct reader *reader, const struct process *process,
 	pass.scan = (struct scan){.detail = DETAIL_NONE, .contexts = scan->contexts};
 	select_figures(&pass, "changed_ms");
 	put_source(&pass, "levels");
-	cluster_put_pieces(reader, range);
-	SQL(reader, " AND ");
 	put_processes(&pass, (struct process_set){process, 1}, 0);
+	put_and(&pass);
+	cluster_put_pieces(reader, range);
 	SQL(reader, " GROUP BY series, context, start_ms, changed_ms ORDER BY start_ms");
 	visit_rows(&pass);
 	table_free(&pass.series);
