@@ -1,6 +1,6 @@
 -- Packs replace the tables `windows` and `levels`. The daemon moves their rows here, and then makes
 -- views of those names. A pack has up to 256 rows of one window, in the order of their contexts.
--- From `context` on, a column holds the base to which each row's digits are added.
+-- From `context` on, a column holds the base to which each row's number is added.
 
 CREATE TABLE window_packs (
     resolution INTEGER NOT NULL,
@@ -41,8 +41,8 @@ CREATE TABLE window_packs (
     MinLifetimeAccessDensity INTEGER,
     MaxLifetimeAccessDensity INTEGER,
     histogram TEXT,  -- a JSON array; such a row is alone in its pack
-    layout TEXT NOT NULL DEFAULT '',  -- for each column, its first digit (3 places) and its width (2)
-    digits BLOB NOT NULL DEFAULT x'',  -- in hex, the rows' decimal digits with an A between rows
+    layout TEXT NOT NULL DEFAULT '',  -- for each column, which number of a row it takes (2 places)
+    digits BLOB NOT NULL DEFAULT x'',  -- in hex, the rows' decimal numbers, with an A after each row
     UNIQUE (resolution, series, start_ms, last_context)
 ) STRICT;
 

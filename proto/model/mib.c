@@ -149,9 +149,9 @@ bool mib_reserve_buckets(struct mib *mib, size_t buckets)
 	return true;
 }
 
-static bool add_histogram(struct mib *into, const struct mib *from)
+static inline bool add_histogram(struct mib *into, const struct mib *from)
 {
-	if (!mib_reserve_buckets(into, from->buckets))
+	if (from->buckets && !mib_reserve_buckets(into, from->buckets))
 		return false;
 	for (size_t i = 0; i < from->buckets; i++)
 		into->histogram[i] = saturating_add(into->histogram[i], from->histogram[i]);

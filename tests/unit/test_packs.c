@@ -30,6 +30,30 @@ static int64_t number_of(uint64_t bits)
 	return (int64_t)(below(INT64_MAX) >> (63 - below(bits + 1)));
 }
 
+/* As a runtime makes them, so that the predictions are often right. */
+static struct context_row likely_row(int64_t context, int64_t weight)
+{
+	struct context_row row = {.context = context};
+	struct mib_chain chain = {0};
+
+	for (uint64_t left = 1 + below(4); left; left--) {
+		int64_t born_ms = number_of(17);
+		struct mib_block block = {(16 << context % 12) + (context % 3 ? 0 : number_of(9)),
+					  weight,
+					  born_ms,
+					  born_ms + number_of(9),
+					  1,
+					  1,
+					  UNKNOWN,
+					  true};
+
+		tally_add_block(&row.tally, block.size, weight);
+		if (context % 7)
+			mib_add_block(&row.mib, &chain, &block);
+	}
+	return row;
+}
+
 /* With `odds`, one row in so many has each of the traits that need a pack of their own. */
 static struct context_row random_row(int64_t context, uint64_t bits, uint64_t odds)
 {
@@ -52,7 +76,12 @@ static struct context_row random_row(int64_t context, uint64_t bits, uint64_t od
 	return row;
 }
 
-static void add_random_rows(uint64_t bits, uint64_t odds)
+struct kind_of_rows {
+	uint64_t bits, odds;
+	int64_t weight; /* for likely rows, or 0 */
+};
+
+static void add_random_rows(struct kind_of_rows kind)
 {
 	static struct context_row rows[2 * CONTEXTS];
 	static struct row_change changes[2 * CONTEXTS];
@@ -61,7 +90,8 @@ static void add_random_rows(uint64_t bits, uint64_t odds)
 
 	for (uint64_t context = below(CONTEXTS); context < CONTEXTS && count < COUNT_OF(rows);
 	     context += below(step), count++) {
-		rows[count] = random_row((int64_t)context, bits, odds);
+		rows[count] = kind.weight ? likely_row((int64_t)context, kind.weight)
+					  : random_row((int64_t)context, kind.bits, kind.odds);
 		changes[count] = (struct row_change){1, 0, (int64_t)context, &rows[count].tally,
 						     &rows[count].mib};
 		tally_add(&model[context].tally, &rows[count].tally);
@@ -139,11 +169,14 @@ static void compare_all(void)
 
 static void rows_come_back_as_they_were_added(void **state UNUSED)
 {
-	static const uint64_t cases[][2] = {{0, 0}, {9, 0}, {30, 50}, {52, 0}, {63, 0}, {63, 3}};
+	static const struct kind_of_rows cases[] = {
+		{.bits = 0},   {.bits = 9},	{.bits = 30, .odds = 50},
+		{.bits = 52},  {.bits = 63},	{.bits = 63, .odds = 3},
+		{.weight = 1}, {.weight = 999}, {.weight = 500000000}};
 
 	for (size_t i = 0; i < COUNT_OF(cases); i++) {
 		for (int round = 0; round < ROUNDS; round++) {
-			add_random_rows(cases[i][0], cases[i][1]);
+			add_random_rows(cases[i]);
 			assert_int_equal(db.error, 0);
 			compare_all();
 		}
@@ -163,6 +196,40 @@ static void rows_that_come_one_by_one_share_packs(void **state UNUSED)
 	}
 	assert_in_range(db_integer(&db, db_query(&db, "SELECT count(*) FROM window_packs", ""), 0),
 			CONTEXTS / PACK_ROWS + 1, 2 * CONTEXTS / PACK_ROWS + 1);
+}
+
+static void keep_rows(void *kept, int64_t start_ms UNUSED, const struct context_row *rows,
+		      size_t count)
+{
+	assert_int_equal(count, 2);
+	memcpy(kept, rows, count * sizeof *rows);
+}
+
+/* A stored pack must keep its meaning, so its predictions may never change. */
+static void a_stored_pack_has_known_rows(void **state UNUSED)
+{
+	static const struct tally tallies[] = {{10, 320, 2, 40, 40960}, {12, 400, 3, 38, 41382}};
+	struct context_row rows[2];
+	sqlite3_stmt *row;
+
+	db_script(&db, "INSERT INTO level_packs VALUES (1, 1, 0, 9, 2, 7, 10, 320, 2, 0, 0, 5000,"
+		       " '01020304050000', x'CCCCCAB1B2B80B1B2A')");
+	packs_read(&db, &(struct pack_scan){PACKS_OF_LEVELS, 1, {1, 0, 1}, PACK_ALL, NULL},
+		   keep_rows, rows);
+	row = db_query(&db, "SELECT context, changed_ms, " LIVE_COLUMNS " FROM levels", "");
+	for (int i = 0; i < 2; i++) {
+		struct tally viewed;
+
+		assert_true(db_step(&db, row));
+		viewed = columns_tally(row, 2);
+		assert_int_equal(rows[i].context, 7 + 2 * i);
+		assert_int_equal(db_optional(row, 0), 7 + 2 * i);
+		assert_int_equal(rows[i].mib.reported_ms, 5000);
+		assert_int_equal(db_optional(row, 1), 5000);
+		assert_memory_equal(&rows[i].tally, &tallies[i], sizeof viewed);
+		assert_memory_equal(&viewed, &tallies[i], sizeof viewed);
+	}
+	assert_false(db_step(&db, row));
 }
 
 static void a_damaged_pack_is_refused_or_read_within_its_bounds(void **state UNUSED)
@@ -195,6 +262,7 @@ int main(void)
 	const struct CMUnitTest tests[] = {
 		DATABASE_TEST(rows_come_back_as_they_were_added),
 		DATABASE_TEST(rows_that_come_one_by_one_share_packs),
+		DATABASE_TEST(a_stored_pack_has_known_rows),
 		cmocka_unit_test(a_damaged_pack_is_refused_or_read_within_its_bounds),
 	};
 

@@ -1,23 +1,17 @@
 #include "daemon/store/db/pack_codec.h"
 
-#include <endian.h>
-#include <string.h>
+#include "daemon/store/db/pack_digits.h"
+#include "daemon/store/db/pack_predictions.h"
 
-#define UNKNOWN_DIGITS 0xf
-#define ROW_SEPARATOR 0xa
-/* A word holds 15 digits at any half byte. A wider column is split after these many. */
-#define LOW_WIDTH 15
-#define LOW_LIMIT 1000000000000000
+/* An integer this close to 2^63 would round up to it as a real. */
+#define REAL_ROUNDING 512
+
+static const int64_t zeros[PACK_ROWS];
 
 _Static_assert(offsetof(struct context_row, mib) == PACK_TIME * sizeof(int64_t) &&
 		       offsetof(struct tally, count_variance) ==
 			       (PACK_COUNT_VARIANCE - PACK_FIRST_TALLY) * sizeof(int64_t),
 	       "the columns follow the members");
-
-/* Where a column's digits are, counted in half bytes. */
-struct place {
-	size_t start, width;
-};
 
 static size_t offset_of(int column)
 {
@@ -58,145 +52,113 @@ bool pack_can_share(const struct context_row *row, int columns)
 	       is_whole(tally->count_variance) && is_whole(tally->bytes_variance);
 }
 
-/* For 0 to 9999, the number that has the same digits in hexadecimal. */
-static uint16_t four_digits[10000];
-
-static __attribute__((constructor)) void fill_four_digits(void)
+/* `space` has room for `count` of them. */
+static const int64_t *predictions_for(int column, const struct context_row *rows, size_t count,
+				      int64_t *space)
 {
-	for (unsigned i = 0; i < COUNT_OF(four_digits); i++)
-		four_digits[i] = (uint16_t)(i + i / 10 * 6 + i / 100 * 96 + i / 1000 * 1536);
+	const struct context_row *row = rows;
+
+	switch (column) {
+#define X(predicted, formula, sql)                        \
+	case predicted:                                   \
+		for (size_t i = 0; i < count; i++, row++) \
+			space[i] = formula;               \
+		return space;
+		PACK_PREDICTIONS(X)
+#undef X
+	default:
+		return zeros;
+	}
 }
 
-static inline uint64_t to_digits(uint64_t value, size_t width)
+/* The columns that no row knows. Testing all fields of a row at once is far quicker. */
+static uint32_t unknown_columns(const struct pack *pack, const struct context_row *rows)
 {
-	uint64_t digits = 0;
-	size_t done = 0;
+	int64_t common[MIB_FIELD_COUNT];
+	uint32_t columns = 0;
+	bool has_mibs = false;
 
-	for (; done + 4 < width; done += 4, value /= COUNT_OF(four_digits))
-		digits |= (uint64_t)four_digits[value % COUNT_OF(four_digits)] << 4 * done;
-	return digits | (uint64_t)four_digits[value] << 4 * done;
+	if (pack->columns == PACK_LEVEL_COLUMNS)
+		return 0;
+	memset(common, UNKNOWN, sizeof common);
+	for (const struct context_row *row = rows; row < rows + pack->count; row++) {
+		has_mibs |= !mib_is_empty(&row->mib);
+		common[0] &= row->mib.AllocCount;
+		for (int i = 1; i < MIB_FIELD_COUNT && !mib_is_empty(&row->mib); i++)
+			common[i] &= row->mib.field[i];
+	}
+	for (int i = 0; i < MIB_FIELD_COUNT; i++)
+		columns |= (uint32_t)(common[i] == UNKNOWN) << (PACK_FIRST_FIELD + i);
+	return columns | (uint32_t)!has_mibs << PACK_TIME;
 }
 
-/* The reverse. It joins neighbours: digits into pairs, pairs into fours, and so on. */
-static inline uint64_t from_digits(uint64_t digits)
-{
-	digits -= (digits >> 4 & 0x0f0f0f0f0f0f0f0f) * (0x10 - 10);
-	digits -= (digits >> 8 & 0x00ff00ff00ff00ff) * (0x100 - 100);
-	digits -= (digits >> 16 & 0x0000ffff0000ffff) * (0x10000 - 10000);
-	return digits - (digits >> 32) * (0x100000000 - 100000000);
-}
-
-static inline void put_digits(uint8_t *bytes, size_t start, size_t width, uint64_t digits)
-{
-	uint64_t word;
-
-	memcpy(&word, bytes + start / 2, sizeof word);
-	word |= htobe64(digits << (64 - 4 * (width + start % 2)));
-	memcpy(bytes + start / 2, &word, sizeof word);
-}
-
-static inline uint64_t digits_at(struct slice bytes, size_t start, size_t width)
-{
-	uint64_t word = 0;
-
-	if (LIKELY(start / 2 + sizeof word <= bytes.size))
-		memcpy(&word, bytes.data + start / 2, sizeof word);
-	else
-		memcpy(&word, bytes.data + start / 2, bytes.size - start / 2);
-	return be64toh(word) << 4 * (start % 2) >> (64 - 4 * width);
-}
-
-static void take_column(const struct pack *pack, const struct context_row *rows, int column,
-			int64_t values[PACK_ROWS])
+/* Sets a known column's base and the rows' numbers. Returns whether any of those is not 0. */
+static bool take_column(struct pack *pack, const struct context_row *rows, int column,
+			int64_t numbers[PACK_ROWS])
 {
 	bool is_real = pack_column_is_real(column), of_mib = needs_mib(column, pack->columns);
-	size_t offset = offset_of(column);
+	const int64_t *predictions = predictions_for(column, rows, pack->count, numbers);
+	size_t offset = offset_of(column), count = pack->count;
+	int64_t least = INT64_MAX, base, any = 0;
 
-	for (size_t i = 0; i < pack->count; i++) {
+	for (size_t i = 0; i < count; i++) {
 		union pack_base cell = cell_at(&rows[i], offset);
+		int64_t value = is_real ? (int64_t)cell.real : cell.integer;
 
-		if (is_real)
-			values[i] = (int64_t)cell.real;
-		else
-			values[i] = of_mib && mib_is_empty(&rows[i].mib) ? UNKNOWN : cell.integer;
-	}
-}
-
-/* Sets the column's base, and returns its width. */
-static size_t measure(struct pack *pack, int column, const int64_t *values)
-{
-	uint64_t least = UINT64_MAX;
-	int64_t most = UNKNOWN, signs = 0;
-	size_t width = 0;
-
-	/* UNKNOWN is the largest value as unsigned, and the smallest as signed. */
-	for (size_t i = 0; i < pack->count; i++) {
-		least = MIN(least, (uint64_t)values[i]);
-		most = MAX(most, values[i]);
-		signs |= values[i];
-	}
-	/* SQL adds to a real base as reals, which would round twice. */
-	if (pack_column_is_real(column) && least != (uint64_t)most)
-		least = 0;
-	if (pack_column_is_real(column))
-		pack->bases[column].real = (double)least;
-	else
-		pack->bases[column].integer = (int64_t)least;
-	for (uint64_t range = (uint64_t)most - least; range; range /= 10)
-		width++;
-	return !width && signs < 0 && most != UNKNOWN ? 1 : width;
-}
-
-static void put_column(const struct pack *pack, int column, const int64_t *values,
-		       struct place place, size_t stride, uint8_t *bytes)
-{
-	int64_t base = pack_column_is_real(column) ? 0 : pack->bases[column].integer;
-	size_t low = MIN(place.width, LOW_WIDTH), high = place.width - low;
-
-	for (size_t i = 0, at = place.start; i < pack->count; i++, at += stride) {
-		uint64_t difference = values[i] == UNKNOWN ? 0 : (uint64_t)(values[i] - base);
-
-		if (high) {
-			put_digits(bytes, at, high, to_digits(difference / LOW_LIMIT, high));
-			difference %= LOW_LIMIT;
+		if (value == UNKNOWN || (of_mib && mib_is_empty(&rows[i].mib))) {
+			any = numbers[i] = NO_NUMBER;
+			continue;
 		}
-		put_digits(bytes, at + high, low,
-			   values[i] == UNKNOWN ? UNKNOWN_DIGITS : to_digits(difference, low));
+		any |= numbers[i] = value - predictions[i];
+		least = MIN(least, numbers[i]);
 	}
+	/* SQL would round a real base twice. A negative one could be taken for UNKNOWN. */
+	pack->bases[column].integer = base = is_real ? 0 : MAX(least, 0);
+	if (!base)
+		return any;
+	any = 0;
+	for (size_t i = 0; i < count; i++)
+		any |= numbers[i] -= numbers[i] == NO_NUMBER ? 0 : base;
+	return any;
 }
 
-static void put_number(uint8_t *text, size_t places, size_t number)
+static bool counts_every_block(const struct context_row *rows, size_t count)
 {
-	for (; places--; number /= 10)
-		text[places] = (uint8_t)('0' + number % 10);
+	while (count && rows[count - 1].tally.samples == rows[count - 1].tally.count)
+		count--;
+	return !count;
 }
 
 static void encode_several(struct pack *pack, const struct context_row *rows,
 			   struct pack_space *space)
 {
-	int64_t values[PACK_WINDOW_COLUMNS][PACK_ROWS];
-	struct place places[PACK_WINDOW_COLUMNS];
-	size_t stride = 0;
+	/* The spare places keep the columns from competing for the same lines of the CPU's cache.
+	 */
+	int64_t numbers[PACK_WINDOW_COLUMNS][PACK_ROWS + 8];
+	struct digit_writer writer = {.bytes = space->digits};
+	uint32_t unknown = unknown_columns(pack, rows);
+	size_t width = 0, positions[PACK_WINDOW_COLUMNS] = {0};
 
 	for (int column = 0; column < pack->columns; column++) {
-		uint8_t *entry = space->layout + pack->layout.size;
-
-		take_column(pack, rows, column, values[column]);
-		places[column] = (struct place){stride, measure(pack, column, values[column])};
-		put_number(entry, PACK_START_PLACES, stride + 1);
-		put_number(entry + PACK_START_PLACES, PACK_WIDTH_PLACES, places[column].width);
-		pack->layout.size += PACK_LAYOUT_PLACES;
-		stride += places[column].width;
+		if (unknown >> column & 1) {
+			pack->bases[column].integer = UNKNOWN;
+		} else if (column == PACK_SAMPLES && counts_every_block(rows, pack->count)) {
+			pack->bases[column] = pack->bases[PACK_COUNT];
+			positions[column] = positions[PACK_COUNT];
+		} else if (take_column(pack, rows, column, numbers[width])) {
+			positions[column] = ++width;
+		}
+		space->layout[pack->layout.size++] = (uint8_t)('0' + positions[column] / 10);
+		space->layout[pack->layout.size++] = (uint8_t)('0' + positions[column] % 10);
 	}
-	stride++;
-	pack->digits.size = pack->count * stride / 2;
-	memset(space->digits, 0, pack->digits.size + sizeof(uint64_t));
-	for (size_t i = 1; i < pack->count; i++)
-		put_digits(space->digits, i * stride - 1, 1, ROW_SEPARATOR);
-	for (int column = 0; column < pack->columns; column++)
-		if (places[column].width)
-			put_column(pack, column, values[column], places[column], stride,
-				   space->digits);
+	for (size_t i = 0, count = pack->count; i < count; i++) {
+		for (size_t position = 0; position < width; position++)
+			put_number(&writer, numbers[position][i]);
+		put_half_bytes(&writer, MARK_ROW_END, 1);
+	}
+	if (writer.place % 2)
+		put_half_bytes(&writer, MARK_ROW_END, 1);
+	pack->digits.size = writer.place / 2;
 }
 
 struct pack pack_encode(const struct context_row *rows, size_t count, int columns,
@@ -215,36 +177,6 @@ struct pack pack_encode(const struct context_row *rows, size_t count, int column
 			pack.bases[column].integer = UNKNOWN;
 	}
 	return pack;
-}
-
-static size_t number_at(const uint8_t *text, size_t places)
-{
-	size_t number = 0;
-
-	for (size_t i = 0; i < places; i++)
-		number = 10 * number + (uint8_t)(text[i] - '0');
-	return number;
-}
-
-/* Returns the digits from one row to the next, or 0 if the layout does not fit the pack. */
-static size_t read_layout(const struct pack *pack, struct place places[PACK_WINDOW_COLUMNS])
-{
-	size_t stride = 0;
-
-	if (pack->layout.size != (pack->count > 1 ? (size_t)pack->columns * PACK_LAYOUT_PLACES : 0))
-		return 0;
-	for (size_t column = 0; column < pack->layout.size / PACK_LAYOUT_PLACES; column++) {
-		const uint8_t *entry = pack->layout.data + column * PACK_LAYOUT_PLACES;
-
-		places[column] = (struct place){
-			stride, number_at(entry + PACK_START_PLACES, PACK_WIDTH_PLACES)};
-		if (number_at(entry, PACK_START_PLACES) != stride + 1 ||
-		    places[column].width > PACK_MAX_WIDTH)
-			return 0;
-		stride += places[column].width;
-	}
-	stride++;
-	return pack->digits.size == pack->count * stride / 2 ? stride : 0;
 }
 
 int64_t packs_next_wanted(const struct buf *contexts, int64_t context)
@@ -267,54 +199,146 @@ int64_t packs_next_wanted(const struct buf *contexts, int64_t context)
 	return low < BUF_COUNT(contexts, int64_t) ? wanted[low] : UNKNOWN;
 }
 
-/* The rows that are being decoded, and the first digit of each. */
 struct decoding {
 	const struct pack *pack;
+	size_t positions[PACK_WINDOW_COLUMNS]; /* of each column's number in a row, from 1; or 0 */
+	size_t width, taken;		       /* how many numbers a row has, and have been read */
+
+	/* The rows that are wanted, and the place of the next mark in each. */
 	struct context_row *rows;
-	size_t count, starts[PACK_ROWS];
+	size_t count;
+	uint32_t places[PACK_ROWS + 2];
+
+	/* A copy that is filled up with row ends, so that reading needs no checks of bounds. */
+	uint8_t digits[PACK_MAX_BYTES + 3 * sizeof(uint64_t)];
 };
 
-static bool read_column(const struct decoding *decoding, int column, struct place place)
+static bool repeats_count(const struct decoding *decoding, size_t column)
 {
-	const struct slice bytes = decoding->pack->digits;
-	bool is_real = pack_column_is_real(column);
-	bool may_be_unknown = decoding->pack->columns == PACK_WINDOW_COLUMNS && column >= PACK_TIME;
-	size_t count = decoding->count, low = MIN(place.width, LOW_WIDTH), high = place.width - low;
-	union pack_base base = decoding->pack->bases[column], cell = base;
+	const union pack_base *bases = decoding->pack->bases;
+
+	return column == PACK_SAMPLES && bases[column].integer == bases[PACK_COUNT].integer &&
+	       decoding->positions[column] == decoding->positions[PACK_COUNT];
+}
+
+static bool read_layout(struct decoding *decoding)
+{
+	const struct pack *pack = decoding->pack;
+
+	if (pack->layout.size != (size_t)pack->columns * PACK_LAYOUT_PLACES)
+		return false;
+	decoding->width = decoding->taken = 0;
+	for (size_t column = 0; column < (size_t)pack->columns; column++) {
+		const uint8_t *entry = pack->layout.data + column * PACK_LAYOUT_PLACES;
+		size_t position =
+			10 * (size_t)(uint8_t)(entry[0] - '0') + (uint8_t)(entry[1] - '0');
+
+		if ((decoding->positions[column] = position) && !repeats_count(decoding, column) &&
+		    position != ++decoding->width)
+			return false;
+	}
+	return true;
+}
+
+static bool find_rows(struct decoding *decoding)
+{
+	struct slice bytes = decoding->pack->digits;
+	size_t count = decoding->count, ends = 0;
+
+	if (!bytes.size || bytes.size > PACK_MAX_BYTES)
+		return false;
+	memcpy(decoding->digits, bytes.data, bytes.size);
+	memset(decoding->digits + bytes.size, MARK_ROW_END * 0x11, 3 * sizeof(uint64_t));
+	decoding->places[0] = 0;
+	for (size_t place = 0; ends < count; place += 2 * sizeof(uint64_t)) {
+		uint64_t found = row_ends_in(word_at(decoding->digits, place));
+
+		/* Most words end one row or none, and then no branch depends on which. */
+		do {
+			int first = __builtin_clzll(found | 1);
+
+			decoding->places[ends + 1] = (uint32_t)(place + (size_t)first / 4 + 1);
+			ends += found != 0;
+			found &= INT64_MAX >> first;
+		} while (UNLIKELY(found) && ends < count);
+		if (place > 2 * bytes.size)
+			return false;
+	}
+	/* One more mark may fill the last byte. */
+	return (decoding->places[count] + 1) / 2 == bytes.size;
+}
+
+/* Reads the rows' numbers at this position, after passing over any before it. */
+static bool take_numbers(struct decoding *decoding, size_t position, int64_t numbers[PACK_ROWS])
+{
+	uint64_t damage = 0;
+
+	for (; decoding->taken < position && !damage; decoding->taken++)
+		for (size_t i = 0, count = decoding->count; i < count; i++)
+			numbers[i] = take_number(decoding->digits, &decoding->places[i], &damage);
+	for (size_t i = 0; position == decoding->width && i < decoding->count; i++)
+		damage |= word_at(decoding->digits, decoding->places[i]) >> 60 ^ MARK_ROW_END;
+	return !damage;
+}
+
+static void fill_column(struct decoding *decoding, int column, int64_t value)
+{
+	size_t offset = offset_of(column);
+
+	for (size_t i = 0, count = decoding->count; i < count; i++)
+		memcpy((char *)&decoding->rows[i] + offset, &value, sizeof value);
+}
+
+/* Returns false if a value comes out negative or too large. */
+static inline bool set_column(struct decoding *decoding, int column, const int64_t *numbers,
+			      const int64_t *predictions, bool is_real, bool may_be_unknown)
+{
+	uint64_t base = (uint64_t)decoding->pack->bases[column].integer, signs = 0;
 	char *cells = (char *)decoding->rows + offset_of(column);
-	uint64_t signs = low ? (uint64_t)base.integer : 0;
 
-	for (size_t i = 0; i < count; i++) {
-		if (low) {
-			size_t at = decoding->starts[i] + place.start;
-			uint64_t digits = digits_at(bytes, at + high, low),
-				 value = from_digits(digits);
+	for (size_t i = 0, count = decoding->count; i < count; i++) {
+		uint64_t value = base + (uint64_t)numbers[i] + (uint64_t)predictions[i];
+		uint64_t unknown = may_be_unknown && numbers[i] == NO_NUMBER ? UINT64_MAX : 0;
+		union pack_base cell = {.integer = (int64_t)(value | unknown)};
 
-			if (high)
-				value += from_digits(digits_at(bytes, at, high)) * LOW_LIMIT;
-			signs |= value;
-			if (is_real)
-				cell.real = base.real + (double)(int64_t)value;
-			else if (may_be_unknown && digits == UNKNOWN_DIGITS)
-				cell.integer = UNKNOWN;
-			else
-				signs |=
-					(uint64_t)(cell.integer = (int64_t)((uint64_t)base.integer +
-									    value));
-		}
+		signs |= is_real ? value | (value + REAL_ROUNDING) : value & ~unknown;
+		if (is_real)
+			cell.real = (double)cell.integer;
 		memcpy(cells + i * sizeof *decoding->rows, &cell, sizeof cell);
 	}
 	return signs <= INT64_MAX;
 }
 
-static bool read_contexts(struct decoding *decoding, struct place place, size_t stride)
+static bool read_column(struct decoding *decoding, int column)
+{
+	size_t position = decoding->positions[column];
+	int64_t taken[PACK_ROWS], space[PACK_ROWS], base = decoding->pack->bases[column].integer;
+	bool may_be_unknown = decoding->pack->columns == PACK_WINDOW_COLUMNS && column >= PACK_TIME;
+	const int64_t *numbers = position ? taken : zeros, *predictions;
+
+	if (base == UNKNOWN) {
+		fill_column(decoding, column, UNKNOWN);
+		return may_be_unknown && !position;
+	}
+	if (repeats_count(decoding, (size_t)column)) {
+		for (size_t i = 0, count = decoding->count; i < count; i++)
+			decoding->rows[i].tally.samples = decoding->rows[i].tally.count;
+		return true;
+	}
+	if (position && !take_numbers(decoding, position, taken))
+		return false;
+	predictions = predictions_for(column, decoding->rows, decoding->count, space);
+	if (pack_column_is_real(column))
+		return !base && set_column(decoding, column, numbers, predictions, true, false);
+	return set_column(decoding, column, numbers, predictions, false,
+			  may_be_unknown && position);
+}
+
+static bool read_contexts(struct decoding *decoding)
 {
 	const struct context_row *rows = decoding->rows;
-	bool is_sound;
+	bool is_sound = read_column(decoding, PACK_CONTEXT);
 
-	for (size_t i = 0; i < decoding->count; i++)
-		decoding->starts[i] = i * stride;
-	is_sound = read_column(decoding, PACK_CONTEXT, place);
 	for (size_t i = 1; i < decoding->count; i++)
 		is_sound &= rows[i - 1].context < rows[i].context;
 	return is_sound && rows[decoding->count - 1].context == decoding->pack->last_context;
@@ -332,32 +356,55 @@ static void keep_wanted(struct decoding *decoding, const struct buf *contexts)
 			wanted = packs_next_wanted(contexts, context);
 		if (wanted == context) {
 			decoding->rows[kept].context = context;
-			decoding->starts[kept++] = decoding->starts[i];
+			decoding->places[kept++] = decoding->places[i];
 		}
 	}
 	decoding->count = kept;
 }
 
-ssize_t pack_decode(const struct pack *pack, uint32_t columns, const struct buf *contexts,
-		    struct context_row rows[PACK_ROWS])
+static ssize_t decode_several(const struct pack *pack, uint32_t columns, const struct buf *contexts,
+			      struct context_row *rows)
 {
-	struct decoding decoding = {.pack = pack, .rows = rows, .count = pack->count};
-	struct place places[PACK_WINDOW_COLUMNS] = {{0}};
-	size_t stride;
+	struct decoding decoding;
 
-	if (pack->count < 1 || pack->count > PACK_ROWS || !(stride = read_layout(pack, places)) ||
-	    !read_contexts(&decoding, places[PACK_CONTEXT], stride))
+	decoding.pack = pack;
+	decoding.rows = rows;
+	decoding.count = pack->count;
+	if (!read_layout(&decoding) || !find_rows(&decoding) || !read_contexts(&decoding))
 		return -1;
 	if (contexts)
 		keep_wanted(&decoding, contexts);
 	for (int column = PACK_FIRST_TALLY; column < pack->columns; column++)
-		if (columns >> column & 1 && !read_column(&decoding, column, places[column]))
+		if (columns >> column & 1 && !read_column(&decoding, column))
 			return -1;
-	for (size_t i = 0; columns == PACK_ALL && i < decoding.count; i++) {
+	return (ssize_t)decoding.count;
+}
+
+static ssize_t decode_lone(const struct pack *pack, uint32_t columns, const struct buf *contexts,
+			   struct context_row *row)
+{
+	for (int column = 0; column < pack->columns; column++)
+		if (column == PACK_CONTEXT || columns >> column & 1)
+			memcpy((char *)row + offset_of(column), &pack->bases[column],
+			       sizeof *pack->bases);
+	if (pack->layout.size || pack->digits.size || row->context != pack->last_context)
+		return -1;
+	return packs_next_wanted(contexts, row->context) == row->context;
+}
+
+ssize_t pack_decode(const struct pack *pack, uint32_t columns, const struct buf *contexts,
+		    struct context_row rows[PACK_ROWS])
+{
+	ssize_t count;
+
+	if (pack->count < 1 || pack->count > PACK_ROWS)
+		return -1;
+	count = (pack->count == 1 ? decode_lone : decode_several)(pack, columns, contexts, rows);
+	for (ssize_t i = 0; columns == PACK_ALL && i < count; i++) {
 		if (pack->columns == PACK_WINDOW_COLUMNS && mib_is_empty(&rows[i].mib))
 			rows[i].mib = (struct mib){0};
 		rows[i].mib.histogram = NULL;
 		rows[i].mib.buckets = 0;
 	}
-	return (ssize_t)decoding.count;
+	return count;
 }

@@ -1,7 +1,6 @@
 /*
- * Turns rows into a pack, and back. Each column has a base, and takes as many decimal digits in
- * every row as its largest difference from that base needs. The digits are decimal, two to a byte,
- * so that plain SQL can read them with hex() and CAST. docs/database.md describes the format.
+ * Turns rows into a pack, and back. A row stores only what each of its columns differs from the
+ * pack's base for it and from its prediction. docs/database.md describes the format.
  */
 #pragma once
 
@@ -23,7 +22,10 @@ struct context_row {
 enum {
 	PACK_CONTEXT,
 	PACK_FIRST_TALLY,
-	PACK_COUNT_VARIANCE = PACK_FIRST_TALLY + 3,
+	PACK_COUNT = PACK_FIRST_TALLY,
+	PACK_BYTES,
+	PACK_SAMPLES,
+	PACK_COUNT_VARIANCE,
 	PACK_BYTES_VARIANCE,
 	PACK_TIME,
 	PACK_FIRST_FIELD,
@@ -31,15 +33,17 @@ enum {
 	PACK_WINDOW_COLUMNS = PACK_FIRST_FIELD + MIB_FIELD_COUNT,
 };
 
-/* Sets of columns, with a bit for each. */
+#define PACK_COLUMN(field) (PACK_FIRST_FIELD + (int)(offsetof(struct mib, field) / sizeof(int64_t)))
+
+/* Sets of columns, with a bit for each. A set must have the tallies, and all else that its
+ * predictions use. */
 #define PACK_ALL UINT32_MAX
 #define PACK_TALLIES ((1U << PACK_TIME) - 1)
-#define PACK_FIELD(name) (1U << (PACK_FIRST_FIELD + offsetof(struct mib, name) / sizeof(int64_t)))
+#define PACK_FIELD(field) (1U << PACK_COLUMN(field))
 
-#define PACK_START_PLACES 3
-#define PACK_WIDTH_PLACES 2
-#define PACK_LAYOUT_PLACES (PACK_START_PLACES + PACK_WIDTH_PLACES)
-#define PACK_MAX_WIDTH 19
+#define PACK_LAYOUT_PLACES 2
+#define PACK_MAX_DIGITS 19
+#define PACK_MAX_BYTES (PACK_ROWS * (PACK_WINDOW_COLUMNS * (1 + PACK_MAX_DIGITS) + 1) / 2)
 
 struct pack {
 	int columns;
@@ -55,8 +59,7 @@ struct pack {
 /* Holds the layout and the digits of a pack that was just made. Digits are written in words. */
 struct pack_space {
 	uint8_t layout[PACK_WINDOW_COLUMNS * PACK_LAYOUT_PLACES];
-	uint8_t digits[PACK_ROWS * (PACK_WINDOW_COLUMNS * PACK_MAX_WIDTH + 1) / 2 +
-		       sizeof(uint64_t)];
+	uint8_t digits[PACK_MAX_BYTES + sizeof(uint64_t)];
 };
 
 static inline bool pack_column_is_real(int column)

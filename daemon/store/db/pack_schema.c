@@ -1,6 +1,7 @@
 #include "daemon/store/db/pack_schema.h"
 
 #include "daemon/store/db/columns.h"
+#include "daemon/store/db/pack_predictions.h"
 #include "daemon/store/db/packs.h"
 #include "daemon/store/db/twins.h"
 
@@ -105,52 +106,90 @@ void pack_schema_move_rows(struct db *db)
 	}
 }
 
-/* A lone row has no layout, which selects no digits; and those count as 0. */
-static void put_column(struct buf *sql, const char *name, int column, enum pack_table table)
-{
-	bool may_be_unknown = table == PACKS_OF_WINDOWS && column >= PACK_TIME;
-	bool is_zero_if_unknown = may_be_unknown && column == PACK_TIME;
-	int at = column * PACK_LAYOUT_PLACES + 1;
+struct column {
+	int number;
+	const char *name, *stored_name; /* the latter is the same in both tables */
+};
 
-	buf_printf(
-		sql,
-		",\n%sp.%s + CAST(%ssubstr(value, substr(layout, %d, %d), substr(layout, %d, %d))%s AS INTEGER)%s AS %s",
-		is_zero_if_unknown ? "ifnull(" : "", name, may_be_unknown ? "nullif(ltrim(" : "",
-		at, PACK_START_PLACES, at + PACK_START_PLACES, PACK_WIDTH_PLACES,
-		may_be_unknown ? ", '0'), 'F')" : "", is_zero_if_unknown ? ", 0)" : "", name);
-}
-
-static void put_tally(struct buf *sql, enum pack_table table)
+static size_t list_columns(enum pack_table table, struct column columns[PACK_WINDOW_COLUMNS])
 {
+	bool is_level = table == PACKS_OF_LEVELS;
+	int tally = PACK_FIRST_TALLY;
+	size_t count = 0;
+
+	columns[count++] = (struct column){PACK_CONTEXT, "context", "context"};
+	if (is_level)
+		columns[count++] = (struct column){PACK_TIME, "changed_ms", "time"};
 #define X(member, type, allocated, live) \
-	{[PACKS_OF_WINDOWS] = #allocated, [PACKS_OF_LEVELS] = #live},
-	static const char *const names[][2] = {TALLY_FIELDS(X)};
+	columns[count++] = (struct column){tally++, is_level ? #live : #allocated, #member};
+	TALLY_FIELDS(X)
 #undef X
-
-	for (int i = 0; i < TALLY_COLUMN_COUNT; i++)
-		put_column(sql, names[i][table], PACK_FIRST_TALLY + i, table);
+	for (int i = 0; !is_level && i < MIB_FIELD_COUNT; i++)
+		columns[count++] = (struct column){PACK_FIRST_FIELD + i, mib_fields[i].name,
+						   mib_fields[i].name};
+	if (!is_level)
+		columns[count++] = (struct column){PACK_TIME, "reported_ms", "time"};
+	return count;
 }
+
+/* A column without a number, as each of a lone row is, selects the 0 that starts every row. */
+static void put_stored(struct buf *sql, const struct column *column)
+{
+	buf_put_text(sql, ",\n  ");
+	if (pack_column_is_real(column->number))
+		buf_printf(sql, "%s, ", column->name);
+	else
+		buf_printf(sql, "%s + ", column->name);
+	buf_printf(sql, "json_extract(value, '$[0' || substr(layout, %d, %d) || ']') AS _%s",
+		   column->number * PACK_LAYOUT_PLACES + 1, PACK_LAYOUT_PLACES,
+		   column->stored_name);
+}
+
+/* A real is made in the last step, so that nothing is rounded. */
+static void put_value(struct buf *sql, const struct column *column)
+{
+#define X(predicted, formula, sql) [predicted] = sql,
+	static const char *const predictions[PACK_WINDOW_COLUMNS] = {PACK_PREDICTIONS(X)};
+#undef X
+	const char *name = column->name, *stored = column->stored_name,
+		   *prediction = predictions[column->number];
+
+	if (pack_column_is_real(column->number))
+		buf_printf(sql, ",\n%s + iif(row_count > 1, _%s + %s, 0)", name, stored,
+			   prediction);
+	else if (prediction)
+		buf_printf(sql, ",\n_%s + iif(row_count > 1, %s, 0)", stored, prediction);
+	else if (strcmp(name, "reported_ms") == 0)
+		buf_put_text(sql, ",\nhistogram, ifnull(_time, 0)");
+	else
+		buf_printf(sql, ",\n_%s", stored);
+	buf_printf(sql, " AS %s", name);
+}
+
+/* The marks of pack_digits.h turn into the punctuation of a JSON array of rows. */
+#define ROWS_AS_JSON                                                    \
+	"'[[0' || replace(replace(replace(replace(replace(hex(digits)," \
+	" 'A', '],[0'), 'B', ','), 'C', ',0'), 'D', ',-'), 'F', ',null') || ']]'"
 
 static void create_view(struct db *db, enum pack_table table)
 {
+	bool is_level = table == PACKS_OF_LEVELS;
+	const char *keys =
+		is_level ? "process, resolution, start_ms" : "resolution, series, start_ms";
+	struct column columns[PACK_WINDOW_COLUMNS];
+	size_t count = list_columns(table, columns);
 	struct buf sql = {0};
 
-	buf_printf(&sql, "DROP VIEW IF EXISTS %s; CREATE VIEW %s AS SELECT %s, start_ms",
-		   old_tables[table], old_tables[table],
-		   table == PACKS_OF_WINDOWS ? "resolution, series" : "process, resolution");
-	put_column(&sql, "context", PACK_CONTEXT, table);
-	if (table == PACKS_OF_LEVELS)
-		put_column(&sql, "changed_ms", PACK_TIME, table);
-	put_tally(&sql, table);
-	if (table == PACKS_OF_WINDOWS) {
-		for (int i = 0; i < MIB_FIELD_COUNT; i++)
-			put_column(&sql, mib_fields[i].name, PACK_FIRST_FIELD + i, table);
-		buf_put_text(&sql, ", histogram");
-		put_column(&sql, "reported_ms", PACK_TIME, table);
-	}
-	buf_printf(&sql,
-		   "\nFROM %s p, json_each('[\"' || replace(hex(digits), 'A', '\",\"') || '\"]')",
-		   table == PACKS_OF_WINDOWS ? "window_packs" : "level_packs");
+	buf_printf(&sql, "DROP VIEW IF EXISTS %s; CREATE VIEW %s AS SELECT %s", old_tables[table],
+		   old_tables[table], keys);
+	for (size_t i = 0; i < count; i++)
+		put_value(&sql, &columns[i]);
+	buf_printf(&sql, "\nFROM (SELECT %s, row_count, key AS position%s", keys,
+		   is_level ? "" : ", histogram");
+	for (size_t i = 0; i < count; i++)
+		put_stored(&sql, &columns[i]);
+	buf_printf(&sql, "\n  FROM %s, json_each(" ROWS_AS_JSON ") WHERE key < row_count)",
+		   is_level ? "level_packs" : "window_packs");
 	run_for_twin(db, &sql);
 }
 

@@ -128,20 +128,23 @@ void local_windows(struct reader *reader, struct series_set series, const struct
 					   [DETAIL_NONE] = PACK_TALLIES};
 	struct pass pass = {&reader->db, NULL, *scan, visit, argument};
 	struct resolution resolutions[RESOLUTION_IDS];
+	bool adds_first = false;
 
+	/* A context has a row in many minutes. Only then is a table of sums worth its memory. */
+	for (size_t i = 0; i < range->count; i++)
+		adds_first |= range->pieces[i].resolution == RESOLUTION_FINEST;
+	adds_first &= !scan->contexts && scan->detail == DETAIL_NONE && !scan->by_window;
 	resolutions_read_for(pass.db, (struct service){0}, resolutions);
-	for (size_t i = 0; i < series.count * range->count; i++) {
-		const struct range_piece *piece = &range->pieces[i % range->count];
-
-		pass.series = &series.all[i / range->count];
-		if (scan->contexts || scan->detail != DETAIL_NONE || scan->by_window ||
-		    piece->resolution != RESOLUTION_FINEST)
+	for (size_t each = 0; each < series.count; each++) {
+		pass.series = &series.all[each];
+		if (adds_first)
+			sums_read(pass.db, resolutions, pass.series, range, visit, argument);
+		for (size_t i = 0; !adds_first && i < range->count; i++)
 			packs_read(pass.db,
-				   &(struct pack_scan){PACKS_OF_WINDOWS, pass.series->row, *piece,
-						       columns[scan->detail], scan->contexts},
+				   &(struct pack_scan){PACKS_OF_WINDOWS, pass.series->row,
+						       range->pieces[i], columns[scan->detail],
+						       scan->contexts},
 				   visit_windows, &pass);
-		else
-			sums_read(pass.db, resolutions, pass.series, piece, visit, argument);
 	}
 }
 

@@ -46,7 +46,7 @@ DECLARE_READING(local, context_id);
 DECLARE_READING(local, context);
 DECLARE_READING(local, load_location);
 
-/* In reader_sums.c, for the tallies of the finest windows. It visits each context once. */
+/* In reader_sums.c, for tallies only. It visits each context once. */
 void sums_read(struct db *db, const struct resolution resolutions[RESOLUTION_IDS],
-	       const struct series *series, const struct range_piece *piece, reading_visitor *visit,
+	       const struct series *series, const struct range *range, reading_visitor *visit,
 	       void *argument);

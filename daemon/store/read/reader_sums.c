@@ -1,5 +1,5 @@
 /*
- * Adds up the minutes of each context before the visit, which costs far more than an addition. Most
+ * Adds up the windows of each context before the visit, which costs far more than an addition. Most
  * of an hour is read as the hour less its unwanted minutes.
  */
 #include <math.h>
@@ -21,19 +21,19 @@ struct summing {
 	struct db *db;
 	int64_t series;
 	struct table sums;
-	size_t next; /* the likely next sum, since minutes mostly have the same contexts */
+	size_t next; /* the likely next sum, since windows mostly have the same contexts */
 	int sign;
 	bool is_exact;
 };
 
-static inline struct context_sum *sum_for(struct summing *summing, const struct context_row *row)
+static inline struct context_sum *sum_for(struct summing *summing, int64_t context)
 {
 	struct table *sums = &summing->sums;
 	struct context_sum *sum =
 		summing->next < sums->count ? table_at(sums, summing->next) : NULL;
 
-	if (!sum || sum->key != row->context) {
-		if (!(sum = db_allocated(summing->db, table_insert(sums, &row->context, NULL))))
+	if (!sum || sum->key != context) {
+		if (!(sum = db_allocated(summing->db, table_insert(sums, &context, NULL))))
 			return NULL;
 		summing->next = table_index(sums, sum);
 	}
@@ -46,7 +46,7 @@ static void add_rows(void *summing, int64_t start_ms UNUSED, const struct contex
 {
 	struct context_sum *sum;
 
-	for (size_t i = 0; i < count && (sum = sum_for(summing, &rows[i])); i++)
+	for (size_t i = 0; i < count && (sum = sum_for(summing, rows[i].context)); i++)
 		tally_add(&sum->allocated, &rows[i].tally);
 }
 
@@ -69,7 +69,7 @@ static void add_signed_rows(void *argument, int64_t start_ms UNUSED, const struc
 	struct summing *summing = argument;
 
 	for (size_t i = 0; i < count && summing->is_exact; i++) {
-		struct context_sum *sum = sum_for(summing, &rows[i]);
+		struct context_sum *sum = sum_for(summing, rows[i].context);
 
 		if (!(summing->is_exact = sum && can_subtract(&rows[i])))
 			return;
@@ -96,49 +96,53 @@ static bool subtracting_is_quicker(const struct resolution resolutions[RESOLUTIO
 	int64_t inside_ms = MIN(piece->to_ms, now_ms) - piece->from_ms,
 		outside_ms = MIN(HOUR_MS, now_ms - hour_ms) - inside_ms;
 
-	return piece->to_ms <= hour_ms + HOUR_MS &&
+	return piece->resolution == RESOLUTION_FINEST && piece->to_ms <= hour_ms + HOUR_MS &&
 	       hour_ms >= MAX(finest->complete_since_ms,
 			      resolutions[RESOLUTION_HOUR].complete_since_ms) &&
 	       inside_ms > outside_ms + OVERHEAD_WINDOWS * finest->span_ms;
 }
 
 /* Returns false if a value is unknown or saturated, because subtracting from it would be wrong. */
-static bool subtract_from_hour(struct summing *summing, const struct range_piece *piece)
+static bool add_by_subtracting(struct summing *summing, const struct range_piece *piece)
 {
 	int64_t hour_ms = window_start(piece->from_ms, HOUR_MS), end_ms = hour_ms + HOUR_MS;
+	struct summing rest = {summing->db, summing->series, TABLE_OF(struct context_sum),
+			       .is_exact = true};
+	bool worked =
+		add_signed(&rest, 1, (struct range_piece){RESOLUTION_HOUR, hour_ms, end_ms}) &&
+		add_signed(&rest, -1,
+			   (struct range_piece){RESOLUTION_FINEST, hour_ms, piece->from_ms}) &&
+		add_signed(&rest, -1,
+			   (struct range_piece){RESOLUTION_FINEST, piece->to_ms, end_ms});
 
-	if (!add_signed(summing, 1, (struct range_piece){RESOLUTION_HOUR, hour_ms, end_ms}) ||
-	    !add_signed(summing, -1,
-			(struct range_piece){RESOLUTION_FINEST, hour_ms, piece->from_ms}) ||
-	    !add_signed(summing, -1, (struct range_piece){RESOLUTION_FINEST, piece->to_ms, end_ms}))
-		return false;
-	TABLE_FOREACH (struct context_sum, sum, &summing->sums) {
-		struct tally *allocated = &sum->allocated;
+	TABLE_FOREACH (struct context_sum, sum, &rest.sums) {
+		struct tally *left = &sum->allocated;
+		struct context_sum *into;
 
-		allocated->bytes_variance =
-			allocated->count_variance > 0 ? fmax(allocated->bytes_variance, 0) : 0;
+		left->bytes_variance = left->count_variance > 0 ? fmax(left->bytes_variance, 0) : 0;
+		if (worked && (left->count || sum->freed) && (into = sum_for(summing, sum->key)))
+			tally_add(&into->allocated, left);
 	}
-	return true;
+	table_free(&rest.sums);
+	return worked;
 }
 
 void sums_read(struct db *db, const struct resolution resolutions[RESOLUTION_IDS],
-	       const struct series *series, const struct range_piece *piece, reading_visitor *visit,
+	       const struct series *series, const struct range *range, reading_visitor *visit,
 	       void *argument)
 {
-	struct summing summing = {db, series->row, TABLE_OF(struct context_sum), .is_exact = true};
-	bool has_subtracted = subtracting_is_quicker(resolutions, piece, wall_ms()) &&
-			      subtract_from_hour(&summing, piece);
+	struct summing summing = {db, series->row, .sums = TABLE_OF(struct context_sum)};
 
-	if (!has_subtracted) {
-		table_free(&summing.sums);
-		packs_read(db,
-			   &(struct pack_scan){PACKS_OF_WINDOWS, series->row, *piece,
-					       .columns = PACK_TALLIES},
-			   add_rows, &summing);
-	}
+	for (const struct range_piece *piece = range->pieces; piece < range->pieces + range->count;
+	     piece++)
+		if (!subtracting_is_quicker(resolutions, piece, wall_ms()) ||
+		    !add_by_subtracting(&summing, piece))
+			packs_read(db,
+				   &(struct pack_scan){PACKS_OF_WINDOWS, series->row, *piece,
+						       .columns = PACK_TALLIES},
+				   add_rows, &summing);
 	TABLE_FOREACH (struct context_sum, sum, &summing.sums)
-		if (!has_subtracted || sum->allocated.count || sum->freed)
-			visit(argument, series,
-			      &(struct reading){.context = sum->key, .allocated = sum->allocated});
+		visit(argument, series,
+		      &(struct reading){.context = sum->key, .allocated = sum->allocated});
 	table_free(&summing.sums);
 }
