@@ -109,7 +109,8 @@ def main(directory):
     show("a year, with 7 days of hours and 6 hours of minutes",
          f"{(days_bytes + fine_bytes) / GIB:.2f} GiB")
     fitting = 7 * sum(size + fine_bytes <= 2 * GIB for size in sizes[1:])
-    show("days that fit in 2 GiB", fitting, ">= 365", days_bytes + fine_bytes <= 2 * GIB)
+    fits = days_bytes + fine_bytes <= 2 * GIB
+    show("days that fit in 2 GiB", f"all {DAYS}" if fits else fitting, ">= 365", fits)
     show("one service's top 20 over the year", f"{times[DAYS]:.2f} s")
     growth = times[DAYS] / times[DAYS // 10]
     show("to that over a tenth of the history", f"{growth:.1f}x", "<= 12x", growth <= 12)

@@ -8,6 +8,7 @@
 #include "daemon/core/embedded.h"
 #include "daemon/core/log.h"
 #include "daemon/store/db/clean_stop.h"
+#include "daemon/store/db/pack_contexts.h"
 #include "daemon/store/db/pack_schema.h"
 #include "daemon/store/db/row_array.h"
 #include "daemon/store/db/twins.h"
@@ -96,6 +97,7 @@ int migrate(struct db *db, const char *path, struct problem *problem)
 	if (!was_clean)
 		migrate_check_for_damage(db, "PRAGMA quick_check(1)");
 	row_array_register(db);
+	pack_contexts_register(db);
 	if (empty)
 		db_script(db, "PRAGMA auto_vacuum = INCREMENTAL");
 	/* FULL, because a sender forgets a batch once it is acknowledged. */

@@ -166,10 +166,13 @@ static void put_value(struct buf *sql, const struct column *column)
 	buf_printf(sql, " AS %s", name);
 }
 
-/* The marks of pack_digits.h turn into the punctuation of a JSON array of rows. */
-#define ROWS_AS_JSON                                                    \
-	"'[[0' || replace(replace(replace(replace(replace(hex(digits)," \
-	" 'A', '],[0'), 'B', ','), 'C', ',0'), 'D', ',-'), 'F', ',null') || ']]'"
+/*
+ * The marks of pack_digits.h turn into the punctuation of JSON. Each row is an array within a
+ * string, which json_each gives far more quickly than an array.
+ */
+#define ROWS_AS_JSON                                                      \
+	"'[\"[0' || replace(replace(replace(replace(replace(hex(digits)," \
+	" 'A', ']\",\"[0'), 'B', ','), 'C', ',0'), 'D', ',-'), 'F', ',null') || ']\"]'"
 
 static void create_view(struct db *db, enum pack_table table)
 {

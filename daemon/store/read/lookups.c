@@ -9,11 +9,13 @@
 void lookups_read_pending(struct db *db, struct pending_module *pending)
 {
 #define PENDING " FROM locations INDEXED BY pending_locations WHERE module = ? AND pending LIMIT ?"
-	sqlite3_stmt *row = db_query(db,
-				     "SELECT id, uid, build_id, name, path FROM modules"
-				     " WHERE id IN (SELECT module FROM locations WHERE pending)"
-				     " ORDER BY uid <= ?, uid, id LIMIT 1",
-				     "i", pending->uid);
+	sqlite3_stmt *row =
+		db_query(db,
+			 "SELECT id, uid, build_id, name, path FROM modules"
+			 " WHERE EXISTS (SELECT 1 FROM locations INDEXED BY pending_locations"
+			 "  WHERE module = modules.id AND pending)"
+			 " ORDER BY uid <= ?, uid, id LIMIT 1",
+			 "i", pending->uid);
 
 	if (!db_step(db, row))
 		return;

@@ -1,6 +1,7 @@
 #include "daemon/store/retention/old_builds.h"
 
 #include "daemon/store/db/contexts.h"
+#include "daemon/store/db/pack_contexts.h"
 
 /* Finding the unused contexts afterwards is slow, so this part of the limit is freed as well. */
 #define SPARE_DIVISOR 10
@@ -10,9 +11,10 @@
 	"SELECT id FROM series WHERE (" columns ") = (SELECT " columns " FROM series WHERE id = ?1)"
 #define OF_SERVICE SERIES_LIKE("uid, service, kind")
 #define OF_BUILD SERIES_LIKE("uid, service, kind, build_id")
-#define COUNT_CONTEXTS(series)                                                                    \
-	"SELECT count(DISTINCT context) FROM windows WHERE resolution = 2 AND series IN (" series \
-	")"
+#define DAYS_OF(series) "window_packs WHERE resolution = 2 AND series IN (" series ")"
+#define COUNT_CONTEXTS(series)                                                          \
+	"SELECT count(DISTINCT value) FROM (" SELECT_CONTEXTS_OF_PACKS(DAYS_OF(series), \
+								       "series") ")"
 
 /*
  * One series of each build that can be folded, and whether it is of the service of the series ?1.

@@ -1,5 +1,6 @@
 #include "daemon/store/retention/orphans.h"
 
+#include "daemon/store/db/pack_contexts.h"
 #include "daemon/store/db/twins.h"
 #include "proto/model/series.h"
 
@@ -11,11 +12,11 @@
 	" AND NOT EXISTS (SELECT 1 FROM " prefix "summed_live"         \
 	"  WHERE resolution IN (0, 1, 2, 4) AND series = series.id)"
 #define IN_WINDOWS(prefix, memory) \
-	" UNION ALL SELECT context FROM " prefix "windows WHERE resolution = 2"
+	" UNION ALL " SELECT_CONTEXTS_OF_PACKS(prefix "window_packs WHERE resolution = 2", "series")
 #define IN_LIVE_ROWS(prefix, memory)                                                       \
 	" UNION ALL SELECT context FROM " prefix "live"                                    \
-	" UNION ALL SELECT context FROM processes CROSS JOIN " prefix "levels"             \
-	"  WHERE process = processes.id AND resolution IN (2, 3)"                          \
+	" UNION ALL " SELECT_CONTEXTS_OF_PACKS("processes CROSS JOIN " prefix "level_packs" \
+	"  WHERE process = processes.id AND resolution IN (2, 3)", "processes.id")         \
 	" UNION ALL SELECT context FROM " prefix "summed_live WHERE resolution IN (2, 4)"
 
 /* A summed series stays for as long as a series that it sums does. */

@@ -1,5 +1,6 @@
 #include "daemon/store/retention/sizes.h"
 
+#include "daemon/store/db/pack_contexts.h"
 #include "daemon/store/db/twins.h"
 
 struct space sizes_of_database(struct db *db)
@@ -15,6 +16,9 @@ struct space sizes_of_database(struct db *db)
 #define PROCESSES "SELECT id FROM processes WHERE series IN (" SERIES ")"
 #define OF_SERIES " WHERE resolution IN (0, 1, 2, 3, 4) AND series IN (" SERIES ")"
 #define OF_PROCESSES " WHERE process IN (" PROCESSES ")"
+#define IN_DAYS                                                                                  \
+	SELECT_CONTEXTS_OF_PACKS("window_packs WHERE resolution = 2 AND series IN (" SERIES ")", \
+				 "series")
 
 static int64_t add_up(struct db *db, const char *const *sql, size_t count, struct service service)
 {
@@ -48,8 +52,7 @@ int64_t sizes_of_service(struct db *db, struct service service)
 		"SELECT sum(105 + length(layout) + length(digits) + coalesce(length(histogram), 0))"
 		" FROM window_packs" OF_SERIES,
 		"SELECT sum(80 + 2 * length(stack)) FROM contexts WHERE id IN"
-		" (SELECT context FROM windows WHERE resolution = 2 AND series IN (" SERIES ")"
-		" UNION ALL SELECT context FROM live" OF_PROCESSES ")",
+		" (" IN_DAYS " UNION ALL SELECT context FROM live" OF_PROCESSES ")",
 	};
 	int64_t bytes = add_up(db, parts, COUNT_OF(parts), service);
 
