@@ -26,6 +26,14 @@
 #define UNKNOWN ((int64_t)-1)
 
 /* Counters are never negative and stop at INT64_MAX, the most that SQLite and JSON hold. */
+#define CACHE_LINE_BYTES 64
+
+static inline void prefetch(const void *object, size_t size)
+{
+	for (size_t at = 0; at < size; at += CACHE_LINE_BYTES)
+		__builtin_prefetch((const char *)object + at);
+}
+
 static inline int64_t saturating_add(int64_t a, int64_t b)
 {
 	int64_t sum;

@@ -62,11 +62,14 @@ static inline void buf_put_fixed(struct buf *buf, uint64_t value, size_t size)
 /* Unsigned LEB128. */
 static inline void buf_put_varint(struct buf *buf, uint64_t value)
 {
+	uint8_t *at;
+
 	if (!buf_reserve(buf, VARINT_MAX_BYTES))
 		return;
-	for (; value >= 0x80; value >>= 7)
-		buf->data[buf->size++] = (uint8_t)(value | 0x80);
-	buf->data[buf->size++] = (uint8_t)value;
+	for (at = buf->data + buf->size; value >= 0x80; value >>= 7)
+		*at++ = (uint8_t)(value | 0x80);
+	*at++ = (uint8_t)value;
+	buf->size = (size_t)(at - buf->data);
 }
 
 /* A varint length, then the bytes. */

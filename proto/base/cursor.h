@@ -76,9 +76,12 @@ static inline void cursor_copy(struct cursor *in, void *out, size_t size)
 /* An integer of 1 to 8 bytes. */
 static inline uint64_t cursor_fixed(struct cursor *in, size_t size)
 {
+	struct slice taken = cursor_take(in, size);
 	uint64_t value = 0;
 
-	cursor_copy(in, &value, size);
+	if (UNLIKELY(!taken.size))
+		return 0;
+	memcpy(&value, taken.data, size);
 	return value;
 }
 

@@ -13,13 +13,24 @@ static size_t home_slot(const struct table *table, const void *key)
 	return hash64(key, table->key_size, (uintptr_t)table->slots) & (table->slot_count - 1);
 }
 
+/* Most keys are a few words that were just written, which memcmp's wide loads would wait for. */
+static inline bool keys_equal(const char *a, const char *b, size_t size)
+{
+	size_t at = 0;
+
+	for (; at + sizeof(uint64_t) <= size; at += sizeof(uint64_t))
+		if (__builtin_memcmp(a + at, b + at, sizeof(uint64_t)) != 0)
+			return false;
+	return at == size || memcmp(a + at, b + at, size - at) == 0;
+}
+
 /* The slot that holds the key, or the free slot where it belongs. */
 static size_t probe(const struct table *table, const void *key)
 {
 	size_t slot = home_slot(table, key);
 
 	while (table->slots[slot] &&
-	       memcmp(table_at(table, table->slots[slot] - 1), key, table->key_size) != 0)
+	       !keys_equal(table_at(table, table->slots[slot] - 1), key, table->key_size))
 		slot = (slot + 1) & (table->slot_count - 1);
 	return slot;
 }

@@ -4,7 +4,6 @@
 #include "daemon/store/db/pack_rows.h"
 
 #define PREFETCH_ROWS 4
-#define CACHE_LINE_BYTES 64
 
 #define IN_WINDOW(table, owner) \
 	" FROM " table " WHERE " owner " = ?1 AND resolution = ?2 AND start_ms = ?3"
@@ -117,11 +116,10 @@ static void copy_row(struct rewrite *rewrite, struct context_row *copy,
 }
 
 /* Changes lie in order of arrival, so reading them in key order misses the CPU cache. */
-static void prefetch(const struct row_change *change)
+static void prefetch_change(const struct row_change *change)
 {
-	__builtin_prefetch(change->tally);
-	for (size_t at = 0; change->mib && at < sizeof *change->mib; at += CACHE_LINE_BYTES)
-		__builtin_prefetch((const char *)change->mib + at);
+	prefetch(change->tally, sizeof *change->tally);
+	prefetch(change->mib, change->mib ? sizeof *change->mib : 0);
 }
 
 /* Packs are split evenly, so that each part has room to grow. */
@@ -156,7 +154,8 @@ static void merge(struct rewrite *rewrite, const struct row_change *change, size
 		else
 			*row = (struct context_row){.context = change->context};
 		for (; change < end && change->context == row->context; change++) {
-			prefetch(end - change > PREFETCH_ROWS ? change + PREFETCH_ROWS : change);
+			prefetch_change(end - change > PREFETCH_ROWS ? change + PREFETCH_ROWS
+								     : change);
 			apply(rewrite, row, change);
 		}
 		take_next(rewrite,

@@ -126,6 +126,8 @@ static bool reserve_window(struct changes *changes, const struct window_key *key
 
 	if (!change)
 		return false;
+	/* The merge comes after all rows are found, and by then this one is in the CPU's cache. */
+	prefetch(change, sizeof *change);
 	received->window_index = changes->next_window++;
 	if (!buckets)
 		return true;
