@@ -30,7 +30,8 @@ target_link_libraries(tracing PRIVATE warnings checked)
 file(GLOB libc_sources CONFIGURE_DEPENDS interpose/libc/*.c)
 add_library(memprofd_rt_libc SHARED ${libc_sources})
 target_link_libraries(memprofd_rt_libc PRIVATE warnings interposing memprofd_rt)
-target_compile_options(memprofd_rt_libc PRIVATE -fno-builtin)
+# Clang would not export a function that glibc's headers have already defined inline.
+target_compile_options(memprofd_rt_libc PRIVATE -fno-builtin -D__NO_INLINE__)
 target_link_options(memprofd_rt_libc PRIVATE LINKER:-z,initfirst)
 set_target_properties(memprofd_rt_libc PROPERTIES INSTALL_RPATH $ORIGIN)
 

@@ -154,7 +154,7 @@ static const struct buf *plan_for(struct cluster_rows *rows, int64_t table, sqli
 	for (int i = 0; i < sqlite3_column_count(row) && (!i || plan->data[i - 1] != AS_MIB); i++) {
 		const char *name = sqlite3_column_name(row, i);
 
-		if (!name || !buf_push(plan, &(uint8_t){conversion_of(name)}, 1)) {
+		if (!name || !buf_push(plan, &(uint8_t){(uint8_t)conversion_of(name)}, 1)) {
 			db_out_of_memory(rows->db);
 			buf_free(plan);
 			break;

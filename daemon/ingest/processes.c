@@ -60,7 +60,7 @@ void processes_note_unread(struct ingest *ingest, struct process_item *process)
 	if (has_ended(process))
 		return;
 	process->info.gaps |= GAP_UNREADABLE;
-	set_state(ingest, process, process->info.state, UNKNOWN);
+	set_state(ingest, process, (enum process_state)process->info.state, UNKNOWN);
 	watch(ingest, process);
 }
 
@@ -296,7 +296,8 @@ void processes_note_batch(struct ingest *ingest, struct process_item *process,
 	process->info.batch = batch->number;
 	/* The rest of these totals may never come, so only their last batch changes the state. */
 	if (batch->is_totals && !batch->has_status) {
-		set_state(ingest, process, process->info.state, process->info.ended_ms);
+		set_state(ingest, process, (enum process_state)process->info.state,
+			  process->info.ended_ms);
 		watch(ingest, process);
 		return;
 	}

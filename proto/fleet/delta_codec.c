@@ -88,7 +88,8 @@ void delta_encode(struct buf *out, const struct delta *delta)
 			continue;
 		rows_encode(&content, delta, memory);
 		if (content.size || content.failed)
-			section_put(out, memory ? SECTION_OTHER_ROWS + memory : SECTION_ROWS,
+			section_put(out,
+				    memory ? SECTION_OTHER_ROWS + (unsigned)memory : SECTION_ROWS,
 				    &content);
 	}
 	TABLE_FOREACH (struct delta_peak, peak, &delta->peaks)
@@ -167,7 +168,8 @@ static bool decode_section(struct decoding *decoding, uint64_t tag, struct coder
 	case SECTION_RESIDENCY:
 		return decode_residency(decoding, coder);
 	case SECTION_ROWS:
-	case SECTION_OTHER_ROWS + MEMORY_MMAP... SECTION_OTHER_ROWS + MEMORY_KIND_COUNT - 1:
+	case SECTION_OTHER_ROWS + (int)MEMORY_MMAP... SECTION_OTHER_ROWS + (int)MEMORY_KIND_COUNT -
+		1:
 		return rows_decode(
 			decoding->delta, coder->in, &decoding->series, &decoding->processes,
 			tag == SECTION_ROWS ? MEMORY_HEAP

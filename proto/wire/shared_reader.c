@@ -33,7 +33,7 @@ const char *shared_read_header(struct shared_source source, struct shared_header
 	/* A first copy that has an ending may still lack its details. */
 	if (!source.read(source.argument, 0, header, sizeof *header) ||
 	    (header->ending && !source.read(source.argument, 0, header, sizeof *header)) ||
-	    memcmp(header->magic, SHARED_MAGIC, sizeof header->magic) != 0)
+	    header->magic != SHARED_MAGIC)
 		return "a file is not a shared table";
 	if (header->version != SHARED_VERSION)
 		return "this daemon reads shared tables of version 1 only";

@@ -6,7 +6,7 @@
 
 #include "proto/wire/wire.h"
 
-#define SHARED_MAGIC "MEMPROFT"
+#define SHARED_MAGIC 0x54464f52504d454d /* "MEMPROFT" */
 #define SHARED_VERSION 1
 #define SHARED_ALIGNMENT ((size_t)64)
 #define SHARED_MAX_BYTES GIBIBYTE
@@ -35,7 +35,7 @@ struct shared_receipt {
 };
 
 struct shared_header {
-	char magic[8];
+	uint64_t magic;
 	/* A later release may lengthen the header and the figures, and keep the version. */
 	uint32_t version, header_bytes, figures_bytes, flags;
 	int64_t used; /* bytes of the header and of the whole entries that follow it */

@@ -20,6 +20,12 @@ def allocs_under(answer, function):
     return sum(row["allocs"] for row in answer["rows"] if function in functions(row)[:2])
 
 
+def defines_mmap(library):
+    """tcmalloc's older releases do, and then mappings are not tracked."""
+    path = run("gcc", f"-print-file-name={library}").stdout.strip()
+    return "mmap" in run("nm", "-D", "--defined-only", path).stdout.split()
+
+
 def check_one_round(daemon, process, pid, service):
     """Returns the stage that the program has reached."""
     daemon.ctl("attach", pid, "--service", service, "--sample", "all")
@@ -42,7 +48,7 @@ def test_each_attachment_counts_exactly(daemon, allocator, flags):
                 "-no-pie" in flags
             assert advance(process) == process.stage
         assert daemon.query("--service=second", "--kind=mmap")["total"]["alloc_bytes"] == (
-            None if allocator == TCMALLOC else 65536)
+            None if allocator == TCMALLOC and defines_mmap(TCMALLOC) else 65536)
         assert len(os.listdir(f"/proc/{process.pid}/fd")) == 3
         assert "memfd" not in pathlib.Path(f"/proc/{process.pid}/maps").read_text()
     rows = daemon.json("processes")["rows"]

@@ -50,7 +50,8 @@ def work(n):
 with concurrent.futures.ThreadPoolExecutor(4) as pool:
     print(sum(pool.map(work, range(1000, 1040))), len(bytearray(1234567)))
 print(subprocess.run(["sort"], input="b\\na\\n", text=True, capture_output=True).stdout, flush=True)
-child = multiprocessing.Process(target=lambda: print(work(10), len(bytearray(7654321))))
+child = multiprocessing.get_context("fork").Process(
+    target=lambda: print(work(10), len(bytearray(7654321))))
 child.start()
 child.join()
 """

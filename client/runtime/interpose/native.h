@@ -45,7 +45,7 @@ enum native_index {
 
 /* A line of native_list.h. It has no pointers, which every program would have to relocate. */
 struct native_form {
-	char name[50], helper[22], arguments[6];
+	char name[50], helper[23], arguments[6];
 	uint8_t kind;
 };
 

@@ -9,6 +9,16 @@ const struct native_form native_forms[] = {COMMON_FUNCTIONS(X) COMMON_FUNCTIONS(
 						   OWN_FUNCTIONS(X)};
 #undef X
 
+/* C lets a text fill its array, and then silently leaves out the terminator. */
+#define X(text, kind, letters, other)                                             \
+	_Static_assert(sizeof #text <= sizeof native_forms->name &&               \
+			       sizeof(other) <= sizeof native_forms->helper &&    \
+			       sizeof(letters) <= sizeof native_forms->arguments, \
+		       #text);
+COMMON_FUNCTIONS(X)
+OWN_FUNCTIONS(X)
+#undef X
+
 struct native_target native_targets[NATIVE_COUNT];
 
 static ALWAYS_INLINE bool may_be_tracked(const char *letters, const uintptr_t *arguments)

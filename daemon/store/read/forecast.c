@@ -65,7 +65,7 @@ static double bytes_of(struct db *db, const char *counting, const char *sampling
 	for (; db_step(db, row); sampled++)
 		for (int i = 0; i < sqlite3_column_count(row); i++)
 			bytes += value_bytes(row, i);
-	return count ? count * (bytes / sampled + ROW_OVERHEAD_BYTES) / PAGE_FILL : 0;
+	return count > 0 ? count * (bytes / sampled + ROW_OVERHEAD_BYTES) / PAGE_FILL : 0;
 }
 
 /* The start of the last day before a time that has data, or UNKNOWN. */
@@ -97,7 +97,7 @@ static double share_of_new_stacks(struct db *db, int64_t day_ms)
 		(double)db_integer(db, db_query(db, "SELECT sum(contexts) FROM quotas", ""), 0);
 	double added = newest_context(db, day_ms) - newest_context(db, earlier_ms);
 
-	return added > 0 && all ? added / all * DAY_MS / (double)(day_ms - earlier_ms) : 0;
+	return added > 0 && all > 0 ? added / all * DAY_MS / (double)(day_ms - earlier_ms) : 0;
 }
 
 /* Even an empty table or index takes a page. */
@@ -120,7 +120,7 @@ int64_t forecast_days(struct db *db, int64_t max_disk, int64_t now_ms)
 	stacks = 1.3 * bytes_of(db, ROWS("contexts t"), 0) +
 		 2 * bytes_of(db, ROWS("locations t"), 0) + bytes_of(db, ROWS("frames t"), 0);
 	new_stacks = stacks * MIN(share_of_new_stacks(db, day_ms), 1);
-	constant = empty_bytes(db) + (new_stacks ? 0 : stacks);
+	constant = empty_bytes(db) + (new_stacks > 0 ? 0 : stacks);
 	daily = bytes_of(db, ROWS(OF_SERIES("unfreed", ON_DAY)), day_ms) +
 		bytes_of(db, ROWS(OF_RUNNING("peaks", ON_DAY)), day_ms) +
 		bytes_of(db, ROWS(OF_RUNNING("residency", ON_DAY)), day_ms);
@@ -136,7 +136,7 @@ int64_t forecast_days(struct db *db, int64_t max_disk, int64_t now_ms)
 				     now_ms - HOUR_MS) +
 			    bytes_of(db, ROWS(OF_RUNNING("live", "1")), 0);
 	}
-	if (!daily)
+	if (daily <= 0)
 		return UNKNOWN;
 	return (int64_t)(MAX(USABLE_SHARE * (double)max_disk - constant, 0) / (daily + new_stacks));
 }

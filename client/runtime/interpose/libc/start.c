@@ -24,7 +24,7 @@ COLD void libc_resolve(void)
 	/* A lookup that fails allocates, which would show in the profile. */
 	libc.__isoc23_strtol = strverscmp(gnu_get_libc_version(), "2.38") >= 0
 				       ? dlsym(scope, "__isoc23_strtol")
-				       : libc.strtol;
+				       : (void *)libc.strtol;
 }
 
 __attribute__((constructor)) static void start_first(void)
