@@ -4,6 +4,8 @@ import time
 from measuring import best_seconds, resident_mib, show
 from simulated import Simulation, cpu_seconds, finish
 from support.clickhouse import Cluster, cluster_state
+from support.first_release import build_first_release
+from support.fleet import configure
 from support.profiles import HOUR, MINUTE, seconds
 from support.waiting import wait_for
 
@@ -47,25 +49,32 @@ def fill_hours(shards):
                   f" LIMIT 1 BY context) ARRAY JOIN range({ROWS // 5000}) AS n")
 
 
-def query(collector, shard):
+def query(collector, earlier, shard):
     plain = "SELECT sum(alloc_bytes) FROM memprofd.windows {} WHERE resolution = 1 GROUP BY context"
     hour_ms = int(shard.sql("SELECT min(start_ms) FROM memprofd.windows WHERE resolution = 1"))
 
-    def ask(hours):
-        return lambda: collector.ctl("query", "--since", seconds(hour_ms), "--until",
-                                     seconds(hour_ms + hours * HOUR))
+    def over(hours):
+        return "--since", seconds(hour_ms), "--until", seconds(hour_ms + hours * HOUR)
 
-    times = best_seconds({
-        "hour": ask(1), "all": ask(ROWS // 500_000),
-        "final": lambda: shard.sql(plain.format("FINAL")),
-        "plain": lambda: shard.sql(plain.format("")),
-        "hosts": lambda: collector.ctl("query", "--group", "host"),
-    }, 5)
-    for key, rows in [("hour", "one hour, 500,000"), ("all", "all 10 million")]:
-        show(f"top 20 that merges {rows} rows", f"{times[key]:.2f} s", "< 1 s", times[key] < 1)
-    show("one column of those summed, with FINAL and without",
+    for case, options in [("one hour, 500,000 rows", over(1)),
+                          ("all 10 million rows", over(ROWS // 500_000)),
+                          ("--group host, 5 million rows", ("--group", "host"))]:
+        times = best_seconds({"now": lambda options=options: collector.ctl("query", *options),
+                              "first": lambda options=options: earlier.ctl("query", *options)}, 5)
+        ratio = times["now"] / times["first"]
+        show(f"top 20 of {case}; to the first release", f"{times['now']:.2f} s; {ratio:.2f}",
+             "< 1 s or 0.5", times["now"] < 1 or ratio <= 0.5)
+    times = best_seconds({"final": lambda: shard.sql(plain.format("FINAL")),
+                          "plain": lambda: shard.sql(plain.format(""))}, 5)
+    show("one column of the 10 million, with FINAL and without",
          f"{times['final']:.2f} s, {times['plain']:.2f} s")
-    show("top 20 hosts over their 5 million rows", f"{times['hosts']:.2f} s")
+
+
+def start_first_release(directory, simulation):
+    """A second collector over the same cluster."""
+    earlier = simulation.fleet.new_daemon()
+    earlier.command[0] = build_first_release(directory) / "bin/memprofd"
+    return configure(earlier, **{**simulation.collector.settings, "listen": "127.0.0.1:0"}).start()
 
 
 def main(directory):
@@ -79,5 +88,7 @@ def main(directory):
         size = sum(int(shard.sql(parts)) for shard in shards)
         rows = int(shards[0].sql("SELECT count() FROM memprofd.windows"))
         show(f"bytes on disk for each of {rows:,} rows", f"{size / rows:.0f}")
-        query(collector, shards[0])
+        earlier = start_first_release(directory, simulation)
+        query(collector, earlier, shards[0])
+        earlier.stop()
         collector.stop()

@@ -1,4 +1,4 @@
-"""One collector under 1,000 and 5,000 hosts; and what forwarding costs a real host."""
+"""One collector under 500, 1,000 and 5,000 hosts; and what forwarding costs a real host."""
 import time
 
 from measuring import best_seconds, resident_mib, show
@@ -86,6 +86,13 @@ def one_minute(simulation):
     return cores, records, size
 
 
+def cores_for(directory, hosts):
+    simulation = Simulation(directory, hosts)
+    cores, _, _ = one_minute(simulation)
+    simulation.collector.stop()
+    return cores
+
+
 def main(directory):
     simulation = Simulation(directory)
     collector = simulation.collector
@@ -101,8 +108,6 @@ def main(directory):
     assert not any(row["gaps"] for row in collector.json("hosts", "--limit", 0)["rows"])
     real_host(simulation)
     collector.stop()
-    larger = Simulation(directory, 5 * HOSTS)
-    more_cores, _, _ = one_minute(larger)
-    show("the collector's CPU for 5,000 hosts", f"{more_cores:.2f} cores", "<= 6x that",
-         more_cores <= 6 * cores)
-    larger.collector.stop()
+    few, many = (cores_for(directory, hosts) for hosts in (HOSTS // 2, 5 * HOSTS))
+    show("the collector's CPU for 5,000 hosts, and to 500", f"{many:.2f} cores, {many / few:.1f}x",
+         "<= 12x", many <= 12 * few)

@@ -6,6 +6,7 @@ import shutil
 import pytest
 
 from support.daemon import row_at, rows_at
+from support.first_release import build_first_release
 from support.installed import processes, query
 from support.paths import ROOT
 from support.programs import build, run
@@ -14,7 +15,6 @@ from support.waiting import wait_for
 
 pytestmark = [pytest.mark.release_only, pytest.mark.as_root]
 
-FIRST_RELEASE = "c40a23c"
 POD = "1f0c7e52-9b3a-4d68-a1c4-07e5b2d9f836"
 
 
@@ -27,9 +27,7 @@ def earlier_package(soak, packages, work):
     """Building the first release takes minutes, so without --soak the present one stands in."""
     if not soak:
         return packages[".deb"]
-    run("git", "-C", ROOT, "archive", "--prefix=first/", "-o", work / "first.tar", FIRST_RELEASE)
-    run("sh", "-ec", "tar -xf first.tar; cmake -S first -B made -G Ninja; ninja -C made;"
-        "cpack --config made/CPackConfig.cmake -G DEB", cwd=work, timeout=1200)
+    run("cpack", "--config", build_first_release(work) / "CPackConfig.cmake", "-G", "DEB", cwd=work)
     return next(work.glob("memprofd*.deb"))
 
 

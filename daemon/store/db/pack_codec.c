@@ -309,6 +309,13 @@ static inline bool set_column(struct decoding *decoding, int column, const int64
 	return signs <= INT64_MAX;
 }
 
+/* Whether this is a variance of 0 throughout, which needs no prediction. */
+static bool is_exact(const struct decoding *decoding, int column)
+{
+	return pack_column_is_real(column) && repeats_count(decoding, PACK_SAMPLES) &&
+	       !decoding->positions[PACK_COUNT_VARIANCE] && !decoding->positions[column];
+}
+
 static bool read_column(struct decoding *decoding, int column)
 {
 	size_t position = decoding->positions[column];
@@ -325,6 +332,10 @@ static bool read_column(struct decoding *decoding, int column)
 			decoding->rows[i].tally.samples = decoding->rows[i].tally.count;
 		return true;
 	}
+	if (is_exact(decoding, column)) {
+		fill_column(decoding, column, 0);
+		return !base;
+	}
 	if (position && !take_numbers(decoding, position, taken))
 		return false;
 	predictions = predictions_for(column, decoding->rows, decoding->count, space);
@@ -339,7 +350,7 @@ static bool read_contexts(struct decoding *decoding)
 	const struct context_row *rows = decoding->rows;
 	bool is_sound = read_column(decoding, PACK_CONTEXT);
 
-	for (size_t i = 1; i < decoding->count; i++)
+	for (size_t i = 1; decoding->positions[PACK_CONTEXT] && i < decoding->count; i++)
 		is_sound &= rows[i - 1].context < rows[i].context;
 	return is_sound && rows[decoding->count - 1].context == decoding->pack->last_context;
 }

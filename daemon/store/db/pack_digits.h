@@ -44,13 +44,12 @@ static inline uint64_t to_digits(uint64_t value)
 	       four_digits[value - above_four * 10000];
 }
 
-/* The reverse. It joins neighbours: digits into pairs, pairs into fours, and so on. */
-static inline uint64_t from_digits(uint64_t digits)
+/* The reverse, for up to 8 digits. It joins neighbours: digits into pairs, pairs into fours. */
+static inline uint32_t from_digits(uint32_t digits)
 {
-	digits -= (digits >> 4 & 0x0f0f0f0f0f0f0f0f) * (0x10 - 10);
-	digits -= (digits >> 8 & 0x00ff00ff00ff00ff) * (0x100 - 100);
-	digits -= (digits >> 16 & 0x0000ffff0000ffff) * (0x10000 - 10000);
-	return digits - (digits >> 32) * (0x100000000 - 100000000);
+	digits -= (digits >> 4 & 0x0f0f0f0f) * (0x10 - 10);
+	digits -= (digits >> 8 & 0x00ff00ff) * (0x100 - 100);
+	return digits - (digits >> 16) * (0x10000 - 10000);
 }
 
 /* It writes whole words, so `bytes` needs a spare one at its end. */
@@ -118,7 +117,11 @@ static inline size_t digits_in(uint64_t word, size_t most)
 
 static inline uint64_t value_of_first(uint64_t word, size_t count)
 {
-	return from_digits(word >> 4 >> (60 - 4 * count));
+	uint64_t digits = word >> 4 >> (60 - 4 * count), value = from_digits((uint32_t)digits);
+
+	if (UNLIKELY(count > 8))
+		value += (uint64_t)from_digits((uint32_t)(digits >> 32)) * 100000000;
+	return value;
 }
 
 /*
