@@ -33,5 +33,6 @@ target_link_libraries(memprofd PRIVATE warnings asserting daemon)
 install(TARGETS memprofd)
 install(DIRECTORY web/vendor/ DESTINATION ${CMAKE_INSTALL_DOCDIR}/licenses FILES_MATCHING PATTERN LICENSE)
 
-# Its loops gain from being specialized for each kind of column.
-set_source_files_properties(store/db/pack_codec.c PROPERTIES COMPILE_OPTIONS -O3)
+# Their loops gain from being specialized for each kind of column.
+set_source_files_properties(store/db/pack_decode.c store/db/pack_encode.c
+  PROPERTIES COMPILE_OPTIONS -O3)

@@ -1,5 +1,5 @@
 /*
- * Turns rows into a pack, and back. A row stores only what each of its columns differs from the
+ * Turns rows into a pack, and back. A row stores only how much each column differs from the
  * pack's base for it and from its prediction. docs/database.md describes the format.
  */
 #pragma once
@@ -35,8 +35,7 @@ enum {
 
 #define PACK_COLUMN(field) (PACK_FIRST_FIELD + (int)(offsetof(struct mib, field) / sizeof(int64_t)))
 
-/* Sets of columns, with a bit for each. A set must have the tallies, and all else that its
- * predictions use. */
+/* Sets of columns, with a bit for each. A set must include what its predictions use. */
 #define PACK_ALL UINT32_MAX
 #define PACK_TALLIES ((1U << PACK_TIME) - 1)
 #define PACK_FIELD(field) (1U << PACK_COLUMN(field))
@@ -61,6 +60,18 @@ struct pack_space {
 	uint8_t layout[PACK_WINDOW_COLUMNS * PACK_LAYOUT_PLACES];
 	uint8_t digits[PACK_MAX_BYTES + sizeof(uint64_t)];
 };
+
+_Static_assert(offsetof(struct context_row, mib) == PACK_TIME * sizeof(int64_t) &&
+		       offsetof(struct tally, count_variance) ==
+			       (PACK_COUNT_VARIANCE - PACK_FIRST_TALLY) * sizeof(int64_t),
+	       "the columns follow the members");
+
+static inline size_t pack_offset_of(int column)
+{
+	if (column == PACK_TIME)
+		return offsetof(struct context_row, mib.reported_ms);
+	return (size_t)(column - (column > PACK_TIME)) * sizeof(int64_t);
+}
 
 static inline bool pack_column_is_real(int column)
 {

@@ -1,7 +1,7 @@
 /*
  * Numbers as decimal digits, two to a byte, so that plain SQL can read them with hex() and
  * replace(). Each starts with a mark, which is one of the hexadecimal digits above 9. Places count
- * half bytes. Only pack_codec.c includes this.
+ * half bytes.
  */
 #pragma once
 
@@ -26,13 +26,7 @@ enum mark {
 #define HIGH_BITS 0x8888888888888888
 
 /* For 0 to 9999, the number that has the same digits in hexadecimal. */
-static uint16_t four_digits[10000];
-
-static __attribute__((constructor)) void fill_four_digits(void)
-{
-	for (unsigned i = 0; i < COUNT_OF(four_digits); i++)
-		four_digits[i] = (uint16_t)(i + i / 10 * 6 + i / 100 * 96 + i / 1000 * 1536);
-}
+extern uint16_t four_digits[10000];
 
 /* For a value below WORD_LIMIT. */
 static inline uint64_t to_digits(uint64_t value)
@@ -92,7 +86,7 @@ static inline void put_number(struct digit_writer *writer, int64_t number)
 	put_half_bytes(writer, to_digits(size % WORD_LIMIT), WORD_DIGITS);
 }
 
-/* The half bytes from this place on, the first one highest. The 16th is not to be used. */
+/* The half bytes from this place on, the first one highest. At an odd place, only 15. */
 static inline uint64_t word_at(const uint8_t *bytes, size_t place)
 {
 	uint64_t word;
@@ -130,8 +124,7 @@ static inline uint64_t value_of_first(uint64_t word, size_t count)
  */
 static inline int64_t take_number(const uint8_t *bytes, uint32_t *place, uint64_t *damage)
 {
-	/* A table in place of branches. The form is 1 without digits, 2 with, and 0 for no number.
-	 */
+	/* A table in place of branches. The form is 1 without digits and 2 with them. */
 	static const struct {
 		uint64_t form, factor, offset;
 	} marks[16] = {

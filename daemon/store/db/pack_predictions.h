@@ -54,3 +54,24 @@ static inline int64_t likely_bytes_variance(const struct tally *tally)
 	X(PACK_COLUMN(DeallocTimestamp), MAX(row->mib.AllocTimestamp, 0),                     \
 	  "ifnull(_AllocTimestamp, 0)")                                                       \
 	X(PACK_COLUMN(MaxLifetime), MAX(row->mib.MinLifetime, 0), "ifnull(_MinLifetime, 0)")
+
+static const int64_t pack_zeros[PACK_ROWS];
+
+/* Returns the prediction for each row. It may write them to `space`. */
+static inline const int64_t *pack_predict(int column, const struct context_row *rows, size_t count,
+					  int64_t *space)
+{
+	const struct context_row *row = rows;
+
+	switch (column) {
+#define X(predicted, formula, sql)                        \
+	case predicted:                                   \
+		for (size_t i = 0; i < count; i++, row++) \
+			space[i] = formula;               \
+		return space;
+		PACK_PREDICTIONS(X)
+#undef X
+	default:
+		return pack_zeros;
+	}
+}

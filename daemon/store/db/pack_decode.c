@@ -1,183 +1,9 @@
-#include "daemon/store/db/pack_codec.h"
-
+/* Reads the rows of a pack, which may be damaged or come from a stranger's file. */
 #include "daemon/store/db/pack_digits.h"
 #include "daemon/store/db/pack_predictions.h"
 
 /* An integer this close to 2^63 would round up to it as a real. */
 #define REAL_ROUNDING 512
-
-static const int64_t zeros[PACK_ROWS];
-
-_Static_assert(offsetof(struct context_row, mib) == PACK_TIME * sizeof(int64_t) &&
-		       offsetof(struct tally, count_variance) ==
-			       (PACK_COUNT_VARIANCE - PACK_FIRST_TALLY) * sizeof(int64_t),
-	       "the columns follow the members");
-
-static size_t offset_of(int column)
-{
-	if (column == PACK_TIME)
-		return offsetof(struct context_row, mib.reported_ms);
-	return (size_t)(column - (column > PACK_TIME)) * sizeof(int64_t);
-}
-
-static inline union pack_base cell_at(const struct context_row *row, size_t offset)
-{
-	union pack_base cell;
-
-	memcpy(&cell, (const char *)row + offset, sizeof cell);
-	return cell;
-}
-
-/* An empty MIB has a count of 0, and nothing else of it is known. */
-static bool needs_mib(int column, int columns)
-{
-	return columns == PACK_WINDOW_COLUMNS && column >= PACK_TIME && column != PACK_FIRST_FIELD;
-}
-
-static bool is_whole(double value)
-{
-	return value >= 0 && value < 0x1p63 && (double)(int64_t)value == value;
-}
-
-bool pack_can_share(const struct context_row *row, int columns)
-{
-	const struct tally *tally = &row->tally;
-	int64_t signs =
-		row->context | tally->count | tally->bytes | tally->samples | row->mib.reported_ms;
-	bool is_below_unknown = false;
-
-	for (int i = 0; i < columns - PACK_FIRST_FIELD; i++)
-		is_below_unknown |= row->mib.field[i] < UNKNOWN;
-	return signs >= 0 && !is_below_unknown && !row->mib.buckets &&
-	       is_whole(tally->count_variance) && is_whole(tally->bytes_variance);
-}
-
-/* `space` has room for `count` of them. */
-static const int64_t *predictions_for(int column, const struct context_row *rows, size_t count,
-				      int64_t *space)
-{
-	const struct context_row *row = rows;
-
-	switch (column) {
-#define X(predicted, formula, sql)                        \
-	case predicted:                                   \
-		for (size_t i = 0; i < count; i++, row++) \
-			space[i] = formula;               \
-		return space;
-		PACK_PREDICTIONS(X)
-#undef X
-	default:
-		return zeros;
-	}
-}
-
-/* The columns that no row knows. Testing all fields of a row at once is far quicker. */
-static uint32_t unknown_columns(const struct pack *pack, const struct context_row *rows)
-{
-	int64_t common[MIB_FIELD_COUNT];
-	uint32_t columns = 0;
-	bool has_mibs = false;
-
-	if (pack->columns == PACK_LEVEL_COLUMNS)
-		return 0;
-	memset(common, UNKNOWN, sizeof common);
-	for (const struct context_row *row = rows; row < rows + pack->count; row++) {
-		has_mibs |= !mib_is_empty(&row->mib);
-		common[0] &= row->mib.AllocCount;
-		for (int i = 1; i < MIB_FIELD_COUNT && !mib_is_empty(&row->mib); i++)
-			common[i] &= row->mib.field[i];
-	}
-	for (int i = 0; i < MIB_FIELD_COUNT; i++)
-		columns |= (uint32_t)(common[i] == UNKNOWN) << (PACK_FIRST_FIELD + i);
-	return columns | (uint32_t)!has_mibs << PACK_TIME;
-}
-
-/* Sets a known column's base and the rows' numbers. Returns whether any of those is not 0. */
-static bool take_column(struct pack *pack, const struct context_row *rows, int column,
-			int64_t numbers[PACK_ROWS])
-{
-	bool is_real = pack_column_is_real(column), of_mib = needs_mib(column, pack->columns);
-	const int64_t *predictions = predictions_for(column, rows, pack->count, numbers);
-	size_t offset = offset_of(column), count = pack->count;
-	int64_t least = INT64_MAX, base, any = 0;
-
-	for (size_t i = 0; i < count; i++) {
-		union pack_base cell = cell_at(&rows[i], offset);
-		int64_t value = is_real ? (int64_t)cell.real : cell.integer;
-
-		if (value == UNKNOWN || (of_mib && mib_is_empty(&rows[i].mib))) {
-			any = numbers[i] = NO_NUMBER;
-			continue;
-		}
-		any |= numbers[i] = value - predictions[i];
-		least = MIN(least, numbers[i]);
-	}
-	/* SQL would round a real base twice. A negative one could be taken for UNKNOWN. */
-	pack->bases[column].integer = base = is_real ? 0 : MAX(least, 0);
-	if (!base)
-		return any;
-	any = 0;
-	for (size_t i = 0; i < count; i++)
-		any |= numbers[i] -= numbers[i] == NO_NUMBER ? 0 : base;
-	return any;
-}
-
-static bool counts_every_block(const struct context_row *rows, size_t count)
-{
-	while (count && rows[count - 1].tally.samples == rows[count - 1].tally.count)
-		count--;
-	return !count;
-}
-
-static void encode_several(struct pack *pack, const struct context_row *rows,
-			   struct pack_space *space)
-{
-	/* The spare places keep the columns from competing for the same lines of the CPU's cache.
-	 */
-	int64_t numbers[PACK_WINDOW_COLUMNS][PACK_ROWS + 8];
-	struct digit_writer writer = {.bytes = space->digits};
-	uint32_t unknown = unknown_columns(pack, rows);
-	size_t width = 0, positions[PACK_WINDOW_COLUMNS] = {0};
-
-	for (int column = 0; column < pack->columns; column++) {
-		if (unknown >> column & 1) {
-			pack->bases[column].integer = UNKNOWN;
-		} else if (column == PACK_SAMPLES && counts_every_block(rows, pack->count)) {
-			pack->bases[column] = pack->bases[PACK_COUNT];
-			positions[column] = positions[PACK_COUNT];
-		} else if (take_column(pack, rows, column, numbers[width])) {
-			positions[column] = ++width;
-		}
-		space->layout[pack->layout.size++] = (uint8_t)('0' + positions[column] / 10);
-		space->layout[pack->layout.size++] = (uint8_t)('0' + positions[column] % 10);
-	}
-	for (size_t i = 0, count = pack->count; i < count; i++) {
-		for (size_t position = 0; position < width; position++)
-			put_number(&writer, numbers[position][i]);
-		put_half_bytes(&writer, MARK_ROW_END, 1);
-	}
-	if (writer.place % 2)
-		put_half_bytes(&writer, MARK_ROW_END, 1);
-	pack->digits.size = writer.place / 2;
-}
-
-struct pack pack_encode(const struct context_row *rows, size_t count, int columns,
-			struct pack_space *space)
-{
-	struct pack pack = {columns, count, rows[count - 1].context, .layout = {space->layout, 0},
-			    .digits = {space->digits, 0}};
-
-	if (count > 1) {
-		encode_several(&pack, rows, space);
-		return pack;
-	}
-	for (int column = 0; column < columns; column++) {
-		pack.bases[column] = cell_at(rows, offset_of(column));
-		if (needs_mib(column, columns) && mib_is_empty(&rows->mib))
-			pack.bases[column].integer = UNKNOWN;
-	}
-	return pack;
-}
 
 int64_t packs_next_wanted(const struct buf *contexts, int64_t context)
 {
@@ -283,7 +109,7 @@ static bool take_numbers(struct decoding *decoding, size_t position, int64_t num
 
 static void fill_column(struct decoding *decoding, int column, int64_t value)
 {
-	size_t offset = offset_of(column);
+	size_t offset = pack_offset_of(column);
 
 	for (size_t i = 0, count = decoding->count; i < count; i++)
 		memcpy((char *)&decoding->rows[i] + offset, &value, sizeof value);
@@ -294,7 +120,7 @@ static inline bool set_column(struct decoding *decoding, int column, const int64
 			      const int64_t *predictions, bool is_real, bool may_be_unknown)
 {
 	uint64_t base = (uint64_t)decoding->pack->bases[column].integer, signs = 0;
-	char *cells = (char *)decoding->rows + offset_of(column);
+	char *cells = (char *)decoding->rows + pack_offset_of(column);
 
 	for (size_t i = 0, count = decoding->count; i < count; i++) {
 		uint64_t value = base + (uint64_t)numbers[i] + (uint64_t)predictions[i];
@@ -321,7 +147,7 @@ static bool read_column(struct decoding *decoding, int column)
 	size_t position = decoding->positions[column];
 	int64_t taken[PACK_ROWS], space[PACK_ROWS], base = decoding->pack->bases[column].integer;
 	bool may_be_unknown = decoding->pack->columns == PACK_WINDOW_COLUMNS && column >= PACK_TIME;
-	const int64_t *numbers = position ? taken : zeros, *predictions;
+	const int64_t *numbers = position ? taken : pack_zeros, *predictions;
 
 	if (base == UNKNOWN) {
 		fill_column(decoding, column, UNKNOWN);
@@ -338,7 +164,7 @@ static bool read_column(struct decoding *decoding, int column)
 	}
 	if (position && !take_numbers(decoding, position, taken))
 		return false;
-	predictions = predictions_for(column, decoding->rows, decoding->count, space);
+	predictions = pack_predict(column, decoding->rows, decoding->count, space);
 	if (pack_column_is_real(column))
 		return !base && set_column(decoding, column, numbers, predictions, true, false);
 	return set_column(decoding, column, numbers, predictions, false,
@@ -396,7 +222,7 @@ static ssize_t decode_lone(const struct pack *pack, uint32_t columns, const stru
 {
 	for (int column = 0; column < pack->columns; column++)
 		if (column == PACK_CONTEXT || columns >> column & 1)
-			memcpy((char *)row + offset_of(column), &pack->bases[column],
+			memcpy((char *)row + pack_offset_of(column), &pack->bases[column],
 			       sizeof *pack->bases);
 	if (pack->layout.size || pack->digits.size || row->context != pack->last_context)
 		return -1;
