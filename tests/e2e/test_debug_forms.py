@@ -12,10 +12,12 @@ QUICK_FORMS = {"gcc": FLAGS, "clang-22": ["dwarf5", "dwo", "dwp", "dwp4"], "g++"
 
 
 def all_forms(compiler):
-    """Debian 12's dwz cannot read clang's DWARF 5."""
     if compiler == "rustc":
         return RUST_FORMS
-    return [form for form in FLAGS if "clang" not in compiler or "dwz" not in form]
+    # Debian 12's dwz cannot read clang's DWARF 5. llvm-dwp hangs on some of gcc's, and so on any
+    # large program: https://github.com/llvm/llvm-project/issues/203625
+    unusable = ("dwz", "dwz5") if "clang" in compiler else ("dwp",)
+    return [form for form in FLAGS if form not in unusable]
 
 
 @pytest.mark.parametrize("compiler", QUICK_FORMS)

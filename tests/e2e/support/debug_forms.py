@@ -9,6 +9,7 @@ from .programs import build_id, run
 
 LIBC = pathlib.Path("/lib/x86_64-linux-gnu/libc.so.6")
 GOOGLETEST = pathlib.Path("/usr/src/googletest")
+XXHASH = pathlib.Path("/usr/include/xxhash.h")
 SPLIT = "-gsplit-dwarf"
 
 # The flags that each form is compiled with. `finish` does the rest.
@@ -75,14 +76,18 @@ def compile_library(compiler, sources, flags, directory):
                                                  source, "-o", output.name, cwd=directory),
                       sources, objects))
     linker = ["-fuse-ld=lld"] if "clang" in compiler else []
-    run(compiler, "-g", "-O2", "-shared", *linker, *flags, "-Wl,--build-id", *objects,
+    run(compiler, "-g", "-O2", "-shared", *linker, *flags, "-Wl,--build-id", "-xnone", *objects,
         "-o", directory / "program", timeout=1200)
     return directory / "program"
 
 
 def compile_c(compiler, flags, directory, is_large):
-    patterns = ["proto/*/*.c", "daemon/**/*.c"] if is_large else ["proto/formats/dwarf_[fs]*.c"]
-    sources = sorted(path for pattern in patterns for path in ROOT.glob(pattern))
+    """The small one avoids the project's own code, where any edit could make llvm-dwp hang."""
+    if not is_large:
+        flags = [*flags, "-xc", "-D_GNU_SOURCE", "-DXXH_IMPLEMENTATION",
+                 "-DXXH_STATIC_LINKING_ONLY"]
+        return compile_library(compiler, [XXHASH, PROGRAMS / "faults.c"], flags, directory)
+    sources = sorted([*ROOT.glob("proto/*/*.c"), *ROOT.glob("daemon/**/*.c")])
     flags = [*flags, f"-I{ROOT}", f"-I{BUILD}/proto", "-D_GNU_SOURCE", '-DMEMPROFD_VERSION=""']
     return compile_library(compiler, sources, flags, directory)
 
