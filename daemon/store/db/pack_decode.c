@@ -4,6 +4,7 @@
 
 /* An integer this close to 2^63 would round up to it as a real. */
 #define REAL_ROUNDING 512
+#define PADDING_BYTES (3 * sizeof(uint64_t))
 
 int64_t packs_next_wanted(const struct buf *contexts, int64_t context)
 {
@@ -36,7 +37,7 @@ struct decoding {
 	uint32_t places[PACK_ROWS + 2];
 
 	/* A copy that is filled up with row ends, so that reading needs no checks of bounds. */
-	uint8_t digits[PACK_MAX_BYTES + 3 * sizeof(uint64_t)];
+	uint8_t *digits;
 };
 
 static bool repeats_count(const struct decoding *decoding, size_t column)
@@ -53,7 +54,6 @@ static bool read_layout(struct decoding *decoding)
 
 	if (pack->layout.size != (size_t)pack->columns * PACK_LAYOUT_PLACES)
 		return false;
-	decoding->width = decoding->taken = 0;
 	for (size_t column = 0; column < (size_t)pack->columns; column++) {
 		const uint8_t *entry = pack->layout.data + column * PACK_LAYOUT_PLACES;
 		size_t position =
@@ -74,8 +74,7 @@ static bool find_rows(struct decoding *decoding)
 	if (!bytes.size || bytes.size > PACK_MAX_BYTES)
 		return false;
 	memcpy(decoding->digits, bytes.data, bytes.size);
-	memset(decoding->digits + bytes.size, MARK_ROW_END * 0x11, 3 * sizeof(uint64_t));
-	decoding->places[0] = 0;
+	memset(decoding->digits + bytes.size, MARK_ROW_END * 0x11, PADDING_BYTES);
 	for (size_t place = 0; ends < count; place += 2 * sizeof(uint64_t)) {
 		uint64_t found = row_ends_in(word_at(decoding->digits, place));
 
@@ -97,13 +96,14 @@ static bool find_rows(struct decoding *decoding)
 /* Reads the rows' numbers at this position, after passing over any before it. */
 static bool take_numbers(struct decoding *decoding, size_t position, int64_t numbers[PACK_ROWS])
 {
+	const uint8_t *digits = decoding->digits;
 	uint64_t damage = 0;
 
 	for (; decoding->taken < position && !damage; decoding->taken++)
 		for (size_t i = 0, count = decoding->count; i < count; i++)
-			numbers[i] = take_number(decoding->digits, &decoding->places[i], &damage);
+			numbers[i] = take_number(digits, &decoding->places[i], &damage);
 	for (size_t i = 0; position == decoding->width && i < decoding->count; i++)
-		damage |= word_at(decoding->digits, decoding->places[i]) >> 60 ^ MARK_ROW_END;
+		damage |= word_at(digits, decoding->places[i]) >> 60 ^ MARK_ROW_END;
 	return !damage;
 }
 
@@ -202,11 +202,10 @@ static void keep_wanted(struct decoding *decoding, const struct buf *contexts)
 static ssize_t decode_several(const struct pack *pack, uint32_t columns, const struct buf *contexts,
 			      struct context_row *rows)
 {
-	struct decoding decoding;
+	uint8_t digits[PACK_MAX_BYTES + PADDING_BYTES];
+	struct decoding decoding = {
+		.pack = pack, .rows = rows, .count = pack->count, .digits = digits};
 
-	decoding.pack = pack;
-	decoding.rows = rows;
-	decoding.count = pack->count;
 	if (!read_layout(&decoding) || !find_rows(&decoding) || !read_contexts(&decoding))
 		return -1;
 	if (contexts)

@@ -121,7 +121,8 @@ static size_t list_columns(enum pack_table table, struct column columns[PACK_WIN
 	if (is_level)
 		columns[count++] = (struct column){PACK_TIME, "changed_ms", "time"};
 #define X(member, type, allocated, live) \
-	columns[count++] = (struct column){tally++, is_level ? #live : #allocated, #member};
+	columns[count++] =               \
+		(struct column){tally++, (const char *[]){#allocated, #live}[is_level], #member};
 	TALLY_FIELDS(X)
 #undef X
 	for (int i = 0; !is_level && i < MIB_FIELD_COUNT; i++)
