@@ -84,7 +84,7 @@ static bool find_rows(struct decoding *decoding)
 
 			decoding->places[ends + 1] = (uint32_t)(place + (size_t)first / 4 + 1);
 			ends += found != 0;
-			found &= INT64_MAX >> first;
+			found &= UINT64_MAX >> 1 >> first;
 		} while (UNLIKELY(found) && ends < count);
 		if (place > 2 * bytes.size)
 			return false;
