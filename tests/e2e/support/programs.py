@@ -6,8 +6,10 @@ import subprocess
 
 from .paths import BUILD, PROGRAMS, ROOT
 
-# A sanitizer's own default, 1, could pass for an expected failure.
-SANITIZER_OPTIONS = {"ASAN_OPTIONS": "exitcode=99", "UBSAN_OPTIONS": "exitcode=99",
+# A sanitizer's own default, 1, could pass for an expected failure. With the default quarantine of
+# 256 MB, a fifth of the tests' time goes to faults of new pages.
+SANITIZER_OPTIONS = {"ASAN_OPTIONS": "exitcode=99:quarantine_size_mb=16",
+                     "UBSAN_OPTIONS": "exitcode=99",
                      "TSAN_OPTIONS": f"suppressions={ROOT}/tests/e2e/support/tsan.supp"}
 
 
