@@ -11,7 +11,7 @@
 #include "tests/unit/database.h"
 
 #define CONTEXTS 900
-#define ROUNDS 12
+#define ROUNDS 14
 
 static const struct pack_window window = {PACKS_OF_WINDOWS, 1, RESOLUTION_HOUR, 3600000};
 static struct context_row model[CONTEXTS];
@@ -76,6 +76,15 @@ static struct context_row random_row(int64_t context, uint64_t bits, uint64_t od
 	return row;
 }
 
+static struct context_row row_of_kind(int64_t context, uint64_t kind)
+{
+	struct context_row row = kind < 2 ? likely_row(context, kind ? 999 : 1)
+					  : random_row(context, kind == 2 ? 20 : 62, 0);
+
+	assert_true(pack_can_share(&row, PACK_WINDOW_COLUMNS));
+	return row;
+}
+
 struct kind_of_rows {
 	uint64_t bits, odds;
 	int64_t weight; /* for likely rows, or 0 */
@@ -85,7 +94,7 @@ static void add_random_rows(struct kind_of_rows kind)
 {
 	static struct context_row rows[2 * CONTEXTS];
 	static struct row_change changes[2 * CONTEXTS];
-	uint64_t step = 2 + number_of(7);
+	uint64_t step = 2 + number_of(below(2) ? 7 : 4);
 	size_t count = 0;
 
 	for (uint64_t context = below(CONTEXTS); context < CONTEXTS && count < COUNT_OF(rows);
@@ -232,14 +241,50 @@ static void a_stored_pack_has_known_rows(void **state UNUSED)
 	assert_false(db_step(&db, row));
 }
 
+/* Rows of one kind often fit the layout of the others; those of another kind often do not. */
+static void a_patched_pack_has_the_rows_of_a_new_one(void **state UNUSED)
+{
+	static struct context_row before[PACK_ROWS], after[2 * PACK_ROWS], changed[2 * PACK_ROWS],
+		decoded[PACK_ROWS];
+	static struct pack_space space, patched_space;
+	int patched = 0;
+
+	for (int round = 0; round < 600; round++) {
+		size_t stored = 0, total = 0, count = 0, span = 8 + below(PACK_ROWS);
+		uint64_t gaps = below(2) ? 4 : INT64_MAX, kind = below(4),
+			 other = below(3) ? kind : below(4);
+		struct pack pack;
+
+		for (int64_t context = 0; context < (int64_t)span; context++) {
+			bool is_stored = context && below(gaps) && stored < PACK_ROWS;
+
+			if (is_stored)
+				after[total] = before[stored++] = row_of_kind(context, kind);
+			if (!below(9))
+				after[total] = changed[count++] = row_of_kind(context, other);
+			total += is_stored || (count && changed[count - 1].context == context);
+		}
+		if (stored < 2 || !count)
+			continue;
+		pack = pack_encode(before, stored, PACK_WINDOW_COLUMNS, &space);
+		if (!pack_patch(&pack, changed, count, &patched_space))
+			continue;
+		patched++;
+		assert_int_equal(pack_decode(&pack, PACK_ALL, NULL, decoded), total);
+		assert_memory_equal(decoded, after, total * sizeof *after);
+	}
+	assert_in_range(patched, 200, 550);
+}
+
 static void a_damaged_pack_is_refused_or_read_within_its_bounds(void **state UNUSED)
 {
 	static struct context_row rows[PACK_ROWS];
-	static struct pack_space space;
+	static struct pack_space space, patched;
 	int refused = 0;
 
 	for (int round = 0; round < 2000; round++) {
 		size_t count = 2 + below(9);
+		struct context_row changed;
 		struct pack pack;
 		uint8_t *digits;
 
@@ -251,7 +296,10 @@ static void a_damaged_pack_is_refused_or_read_within_its_bounds(void **state UNU
 		pack.count += below(8) ? 0 : below(300);
 		assert_non_null(digits = malloc(pack.digits.size));
 		pack.digits.data = memcpy(digits, space.digits, pack.digits.size);
+		changed = random_row((int64_t)below(12), 50, 0);
 		refused += pack_decode(&pack, PACK_ALL, NULL, rows) < 0;
+		if (pack_patch(&pack, &changed, 1, &patched))
+			pack_decode(&pack, PACK_ALL, NULL, rows);
 		free(digits);
 	}
 	assert_in_range(refused, 1000, 1999);
@@ -263,6 +311,7 @@ int main(void)
 		DATABASE_TEST(rows_come_back_as_they_were_added),
 		DATABASE_TEST(rows_that_come_one_by_one_share_packs),
 		DATABASE_TEST(a_stored_pack_has_known_rows),
+		cmocka_unit_test(a_patched_pack_has_the_rows_of_a_new_one),
 		cmocka_unit_test(a_damaged_pack_is_refused_or_read_within_its_bounds),
 	};
 

@@ -85,6 +85,14 @@ bool pack_can_share(const struct context_row *row, int columns);
 struct pack pack_encode(const struct context_row *rows, size_t count, int columns,
 			struct pack_space *space);
 
+/*
+ * Puts rows that can share into a stored pack, in place of any with their contexts. It copies the
+ * other rows without decoding them. Returns false, and changes nothing, if they need another
+ * layout.
+ */
+bool pack_patch(struct pack *pack, const struct context_row *rows, size_t count,
+		struct pack_space *space);
+
 /* The least of `contexts` from `context` on, or UNKNOWN. They rise; NULL stands for all. */
 int64_t packs_next_wanted(const struct buf *contexts, int64_t context);
 

@@ -4,7 +4,6 @@
 
 /* An integer this close to 2^63 would round up to it as a real. */
 #define REAL_ROUNDING 512
-#define PADDING_BYTES (3 * sizeof(uint64_t))
 
 int64_t packs_next_wanted(const struct buf *contexts, int64_t context)
 {
@@ -74,7 +73,7 @@ static bool find_rows(struct decoding *decoding)
 	if (!bytes.size || bytes.size > PACK_MAX_BYTES)
 		return false;
 	memcpy(decoding->digits, bytes.data, bytes.size);
-	memset(decoding->digits + bytes.size, MARK_ROW_END * 0x11, PADDING_BYTES);
+	memset(decoding->digits + bytes.size, MARK_ROW_END * 0x11, PADDED_BYTES - PACK_MAX_BYTES);
 	for (size_t place = 0; ends < count; place += 2 * sizeof(uint64_t)) {
 		uint64_t found = row_ends_in(word_at(decoding->digits, place));
 
@@ -202,7 +201,7 @@ static void keep_wanted(struct decoding *decoding, const struct buf *contexts)
 static ssize_t decode_several(const struct pack *pack, uint32_t columns, const struct buf *contexts,
 			      struct context_row *rows)
 {
-	uint8_t digits[PACK_MAX_BYTES + PADDING_BYTES];
+	uint8_t digits[PADDED_BYTES];
 	struct decoding decoding = {
 		.pack = pack, .rows = rows, .count = pack->count, .digits = digits};
 
@@ -214,6 +213,31 @@ static ssize_t decode_several(const struct pack *pack, uint32_t columns, const s
 		if (columns >> column & 1 && !read_column(&decoding, column))
 			return -1;
 	return (ssize_t)decoding.count;
+}
+
+bool pack_outline(const struct pack *pack, struct pack_outline *outline)
+{
+	struct context_row rows[PACK_ROWS];
+	struct decoding decoding = {
+		.pack = pack, .rows = rows, .count = pack->count, .digits = outline->digits};
+
+	if (pack->count < 2 || pack->count > PACK_ROWS || !read_layout(&decoding) ||
+	    !find_rows(&decoding))
+		return false;
+	memcpy(outline->ends, decoding.places + 1, sizeof outline->ends);
+	if (!read_contexts(&decoding))
+		return false;
+	memcpy(outline->starts, decoding.places, sizeof outline->starts);
+	memcpy(outline->positions, decoding.positions, sizeof outline->positions);
+	outline->width = decoding.width;
+	for (size_t i = 0; i < pack->count; i++) {
+		outline->contexts[i] = rows[i].context;
+		/* A longer row might not fit into a new pack. */
+		if (outline->ends[i] - outline->starts[i] >
+		    (PACK_WINDOW_COLUMNS - 1) * (1 + PACK_MAX_DIGITS) + 1)
+			return false;
+	}
+	return true;
 }
 
 static ssize_t decode_lone(const struct pack *pack, uint32_t columns, const struct buf *contexts,

@@ -25,6 +25,19 @@ enum mark {
 #define WORD_LIMIT 1000000000000
 #define HIGH_BITS 0x8888888888888888
 
+#define PADDED_BYTES (PACK_MAX_BYTES + 3 * sizeof(uint64_t))
+
+/* A stored pack's rows, with nothing but their contexts decoded. */
+struct pack_outline {
+	size_t positions[PACK_WINDOW_COLUMNS], width;
+	int64_t contexts[PACK_ROWS];
+	uint32_t starts[PACK_ROWS], ends[PACK_ROWS]; /* of what follows each context's number */
+	uint8_t digits[PADDED_BYTES];
+};
+
+/* Returns false if the pack is damaged or has only one row. */
+bool pack_outline(const struct pack *pack, struct pack_outline *outline);
+
 /* For 0 to 9999, the number that has the same digits in hexadecimal. */
 extern uint16_t four_digits[10000];
 
@@ -93,6 +106,13 @@ static inline uint64_t word_at(const uint8_t *bytes, size_t place)
 
 	memcpy(&word, bytes + place / 2, sizeof word);
 	return be64toh(word) << 4 * (place % 2);
+}
+
+static inline void copy_half_bytes(struct digit_writer *writer, const uint8_t *bytes, size_t place,
+				   size_t end)
+{
+	for (size_t count; (count = MIN(end - place, WORD_DIGITS + 2)); place += count)
+		put_half_bytes(writer, word_at(bytes, place) >> (64 - 4 * count), count);
 }
 
 /* The highest bit of each half byte that is MARK_ROW_END. */

@@ -42,6 +42,9 @@ static inline int pack_columns_of(enum pack_table table)
 	return table == PACKS_OF_WINDOWS ? PACK_WINDOW_COLUMNS : PACK_LEVEL_COLUMNS;
 }
 
+/* It has the bases of these columns, and borrows the statement's bytes. */
+struct pack pack_rows_selected(enum pack_table table, sqlite3_stmt *row, uint32_t columns);
+
 /* After an error, `out` has no rows. */
 void pack_rows_read(struct db *db, enum pack_table table, sqlite3_stmt *row, uint32_t columns,
 		    const struct buf *contexts, struct unpacked *out);

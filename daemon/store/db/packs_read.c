@@ -20,20 +20,27 @@ static struct slice bytes_at(sqlite3_stmt *row, int column)
 	return (struct slice){data, data ? (size_t)sqlite3_column_bytes(row, column) : 0};
 }
 
-void pack_rows_read(struct db *db, enum pack_table table, sqlite3_stmt *row, uint32_t columns,
-		    const struct buf *contexts, struct unpacked *out)
+struct pack pack_rows_selected(enum pack_table table, sqlite3_stmt *row, uint32_t columns)
 {
 	struct pack pack = {pack_columns_of(table), (size_t)sqlite3_column_int64(row, AT_COUNT),
 			    sqlite3_column_int64(row, AT_LAST), .layout = bytes_at(row, AT_LAYOUT),
 			    .digits = bytes_at(row, AT_DIGITS)};
-	struct mib *first = &out->rows->mib;
-	ssize_t count;
 
 	for (int i = 0; i < pack.columns; i++)
 		if (pack_column_is_real(i))
 			pack.bases[i].real = sqlite3_column_double(row, AT_BASES + i);
 		else if (i == PACK_CONTEXT || columns >> i & 1)
 			pack.bases[i].integer = db_optional(row, AT_BASES + i);
+	return pack;
+}
+
+void pack_rows_read(struct db *db, enum pack_table table, sqlite3_stmt *row, uint32_t columns,
+		    const struct buf *contexts, struct unpacked *out)
+{
+	struct pack pack = pack_rows_selected(table, row, columns);
+	struct mib *first = &out->rows->mib;
+	ssize_t count;
+
 	if ((count = pack_decode(&pack, columns, contexts, out->rows)) < 0)
 		db_fail(db, SQLITE_CORRUPT, "a pack of rows is damaged");
 	else if (count && table == PACKS_OF_WINDOWS && columns == PACK_ALL &&

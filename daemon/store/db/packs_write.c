@@ -27,7 +27,7 @@ struct rewrite {
 	struct unpacked stored;
 };
 
-static void store(struct rewrite *rewrite, const struct context_row *rows, size_t count)
+static void store_pack(struct rewrite *rewrite, const struct pack *pack, const struct mib *first)
 {
 	static const char *const sql[] = {
 		[PACKS_OF_WINDOWS] = "REPLACE INTO window_packs (series, " PACK_HEAD
@@ -41,28 +41,35 @@ static void store(struct rewrite *rewrite, const struct context_row *rows, size_
 	/* Parameters count from 1, and the owner comes first. */
 	const int shift = 2;
 	const struct pack_window *window = rewrite->window;
-	struct pack_space space;
-	struct pack pack = pack_encode(rows, count, pack_columns_of(window->table), &space);
-	sqlite3_stmt *insert =
-		db_query(rewrite->db, sql[window->table], "iuiiii", window->owner, rewrite->rowid,
-			 window->resolution, window->start_ms, pack.last_context, (int64_t)count);
+	sqlite3_stmt *insert = db_query(rewrite->db, sql[window->table], "iuiiii", window->owner,
+					rewrite->rowid, window->resolution, window->start_ms,
+					pack->last_context, (int64_t)pack->count);
 
 	if (!insert)
 		return;
-	sqlite3_bind_text(insert, shift + AT_LAYOUT, (const char *)pack.layout.data,
-			  (int)pack.layout.size, SQLITE_STATIC);
-	sqlite3_bind_blob(insert, shift + AT_DIGITS, pack.digits.data, (int)pack.digits.size,
+	sqlite3_bind_text(insert, shift + AT_LAYOUT, (const char *)pack->layout.data,
+			  (int)pack->layout.size, SQLITE_STATIC);
+	sqlite3_bind_blob(insert, shift + AT_DIGITS, pack->digits.data, (int)pack->digits.size,
 			  SQLITE_STATIC);
-	for (int i = 0; i < pack.columns; i++)
+	for (int i = 0; i < pack->columns; i++)
 		if (pack_column_is_real(i))
-			sqlite3_bind_double(insert, shift + AT_BASES + i, pack.bases[i].real);
+			sqlite3_bind_double(insert, shift + AT_BASES + i, pack->bases[i].real);
 		else
-			db_bind_optional(insert, shift + AT_BASES + i, pack.bases[i].integer);
+			db_bind_optional(insert, shift + AT_BASES + i, pack->bases[i].integer);
 	if (window->table == PACKS_OF_WINDOWS)
-		columns_bind_list(rewrite->db, insert, shift + AT_HISTOGRAM, rows->mib.histogram,
-				  rows->mib.buckets);
+		columns_bind_list(rewrite->db, insert, shift + AT_HISTOGRAM, first->histogram,
+				  first->buckets);
 	db_step(rewrite->db, insert);
 	rewrite->rowid = UNKNOWN;
+}
+
+static void store(struct rewrite *rewrite, const struct context_row *rows, size_t count)
+{
+	struct pack_space space;
+	struct pack pack =
+		pack_encode(rows, count, pack_columns_of(rewrite->window->table), &space);
+
+	store_pack(rewrite, &pack, &rows->mib);
 }
 
 static void flush(struct rewrite *rewrite)
@@ -122,6 +129,18 @@ static void prefetch_change(const struct row_change *change)
 	prefetch(change->mib, change->mib ? sizeof *change->mib : 0);
 }
 
+/* Applies the changes that are for this row. Returns the next one. */
+static const struct row_change *apply_all(struct rewrite *rewrite, struct context_row *row,
+					  const struct row_change *change,
+					  const struct row_change *end)
+{
+	for (; change < end && change->context == row->context; change++) {
+		prefetch_change(end - change > PREFETCH_ROWS ? change + PREFETCH_ROWS : change);
+		apply(rewrite, row, change);
+	}
+	return change;
+}
+
 /* Packs are split evenly, so that each part has room to grow. */
 static size_t rows_for_each_pack(const struct unpacked *stored, const struct row_change *changes,
 				 size_t count)
@@ -153,15 +172,58 @@ static void merge(struct rewrite *rewrite, const struct row_change *change, size
 			copy_row(rewrite, row, stored++);
 		else
 			*row = (struct context_row){.context = change->context};
-		for (; change < end && change->context == row->context; change++) {
-			prefetch_change(end - change > PREFETCH_ROWS ? change + PREFETCH_ROWS
-								     : change);
-			apply(rewrite, row, change);
-		}
+		change = apply_all(rewrite, row, change, end);
 		take_next(rewrite,
 			  change == first && rewrite->stored.count > 1 && !row->mib.buckets);
 	}
 	flush(rewrite);
+}
+
+/* Makes the changed rows from the stored ones. Returns how many, or 0 if one cannot share a pack.
+ */
+static size_t make_changed_rows(struct rewrite *rewrite, const struct row_change *change,
+				size_t count)
+{
+	const struct context_row *stored = rewrite->stored.rows,
+				 *stored_end = stored + rewrite->stored.count;
+	struct context_row *row = rewrite->rows;
+
+	for (const struct row_change *end = change + count; change < end; row++) {
+		if (stored < stored_end && stored->context == change->context)
+			*row = *stored++;
+		else
+			*row = (struct context_row){.context = change->context};
+		change = apply_all(rewrite, row, change, end);
+		if (!pack_can_share(row, pack_columns_of(rewrite->window->table))) {
+			mib_clear(&row->mib);
+			return 0;
+		}
+	}
+	return (size_t)(row - rewrite->rows);
+}
+
+/* The quick way for a few changes to a pack. Returns false if it has written nothing. */
+static bool patch(struct rewrite *rewrite, sqlite3_stmt *row, const struct row_change *changes,
+		  size_t count)
+{
+	struct pack pack = pack_rows_selected(rewrite->window->table, row, PACK_ALL);
+	int64_t contexts[PACK_ROWS / 2];
+	struct buf wanted = {.data = (uint8_t *)contexts, .size = count * sizeof *contexts};
+	struct pack_space space;
+	size_t changed;
+
+	if (count > MIN(pack.count, PACK_ROWS) / 2)
+		return false;
+	for (size_t i = 0; i < count; i++)
+		contexts[i] = changes[i].context;
+	pack_rows_read(rewrite->db, rewrite->window->table, row, PACK_ALL, &wanted,
+		       &rewrite->stored);
+	if (!(changed = make_changed_rows(rewrite, changes, count)) ||
+	    !pack_patch(&pack, rewrite->rows, changed, &space))
+		return false;
+	sqlite3_reset(row);
+	store_pack(rewrite, &pack, &(struct mib){0});
+	return true;
 }
 
 /* Returns how many of the changes it has written. */
@@ -172,20 +234,24 @@ static size_t write_some(struct rewrite *rewrite, const struct row_change *chang
 	sqlite3_stmt *row = db_query(rewrite->db, sql[window->table], "iiiii", window->owner,
 				     window->resolution, window->start_ms, changes->context,
 				     PACK_ROWS - (int64_t)count);
-	size_t taken = 0;
 
 	rewrite->rowid = UNKNOWN;
 	rewrite->count = rewrite->stored.count = 0;
 	if (db_step(rewrite->db, row)) {
+		int64_t last = sqlite3_column_int64(row, AT_LAST);
+		size_t within = 0;
+
 		rewrite->rowid = sqlite3_column_int64(row, AT_ROWID);
-		while (taken < count &&
-		       changes[taken].context <= sqlite3_column_int64(row, AT_LAST))
-			taken++;
+		while (within < count && changes[within].context <= last)
+			within++;
+		count = within ? within : count;
+		if (patch(rewrite, row, changes, count))
+			return count;
 		pack_rows_read(rewrite->db, window->table, row, PACK_ALL, NULL, &rewrite->stored);
 		sqlite3_reset(row);
 	}
-	merge(rewrite, changes, taken ? taken : count);
-	return taken ? taken : count;
+	merge(rewrite, changes, count);
+	return count;
 }
 
 static void note_for_cluster(struct db *db, const struct pack_window *window, int64_t context)
