@@ -113,6 +113,7 @@ static inline void put_row(struct digit_writer *writer, column_numbers *numbers,
 			   size_t index)
 {
 	for (size_t position = 0; position < width; position++)
+		/* NOLINTNEXTLINE(clang-analyzer-core.CallAndMessage): each position has a column */
 		put_number(writer, numbers[position][index]);
 	put_half_bytes(writer, MARK_ROW_END, 1);
 }
