@@ -25,7 +25,6 @@
 /* A value that was not measured. Merged with anything, it stays unknown. */
 #define UNKNOWN ((int64_t)-1)
 
-/* Counters are never negative and stop at INT64_MAX, the most that SQLite and JSON hold. */
 #define CACHE_LINE_BYTES 64
 
 static inline void prefetch(const void *object, size_t size)
@@ -34,6 +33,7 @@ static inline void prefetch(const void *object, size_t size)
 		__builtin_prefetch((const char *)object + at);
 }
 
+/* Counters are never negative and stop at INT64_MAX, the most that SQLite and JSON hold. */
 static inline int64_t saturating_add(int64_t a, int64_t b)
 {
 	int64_t sum;
